@@ -1,0 +1,155 @@
+//! A job's commands. Each sees all that earlier ones wrote.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Command {
+    Dispatch {
+        pipeline: usize,
+        groups: [u32; 3],
+    },
+    Draw {
+        pipeline: usize,
+        draw: Draw,
+    },
+    /// Clears every colour attachment of a pipeline. As in Amber, `color` is passed to Vulkan as
+    /// floats whatever the format.
+    Clear {
+        pipeline: usize,
+        color: [f32; 4],
+    },
+    /// Copies all bytes between two buffers of one size.
+    Copy {
+        from: usize,
+        to: usize,
+    },
+    /// Executors only read back the buffers that it looks at: see [`super::Job::observations`].
+    Expect(Expectation),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Draw {
+    /// A rectangle in pixels. Its vertices go to location 0 in place of the pipeline's inputs.
+    Rect { origin: [f32; 2], size: [f32; 2] },
+    /// The same, cut into cells.
+    Grid { origin: [f32; 2], size: [f32; 2], cells: [u32; 2] },
+    Arrays {
+        topology: Topology,
+        indexed: bool,
+        first: u32,
+        count: u32,
+        first_instance: u32,
+        instances: u32,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Topology {
+    TriangleList,
+    TriangleStrip,
+    TriangleFan,
+}
+
+impl Draw {
+    /// The `R32G32_SFLOAT` vertices that Amber makes for a rectangle or a grid.
+    pub fn generated_vertices(&self, framebuffer: [u32; 2]) -> Option<(Topology, Vec<[f32; 2]>)> {
+        let (Self::Rect { origin, size } | Self::Grid { origin, size, .. }) = *self else {
+            return None;
+        };
+        let [x, y] = [0, 1].map(|axis| origin[axis] / framebuffer[axis] as f32 * 2.0 - 1.0);
+        let [width, height] = [0, 1].map(|axis| size[axis] / framebuffer[axis] as f32 * 2.0);
+        let Self::Grid { cells: [columns, rows], .. } = *self else {
+            let corners = vec![[x, y + height], [x, y], [x + width, y + height], [x + width, y]];
+            return Some((Topology::TriangleStrip, corners));
+        };
+        let (cell_width, cell_height) = (width / columns as f32, height / rows as f32);
+        let cells = (0..rows).flat_map(|row| (0..columns).map(move |column| (row, column)));
+        let vertices = cells.flat_map(|(row, column)| {
+            let [left, right] = [column, column + 1].map(|n| x + cell_width * n as f32);
+            let [top, bottom] = [row, row + 1].map(|n| y + cell_height * n as f32);
+            [
+                [right, bottom],
+                [left, bottom],
+                [left, top],
+                [right, bottom],
+                [left, top],
+                [right, top],
+            ]
+        });
+        Some((Topology::TriangleList, vertices.collect()))
+    }
+}
+
+/// An `EXPECT` line. It holds for the first input set only.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Expectation {
+    /// Its line in the script; 0 if it has none.
+    pub line: u32,
+    pub buffer: usize,
+    pub check: Check,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Check {
+    /// Values of the buffer's element type, from a byte offset on.
+    Values {
+        offset: u64,
+        comparator: Comparator,
+        values: Vec<Number>,
+        tolerances: Vec<Tolerance>,
+    },
+    /// A rectangle of one colour, with channels from 0 to 1.
+    Pixels {
+        origin: [u32; 2],
+        size: [u32; 2],
+        rgb: [f32; 3],
+        alpha: Option<f32>,
+        tolerances: Vec<Tolerance>,
+    },
+    EqualBuffer {
+        other: usize,
+    },
+    RootMeanSquareError {
+        other: usize,
+        tolerance: f64,
+    },
+    HistogramDistance {
+        other: usize,
+        tolerance: f64,
+    },
+}
+
+impl Expectation {
+    /// The buffers that it looks at.
+    pub fn buffers(&self) -> impl Iterator<Item = usize> + use<> {
+        let other = match self.check {
+            Check::Values { .. } | Check::Pixels { .. } => None,
+            Check::EqualBuffer { other }
+            | Check::RootMeanSquareError { other, .. }
+            | Check::HistogramDistance { other, .. } => Some(other),
+        };
+        std::iter::once(self.buffer).chain(other)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Comparator {
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Number {
+    Int(i128),
+    Float(f64),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tolerance {
+    pub amount: f64,
+    pub percent: bool,
+}

@@ -1,0 +1,149 @@
+//! Pipelines and what is bound to them. Buffers, samplers and shaders are named by index.
+
+use serde::{Deserialize, Serialize};
+
+use super::Format;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pipeline {
+    pub name: String,
+    /// One compute stage, or a vertex and a fragment stage.
+    pub stages: Vec<PipelineStage>,
+    pub bindings: Vec<Binding>,
+    pub push_constants: Option<usize>,
+    /// `None` for a compute pipeline.
+    pub graphics: Option<Graphics>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Stage {
+    Compute,
+    Vertex,
+    Fragment,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PipelineStage {
+    pub stage: Stage,
+    pub shader: usize,
+    pub entry_point: String,
+    /// (`SpecId`, bits) of 32-bit specialization constants.
+    pub specialization: Vec<(u32, u32)>,
+    pub subgroup: SubgroupControl,
+}
+
+impl PipelineStage {
+    /// A stage that starts at `main`, with nothing specialized.
+    pub fn new(stage: Stage, shader: usize) -> Self {
+        let (specialization, subgroup) = Default::default();
+        Self { stage, shader, entry_point: "main".to_owned(), specialization, subgroup }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SubgroupControl {
+    pub fully_populated: bool,
+    pub varying_size: bool,
+    pub required_size: Option<SubgroupSize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum SubgroupSize {
+    Min,
+    Max,
+    Exactly(u32),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub set: u32,
+    pub binding: u32,
+    pub kind: DescriptorKind,
+    /// More than one for an array of descriptors.
+    pub descriptors: Vec<Descriptor>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum DescriptorKind {
+    Uniform,
+    Storage,
+    UniformDynamic,
+    StorageDynamic,
+    UniformTexel,
+    StorageTexel,
+    StorageImage,
+    SampledImage,
+    CombinedImageSampler,
+    Sampler,
+    InputAttachment,
+}
+
+impl DescriptorKind {
+    pub fn is_writable(self) -> bool {
+        matches!(
+            self,
+            Self::Storage | Self::StorageDynamic | Self::StorageTexel | Self::StorageImage
+        )
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Descriptor {
+    /// `None` only for a plain sampler.
+    pub buffer: Option<usize>,
+    pub sampler: Option<usize>,
+    pub range: BufferRange,
+    pub base_mip_level: u32,
+}
+
+impl Descriptor {
+    pub fn of_buffer(buffer: usize) -> Self {
+        Self { buffer: Some(buffer), ..Self::default() }
+    }
+}
+
+/// The shader sees the bytes from `offset + dynamic_offset` on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct BufferRange {
+    pub offset: u64,
+    pub dynamic_offset: u32,
+    /// `None` for all the rest.
+    pub size: Option<u64>,
+}
+
+/// Filled triangles with no culling, blending, depth, stencil or multisampling. Counter-clockwise
+/// is front-facing. Attachments keep their contents from one command to the next.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Graphics {
+    pub framebuffer: [u32; 2],
+    /// `None` for the whole framebuffer.
+    pub viewport: Option<Viewport>,
+    pub color: Vec<Attachment>,
+    pub vertex_inputs: Vec<VertexInput>,
+    /// Holds 16-bit or 32-bit indices, by its element type.
+    pub index_buffer: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Viewport {
+    pub origin: [f32; 2],
+    pub size: [f32; 2],
+    pub depth: [f32; 2],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Attachment {
+    pub location: u32,
+    pub buffer: usize,
+    pub mip_level: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct VertexInput {
+    pub location: u32,
+    pub buffer: usize,
+    pub format: Format,
+    pub offset: u32,
+    pub stride: u32,
+    pub per_instance: bool,
+}
