@@ -4,6 +4,7 @@
 
 mod command;
 mod format;
+mod layout;
 mod observe;
 mod pipeline;
 mod resource;
@@ -15,6 +16,7 @@ use serde_bytes::ByteBuf;
 
 pub use command::{Check, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology};
 pub use format::{Channel, Component, DataType, Format, Numeric, ScalarType};
+pub use layout::{Field, Layout};
 pub use observe::Observation;
 pub use pipeline::{
     Attachment, Binding, BufferRange, Descriptor, DescriptorKind, Graphics, Pipeline,

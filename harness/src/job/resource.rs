@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
 
-use super::{DataType, Format};
+use super::{DataType, Format, Layout};
 
 /// Bytes that commands read and write. As in AmberScript, an image is a buffer with a shape, and
 /// one buffer may be bound in different ways by different pipelines.
@@ -13,7 +13,7 @@ pub struct Buffer {
     pub element: Element,
     /// Its first contents, at its full size. See [`ImageShape`] for the order of texels.
     pub bytes: ByteBuf,
-    /// Present if any pipeline uses it as an image or an attachment.
+    /// Present if any pipeline uses it as an image or an attachment, or `EXPECT` reads pixels.
     pub image: Option<ImageShape>,
 }
 
@@ -22,13 +22,15 @@ pub enum Element {
     Data(DataType),
     /// Images, attachments and texel buffers always have this.
     Texel(Format),
+    /// An AmberScript `STRUCT`.
+    Struct(Layout),
 }
 
 impl Buffer {
     pub fn format(&self) -> Option<&Format> {
         match &self.element {
             Element::Texel(format) => Some(format),
-            Element::Data(_) => None,
+            Element::Data(_) | Element::Struct(_) => None,
         }
     }
 }
