@@ -39,7 +39,8 @@ pub struct DeviceInfo {
     pub loop_cap: Option<u64>,
 }
 
-/// What the driver was doing. Some drivers compile in the first dispatch, which counts as `Run`.
+/// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
+/// `Run`, and a hang as `Compile` only if a dispatch of nothing hangs too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
@@ -58,11 +59,25 @@ pub enum Failure {
     /// The driver refused to build a pipeline.
     #[error("the driver failed to compile: {0}")]
     CompileError(String),
-    /// The driver's process died or the device was lost. `log` is the end of its standard error.
+    /// The driver's process died or the device was lost.
     #[error("the driver crashed: {cause}")]
-    Crash { phase: Phase, cause: String, log: String },
+    Crash {
+        phase: Phase,
+        /// A signal's name, an exit status or a Vulkan error.
+        cause: String,
+        /// The end of what the driver printed during the job.
+        log: String,
+        /// The top of the stack, innermost first, as `module+0xoffset` or `module!symbol`.
+        frames: Vec<String>,
+    },
     #[error("the driver did not finish in time")]
     Hang { phase: Phase },
+    /// The job alone took the driver past the memory limit, or past what it could allocate.
+    #[error("the driver ran out of memory")]
+    OutOfMemory,
+    /// The user asked to stop.
+    #[error("interrupted")]
+    Interrupted,
     /// The tool could not do its own part, such as starting a worker.
     #[error("{0}")]
     Internal(String),
