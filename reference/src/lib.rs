@@ -1,1 +1,14 @@
-//! The reference interpreter.
+//! The judge: a SPIR-V interpreter that says what a conforming device may output.
+//!
+//! Internal to `spvfuzz-diff`: this API may change in any release.
+
+mod executor;
+mod run;
+mod verdict;
+
+pub use executor::Reference;
+pub use run::judge;
+pub use verdict::{
+    Allowed, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch, Options,
+    Pin, Refusal, Seen, Span, Trace, TraceRequest,
+};

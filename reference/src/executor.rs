@@ -1,0 +1,106 @@
+//! The interpreter as a device.
+
+use spirv::Capability;
+use spvfuzz_harness::executor::{DeviceInfo, Executor, Failure, Outputs};
+use spvfuzz_harness::job::Job;
+
+use crate::{Options, judge};
+
+/// Gives one result that a conforming device may give.
+#[derive(Clone, Debug)]
+pub struct Reference {
+    info: DeviceInfo,
+}
+
+const CAPABILITIES: &[Capability] = {
+    use Capability::*;
+    &[
+        Matrix,
+        Shader,
+        Float16,
+        Float64,
+        Int8,
+        Int16,
+        Int64,
+        Int64Atomics,
+        StorageBuffer16BitAccess,
+        UniformAndStorageBuffer16BitAccess,
+        StoragePushConstant16,
+        StorageInputOutput16,
+        StorageBuffer8BitAccess,
+        UniformAndStorageBuffer8BitAccess,
+        StoragePushConstant8,
+        VariablePointers,
+        VariablePointersStorageBuffer,
+        VulkanMemoryModel,
+        VulkanMemoryModelDeviceScope,
+        UniformBufferArrayDynamicIndexing,
+        SampledImageArrayDynamicIndexing,
+        StorageBufferArrayDynamicIndexing,
+        StorageImageArrayDynamicIndexing,
+        DerivativeControl,
+        DemoteToHelperInvocation,
+        DrawParameters,
+        InterpolationFunction,
+        GroupNonUniform,
+        GroupNonUniformVote,
+        GroupNonUniformArithmetic,
+        GroupNonUniformBallot,
+        GroupNonUniformShuffle,
+        GroupNonUniformShuffleRelative,
+        GroupNonUniformClustered,
+        GroupNonUniformQuad,
+        GroupNonUniformRotateKHR,
+        Sampled1D,
+        Image1D,
+        SampledBuffer,
+        ImageBuffer,
+        SampledCubeArray,
+        ImageCubeArray,
+        ImageQuery,
+        ImageGatherExtended,
+        InputAttachment,
+        StorageImageExtendedFormats,
+        StorageImageReadWithoutFormat,
+        StorageImageWriteWithoutFormat,
+    ]
+};
+
+/// `VkShaderStageFlags` for vertex, fragment and compute shaders.
+const ALL_STAGES: u32 = 0x01 | 0x10 | 0x20;
+
+impl Reference {
+    /// `subgroup_size` is a power of two from 1 to 128. Jobs are refused at any other.
+    pub fn new(subgroup_size: u32) -> Self {
+        let info = DeviceInfo {
+            name: "reference".to_owned(),
+            driver: format!("spvfuzz-diff {}", env!("CARGO_PKG_VERSION")),
+            api_version: (1, 3, 0),
+            subgroup_size,
+            subgroup_size_range: (subgroup_size, subgroup_size),
+            capabilities: CAPABILITIES.iter().map(|&capability| capability as u32).collect(),
+            subgroup_stages: ALL_STAGES,
+            sub_pixel_precision_bits: 8,
+            sub_texel_precision_bits: 8,
+            mipmap_precision_bits: 8,
+            loop_cap: None,
+        };
+        Self { info }
+    }
+}
+
+impl Executor for Reference {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
+        let options = Options { fixed_subgroups: true, ..Options::default() };
+        let run = |input| {
+            let judgement = judge(job, input, &self.info, &options)
+                .map_err(|refusal| Failure::Unsupported(refusal.to_string()))?;
+            Ok(judgement.outputs.iter().map(|expected| expected.sample().into()).collect())
+        };
+        (0..job.input_count()).map(run).collect()
+    }
+}

@@ -1,0 +1,118 @@
+//! What the judge is asked, and what it answers.
+
+mod allowed;
+mod expected;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use spvfuzz_ir::Id;
+
+pub use allowed::{Allowed, Field};
+pub use expected::{Coverage, Expected, Mismatch, Pin, Span};
+pub(crate) use expected::{Image, Mark};
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// How many instructions may run, summed over all invocations.
+    pub max_steps: u64,
+    /// If set, a draw need shade only these pixels (x, y). The others that it covers are free.
+    pub pixels: Option<BTreeSet<[u32; 2]>>,
+    /// Judge one legal choice of subgroups in place of all: neighbouring invocations share one, and
+    /// reconverge as early as they can. Sound for asking whether a variant kept its meaning, and
+    /// not for judging a device.
+    pub fixed_subgroups: bool,
+    pub trace: Option<TraceRequest>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { max_steps: 200_000_000, pixels: None, fixed_subgroups: false, trace: None }
+    }
+}
+
+/// Why there is no judgement.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+pub enum Refusal {
+    #[error("the reference does not support {0}")]
+    Unsupported(String),
+    /// The job's behaviour is undefined, or cannot be shown to be defined.
+    #[error("undefined behaviour: {0}")]
+    Undefined(String),
+    #[error("the reference ran out of steps")]
+    OutOfSteps,
+}
+
+#[derive(Clone, Debug)]
+pub struct Judgement {
+    /// One for each of the job's observations, in that order.
+    pub outputs: Vec<Expected>,
+    pub steps: u64,
+    /// The most that a driver's loop counter can reach in one subgroup, if it walks both sides of
+    /// every branch. The outputs hold only on a device whose `loop_cap` is above this.
+    pub loop_work: u64,
+    /// For each of the job's shaders, the labels of the blocks that ran or may have run.
+    pub blocks_reached: Vec<BTreeSet<Id>>,
+    /// Empty unless [`Options::trace`] asked for it.
+    pub trace: Trace,
+}
+
+/// One run of a shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Invocation {
+    /// The index of the dispatch or draw among the job's commands.
+    pub command: usize,
+    pub id: InvocationId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum InvocationId {
+    Compute { workgroup: [u32; 3], local: [u32; 3] },
+    Vertex { vertex: u32, instance: u32 },
+    Fragment { x: u32, y: u32 },
+}
+
+impl fmt::Display for Invocation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.id {
+            InvocationId::Compute { workgroup: [a, b, c], local: [x, y, z] } => {
+                write!(f, "invocation ({x}, {y}, {z}) of workgroup ({a}, {b}, {c})")
+            }
+            InvocationId::Vertex { vertex, instance } => {
+                write!(f, "vertex {vertex} of instance {instance}")
+            }
+            InvocationId::Fragment { x, y } => write!(f, "fragment ({x}, {y})"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct TraceRequest {
+    /// The index of a shader of the job.
+    pub shader: usize,
+    /// Whose every step goes into [`Trace::sequence`].
+    pub invocation: Option<Invocation>,
+}
+
+/// The values of a shader's function-level result ids, each flattened to its scalars. Booleans are
+/// 0 and 1. Results that are or hold pointers, images or samplers are left out.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Trace {
+    /// In the order in which they first ran.
+    pub ids: Vec<Seen>,
+    /// Cut off after [`Trace::MAX_SEQUENCE`] steps.
+    pub sequence: Vec<(Id, Vec<Allowed>)>,
+}
+
+impl Trace {
+    pub const MAX_SEQUENCE: usize = 1 << 20;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Seen {
+    pub id: Id,
+    pub first: Vec<Allowed>,
+    /// Whether `first` is exact, and was the value every time in every invocation.
+    pub constant: bool,
+}
