@@ -4,4 +4,5 @@
 
 pub mod executor;
 pub mod job;
+pub mod reflect;
 pub mod tools;
