@@ -2,18 +2,24 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod analysis;
 mod annotations;
+mod edit;
 mod grammar;
 mod inst;
 mod module;
 mod read;
 mod types;
+mod values;
 mod write;
 
+pub use analysis::{Access, CallGraph, Cfg, Construct, ConstructKind, Effect, Location, Use};
 pub use annotations::{EntryPoint, SourceLine};
+pub use edit::{At, Created, Editor, IdMap};
 pub use inst::{Id, Inst, InstRef, Operand, string_operands};
 pub use module::{Block, Function, Module, Place, Section, Version};
 pub use read::{MAX_ID_BOUND, MAX_MODULE_BYTES, ReadError, words_from_bytes};
 pub use spirv::{self, Op};
 pub use types::TypeKind;
+pub use values::{Constant, Type};
 pub use write::bytes_from_words;

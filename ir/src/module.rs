@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::ops::Index;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
-use crate::{Id, Inst, InstRef, Operand};
+use crate::{CallGraph, Cfg, Id, Inst, InstRef, Operand};
 
 /// A SPIR-V version as (major, minor).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -76,6 +77,8 @@ pub struct Function {
     /// `OpFunctionEnd`, then any non-semantic instructions before the next function.
     pub(crate) tail: Vec<InstRef>,
     pub(crate) opaque: bool,
+    pub(crate) size: usize,
+    pub(crate) cfg: OnceLock<Arc<Cfg>>,
 }
 
 impl Function {
@@ -86,6 +89,11 @@ impl Function {
     /// The labels of its blocks in layout order, the entry block first. Empty for an import.
     pub fn blocks(&self) -> &[Id] {
         &self.blocks
+    }
+
+    /// How many instructions its blocks hold.
+    pub fn size(&self) -> usize {
+        self.size
     }
 
     /// Whether it holds an instruction whose ids cannot be told. Such a function is not edited.
@@ -123,6 +131,11 @@ pub struct Module {
     /// One more than the defining instruction's index; zero for none.
     pub(crate) defs: Vec<u32>,
     pub(crate) uses: FxHashMap<Id, Vec<InstRef>>,
+    /// Only ever added to, so an entry may since have been removed or have changed its opcode.
+    pub(crate) by_op: FxHashMap<Op, Vec<InstRef>>,
+    /// The first undecorated declaration of each type and constant, keyed without its result id.
+    pub(crate) declared: FxHashMap<Inst, Id>,
+    pub(crate) calls: OnceLock<Arc<CallGraph>>,
     pub(crate) trailing_lines: Vec<Inst>,
 }
 
@@ -145,6 +158,9 @@ impl Module {
             blocks: FxHashMap::default(),
             defs: Vec::new(),
             uses: FxHashMap::default(),
+            by_op: FxHashMap::default(),
+            declared: FxHashMap::default(),
+            calls: OnceLock::new(),
             trailing_lines: Vec::new(),
         }
     }
@@ -223,6 +239,11 @@ impl Module {
         self.uses.get(&id).map_or(&[], Vec::as_slice)
     }
 
+    /// Every instruction that has had this opcode, for sampling. Check the one that you draw.
+    pub fn candidates_with_op(&self, op: Op) -> &[InstRef] {
+        self.by_op.get(&op).map_or(&[], Vec::as_slice)
+    }
+
     pub fn place(&self, inst: InstRef) -> Place {
         self.slots.get(inst.index()).map_or(Place::Removed, |slot| slot.place)
     }
@@ -250,6 +271,7 @@ impl Module {
     /// Stores an instruction and indexes its result and uses. The caller lists it in its place.
     pub(crate) fn store(&mut self, inst: Inst, place: Place, lines: Vec<Inst>) -> InstRef {
         let handle = InstRef(self.inst_bound());
+        self.by_op.entry(inst.op).or_default().push(handle);
         self.slots.push(Slot { inst, place, lines });
         self.link(handle);
         handle

@@ -198,6 +198,7 @@ impl Reader {
         }
         let index = insts.len() as u32;
         self.function(function).opaque |= inst.is_opaque();
+        self.function(function).size += 1;
         let handle = self.store(inst, Place::Block { label, index });
         self.module.blocks.entry(label).and_modify(|block| block.insts.push(handle));
         Ok(())
@@ -243,6 +244,7 @@ impl Reader {
                 .or_else(|cause| fail(offset, cause))?;
         }
         self.module.trailing_lines = self.lines;
+        self.module.index_declarations();
         Ok(self.module)
     }
 }
