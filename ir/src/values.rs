@@ -17,8 +17,13 @@ const MAX_DEPTH: usize = 16;
 #[serde(into = "String", try_from = "String")]
 pub enum Type {
     Bool,
-    Int { width: u32, signed: bool },
-    Float { width: u32 },
+    Int {
+        width: u32,
+        signed: bool,
+    },
+    Float {
+        width: u32,
+    },
     Vector(Box<Type>, u32),
     /// A column type and a count.
     Matrix(Box<Type>, u32),
@@ -197,7 +202,8 @@ impl Module {
     fn has_layout(&self, ty: Id) -> bool {
         let relaxed = Some(Decoration::RelaxedPrecision as u32);
         self.uses(ty).iter().map(|&user| &self[user]).any(|inst| {
-            inst.op.is_annotation() && !(inst.op == Op::MemberDecorate && inst.literal(2) == relaxed)
+            inst.op.is_annotation()
+                && !(inst.op == Op::MemberDecorate && inst.literal(2) == relaxed)
         })
     }
 
@@ -224,7 +230,9 @@ impl Module {
             Type::Bool => 1,
             Type::Int { width, .. } => self.has_arithmetic(*width, false).then_some(1)?,
             Type::Float { width } => self.has_arithmetic(*width, true).then_some(1)?,
-            Type::Vector(part, parts @ 2..=4) if part.is_scalar() => count(part)? * u64::from(*parts),
+            Type::Vector(part, parts @ 2..=4) if part.is_scalar() => {
+                count(part)? * u64::from(*parts)
+            }
             Type::Matrix(column, columns @ 2..=4) => match &**column {
                 Type::Vector(lane, _) if matches!(**lane, Type::Float { .. }) => {
                     count(column)? * u64::from(*columns)
@@ -253,7 +261,9 @@ impl Module {
             TypeKind::Vector { component, count } => Type::Vector(part(component)?, count),
             TypeKind::Matrix { column, count } => Type::Matrix(part(column)?, count),
             TypeKind::Array { element, .. } => Type::Array(part(element)?, self.part_count(ty)?),
-            _ => Type::Struct(self.members(ty).map(|m| self.describe_type(m)).collect::<Option<_>>()?),
+            _ => Type::Struct(
+                self.members(ty).map(|m| self.describe_type(m)).collect::<Option<_>>()?,
+            ),
         })
     }
 
@@ -280,7 +290,9 @@ impl Module {
     fn flatten_constant(&self, id: Id, bits: &mut Vec<u64>) -> Option<()> {
         let inst = self.def(id)?;
         match inst.op {
-            Op::ConstantComposite => inst.ids().try_for_each(|id| self.flatten_constant(id, bits))?,
+            Op::ConstantComposite => {
+                inst.ids().try_for_each(|id| self.flatten_constant(id, bits))?
+            }
             Op::ConstantNull => bits.extend((0..self.scalar_count(inst.ty?)?).map(|_| 0)),
             _ => bits.push(self.constant_bits(id)?),
         }
@@ -295,13 +307,18 @@ fn within_limit(scalars: u64) -> Option<u64> {
 fn is_fixed_constant(op: Op) -> bool {
     matches!(
         op,
-        Op::Constant | Op::ConstantTrue | Op::ConstantFalse | Op::ConstantComposite | Op::ConstantNull
+        Op::Constant
+            | Op::ConstantTrue
+            | Op::ConstantFalse
+            | Op::ConstantComposite
+            | Op::ConstantNull
     )
 }
 
 /// A type's declaration, but with an array's length as a literal.
 pub(crate) fn type_key(ty: &Type, mut part_id: impl FnMut(&Type) -> Option<Id>) -> Option<Inst> {
-    let mut repeated = |op, part, count| Some(Inst::new(op, [part_id(part)?]).with_literals([count]));
+    let mut repeated =
+        |op, part, count| Some(Inst::new(op, [part_id(part)?]).with_literals([count]));
     match ty {
         Type::Bool => Some(Inst::bare(Op::TypeBool)),
         Type::Int { width, signed } => {

@@ -12,3 +12,6 @@ pub use verdict::{
     Allowed, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch, Options,
     Pin, Refusal, Seen, Span, Trace, TraceRequest,
 };
+
+pub mod ops;
+pub mod value;

@@ -31,7 +31,8 @@ impl Module {
     }
 
     fn header_naming(&self, label: Id, operand: usize) -> Option<Id> {
-        let names_it = |user: &&InstRef| self[**user].is_merge() && self[**user].id(operand) == Some(label);
+        let names_it =
+            |user: &&InstRef| self[**user].is_merge() && self[**user].id(operand) == Some(label);
         self.block_of(*self.uses(label).iter().find(names_it)?)
     }
 
@@ -45,7 +46,9 @@ impl Module {
         let is_entry = self.function(self.block(label).function()).blocks()[0] == label;
         let leading = match is_entry {
             // Debug instructions may stand among the variables.
-            true => insts.iter().rposition(|&inst| self[inst].op == Op::Variable).map_or(0, |i| i + 1),
+            true => {
+                insts.iter().rposition(|&inst| self[inst].op == Op::Variable).map_or(0, |i| i + 1)
+            }
             false => self.phis(label).count(),
         };
         insts[leading]

@@ -95,7 +95,9 @@ impl Module {
 
     pub fn calls_to(&self, function: Id) -> impl Iterator<Item = InstRef> + '_ {
         let users = self.uses(function).iter().copied();
-        users.filter(move |&user| self[user].op == Op::FunctionCall && self[user].id(0) == Some(function))
+        users.filter(move |&user| {
+            self[user].op == Op::FunctionCall && self[user].id(0) == Some(function)
+        })
     }
 
     /// Whether any instruction of a function, or of one that it calls, passes `test`.
@@ -107,12 +109,16 @@ impl Module {
     /// The stages of the entry points that reach a function.
     pub fn stages_of(&self, function: Id) -> impl Iterator<Item = Option<ExecutionModel>> + '_ {
         let entries = self.call_graph().entries_reaching(function);
-        self.entry_points().filter(|entry| entries.contains(&entry.function)).map(|entry| entry.model)
+        self.entry_points()
+            .filter(|entry| entries.contains(&entry.function))
+            .map(|entry| entry.model)
     }
 
     /// How many instructions the entry points would have with every call inlined.
     pub fn inlined_size(&self) -> u64 {
-        let size = |&id| self.call_graph().inlined_copies(id).saturating_mul(self.function(id).size() as u64);
+        let size = |&id| {
+            self.call_graph().inlined_copies(id).saturating_mul(self.function(id).size() as u64)
+        };
         self.functions().iter().map(size).fold(0, u64::saturating_add)
     }
 

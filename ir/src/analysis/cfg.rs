@@ -64,12 +64,15 @@ impl Cfg {
             let start = edges.len();
             edges.extend(module.successors(label).filter_map(|to| nodes.get(&to)));
             let plain_end = edges.len();
-            let merge = module.merge_inst(label).into_iter().flat_map(|inst| module[inst].ids().rev());
+            let merge =
+                module.merge_inst(label).into_iter().flat_map(|inst| module[inst].ids().rev());
             edges.extend(merge.filter_map(|to| nodes.get(&to)));
             ends.push([start, plain_end, edges.len()]);
         }
         let tree = |end: usize| {
-            Dominators::new(labels.len(), |node| &edges[ends[node as usize][0]..ends[node as usize][end]])
+            Dominators::new(labels.len(), |node| {
+                &edges[ends[node as usize][0]..ends[node as usize][end]]
+            })
         };
         let (plain, structural) = (tree(1), tree(2));
         let innermost = vec![None; labels.len()];
@@ -82,7 +85,8 @@ impl Cfg {
         for rank in 0..self.structural.order.len() {
             let node = self.structural.order[rank];
             let label = self.labels[node as usize];
-            let mut current = self.structural.parent(node).and_then(|up| self.innermost[up as usize]);
+            let mut current =
+                self.structural.parent(node).and_then(|up| self.innermost[up as usize]);
             // A merge block's immediate structural dominator is its header, as is a continue target's.
             while let Some(left) = self.construct(current).filter(|around| around.merge == label) {
                 current = left.parent;
@@ -95,8 +99,13 @@ impl Cfg {
                     _ => ConstructKind::Selection,
                 };
                 let (continue_target, merge) = (merge.id(1), merge.id(0).unwrap_or(label));
-                current =
-                    self.open(Construct { kind, header: label, merge, continue_target, parent: current });
+                current = self.open(Construct {
+                    kind,
+                    header: label,
+                    merge,
+                    continue_target,
+                    parent: current,
+                });
                 current = self.enter_continue(current, label);
             }
             self.innermost[node as usize] = current;

@@ -27,8 +27,11 @@ impl Dominators {
                 for &to in successors(from).iter().filter(|&&to| to != 0) {
                     let (mut left, mut right) = (from, parent[to as usize]);
                     while right != NONE && left != right {
-                        let later =
-                            if rank[left as usize] > rank[right as usize] { &mut left } else { &mut right };
+                        let later = if rank[left as usize] > rank[right as usize] {
+                            &mut left
+                        } else {
+                            &mut right
+                        };
                         *later = parent[*later as usize];
                     }
                     changed |= std::mem::replace(&mut parent[to as usize], left) != left;

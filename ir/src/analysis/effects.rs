@@ -109,9 +109,11 @@ impl Module {
             Op::ImageWrite => access(None, image),
             Op::ExtInst => match self.glsl_op(inst) {
                 Some(Glsl::Modf | Glsl::Frexp) => access(None, pointer(3)),
-                Some(Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset) => {
-                    Effect::Memory(Access { reads: pointer(2), writes: None, convergent: true })
-                }
+                Some(
+                    Glsl::InterpolateAtCentroid
+                    | Glsl::InterpolateAtSample
+                    | Glsl::InterpolateAtOffset,
+                ) => Effect::Memory(Access { reads: pointer(2), writes: None, convergent: true }),
                 Some(_) => Effect::Pure,
                 None if self.ext_set(inst).is_some_and(|set| set.contains(".Shader.DebugInfo")) => {
                     Effect::Debug
@@ -127,7 +129,12 @@ impl Module {
         values.any(|value| self.value_kind(value) == TypeKind::Other)
     }
 
-    fn plain_access(&self, inst: &Inst, reads: Option<Location>, writes: Option<Location>) -> Effect {
+    fn plain_access(
+        &self,
+        inst: &Inst,
+        reads: Option<Location>,
+        writes: Option<Location>,
+    ) -> Effect {
         let first_mask = if inst.op == Op::Load { 1 } else { 2 };
         let mask = MemoryAccess::from_bits_retain(inst.literal(first_mask).unwrap_or(0));
         let is_volatile = mask.contains(MemoryAccess::VOLATILE);

@@ -13,7 +13,9 @@ impl Module {
             let derived = self.def(pointer).filter(|inst| {
                 matches!(inst.op, Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject)
             });
-            let Some((inst, base)) = derived.and_then(|inst| Some((inst, inst.id(0)?))) else { break };
+            let Some((inst, base)) = derived.and_then(|inst| Some((inst, inst.id(0)?))) else {
+                break;
+            };
             indices.splice(0..0, inst.ids().skip(1));
             pointer = base;
         }
@@ -25,8 +27,9 @@ impl Module {
     }
 
     pub fn is_global_variable(&self, id: Id) -> bool {
-        self.def_ref(id)
-            .is_some_and(|def| self[def].op == Op::Variable && matches!(self.place(def), Place::Section(_)))
+        self.def_ref(id).is_some_and(|def| {
+            self[def].op == Op::Variable && matches!(self.place(def), Place::Section(_))
+        })
     }
 
     /// Whether two accesses can be shown never to overlap.
@@ -45,7 +48,9 @@ impl Module {
         use StorageClass::{Function, Input, Output, Private, PushConstant, Workgroup};
         match self.pointee(pointer) {
             Some((Function | Private | Input | Output | PushConstant, _)) => true,
-            Some((Workgroup, _)) => !self.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR),
+            Some((Workgroup, _)) => {
+                !self.has_capability(Capability::WorkgroupMemoryExplicitLayoutKHR)
+            }
             _ => false,
         }
     }
@@ -58,13 +63,16 @@ impl Module {
                 self.constant_u32(a).zip(self.constant_u32(b)).is_some_and(|(a, b)| a != b)
             };
             // Two descriptors of one array may be the same buffer.
-            return match self.is_descriptor_array(first_root) && first_path.first() != second_path.first() {
+            return match self.is_descriptor_array(first_root)
+                && first_path.first() != second_path.first()
+            {
                 true => false,
                 false => first_path.iter().zip(&second_path).any(differ),
             };
         }
         let class = |pointer| self.pointee(pointer).map(|(class, _)| class);
-        let both_variables = [first_root, second_root].map(|id| self.op_of(id)) == [Some(Op::Variable); 2];
+        let both_variables =
+            [first_root, second_root].map(|id| self.op_of(id)) == [Some(Op::Variable); 2];
         (self.is_unshared(first) || self.is_unshared(second))
             && (both_variables || class(first) != class(second))
     }
@@ -72,7 +80,8 @@ impl Module {
     /// Whether a pointer is to an array of buffers, images or samplers.
     pub fn is_descriptor_array(&self, pointer: Id) -> bool {
         use StorageClass::{StorageBuffer, Uniform, UniformConstant};
-        let Some((class @ (Uniform | StorageBuffer | UniformConstant), ty)) = self.pointee(pointer) else {
+        let Some((class @ (Uniform | StorageBuffer | UniformConstant), ty)) = self.pointee(pointer)
+        else {
             return false;
         };
         match self.type_kind(ty) {
@@ -101,7 +110,8 @@ impl Module {
     /// Whether an `OpLoad` through this pointer would be valid in any stage.
     pub fn is_readable(&self, pointer: Id) -> bool {
         use StorageClass::{Input, PushConstant, Uniform};
-        let is_loadable = |class| is_read_write(class) || matches!(class, Input | PushConstant | Uniform);
+        let is_loadable =
+            |class| is_read_write(class) || matches!(class, Input | PushConstant | Uniform);
         !self.is_restricted(pointer, Decoration::NonReadable)
             && self.pointee(pointer).is_some_and(|(class, _)| is_loadable(class))
     }
@@ -115,9 +125,11 @@ impl Module {
     /// Whether the variable or any member of its block has a decoration, or may have for all we see.
     fn is_restricted(&self, pointer: Id, decoration: Decoration) -> bool {
         let root = self.pointer_root(pointer);
-        let is_local = matches!(self.pointee(root), Some((StorageClass::Function | StorageClass::Private, _)));
+        let is_local =
+            matches!(self.pointee(root), Some((StorageClass::Function | StorageClass::Private, _)));
         let on_a_member = |ty| {
-            (0..self.members(ty).count() as u32).any(|m| self.member_has_decoration(ty, m, decoration))
+            (0..self.members(ty).count() as u32)
+                .any(|m| self.member_has_decoration(ty, m, decoration))
         };
         (!is_local && self.op_of(root) != Some(Op::Variable))
             || self.has_decoration(root, decoration)

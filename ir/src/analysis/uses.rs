@@ -21,7 +21,9 @@ impl Module {
         users.dedup();
         let uses_in = |inst: InstRef| {
             let operands = 0..self[inst].operands.len();
-            operands.filter(move |&i| self[inst].id(i) == Some(id)).map(move |operand| Use { inst, operand })
+            operands
+                .filter(move |&i| self[inst].id(i) == Some(id))
+                .map(move |operand| Use { inst, operand })
         };
         users.into_iter().flat_map(uses_in).collect()
     }
@@ -31,7 +33,9 @@ impl Module {
     pub fn site_of(&self, usage: Use) -> Option<InstRef> {
         let inst = &self[usage.inst];
         match inst.op {
-            Op::Phi => Some(self.block_end(inst.id(usage.operand + 1).filter(|&id| self.is_block(id))?)),
+            Op::Phi => {
+                Some(self.block_end(inst.id(usage.operand + 1).filter(|&id| self.is_block(id))?))
+            }
             _ if inst.is_terminator() => Some(self.block_end(self.block_of(usage.inst)?)),
             _ => Some(usage.inst).filter(|&inst| self.can_insert_before(inst)),
         }
@@ -46,9 +50,13 @@ impl Module {
         let has_value = self[def].ty.is_some_and(|ty| self.type_kind(ty) != TypeKind::Void);
         has_value
             && match self.place(def) {
-                Place::Section(_) if self[def].op == Op::Variable => self.may_use_global(value, function),
+                Place::Section(_) if self[def].op == Op::Variable => {
+                    self.may_use_global(value, function)
+                }
                 Place::Section(_) => self[def].op == Op::Undef || self[def].op.is_constant(),
-                Place::Function(owner) => owner == function && self[def].op == Op::FunctionParameter,
+                Place::Function(owner) => {
+                    owner == function && self[def].op == Op::FunctionParameter
+                }
                 Place::Block { label: home, index: own } if home == label => (own as usize) < index,
                 Place::Block { label: home, .. } => {
                     self[def].op != Op::SampledImage && self.cfg(function).dominates(home, label)
@@ -65,7 +73,10 @@ impl Module {
         }
         let calls = self.call_graph();
         let is_used_from = |entry: &Id| {
-            let users = self.uses(variable).iter().filter(|&&user| self.effect(&self[user]) != Effect::Debug);
+            let users = self
+                .uses(variable)
+                .iter()
+                .filter(|&&user| self.effect(&self[user]) != Effect::Debug);
             let mut functions = users.filter_map(|&user| self.function_of(user));
             functions.any(|user| calls.entries_reaching(user).contains(entry))
         };
@@ -77,7 +88,8 @@ impl Module {
     /// of its type may stand there.
     pub fn accepts_any_value(&self, usage: Use) -> bool {
         let (inst, operand) = (&self[usage.inst], usage.operand);
-        let is_plain = inst.id(operand).and_then(|id| self.type_of(id)).is_some_and(|ty| self.is_plain(ty));
+        let is_plain =
+            inst.id(operand).and_then(|id| self.type_of(id)).is_some_and(|ty| self.is_plain(ty));
         is_plain
             && match inst.op {
                 Op::Phi | Op::ReturnValue | Op::Store => inst.op != Op::Store || operand == 1,
@@ -89,7 +101,9 @@ impl Module {
                 Op::AtomicCompareExchange => operand >= 4,
                 op if is_atomic(op) => operand == 3,
                 op if is_texel_read(op) => operand == 1,
-                op => is_derivative(op) || (is_computation(op) && self.effect(inst) == Effect::Pure),
+                op => {
+                    is_derivative(op) || (is_computation(op) && self.effect(inst) == Effect::Pure)
+                }
             }
     }
 
@@ -100,10 +114,13 @@ impl Module {
         let Some(base) = inst.id(0) else { return false };
         let Some((class, outer)) = self.pointee(base) else { return false };
         let mut earlier = inst.ids().take(usage.operand).skip(1);
-        let indexed =
-            earlier.try_fold(outer, |ty, index| self.part_type(ty, self.constant_u32(index).unwrap_or(0)));
+        let indexed = earlier
+            .try_fold(outer, |ty, index| self.part_type(ty, self.constant_u32(index).unwrap_or(0)));
         indexed.is_some_and(|ty| !matches!(self.type_kind(ty), TypeKind::Struct | TypeKind::Other))
-            && !matches!(class, StorageClass::Input | StorageClass::Output | StorageClass::UniformConstant)
+            && !matches!(
+                class,
+                StorageClass::Input | StorageClass::Output | StorageClass::UniformConstant
+            )
             && !(usage.operand == 1 && self.is_descriptor_array(base))
     }
 }

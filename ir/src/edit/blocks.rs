@@ -88,14 +88,21 @@ impl Editor<'_> {
     }
 
     /// Puts an `OpPhi` of (value, predecessor) pairs at the start of a block.
-    pub fn add_phi(&mut self, label: Id, ty: Id, incoming: impl IntoIterator<Item = (Id, Id)>) -> Id {
+    pub fn add_phi(
+        &mut self,
+        label: Id,
+        ty: Id,
+        incoming: impl IntoIterator<Item = (Id, Id)>,
+    ) -> Id {
         let at = self.block(label).insts().first().map_or(At::EndOf(label), |&first| first.into());
         self.value(at, Op::Phi, ty, incoming.into_iter().flat_map(<[Id; 2]>::from))
     }
 
     /// Makes a block's terminator go to `new` wherever it went to `old`. Phis are left as they are.
     pub fn retarget(&mut self, label: Id, old: Id, new: Id) {
-        self.modify(self.terminator(label), |inst| inst.map_ids(|id| if id == old { new } else { id }));
+        self.modify(self.terminator(label), |inst| {
+            inst.map_ids(|id| if id == old { new } else { id })
+        });
     }
 
     /// In the phis of `label`, what came from `old` now comes from `new`.

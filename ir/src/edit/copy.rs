@@ -55,7 +55,11 @@ impl Editor<'_> {
             previous = self.add_block_after(previous);
             self.mark_last_as_copy(self.def_ref(label));
             map.insert(label, previous);
-            let kept = self.block(label).insts().iter().filter(|&&i| self.effect(&self[i]) != Effect::Debug);
+            let kept = self
+                .block(label)
+                .insts()
+                .iter()
+                .filter(|&&i| self.effect(&self[i]) != Effect::Debug);
             insts.extend(kept.map(|&inst| (inst, previous)));
         }
         for &(inst, _) in &insts {
@@ -72,7 +76,9 @@ impl Editor<'_> {
     pub fn copy_decorations(&mut self, from: Id, to: Id) {
         for user in self.uses(from).to_vec() {
             match self[user].op {
-                Op::Decorate | Op::DecorateId | Op::DecorateString if self[user].id(0) == Some(from) => {
+                Op::Decorate | Op::DecorateId | Op::DecorateString
+                    if self[user].id(0) == Some(from) =>
+                {
                     let mut decoration = self[user].clone();
                     decoration.operands[0] = to.into();
                     self.add_to_section(Section::Annotations, decoration);

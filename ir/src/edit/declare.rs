@@ -4,7 +4,9 @@ use spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Editor;
 use crate::values::type_key;
-use crate::{Constant, Id, Inst, InstRef, Place, Section, Type, TypeKind, Version, string_operands};
+use crate::{
+    Constant, Id, Inst, InstRef, Place, Section, Type, TypeKind, Version, string_operands,
+};
 
 impl Editor<'_> {
     /// Appends to a section, as it is. For types and constants see [`Editor::declare`].
@@ -91,8 +93,10 @@ impl Editor<'_> {
             }
             _ => {
                 let indices = 0..self.part_count(ty).unwrap_or(0);
-                let parts: Vec<Id> = indices.filter_map(|index| self.part_type(ty, index)).collect();
-                inst(Op::ConstantComposite).with_ids(parts.into_iter().map(|part| self.fill(part, bits)))
+                let parts: Vec<Id> =
+                    indices.filter_map(|index| self.part_type(ty, index)).collect();
+                inst(Op::ConstantComposite)
+                    .with_ids(parts.into_iter().map(|part| self.fill(part, bits)))
             }
         };
         self.declare(declaration)
@@ -117,12 +121,22 @@ impl Editor<'_> {
     }
 
     /// Entry points list it once [`Editor::complete_interfaces`] has run.
-    pub fn add_global_variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Id {
+    pub fn add_global_variable(
+        &mut self,
+        class: StorageClass,
+        pointee: Id,
+        initializer: Option<Id>,
+    ) -> Id {
         let variable = self.variable(class, pointee, initializer);
         self.add_global(variable)
     }
 
-    pub(super) fn variable(&mut self, class: StorageClass, pointee: Id, initializer: Option<Id>) -> Inst {
+    pub(super) fn variable(
+        &mut self,
+        class: StorageClass,
+        pointee: Id,
+        initializer: Option<Id>,
+    ) -> Inst {
         let ty = self.pointer_type(class, pointee);
         Inst::typed::<Id>(Op::Variable, ty, []).with_literals([class as u32]).with_ids(initializer)
     }
@@ -132,7 +146,13 @@ impl Editor<'_> {
         self.add_to_section(Section::Annotations, inst.with_literals(parameters.iter().copied()));
     }
 
-    pub fn decorate_member(&mut self, ty: Id, member: u32, decoration: Decoration, parameters: &[u32]) {
+    pub fn decorate_member(
+        &mut self,
+        ty: Id,
+        member: u32,
+        decoration: Decoration,
+        parameters: &[u32],
+    ) {
         let inst = Inst::new(Op::MemberDecorate, [ty]).with_literals([member, decoration as u32]);
         self.add_to_section(Section::Annotations, inst.with_literals(parameters.iter().copied()));
     }
@@ -146,18 +166,32 @@ impl Editor<'_> {
 
     pub fn require_extension(&mut self, name: &str) {
         if !self.extensions().any(|declared| declared == name) {
-            self.add_to_section(Section::Extensions, Inst::new(Op::Extension, string_operands(name)));
+            self.add_to_section(
+                Section::Extensions,
+                Inst::new(Op::Extension, string_operands(name)),
+            );
         }
     }
 
     /// An `OpExtInst` of GLSL.std.450, ready to insert. The set is imported if it is missing.
-    pub fn glsl(&mut self, op: spirv::GlslStd450Op, ty: Id, arguments: impl IntoIterator<Item = Id>) -> Inst {
+    pub fn glsl(
+        &mut self,
+        op: spirv::GlslStd450Op,
+        ty: Id,
+        arguments: impl IntoIterator<Item = Id>,
+    ) -> Inst {
         const SET: &str = "GLSL.std.450";
-        let found = self.section(Section::Imports).iter().copied().find(|&i| self[i].string(0) == SET);
+        let found =
+            self.section(Section::Imports).iter().copied().find(|&i| self[i].string(0) == SET);
         let import = found.unwrap_or_else(|| {
-            self.add_to_section(Section::Imports, Inst::new(Op::ExtInstImport, string_operands(SET)))
+            self.add_to_section(
+                Section::Imports,
+                Inst::new(Op::ExtInstImport, string_operands(SET)),
+            )
         });
-        Inst::typed(Op::ExtInst, ty, [self.result(import)]).with_literals([op as u32]).with_ids(arguments)
+        Inst::typed(Op::ExtInst, ty, [self.result(import)])
+            .with_literals([op as u32])
+            .with_ids(arguments)
     }
 
     pub fn set_version(&mut self, version: Version) {
@@ -169,19 +203,27 @@ impl Editor<'_> {
         let lists_all = self.version() >= Version(1, 4);
         let must_be_listed = |&id: &Id| {
             self.is_global_variable(id)
-                && (lists_all || matches!(self.pointee(id), Some((StorageClass::Input | StorageClass::Output, _))))
+                && (lists_all
+                    || matches!(
+                        self.pointee(id),
+                        Some((StorageClass::Input | StorageClass::Output, _))
+                    ))
         };
         let globals = self.section_insts(Section::Globals).filter_map(|inst| inst.result);
         let variables: Vec<Id> = globals.filter(must_be_listed).collect();
         for entry in self.entry_points().collect::<Vec<_>>() {
             let is_used = |&&variable: &&Id| {
                 let users = self.uses(variable).iter().filter_map(|&user| self.function_of(user));
-                users.into_iter().any(|f| self.call_graph().entries_reaching(f).contains(&entry.function))
+                users
+                    .into_iter()
+                    .any(|f| self.call_graph().entries_reaching(f).contains(&entry.function))
             };
             let unlisted = variables.iter().filter(|id| !entry.interface.contains(id));
             let missing: Vec<Id> = unlisted.filter(is_used).copied().collect();
             if !missing.is_empty() {
-                self.modify(entry.inst, |inst| inst.operands.extend(missing.into_iter().map(Into::into)));
+                self.modify(entry.inst, |inst| {
+                    inst.operands.extend(missing.into_iter().map(Into::into))
+                });
             }
         }
     }
@@ -190,6 +232,7 @@ impl Editor<'_> {
 /// The words of a number. One narrower than a word is extended by its signedness.
 fn literal(bits: u64, width: u32, signed: bool) -> impl Iterator<Item = u32> {
     let unused = 64 - width.clamp(1, 64);
-    let extended = if signed { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused };
+    let extended =
+        if signed { ((bits << unused) as i64 >> unused) as u64 } else { bits << unused >> unused };
     [extended as u32, (extended >> 32) as u32].into_iter().take(width.div_ceil(32) as usize)
 }

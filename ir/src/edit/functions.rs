@@ -10,7 +10,8 @@ impl Editor<'_> {
     pub fn add_function(&mut self, return_type: Id) -> (Id, Id) {
         let ty = self.declare(Inst::new(Op::TypeFunction, [return_type]));
         let id = self.fresh_id();
-        let mut inst = Inst::typed::<Id>(Op::Function, return_type, []).with_literals([0]).with_ids([ty]);
+        let mut inst =
+            Inst::typed::<Id>(Op::Function, return_type, []).with_literals([0]).with_ids([ty]);
         inst.result = Some(id);
         self.create(inst, Place::Function(id));
         let end = self.store(Inst::bare(Op::FunctionEnd), Place::Function(id));
@@ -45,7 +46,8 @@ impl Editor<'_> {
 
     /// Appends a parameter and retypes the function. Its calls are left as they are.
     pub fn add_parameter(&mut self, function: Id, ty: Id) -> Id {
-        let handle = self.create(Inst::typed::<Id>(Op::FunctionParameter, ty, []), Place::Function(function));
+        let handle = self
+            .create(Inst::typed::<Id>(Op::FunctionParameter, ty, []), Place::Function(function));
         let param = self.result(handle);
         self.function_mut(function).params.push(param);
         self.retype(function);
@@ -68,11 +70,14 @@ impl Editor<'_> {
     /// nothing else uses it.
     pub fn retype(&mut self, function: Id) {
         let Some(def) = self.def_ref(function) else { return };
-        let params = self.function(function).params().iter().filter_map(|&param| self.type_of(param));
+        let params =
+            self.function(function).params().iter().filter_map(|&param| self.type_of(param));
         let signature = Inst::new(Op::TypeFunction, self[def].ty.into_iter().chain(params));
         let (old, new) = (self[def].id(1), self.declare(signature));
         self.set_operand(Use { inst: def, operand: 1 }, new);
-        if let Some(unused) = old.filter(|&old| self.uses(old).is_empty()).and_then(|old| self.def_ref(old)) {
+        if let Some(unused) =
+            old.filter(|&old| self.uses(old).is_empty()).and_then(|old| self.def_ref(old))
+        {
             self.remove(unused);
         }
     }

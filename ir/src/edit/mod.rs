@@ -88,12 +88,23 @@ impl<'a> Editor<'a> {
     }
 
     /// Inserts `op` on id operands, with a result of type `ty`.
-    pub fn value(&mut self, at: impl Into<At>, op: Op, ty: Id, ids: impl IntoIterator<Item = Id>) -> Id {
+    pub fn value(
+        &mut self,
+        at: impl Into<At>,
+        op: Op,
+        ty: Id,
+        ids: impl IntoIterator<Item = Id>,
+    ) -> Id {
         self.insert_value(at, Inst::typed(op, ty, ids))
     }
 
     /// Inserts `op` on id operands, with no result.
-    pub fn statement(&mut self, at: impl Into<At>, op: Op, ids: impl IntoIterator<Item = Id>) -> InstRef {
+    pub fn statement(
+        &mut self,
+        at: impl Into<At>,
+        op: Op,
+        ids: impl IntoIterator<Item = Id>,
+    ) -> InstRef {
         self.insert(at, Inst::new(op, ids))
     }
 
@@ -127,7 +138,8 @@ impl<'a> Editor<'a> {
     pub fn set_operand(&mut self, usage: Use, value: impl Into<Operand>) {
         let is_label = self[usage.inst].id(usage.operand).is_some_and(|id| self.is_block(id));
         // A new condition leaves the graph as it is.
-        let kept = self.function_of(usage.inst).filter(|_| !is_label && self[usage.inst].is_terminator());
+        let kept =
+            self.function_of(usage.inst).filter(|_| !is_label && self[usage.inst].is_terminator());
         let cfg = kept.map(|function| std::mem::take(&mut self.function_mut(function).cfg));
         self.modify(usage.inst, |inst| inst.operands[usage.operand] = value.into());
         if let Some((function, cfg)) = kept.zip(cfg) {
@@ -246,7 +258,9 @@ impl<'a> Editor<'a> {
                 (Place::Section(_), Op::EntryPoint | Op::GroupDecorate) => {
                     self.modify(user, |inst| inst.operands.retain(|each| each.id() != Some(id)));
                 }
-                (Place::Section(Section::Names | Section::Annotations), _) if self[user].id(0) == Some(id) => {
+                (Place::Section(Section::Names | Section::Annotations), _)
+                    if self[user].id(0) == Some(id) =>
+                {
                     self.remove(user);
                 }
                 _ => {}

@@ -1,0 +1,106 @@
+//! From execution modes and decorations to the rules of one float instruction.
+
+use spirv::{Decoration, ExecutionMode, FPFastMathMode, FPRoundingMode, GlslStd450Op as Glsl, Op};
+use spvfuzz_ir::{Id, Inst, Module, Operand};
+
+use super::Float;
+use super::float::Rounding;
+
+#[derive(Clone, Copy, Debug, Default)]
+struct WidthModes {
+    keeps_specials: bool,
+    keeps_denormals: bool,
+    rounding: Option<Rounding>,
+    fast_math: Option<FPFastMathMode>,
+}
+
+/// The float controls that an entry point declares.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FloatModes {
+    /// For 16, 32 and 64 bits.
+    widths: [WidthModes; 3],
+}
+
+fn slot(width: u32) -> Option<usize> {
+    [16, 32, 64].iter().position(|&known| known == width)
+}
+
+impl FloatModes {
+    pub fn of(module: &Module, entry: Id) -> Self {
+        let mut modes = Self::default();
+        for (mode, parameters) in module.execution_modes(entry) {
+            let width = match parameters.first() {
+                Some(&Operand::Id(ty)) => super::number_of(module, ty).map(|ty| ty.width()),
+                other => other.map(|operand| operand.word()),
+            };
+            let Some(own) = width.and_then(slot).map(|slot| &mut modes.widths[slot]) else {
+                continue;
+            };
+            match mode {
+                ExecutionMode::SignedZeroInfNanPreserve => own.keeps_specials = true,
+                ExecutionMode::DenormPreserve => own.keeps_denormals = true,
+                ExecutionMode::RoundingModeRTE => own.rounding = Some(Rounding::NearestEven),
+                ExecutionMode::RoundingModeRTZ => own.rounding = Some(Rounding::TowardZero),
+                ExecutionMode::FPFastMathDefault => {
+                    let flags = parameters.get(1).and_then(|id| module.constant_u32(id.id()?));
+                    own.fast_math = Some(FPFastMathMode::from_bits_retain(flags.unwrap_or(!0)));
+                }
+                _ => {}
+            }
+        }
+        modes
+    }
+
+    /// Arithmetic for an instruction that is not a pure one. It relies on no mode being honoured.
+    pub fn float(&self, width: u32) -> Float {
+        Float::new(width)
+    }
+
+    /// The rules for the floats of one width in one instruction.
+    pub(super) fn rules(&self, module: &Module, inst: &Inst, width: u32) -> Float {
+        let own = slot(width).map(|slot| self.widths[slot]).unwrap_or_default();
+        let has = |wanted| inst.result.is_some_and(|id| module.has_decoration(id, wanted));
+        let value = |wanted| module.decoration_value(inst.result?, wanted);
+        let fast_math = value(Decoration::FPFastMathMode).map(FPFastMathMode::from_bits_retain);
+        let specials = FPFastMathMode::NOT_NAN | FPFastMathMode::NOT_INF | FPFastMathMode::NSZ;
+        let (mut precise, keeps_specials) = match fast_math.or(own.fast_math) {
+            Some(flags) => {
+                (specials.contains(flags), !flags.intersects(specials | FPFastMathMode::FAST))
+            }
+            None => (has(Decoration::NoContraction), own.keeps_specials),
+        };
+        let mut rounding = own.rounding;
+        if let Some(mode) = value(Decoration::FPRoundingMode) {
+            precise = true;
+            rounding = match FPRoundingMode::from_u32(mode) {
+                Some(FPRoundingMode::RTE) => Some(Rounding::NearestEven),
+                Some(FPRoundingMode::RTZ) => Some(Rounding::TowardZero),
+                _ => None,
+            };
+        }
+        let basic = is_basic(inst.op);
+        let tests_class = matches!(inst.op, Op::IsNan | Op::IsInf);
+        Float {
+            precise,
+            rounding: rounding.filter(|_| inst.op != Op::ExtInst),
+            keeps_specials: keeps_specials && (basic || tests_class || inst.op == Op::FDiv),
+            keeps_denormals: own.keeps_denormals
+                && (basic || module.glsl_op(inst).is_some_and(keeps_denormals)),
+            ..Float::new(width).relaxed(has(Decoration::RelaxedPrecision))
+        }
+    }
+}
+
+/// Whether the instruction must honour both `SignedZeroInfNanPreserve` and `DenormPreserve`.
+fn is_basic(op: Op) -> bool {
+    use Op::*;
+    let compares = (FOrdEqual as u32..=FUnordGreaterThanEqual as u32).contains(&(op as u32));
+    let multiplies = (VectorTimesScalar as u32..=Dot as u32).contains(&(op as u32));
+    compares || multiplies || matches!(op, FConvert | FNegate | FAdd | FSub | FMul)
+}
+
+fn keeps_denormals(op: Glsl) -> bool {
+    use Glsl::*;
+    matches!(op, FAbs | FSign | Radians | Degrees | FMix | Fma)
+        || matches!(op, FMin | FMax | FClamp | NMin | NMax | NClamp)
+}
