@@ -2,7 +2,14 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+pub mod amber;
+pub mod corpus;
 pub mod executor;
+pub mod expect;
+mod files;
+mod input_error;
 pub mod job;
+pub mod picture;
 pub mod reflect;
+mod stages;
 pub mod tools;

@@ -8,6 +8,7 @@ mod layout;
 mod observe;
 mod pipeline;
 mod resource;
+mod texel;
 
 use std::sync::Arc;
 

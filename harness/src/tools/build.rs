@@ -25,18 +25,18 @@ pub struct Source<'a> {
     pub text: &'a str,
     pub language: Language,
     /// Where `#include` looks.
-    pub folder: Option<&'a Path>,
+    pub folders: &'a [&'a Path],
 }
 
 /// Assembles for a version, with no validation, or else for the lowest that gives a valid module.
 /// Numeric ids keep their numbers.
 pub fn assemble(text: &str, version: Option<Version>) -> Result<Vec<u32>, Error> {
-    Source { text, language: Language::Assembly, folder: None }.translate_for(version)
+    Source { text, language: Language::Assembly, folders: &[] }.translate_for(version)
 }
 
 /// Compiles for a version, with no validation, or else for the lowest that gives a valid module.
 pub fn compile_glsl(text: &str, stage: Stage, version: Option<Version>) -> Result<Vec<u32>, Error> {
-    Source { text, language: Language::Glsl(stage), folder: None }.translate_for(version)
+    Source { text, language: Language::Glsl(stage), folders: &[] }.translate_for(version)
 }
 
 impl Source<'_> {
@@ -80,7 +80,7 @@ impl Source<'_> {
         if matches!(self.language, Language::Hlsl(_)) {
             flags.extend(["-D", "-e", "main", "--auto-map-locations"].map(OsString::from));
         }
-        if let Some(folder) = self.folder {
+        for folder in self.folders {
             let mut include = OsString::from("-I");
             include.push(Path::new(".").join(folder));
             flags.push(include);
