@@ -1,1 +1,30 @@
-//! The engine.
+//! Makes equivalent variants of a SPIR-V module, replays their logs and shrinks them.
+//!
+//! Internal to `spvfuzz-diff`, which re-exports the stable part.
+
+mod budget;
+mod edit;
+mod error;
+mod facts;
+mod fuzzer;
+mod kinds;
+mod log;
+mod name;
+mod opaque;
+mod picker;
+mod setting;
+mod shader;
+mod shrink;
+#[cfg(test)]
+mod testing;
+mod transformation;
+mod uniforms;
+mod view;
+
+pub use error::Error;
+pub use fuzzer::FuzzOptions;
+pub use log::{Log, Step};
+pub use opaque::OpaqueBuffer;
+pub use shader::{Shader, Variant};
+pub use shrink::Interest;
+pub use transformation::{Kind, kinds};

@@ -165,6 +165,15 @@ impl Inst {
         rspirv::grammar::reflect::is_block_terminator(self.op)
     }
 
+    pub fn is_return(&self) -> bool {
+        matches!(self.op, Op::Return | Op::ReturnValue)
+    }
+
+    /// Whether it ends a block by neither branching nor returning, as `OpKill` and `OpUnreachable` do.
+    pub fn is_exit(&self) -> bool {
+        rspirv::grammar::reflect::is_abort(self.op)
+    }
+
     pub fn is_merge(&self) -> bool {
         matches!(self.op, Op::SelectionMerge | Op::LoopMerge)
     }

@@ -9,6 +9,7 @@ mod observe;
 mod pipeline;
 mod resource;
 mod texel;
+mod variant;
 
 use std::sync::Arc;
 

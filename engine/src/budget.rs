@@ -1,0 +1,69 @@
+//! Bounds on a variant, so that it cannot stall a sound driver.
+
+use rustc_hash::FxHashMap;
+use spvfuzz_ir::{Id, Op};
+
+use crate::facts::Fact;
+use crate::view::View;
+
+/// How often a loop of the input is taken to run.
+const ASSUMED_TRIPS: f64 = 8.0;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Cost {
+    /// Instructions once every call is inlined, which is what a driver compiles.
+    inlined_size: u64,
+    /// An estimate of the instructions that an invocation runs.
+    run_time: f64,
+    nesting: usize,
+}
+
+impl Cost {
+    pub fn of(view: &View) -> Self {
+        let mut calls: FxHashMap<Id, f64> =
+            view.entry_points().map(|entry| (entry.function, 1.0)).collect();
+        let (mut run_time, mut nesting) = (0.0, 0);
+        for &function in view.call_graph().callers_first() {
+            let (cfg, called) = (view.cfg(function), calls.get(&function).copied().unwrap_or(0.0));
+            let mut is_dead: FxHashMap<Id, bool> = FxHashMap::default();
+            for label in cfg.structured_order() {
+                nesting = nesting.max(cfg.constructs_around(label).count());
+                let is_below_dead =
+                    cfg.immediate_dominator(label).and_then(|up| is_dead.get(&up).copied());
+                let dead = view.facts.holds(Fact::DeadBlock, label) || is_below_dead == Some(true);
+                is_dead.insert(label, dead);
+                if dead {
+                    continue;
+                }
+                let trips = |header| view.facts.trip_count(header).map_or(ASSUMED_TRIPS, f64::from);
+                let runs = called
+                    * cfg.loops_around(label).map(|each| trips(each.header)).product::<f64>();
+                let insts = view.block(label).insts();
+                run_time += runs * insts.len() as f64;
+                let callees = insts
+                    .iter()
+                    .map(|&inst| &view[inst])
+                    .filter(|inst| inst.op == Op::FunctionCall);
+                for callee in callees.filter_map(|call| call.id(0)) {
+                    *calls.entry(callee).or_default() += runs;
+                }
+            }
+        }
+        Self { inlined_size: view.inlined_size(), run_time, nesting }
+    }
+
+    /// The most that a variant of a module with this cost may have.
+    pub fn limit(self) -> Self {
+        Self {
+            inlined_size: self.inlined_size.saturating_mul(3).saturating_add(8_000),
+            run_time: self.run_time * 16.0 + 10_000.0,
+            nesting: self.nesting + 32,
+        }
+    }
+
+    pub fn fits(self, limit: Self) -> bool {
+        self.inlined_size <= limit.inlined_size
+            && self.run_time <= limit.run_time
+            && self.nesting <= limit.nesting
+    }
+}

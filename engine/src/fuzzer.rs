@@ -1,0 +1,192 @@
+//! Chooses and applies steps at random.
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::IndexedRandom;
+use rand::{RngExt, SeedableRng};
+use spvfuzz_ir::InstRef;
+
+use crate::budget::Cost;
+use crate::picker::Picker;
+use crate::setting::{Descriptor, Setting};
+use crate::view::View;
+use crate::{Error, Kind, Log, Shader, Step, Variant, kinds, uniforms};
+
+/// How many steps pass between looks at the budget.
+const STEPS_PER_CHECK: usize = 16;
+/// How often a variant goes back to its last state within the budget, before it ends there.
+const MAX_ROLLBACKS: u32 = 3;
+/// After this many failed proposals in a row, the kinds at hand have nothing left to do.
+const MAX_MISSES: u32 = 200;
+
+/// How to make a variant. The same options give the same variant, within one release.
+#[derive(Clone, Debug, Default)]
+pub struct FuzzOptions {
+    seed: u64,
+    steps: Option<usize>,
+    excluded: Vec<&'static str>,
+    donors: Vec<Shader>,
+    setting: Setting,
+}
+
+impl FuzzOptions {
+    /// Sets the seed, which is 0 by default.
+    #[must_use]
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets how many steps to aim for. By default each seed draws its own number.
+    #[must_use]
+    pub fn steps(self, steps: usize) -> Self {
+        Self { steps: Some(steps), ..self }
+    }
+
+    /// Uses no kinds but these.
+    pub fn only(mut self, names: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let kept = known_names(names)?;
+        self.excluded
+            .extend(kinds().iter().map(|kind| kind.name()).filter(|name| !kept.contains(name)));
+        Ok(self)
+    }
+
+    /// Does not use these kinds.
+    pub fn skip(mut self, names: &[impl AsRef<str>]) -> Result<Self, Error> {
+        self.excluded.extend(known_names(names)?);
+        Ok(self)
+    }
+
+    /// Sets the shaders that functions may be taken from.
+    #[must_use]
+    pub fn donors(self, donors: Vec<Shader>) -> Self {
+        Self { donors, ..self }
+    }
+
+    /// Takes the values of uniforms from the text of a spirv-fuzz `.facts` file. Variants then mean
+    /// the same as their original only while the uniforms have those values.
+    pub fn facts(mut self, json: &str) -> Result<Self, Error> {
+        self.setting.known_uniforms = uniforms::parse_facts(json)?;
+        Ok(self)
+    }
+
+    /// Lets variants read a uniform buffer of their own at this descriptor.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn opaque_buffer(mut self, set: u32, binding: u32) -> Self {
+        self.setting.opaque_buffer = Some(Descriptor { set, binding });
+        self
+    }
+
+    /// Lets variants declare these SPIR-V capabilities.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn capabilities(mut self, capabilities: impl IntoIterator<Item = u32>) -> Self {
+        self.setting.capabilities = capabilities.into_iter().collect();
+        self
+    }
+}
+
+fn known_names(names: &[impl AsRef<str>]) -> Result<Vec<&'static str>, Error> {
+    let find = |name: &str| {
+        Kind::named(name).map(Kind::name).ok_or_else(|| Error::UnknownKind(name.to_owned()))
+    };
+    names.iter().map(|name| find(name.as_ref())).collect()
+}
+
+impl Shader {
+    /// Makes a variant. It has fewer steps than asked for if no more apply or fit its budget.
+    pub fn fuzz(&self, options: &FuzzOptions) -> Result<Variant, Error> {
+        let (view, log) = self.apply(&self.empty_log(options.setting.clone()))?;
+        let limit = Cost::of(&view).limit();
+        let mut fuzzer = Fuzzer::new(view, log, options);
+        let target = options.steps.unwrap_or_else(|| fuzzer.draw_step_count());
+        let mut rollbacks = 0;
+        while fuzzer.log.steps.len() < target && rollbacks <= MAX_ROLLBACKS {
+            let within_budget = fuzzer.log.steps.len();
+            // Looking costs time in proportion to the module, so a long log looks less often.
+            let batch = STEPS_PER_CHECK.max(within_budget / 8).min(target - within_budget);
+            let is_stuck = !(0..batch).all(|_| fuzzer.step());
+            if !Cost::of(&fuzzer.view).fits(limit) {
+                (fuzzer.view, fuzzer.log) =
+                    self.apply(&fuzzer.log.subsequence(|index| index < within_budget))?;
+                fuzzer.follow_ups.clear();
+                rollbacks += 1;
+            } else if is_stuck {
+                break;
+            }
+        }
+        Ok(Variant::new(fuzzer.view, fuzzer.log))
+    }
+}
+
+struct Fuzzer<'a> {
+    view: View,
+    log: Log,
+    rng: Xoshiro256PlusPlus,
+    donors: &'a [Shader],
+    allowed: Vec<&'static Kind>,
+    /// This variant's own subset of the kinds, with its own weights.
+    swarm: Vec<(&'static Kind, u32)>,
+    /// Kinds to try next, each on what an earlier step made.
+    follow_ups: Vec<(&'static Kind, Vec<InstRef>)>,
+}
+
+impl<'a> Fuzzer<'a> {
+    fn new(view: View, log: Log, options: &'a FuzzOptions) -> Self {
+        let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
+        let mut allowed = kinds().to_vec();
+        allowed.retain(|kind| !options.excluded.contains(&kind.name()));
+        let share = *[8, 20, 40, 70].choose(&mut rng).unwrap_or(&100);
+        let mut swarm = Vec::new();
+        for &kind in &allowed {
+            if rng.random_ratio(share, 100) {
+                swarm.push((kind, kind.weight << rng.random_range(0..4u32)));
+            }
+        }
+        Self { view, log, rng, donors: &options.donors, allowed, swarm, follow_ups: Vec::new() }
+    }
+
+    /// Spread evenly over the powers of two, around a number that grows with the module.
+    fn draw_step_count(&mut self) -> usize {
+        let size = self.view.inst_bound().clamp(100, 1_500) as usize;
+        let doublings = self.rng.random_range(0..4u32) + self.rng.random_range(0..5u32);
+        let least = (size << doublings) / 32;
+        (least + self.rng.random_range(0..least as u32) as usize).min(4_000)
+    }
+
+    /// Applies one more step, or tells that none can be found.
+    fn step(&mut self) -> bool {
+        if (0..MAX_MISSES).any(|_| self.attempt()) {
+            return true;
+        }
+        // The swarm may hold only kinds that this module has no use for.
+        self.swarm = self.allowed.iter().map(|&kind| (kind, kind.weight)).collect();
+        (0..MAX_MISSES).any(|_| self.attempt())
+    }
+
+    fn attempt(&mut self) -> bool {
+        let drawn =
+            || Some((self.swarm.choose_weighted(&mut self.rng, |each| each.1).ok()?.0, Vec::new()));
+        let Some((kind, focus)) = self.follow_ups.pop().or_else(drawn) else { return false };
+        let mut pick =
+            Picker { view: &self.view, rng: &mut self.rng, focus: &focus, donors: self.donors };
+        let Some(transformation) = (kind.propose)(&self.view, &mut pick) else { return false };
+        let number = self.log.steps.len() as u32 + 1;
+        let Some(created) = transformation.try_apply(number, &mut self.view) else { return false };
+        self.log.steps.push(Step { number, kind, transformation });
+        self.queue_follow_ups(kind, &created);
+        true
+    }
+
+    /// The first kind that a step enables is the one that puts it to use, and nearly always follows.
+    /// Fewer than one follow-up is expected of a step, so chains end.
+    fn queue_follow_ups(&mut self, kind: &Kind, created: &[InstRef]) {
+        for (index, name) in kind.enables.iter().enumerate().rev() {
+            let percent = if index == 0 { 70 } else { 25 / (kind.enables.len() as u32 - 1) };
+            if let Some(&next) = self.allowed.iter().find(|next| next.name() == *name)
+                && self.rng.random_ratio(percent.max(1), 100)
+            {
+                self.follow_ups.push((next, created.to_vec()));
+            }
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! Code that never runs, though the compiler cannot tell.
+
+mod add_dead_block;

@@ -1,0 +1,212 @@
+use spirv::Decoration;
+
+use crate::kinds::prelude::*;
+
+/// Replaces a call with a copy of the callee's body. The copy of `%45` is named `<step>/%45`.
+#[derive(Debug, Serialize, Deserialize)]
+struct InlineFunction {
+    call: Name,
+}
+
+register!(InlineFunction);
+
+struct Plan {
+    call: InstRef,
+    caller: Id,
+    callee: Id,
+    /// Which arguments have to be read once, since the body may read a parameter many times.
+    unstable: Vec<bool>,
+    /// The callee's returning blocks.
+    returns: Vec<Id>,
+    /// Whether the returns have to become breaks from a loop of one trip.
+    needs_loop: bool,
+}
+
+impl Transformation for InlineFunction {
+    const NAME: &str = "inline_function";
+    const SUMMARY: &str = "Replaces a call with a copy of the function's body.";
+    const WEIGHT: u32 = 3;
+    type Plan = Plan;
+
+    fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
+        Some(Self { call: view.name(pick.inst_of(&[Op::FunctionCall], |_| true)?)? })
+    }
+
+    fn check(&self, view: &View) -> Option<Plan> {
+        let call = view.find_inst(&self.call).filter(|&call| view[call].op == Op::FunctionCall)?;
+        let (label, callee) = (view.block_of(call)?, view[call].id(0)?);
+        let (function, cfg) = (view.function(callee), view.cfg(callee));
+        let ends = || cfg.structured_order().map(|block| (block, &view[view.terminator(block)]));
+        let returns: Vec<Id> =
+            ends().filter(|(_, end)| end.is_return()).map(|(block, _)| block).collect();
+        let returned = view[call].ty?;
+        let fits = !function.is_opaque()
+            && view.can_split_before(call)
+            && function.params().iter().all(|&param| can_drop_decorations(view, param))
+            && returns.iter().any(|&block| cfg.is_reachable(block))
+            && returns.iter().all(|&block| cfg.loops_around(block).next().is_none())
+            && (returns.len() == 1
+                || view.is_plain(returned)
+                || view.type_kind(returned) == TypeKind::Void)
+            && !(view.cfg_of(label).is_in_continue(label) && ends().any(|(_, end)| end.is_exit()));
+        fits.then(|| Plan {
+            call,
+            caller: view.block(label).function(),
+            callee,
+            unstable: view[call].ids().skip(1).map(|argument| !view.is_stable(argument)).collect(),
+            needs_loop: returns.len() > 1 || cfg.constructs_around(returns[0]).next().is_some(),
+            returns,
+        })
+    }
+
+    fn apply(plan: Plan, edit: &mut Edit<'_>) {
+        let mut map = bind_arguments(&plan, edit);
+        let (before, after) = edit.open_gap(plan.call);
+        let blocks = edit.function(plan.callee).blocks().to_vec();
+        edit.copy_blocks(&blocks, before, &mut map);
+        let entry = map.get(blocks[0]);
+        hoist_variables(edit, entry, plan.caller);
+        let mut results = Vec::new();
+        for &original in &blocks {
+            let (block, end) = (map.get(original), edit.terminator(map.get(original)));
+            if plan.returns.contains(&original) {
+                results.extend(edit[end].id(0).map(|value| (value, block)));
+                edit.replace(end, Inst::new(Op::Branch, [after]));
+            } else if edit[end].is_return() {
+                edit.replace(end, Inst::bare(Op::Unreachable));
+            }
+        }
+        let start = if plan.needs_loop { single_trip_loop(edit, entry, after) } else { entry };
+        edit.retarget(before, after, start);
+        replace_call(edit, plan.call, after, results);
+    }
+}
+
+/// Others, such as `NonUniform` and `Volatile`, change what uses of the parameter mean.
+fn can_drop_decorations(view: &View, param: Id) -> bool {
+    use Decoration::{Aliased, NonReadable, NonWritable, RelaxedPrecision, Restrict};
+    view.decorations(param).all(|(each, _)| {
+        matches!(each, RelaxedPrecision | Restrict | Aliased | NonReadable | NonWritable)
+    })
+}
+
+fn bind_arguments(plan: &Plan, edit: &mut Edit<'_>) -> IdMap {
+    let mut map = IdMap::default();
+    let arguments: Vec<Id> = edit[plan.call].ids().skip(1).collect();
+    for (index, param) in edit.function(plan.callee).params().to_vec().into_iter().enumerate() {
+        let def = edit.def_ref(param);
+        edit.make_for(def);
+        let copied_type = edit.type_of(param).filter(|_| plan.unstable[index]);
+        let argument = arguments[index];
+        map.insert(
+            param,
+            copied_type
+                .map_or(argument, |ty| edit.value(plan.call, Op::CopyObject, ty, [argument])),
+        );
+    }
+    edit.make_for(None);
+    map
+}
+
+/// Moves the variables to the caller's entry. An initializer becomes a store, to act on every call.
+fn hoist_variables(edit: &mut Edit<'_>, block: Id, caller: Id) {
+    let mut variables = edit.block(block).insts().to_vec();
+    variables.retain(|&inst| edit[inst].op == Op::Variable);
+    for variable in variables {
+        if let Some((pointer, initializer)) = edit[variable].result.zip(edit[variable].id(1)) {
+            edit.make_for(Some(variable));
+            edit.statement(variable, Op::Store, [pointer, initializer]);
+            // Irrelevant memory must never be undefined, wherever a later step loads from it.
+            if !edit.facts.holds(Fact::IrrelevantPointee, pointer) {
+                edit.modify(variable, |inst| inst.operands.truncate(1));
+            }
+        }
+        let start = edit.variables_start(caller);
+        edit.move_inst(variable, start);
+    }
+    edit.make_for(None);
+}
+
+/// Wraps the blocks from `entry` up to `merge` in a loop that never continues. Gives its header.
+fn single_trip_loop(edit: &mut Edit<'_>, entry: Id, merge: Id) -> Id {
+    let (header, continue_target) = (edit.add_block_before(entry), edit.add_block_before(merge));
+    edit.loop_merge(At::EndOf(header), merge, continue_target);
+    edit.statement(At::EndOf(header), Op::Branch, [entry]);
+    edit.statement(At::EndOf(continue_target), Op::Branch, [header]);
+    edit.facts.set_trip_count(header, 1);
+    header
+}
+
+/// The call's id lives on as a copy of the result, so that its uses and its name stay good.
+fn replace_call(edit: &mut Edit<'_>, call: InstRef, block: Id, results: Vec<(Id, Id)>) {
+    let Some(ty) = edit[call].ty.filter(|_| !results.is_empty()) else { return edit.remove(call) };
+    let value = match results[..] {
+        [(only, _)] => only,
+        _ => edit.add_phi(block, ty, results),
+    };
+    edit.replace(call, Inst::typed(Op::CopyObject, ty, [value]));
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+    use spvfuzz_harness::job::Stage;
+    use spvfuzz_ir::{Module, Version};
+
+    use super::*;
+    use crate::testing::Case;
+
+    const KIND: &str = "inline_function";
+
+    #[test]
+    fn inlines_early_returns_into_a_loop_header_and_a_continue_construct() {
+        let source = "
+            int limit(int x) { if (x > 2) return 3; switch (x) { case 1: return 4; } return 2; }
+            void bump(inout int i) { int step[1] = int[](1); i += step[0]; step[0] = 9; }
+            void main() { for (int i = 0; i < limit(me); bump(i)) result[me] += data[i]; }";
+        let mut case = Case::optimized(source, &["--merge-blocks", "--ssa-rewrite"]);
+        for _ in 0..2 {
+            case.apply(KIND, json!({ "call": case.nth(Op::FunctionCall, 0) }));
+        }
+        assert_eq!(case.count(Op::FunctionCall), 0);
+        case.refuse(KIND, json!({ "call": case.nth(Op::Store, 0) }));
+    }
+
+    #[test]
+    fn keeps_a_discard_out_of_a_continue_construct() {
+        let source = "#version 450
+            int next(int i) { if (gl_FragCoord.x < 0.0) discard; return i + 1; }
+            void main() { for (int i = next(0); i < 3; i = next(i)) {} }";
+        let mut case = Case::glsl(source, Stage::Fragment, Version(1, 0));
+        case.refuse(KIND, json!({ "call": case.nth(Op::FunctionCall, 1) }));
+        case.apply(KIND, json!({ "call": case.nth(Op::FunctionCall, 0) }));
+    }
+
+    #[test]
+    fn a_step_on_a_copy_outlives_an_earlier_step_in_the_callee() {
+        let mut case =
+            Case::compute("void put(int x) { result[me] = x * 5; } void main() { put(data[me]); }");
+        let (product, last) = (case.nth(Op::IMul, 0), case.nth(Op::Store, 1));
+        case.apply("replace_constant_with_uniform", json!({ "inst": product, "operand": 1 }));
+        case.apply(KIND, json!({ "call": case.nth(Op::FunctionCall, 0) }));
+        let copy_of_last = format!("2/{last}");
+        case.apply(
+            "set_memory_operands_mask",
+            json!({ "inst": copy_of_last, "volatile": true, "nontemporal": false }),
+        );
+
+        let without_the_load =
+            case.shader.replay(&case.log.subsequence(|index| index != 0)).unwrap();
+        case.verify(&without_the_load);
+        assert_eq!(without_the_load.log().steps().len(), 2);
+        let module = Module::from_words(without_the_load.words()).unwrap();
+        let stores = module
+            .body(case.id("main"))
+            .map(|inst| &module[inst])
+            .filter(|inst| inst.op == Op::Store);
+        let stored: Vec<_> = stores
+            .map(|store| (module.op_of(store.id(1).unwrap()).unwrap(), store.literal(2)))
+            .collect();
+        assert_eq!(stored, [(Op::Load, None), (Op::IMul, Some(1))]);
+    }
+}

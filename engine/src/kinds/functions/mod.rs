@@ -1,0 +1,4 @@
+//! Changes to functions and their calls.
+
+mod inline_function;
+mod permute_function_parameters;

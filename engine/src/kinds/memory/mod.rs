@@ -1,0 +1,3 @@
+//! Variables, pointers, loads and stores.
+
+mod store;

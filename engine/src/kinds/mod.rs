@@ -1,0 +1,24 @@
+//! The kinds of transformation, by family. Each file registers its own kind.
+
+mod control_flow;
+mod dead_code;
+mod functions;
+mod hints;
+mod memory;
+mod opaque_values;
+mod synonyms;
+
+/// What nearly every kind needs.
+mod prelude {
+    pub(crate) use serde::{Deserialize, Serialize};
+    pub(crate) use spvfuzz_ir::{
+        At, Effect, Id, IdMap, Inst, InstRef, Op, Operand, Type, TypeKind, Use, spirv,
+    };
+
+    pub(crate) use crate::edit::Edit;
+    pub(crate) use crate::facts::{Datum, Fact};
+    pub(crate) use crate::name::Name;
+    pub(crate) use crate::picker::Picker;
+    pub(crate) use crate::transformation::{Transformation, register};
+    pub(crate) use crate::view::{Source, UseName, Value, View};
+}

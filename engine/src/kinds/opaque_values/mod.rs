@@ -1,0 +1,3 @@
+//! Constants that the compiler can no longer see.
+
+mod replace_constant_with_uniform;
