@@ -12,4 +12,8 @@ pub mod job;
 pub mod picture;
 pub mod reflect;
 mod stages;
+#[doc(hidden)]
+pub mod testing;
 pub mod tools;
+mod vulkan;
+pub mod worker;

@@ -1,0 +1,95 @@
+//! Chooses the extensions and features to turn on: all that bear on shaders.
+
+use std::collections::BTreeSet;
+use std::ffi::c_void;
+
+use ash::vk;
+
+use super::feature_table::{OTHER_EXTENSIONS, STRUCTS, Source};
+use super::spirv_table::EXTENSIONS;
+
+pub(super) const ROBUSTNESS: &str = "robustBufferAccess";
+
+/// More than any struct in the table has.
+const MAX_MEMBERS: usize = 64;
+
+/// The layout that all feature structs share.
+#[repr(C)]
+#[derive(Clone)]
+struct RawFeatures {
+    s_type: i32,
+    next: *mut c_void,
+    members: [vk::Bool32; MAX_MEMBERS],
+}
+
+pub(super) struct Features {
+    pub extensions: BTreeSet<&'static str>,
+    pub names: BTreeSet<&'static str>,
+    /// The `sType` and member names of each struct that the device knows.
+    structs: Vec<(i32, &'static str)>,
+}
+
+impl Features {
+    pub fn query(
+        instance: &ash::Instance,
+        physical: vk::PhysicalDevice,
+        minor_version: u32,
+        available: &[String],
+    ) -> Self {
+        let is_available = |name: &&str| available.iter().any(|own| own == name);
+        let for_spirv = EXTENSIONS.iter().flat_map(|(_, names)| names.split_whitespace());
+        let wanted = for_spirv.chain(OTHER_EXTENSIONS.iter().copied());
+        let mut extensions: BTreeSet<_> = wanted.filter(is_available).collect();
+        let mut structs = Vec::new();
+        for &(source, s_type, members) in STRUCTS {
+            let (is_core, extension) = match source {
+                Source::Core(since) => (minor_version >= since, None),
+                Source::Extension(name) => (false, Some(name)),
+                Source::Promoted(name) => (minor_version >= 3, Some(name)),
+                Source::UpTo1_1(name) => (false, Some(name).filter(|_| minor_version < 2)),
+            };
+            let extension = extension.filter(is_available);
+            extensions.extend(extension);
+            if is_core || extension.is_some() {
+                structs.push((s_type, members));
+            }
+        }
+        let mut features = Self { extensions, names: BTreeSet::new(), structs };
+        let mut chain = features.chain(false);
+        // SAFETY: the chain starts with `VkPhysicalDeviceFeatures2`, and the device knows the rest.
+        unsafe { (instance.fp_v1_1().get_physical_device_features2)(physical, chain.head()) };
+        for (&(_, members), raw) in features.structs.iter().zip(&chain.0) {
+            let members = members.split_whitespace().zip(raw.members);
+            let supported = members.filter(|&(name, value)| name != "-" && value == vk::TRUE);
+            features.names.extend(supported.map(|(name, _)| name));
+        }
+        features
+    }
+
+    /// The structs that turn these features on.
+    pub fn chain(&self, robust: bool) -> Chain {
+        let is_on = |name| self.names.contains(name) && (robust || name != ROBUSTNESS);
+        let raw = |&(s_type, names): &(i32, &'static str)| {
+            let mut members = [vk::FALSE; MAX_MEMBERS];
+            for (member, name) in members.iter_mut().zip(names.split_whitespace()) {
+                *member = is_on(name).into();
+            }
+            RawFeatures { s_type, next: std::ptr::null_mut(), members }
+        };
+        Chain(self.structs.iter().map(raw).collect())
+    }
+}
+
+pub(super) struct Chain(Vec<RawFeatures>);
+
+impl Chain {
+    /// Links the structs, and points to the first.
+    pub fn head(&mut self) -> *mut vk::PhysicalDeviceFeatures2<'_> {
+        let first = self.0.as_mut_ptr();
+        for index in 1..self.0.len() {
+            // SAFETY: both indices are in bounds.
+            unsafe { (*first.add(index - 1)).next = first.add(index).cast() };
+        }
+        first.cast()
+    }
+}

@@ -1,0 +1,157 @@
+//! A logical device, with the queue, command buffer and memory that all its jobs share.
+
+use std::ffi::CString;
+use std::time::Duration;
+
+use ash::vk;
+use gpu_allocator::AllocationSizes;
+use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
+
+use super::support::Support;
+use super::{failed, internal};
+use crate::executor::{Failure, Phase};
+
+/// Most jobs are small, and a software driver's memory counts against the worker's limit.
+const BLOCK_BYTES: u64 = 16 << 20;
+
+pub(super) struct Gpu {
+    // Declared before `device`, whose memory it frees.
+    pub allocator: Allocator,
+    pub device: OwnedDevice,
+    pub commands: vk::CommandBuffer,
+    /// Set while submitted work may be unfinished. Nothing can be destroyed or reused then.
+    pub is_broken: bool,
+    queue: vk::Queue,
+    fence_timeout: Option<Duration>,
+}
+
+pub(super) struct OwnedDevice {
+    raw: ash::Device,
+    pool: vk::CommandPool,
+    fence: vk::Fence,
+}
+
+impl Gpu {
+    pub fn new(
+        support: &Support,
+        robust: bool,
+        fence_timeout: Option<Duration>,
+    ) -> Result<Self, Failure> {
+        let family = support.queue_family;
+        let device = OwnedDevice::new(support, robust)?;
+        let info = vk::CommandBufferAllocateInfo::default()
+            .command_pool(device.pool)
+            .command_buffer_count(1);
+        // SAFETY: the device was made with one queue of this family, and the pool is its own.
+        let (queue, commands) =
+            unsafe { (device.get_device_queue(family, 0), device.allocate_command_buffers(&info)) };
+        let commands = commands.map_err(failed("vkAllocateCommandBuffers"))?[0];
+        let allocator = Allocator::new(&AllocatorCreateDesc {
+            instance: support.instance.clone(),
+            device: device.raw.clone(),
+            physical_device: support.physical,
+            debug_settings: Default::default(),
+            buffer_device_address: false,
+            allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
+        });
+        let allocator = allocator.map_err(|error| internal(error.to_string()))?;
+        Ok(Self { allocator, device, commands, is_broken: false, queue, fence_timeout })
+    }
+
+    /// Starts the command buffer afresh.
+    pub fn begin(&self) -> Result<(), Failure> {
+        let once = vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT;
+        let info = vk::CommandBufferBeginInfo::default().flags(once);
+        // SAFETY: every submission has been waited for.
+        unsafe {
+            let reset = self.device.reset_command_pool(self.device.pool, Default::default());
+            reset.map_err(failed("vkResetCommandPool"))?;
+            self.device.begin_command_buffer(self.commands, &info)
+        }
+        .map_err(failed("vkBeginCommandBuffer"))
+    }
+
+    /// Orders everything recorded so far before all that follows, and before the host's reads.
+    pub fn barrier(&self) {
+        use vk::{AccessFlags as Access, PipelineStageFlags as Stages};
+        let barrier = vk::MemoryBarrier::default()
+            .src_access_mask(Access::MEMORY_WRITE)
+            .dst_access_mask(Access::MEMORY_READ | Access::MEMORY_WRITE | Access::HOST_READ);
+        let (from, to) = (Stages::ALL_COMMANDS, Stages::ALL_COMMANDS | Stages::HOST);
+        let flags = vk::DependencyFlags::empty();
+        // SAFETY: the command buffer is recording, outside any render pass.
+        unsafe {
+            self.device.cmd_pipeline_barrier(self.commands, from, to, flags, &[barrier], &[], &[])
+        }
+    }
+
+    /// Runs what has been recorded, and waits for it.
+    pub fn submit(&mut self) -> Result<(), Failure> {
+        let (commands, fences) = ([self.commands], [self.device.fence]);
+        let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
+        let timeout = self.fence_timeout.and_then(|timeout| timeout.as_nanos().try_into().ok());
+        let device = &self.device;
+        // SAFETY: what the commands use lives until the fence signals, or else for good.
+        unsafe {
+            device.end_command_buffer(self.commands).map_err(failed("vkEndCommandBuffer"))?;
+            device.reset_fences(&fences).map_err(failed("vkResetFences"))?;
+            self.is_broken = true;
+            device
+                .queue_submit(self.queue, &submits, fences[0])
+                .map_err(failed("vkQueueSubmit"))?;
+            match device.wait_for_fences(&fences, true, timeout.unwrap_or(u64::MAX)) {
+                Err(vk::Result::TIMEOUT) => return Err(Failure::Hang { phase: Phase::Run }),
+                other => other.map_err(failed("vkWaitForFences"))?,
+            }
+        }
+        self.is_broken = false;
+        Ok(())
+    }
+}
+
+impl OwnedDevice {
+    fn new(support: &Support, robust: bool) -> Result<Self, Failure> {
+        let family = support.queue_family;
+        let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
+        let queues = [queue.queue_priorities(&[1.0])];
+        let names = support.features.extensions.iter().filter_map(|&name| CString::new(name).ok());
+        let names: Vec<CString> = names.collect();
+        let extensions: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+        let mut features = support.features.chain(robust);
+        let mut info = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&extensions);
+        info.p_next = features.head().cast();
+        let pool = vk::CommandPoolCreateInfo::default().queue_family_index(family);
+        // SAFETY: only what the device offers is asked for, and all of it outlives the calls.
+        unsafe {
+            let raw = support.instance.create_device(support.physical, &info, None);
+            let raw = raw.map_err(failed("vkCreateDevice"))?;
+            let mut own = Self { raw, pool: vk::CommandPool::null(), fence: vk::Fence::null() };
+            own.pool =
+                own.create_command_pool(&pool, None).map_err(failed("vkCreateCommandPool"))?;
+            own.fence =
+                own.create_fence(&Default::default(), None).map_err(failed("vkCreateFence"))?;
+            Ok(own)
+        }
+    }
+}
+
+impl std::ops::Deref for OwnedDevice {
+    type Target = ash::Device;
+
+    fn deref(&self) -> &ash::Device {
+        &self.raw
+    }
+}
+
+impl Drop for OwnedDevice {
+    fn drop(&mut self) {
+        // SAFETY: a broken device is never dropped, so this one is idle and its objects are gone.
+        unsafe {
+            self.raw.destroy_fence(self.fence, None);
+            self.raw.destroy_command_pool(self.pool, None);
+            self.raw.destroy_device(None);
+        }
+    }
+}

@@ -1,0 +1,142 @@
+//! Runs jobs on a Vulkan device, in this process. See `worker` for doing so safely.
+//!
+//! A job is first checked against the device and turned into a `plan`, so that the driver never
+//! sees a call that breaks Vulkan's rules. The `unsafe` calls in this module rest on those checks.
+#![allow(unsafe_code, reason = "every Vulkan call is unsafe")]
+
+mod arena;
+pub(crate) mod clock;
+mod descriptors;
+mod feature_table;
+mod features;
+mod gpu;
+mod instance;
+mod pipeline;
+mod plan;
+mod probe;
+mod render_pass;
+mod run;
+mod spirv_table;
+mod storage;
+mod support;
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::time::Duration;
+
+use ash::vk;
+use serde::{Deserialize, Serialize};
+
+use crate::executor::{DeviceInfo, Executor, Failure, Outputs, Phase};
+use crate::job::Job;
+use gpu::Gpu;
+pub(crate) use instance::{Instance, validation_is_requested};
+use plan::Plan;
+pub(crate) use probe::loop_cap;
+use support::Support;
+
+/// How far to take a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    Run,
+    /// Dispatches no workgroup and draws no triangle, so that a lazy driver compiles and no more.
+    CompileOnly,
+}
+
+pub(crate) struct Device {
+    /// By whether `robustBufferAccess` is on, which changes the code that drivers generate.
+    /// Declared before the instance, which has to outlive them.
+    gpus: BTreeMap<bool, Gpu>,
+    support: Support,
+    info: DeviceInfo,
+    fence_timeout: Option<Duration>,
+    driver_time: Duration,
+    instance: Instance,
+}
+
+impl Device {
+    /// Without a `fence_timeout`, a hung shader blocks for ever.
+    pub fn open(
+        instance: Instance,
+        index: usize,
+        fence_timeout: Option<Duration>,
+    ) -> Result<Self, Failure> {
+        let physical = instance.physical_devices()?.get(index).copied();
+        let physical = physical.ok_or_else(|| internal(format!("device {index} has gone")))?;
+        let support = Support::query(&instance, physical)?;
+        let gpus = BTreeMap::from([(false, Gpu::new(&support, false, fence_timeout)?)]);
+        instance.take_messages()?;
+        let info = support.info(&instance.describe(physical));
+        Ok(Self { gpus, support, info, fence_timeout, driver_time: Duration::ZERO, instance })
+    }
+
+    pub fn probe_loop_cap(&mut self) -> Result<(), Failure> {
+        self.info.loop_cap = loop_cap(self)?;
+        Ok(())
+    }
+
+    /// The CPU time that jobs have spent in Vulkan calls and in the driver's threads.
+    pub fn driver_time(&self) -> Duration {
+        self.driver_time
+    }
+
+    /// Calls `on_compiled` between building the pipelines and running them.
+    pub fn execute(
+        &mut self,
+        job: &Job,
+        mode: Mode,
+        on_compiled: impl FnOnce(),
+    ) -> Result<Vec<Outputs>, Failure> {
+        let plan = Plan::new(job, &self.support)?;
+        let (start, mut own_time) = (clock::process(), Duration::ZERO);
+        let gpu = match self.gpus.entry(plan.robust) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(Gpu::new(&self.support, plan.robust, self.fence_timeout)?)
+            }
+        };
+        let result = run::run(gpu, &plan, mode, on_compiled, &mut own_time);
+        self.driver_time += clock::process().saturating_sub(start + own_time);
+        self.instance.take_messages()?;
+        result
+    }
+}
+
+impl Executor for Device {
+    fn info(&self) -> &DeviceInfo {
+        &self.info
+    }
+
+    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
+        self.execute(job, Mode::Run, || {})
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        // Destroying a hung device blocks, so it is left as it is, along with its instance.
+        if self.gpus.values().any(|gpu| gpu.is_broken) {
+            std::mem::forget(std::mem::take(&mut self.gpus));
+            self.instance.leak();
+        }
+    }
+}
+
+fn internal(message: impl Into<String>) -> Failure {
+    Failure::Internal(message.into())
+}
+
+/// What an error from the named Vulkan call means for the job.
+fn failed(call: &'static str) -> impl Fn(vk::Result) -> Failure {
+    move |error| match error {
+        vk::Result::ERROR_OUT_OF_HOST_MEMORY | vk::Result::ERROR_OUT_OF_DEVICE_MEMORY => {
+            Failure::OutOfMemory
+        }
+        vk::Result::ERROR_DEVICE_LOST => Failure::Crash {
+            phase: Phase::Run,
+            cause: "VK_ERROR_DEVICE_LOST".to_owned(),
+            log: String::new(),
+            frames: Vec::new(),
+        },
+        _ => internal(format!("{call} gave VK_{error:?}")),
+    }
+}

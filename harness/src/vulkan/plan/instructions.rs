@@ -1,0 +1,133 @@
+//! Features that single instructions and execution modes need, beyond their capabilities.
+
+use spirv::{ExecutionMode as Mode, Op, Scope, StorageClass};
+use spvfuzz_ir::{Inst, Module, Section, TypeKind};
+
+use super::{Checked, Support, require};
+use crate::job::Stage;
+use crate::reflect::Interface;
+
+pub(super) fn check(
+    module: &Module,
+    stage: Stage,
+    interface: &Interface,
+    support: &Support,
+) -> Checked {
+    for (mode, operands) in module.execution_modes(interface.functions[0]) {
+        let width = operands.first().map_or(0, |operand| operand.word());
+        if let Some(needs) = mode_needs(mode, width) {
+            require(support, &needs, format_args!("the execution mode {mode:?}"))?;
+        }
+    }
+    let code = interface.functions.iter().flat_map(|&function| module.body(function));
+    for inst in code.chain(module.section(Section::Globals).iter().copied()) {
+        let inst = &module[inst];
+        let needs = [
+            subgroup_needs(module, inst, stage),
+            atomic_needs(module, inst),
+            store_needs(module, inst, stage),
+            other_needs(module, inst, stage),
+        ];
+        for needs in needs.iter().flatten() {
+            require(support, needs, format_args!("Op{:?}, as it is used here,", inst.op))?;
+        }
+    }
+    Ok(())
+}
+
+fn mode_needs(mode: Mode, width: u32) -> Option<String> {
+    Some(match mode {
+        Mode::DenormPreserve
+        | Mode::DenormFlushToZero
+        | Mode::SignedZeroInfNanPreserve
+        | Mode::RoundingModeRTE
+        | Mode::RoundingModeRTZ => format!("shader{mode:?}Float{width}"),
+        Mode::LocalSizeId => "maintenance4".to_owned(),
+        Mode::SubgroupUniformControlFlowKHR => "shaderSubgroupUniformControlFlow".to_owned(),
+        Mode::MaximallyReconvergesKHR => "shaderMaximalReconvergence".to_owned(),
+        _ => return None,
+    })
+}
+
+fn is_subgroup_operation(op: Op) -> bool {
+    (Op::GroupNonUniformElect as u32..=Op::GroupNonUniformQuadSwap as u32).contains(&(op as u32))
+        || op == Op::GroupNonUniformRotateKHR
+}
+
+fn subgroup_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
+    let is_barrier = inst.op == Op::ControlBarrier && scope(module, inst) == Some(Scope::Subgroup);
+    (is_barrier || is_subgroup_operation(inst.op))
+        .then(|| format!("SubgroupSupportedStages.{}", format!("{stage:?}").to_lowercase()))
+}
+
+fn atomic_needs(module: &Module, inst: &Inst) -> Option<String> {
+    let suffix = match inst.op {
+        Op::AtomicFAddEXT => "AtomicAdd",
+        Op::AtomicFMinEXT | Op::AtomicFMaxEXT => "AtomicMinMax",
+        op if is_integer_atomic(op) => "Atomics",
+        _ => return None,
+    };
+    let (class, ty) = module.pointee(inst.id(0)?)?;
+    let memory = match class {
+        StorageClass::Workgroup => "Shared",
+        StorageClass::Image => "Image",
+        _ => "Buffer",
+    };
+    match module.type_kind(ty) {
+        TypeKind::Int { width: 64, .. } => Some(format!("shader{memory}Int64Atomics")),
+        TypeKind::Float { width } => Some(format!("shader{memory}Float{width}{suffix}")),
+        _ => None,
+    }
+}
+
+/// Loads, stores and exchanges among them take floats too.
+fn is_integer_atomic(op: Op) -> bool {
+    (Op::AtomicLoad as u32..=Op::AtomicXor as u32).contains(&(op as u32))
+}
+
+fn store_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
+    let feature = match stage {
+        Stage::Compute => return None,
+        Stage::Vertex => "vertexPipelineStoresAndAtomics",
+        Stage::Fragment => "fragmentStoresAndAtomics",
+    };
+    let writes = match inst.op {
+        Op::ImageWrite | Op::ImageTexelPointer => true,
+        op if matches!(op, Op::Store | Op::CopyMemory) || is_integer_atomic(op) => {
+            matches!(
+                module.pointee(inst.id(0)?)?.0,
+                StorageClass::StorageBuffer | StorageClass::Uniform
+            )
+        }
+        _ => false,
+    };
+    writes.then(|| feature.to_owned())
+}
+
+fn other_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
+    let is_extended = |ty| match module.lane_kind(ty) {
+        TypeKind::Int { width, .. } => width != 32,
+        kind => kind == TypeKind::Float { width: 16 },
+    };
+    let needs = match inst.op {
+        Op::Variable
+            if inst.id(1).is_some() && inst.literal(0)? == StorageClass::Workgroup as u32 =>
+        {
+            "shaderZeroInitializeWorkgroupMemory"
+        }
+        Op::ReadClockKHR if scope(module, inst)? == Scope::Device => "shaderDeviceClock",
+        Op::ReadClockKHR => "shaderSubgroupClock",
+        Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap
+            if stage == Stage::Vertex =>
+        {
+            "quadOperationsInAllStages"
+        }
+        op if is_subgroup_operation(op) && is_extended(inst.ty?) => "shaderSubgroupExtendedTypes",
+        _ => return None,
+    };
+    Some(needs.to_owned())
+}
+
+fn scope(module: &Module, inst: &Inst) -> Option<Scope> {
+    Scope::from_u32(module.constant_u32(inst.id(0)?)?)
+}

@@ -1,0 +1,157 @@
+//! One stage of a pipeline: its entry point, specialization, workgroups and subgroups.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::ffi::CString;
+
+use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
+use spirv::{Decoration, Op};
+use spvfuzz_ir::{Module, Section, TypeKind};
+
+use super::{
+    Checked, Planner, Support, at_most, instructions, invalid, require, shader, unsupported,
+};
+use crate::job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
+use crate::reflect::{Interface, ReflectError};
+
+pub struct StagePlan {
+    pub stage: vk::ShaderStageFlags,
+    pub shader: usize,
+    pub entry_point: CString,
+    pub interface: Interface,
+    pub constants: Vec<vk::SpecializationMapEntry>,
+    pub constant_data: Vec<u8>,
+    pub flags: Flags,
+    pub subgroup_size: Option<u32>,
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn stage(&mut self, stage: &PipelineStage) -> Checked<StagePlan> {
+        let support = self.support;
+        let module = match self.modules.entry(stage.shader) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                let module = Module::from_words(&self.job.shaders[stage.shader].words);
+                let module = module.map_err(|error| invalid!("{error}"))?;
+                shader::check_module(&module, support)?;
+                entry.insert(module)
+            }
+        };
+        let interface =
+            Interface::of(module, stage.stage, &stage.entry_point, &stage.specialization);
+        let interface = interface.map_err(|error| match error {
+            ReflectError::NoEntryPoint { .. } => invalid!("{error}"),
+            ReflectError::Unsupported(_) => unsupported!("{error}"),
+        })?;
+        instructions::check(module, stage.stage, &interface, support)?;
+        check_workgroup(&interface, &support.limits)?;
+        let constants = constants(module, &stage.specialization)?;
+        let entry = |(index, &id): (u32, _)| vk::SpecializationMapEntry {
+            constant_id: id,
+            offset: index * 4,
+            size: 4,
+        };
+        let mut plan = StagePlan {
+            stage: match stage.stage {
+                Stage::Compute => vk::ShaderStageFlags::COMPUTE,
+                Stage::Vertex => vk::ShaderStageFlags::VERTEX,
+                Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
+            },
+            shader: stage.shader,
+            entry_point: CString::new(&*stage.entry_point).map_err(|error| invalid!("{error}"))?,
+            interface,
+            constants: (0..).zip(constants.keys()).map(entry).collect(),
+            constant_data: constants.values().flat_map(|bits| bits.to_ne_bytes()).collect(),
+            flags: Flags::empty(),
+            subgroup_size: None,
+        };
+        plan.control_subgroups(stage.subgroup, support)?;
+        Ok(plan)
+    }
+}
+
+impl StagePlan {
+    fn control_subgroups(&mut self, control: SubgroupControl, support: &Support) -> Checked {
+        let (least, most) = support.subgroups.size_range;
+        if control.varying_size {
+            require(support, "subgroupSizeControl", "a varying subgroup size")?;
+            self.flags |= Flags::ALLOW_VARYING_SUBGROUP_SIZE;
+        }
+        if let Some(required) = control.required_size {
+            if control.varying_size {
+                return Err(invalid!("the subgroup size cannot be both required and varying"));
+            }
+            let size = match required {
+                SubgroupSize::Min => least,
+                SubgroupSize::Max => most,
+                SubgroupSize::Exactly(size) => size,
+            };
+            self.require_subgroup_size(size, support)?;
+        }
+        if control.fully_populated {
+            require(support, "computeFullSubgroups", "filling every subgroup")?;
+            if self.stage != vk::ShaderStageFlags::COMPUTE {
+                return Err(invalid!("only a compute shader's subgroups can be fully populated"));
+            }
+            let usual = if control.varying_size { most } else { support.subgroups.size };
+            let size = self.subgroup_size.unwrap_or(usual);
+            if self.interface.workgroup_size.is_some_and(|[x, ..]| !x.is_multiple_of(size)) {
+                return Err(unsupported!("the workgroup's width is no multiple of {size} lanes"));
+            }
+            self.flags |= Flags::REQUIRE_FULL_SUBGROUPS;
+        }
+        Ok(())
+    }
+
+    fn require_subgroup_size(&mut self, size: u32, support: &Support) -> Checked {
+        require(support, "subgroupSizeControl", "a required subgroup size")?;
+        let subgroups = &support.subgroups;
+        let (least, most) = subgroups.size_range;
+        if !size.is_power_of_two()
+            || !(least..=most).contains(&size)
+            || !subgroups.required_size_stages.contains(self.stage)
+        {
+            return Err(unsupported!("the device cannot give this stage subgroups of {size}"));
+        }
+        self.subgroup_size = Some(size);
+        let count = self.interface.workgroup_size.map_or(0, invocations).div_ceil(size.into());
+        at_most(count, subgroups.most_in_workgroup, "subgroups in a workgroup")
+    }
+}
+
+fn check_workgroup(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Checked {
+    let shared = interface.workgroup_bytes;
+    at_most(shared, limits.max_compute_shared_memory_size, "bytes of workgroup memory")?;
+    let Some(size) = interface.workgroup_size else { return Ok(()) };
+    if size.contains(&0) {
+        return Err(invalid!("the workgroup size {size:?} is empty"));
+    }
+    for (size, most) in size.into_iter().zip(limits.max_compute_work_group_size) {
+        at_most(size, most, "invocations on one axis of a workgroup")?;
+    }
+    at_most(
+        invocations(size),
+        limits.max_compute_work_group_invocations,
+        "invocations in a workgroup",
+    )
+}
+
+fn invocations(size: [u32; 3]) -> u64 {
+    size.into_iter().fold(1, |product, axis| product.saturating_mul(axis.into()))
+}
+
+/// One value for each `SpecId`: the last that is given.
+fn constants(module: &Module, given: &[(u32, u32)]) -> Checked<BTreeMap<u32, u32>> {
+    let constants: BTreeMap<u32, u32> = given.iter().copied().collect();
+    let declared =
+        module.section_insts(Section::Globals).filter(|inst| inst.op == Op::SpecConstant);
+    for id in declared.filter_map(|inst| inst.result) {
+        if let Some(spec_id) = module.decoration_value(id, Decoration::SpecId)
+            && let TypeKind::Int { width, .. } | TypeKind::Float { width } = module.value_kind(id)
+            && width != 32
+            && constants.contains_key(&spec_id)
+        {
+            return Err(invalid!("specialization constant {spec_id} has {width} bits, not 32"));
+        }
+    }
+    Ok(constants)
+}

@@ -1,0 +1,111 @@
+//! Finds out whether a driver cuts long loops short.
+
+use serde_bytes::ByteBuf;
+use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel};
+use spirv::{MemoryModel, Op, StorageClass};
+use spvfuzz_ir::Version;
+
+use super::internal;
+use crate::executor::{Executor, Failure};
+use crate::job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind, Element, Job};
+use crate::job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
+
+/// Far above the caps that drivers are known to have, and still only milliseconds of work.
+const ITERATIONS: u32 = 1 << 20;
+
+/// How many iterations a loop gets, if that is fewer than it asks for.
+pub(crate) fn loop_cap(executor: &mut impl Executor) -> Result<Option<u64>, Failure> {
+    let outputs = executor.run(&job()).map_err(|failure| match failure {
+        Failure::Interrupted => failure,
+        _ => internal(format!("the device cannot run a simple loop: {failure}")),
+    })?;
+    let count = outputs.iter().flatten().find_map(|bytes| bytes.first_chunk());
+    let count = u32::from_le_bytes(*count.ok_or_else(|| internal("the loop gave no output"))?);
+    Ok((count < ITERATIONS).then_some(count.into()))
+}
+
+fn job() -> Job {
+    let descriptors = vec![Descriptor::of_buffer(0)];
+    Job {
+        shaders: vec![Shader { name: "probe".to_owned(), words: shader().into(), generated: true }],
+        buffers: vec![Buffer {
+            name: "counts".to_owned(),
+            element: Element::Data(DataType::scalar(ScalarType::Uint(32))),
+            bytes: ByteBuf::from([ITERATIONS, 0].map(u32::to_le_bytes).concat()),
+            image: None,
+        }],
+        pipelines: vec![Pipeline {
+            stages: vec![PipelineStage::new(Stage::Compute, 0)],
+            bindings: vec![Binding {
+                set: 0,
+                binding: 0,
+                kind: DescriptorKind::Storage,
+                descriptors,
+            }],
+            ..Pipeline::default()
+        }],
+        commands: vec![Command::Dispatch { pipeline: 0, groups: [1; 3] }],
+        ..Job::default()
+    }
+}
+
+/// `i = x = 0; do { i++; x = x * x + i; } while (i < data.count); data = { i, x };`
+///
+/// `x` keeps a compiler from working the loop out.
+fn shader() -> Vec<u32> {
+    let [main, void, signature, boolean, uint, block, block_pointer, uint_pointer, data, zero, one] =
+        std::array::from_fn(|index| 1 + index as u32);
+    let [entry, header, exit, count_at, x_at, count, i, x, next_i, square, next_x, again, bound] =
+        std::array::from_fn(|index| one + 1 + index as u32);
+    let uniform = StorageClass::Uniform as u32;
+    let insts: &[(Op, &[u32])] = &[
+        (Op::Capability, &[Capability::Shader as u32]),
+        (Op::MemoryModel, &[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]),
+        (
+            Op::EntryPoint,
+            &[ExecutionModel::GLCompute as u32, main, u32::from_le_bytes(*b"main"), 0],
+        ),
+        (Op::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, 1, 1, 1]),
+        (Op::Decorate, &[block, Decoration::BufferBlock as u32]),
+        (Op::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0]),
+        (Op::MemberDecorate, &[block, 1, Decoration::Offset as u32, 4]),
+        (Op::Decorate, &[data, Decoration::DescriptorSet as u32, 0]),
+        (Op::Decorate, &[data, Decoration::Binding as u32, 0]),
+        (Op::TypeVoid, &[void]),
+        (Op::TypeFunction, &[signature, void]),
+        (Op::TypeBool, &[boolean]),
+        (Op::TypeInt, &[uint, 32, 0]),
+        (Op::TypeStruct, &[block, uint, uint]),
+        (Op::TypePointer, &[block_pointer, uniform, block]),
+        (Op::TypePointer, &[uint_pointer, uniform, uint]),
+        (Op::Variable, &[block_pointer, data, uniform]),
+        (Op::Constant, &[uint, zero, 0]),
+        (Op::Constant, &[uint, one, 1]),
+        (Op::Function, &[void, main, 0, signature]),
+        (Op::Label, &[entry]),
+        (Op::AccessChain, &[uint_pointer, count_at, data, zero]),
+        (Op::AccessChain, &[uint_pointer, x_at, data, one]),
+        (Op::Load, &[uint, count, count_at]),
+        (Op::Branch, &[header]),
+        (Op::Label, &[header]),
+        (Op::Phi, &[uint, i, zero, entry, next_i, header]),
+        (Op::Phi, &[uint, x, zero, entry, next_x, header]),
+        (Op::IAdd, &[uint, next_i, i, one]),
+        (Op::IMul, &[uint, square, x, x]),
+        (Op::IAdd, &[uint, next_x, square, next_i]),
+        (Op::ULessThan, &[boolean, again, next_i, count]),
+        (Op::LoopMerge, &[exit, header, 0]),
+        (Op::BranchConditional, &[again, header, exit]),
+        (Op::Label, &[exit]),
+        (Op::Store, &[count_at, next_i]),
+        (Op::Store, &[x_at, next_x]),
+        (Op::Return, &[]),
+        (Op::FunctionEnd, &[]),
+    ];
+    let mut words = vec![spirv::MAGIC_NUMBER, Version(1, 0).word(), 0, bound, 0];
+    for &(op, operands) in insts {
+        words.push((operands.len() as u32 + 1) << 16 | op as u32);
+        words.extend(operands);
+    }
+    words
+}

@@ -1,0 +1,158 @@
+//! How a worker dies: with no core dump, and with its stack on standard error for the parent.
+#![allow(unsafe_code, reason = "signal handlers")]
+
+use std::ffi::c_int;
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+const FAULTS: [(c_int, &str); 6] = [
+    (libc::SIGSEGV, "SIGSEGV"),
+    (libc::SIGABRT, "SIGABRT"),
+    (libc::SIGBUS, "SIGBUS"),
+    (libc::SIGILL, "SIGILL"),
+    (libc::SIGFPE, "SIGFPE"),
+    (libc::SIGTRAP, "SIGTRAP"),
+];
+const OTHER_SIGNALS: [(c_int, &str); 4] = [
+    (libc::SIGKILL, "SIGKILL"),
+    (libc::SIGHUP, "SIGHUP"),
+    (libc::SIGSYS, "SIGSYS"),
+    (libc::SIGXCPU, "SIGXCPU"),
+];
+
+const STACK_MARKER: &str = "\n--- stack of the worker ---\n";
+const MAX_FRAMES: usize = 16;
+const SIGNAL_STACK_BYTES: usize = 256 << 10;
+
+/// The first fault, which is the one that the process has to die of.
+static FAULT: AtomicI32 = AtomicI32::new(0);
+
+/// Sets up the calling thread and its process to be a worker.
+pub(super) fn prepare() {
+    // A stack of its own lets the handler run after a compiler's endless recursion.
+    let stack = vec![0_u8; SIGNAL_STACK_BYTES].leak();
+    let stack =
+        libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
+    // The first trace loads the unwinder, which a handler could not do safely.
+    print_stack(0);
+    // SAFETY: the structs are valid, and the stack lives for good.
+    unsafe {
+        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
+        // Stopping is the parent's business, and a worker that obeyed would seem to have crashed.
+        libc::signal(libc::SIGINT, libc::SIG_IGN);
+        libc::signal(libc::SIGTERM, libc::SIG_IGN);
+        libc::sigaltstack(&stack, std::ptr::null_mut());
+    }
+    FAULTS.into_iter().for_each(|(signal, _)| handle(signal, on_fault));
+}
+
+fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
+    // SAFETY: a zeroed `sigaction` is valid, and the handlers only end the process.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        action.sa_sigaction = handler as libc::sighandler_t;
+        action.sa_flags = libc::SA_ONSTACK | libc::SA_NODEFER;
+        libc::sigaction(signal, &action, std::ptr::null_mut());
+    }
+}
+
+extern "C" fn on_fault(signal: c_int) {
+    if FAULT.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst).is_err() {
+        // Another thread is writing its stack, or writing it has faulted.
+        // SAFETY: the call is safe in a handler.
+        unsafe { libc::sleep(1) };
+        die(signal);
+    }
+    // Unwinding can deadlock in a damaged process.
+    handle(libc::SIGALRM, die);
+    // SAFETY: these calls are safe in a handler, and the marker is as long as it is said to be.
+    unsafe {
+        libc::alarm(2);
+        libc::write(libc::STDERR_FILENO, STACK_MARKER.as_ptr().cast(), STACK_MARKER.len());
+    }
+    print_stack(usize::MAX);
+    die(signal);
+}
+
+extern "C" fn die(_: c_int) {
+    let fault = FAULT.load(Ordering::SeqCst);
+    // SAFETY: these calls are safe in a handler.
+    unsafe {
+        // The limit on the size of cores does not hold for those that are piped to a program.
+        #[cfg(target_os = "linux")]
+        libc::prctl(libc::PR_SET_DUMPABLE, 0);
+        libc::signal(fault, libc::SIG_DFL);
+        libc::raise(fault);
+        libc::_exit(128 + fault);
+    }
+}
+
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn print_stack(most: usize) {
+    let mut frames = [std::ptr::null_mut(); 2 * MAX_FRAMES];
+    // SAFETY: the array is as long as it is said to be, and neither call allocates by now.
+    unsafe {
+        let count = libc::backtrace(frames.as_mut_ptr(), frames.len().min(most) as c_int);
+        libc::backtrace_symbols_fd(frames.as_ptr(), count, libc::STDERR_FILENO);
+    }
+}
+
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+fn print_stack(_: usize) {}
+
+/// The name of the signal that ended a worker, or else its exit status.
+pub(super) fn cause(status: ExitStatus) -> String {
+    let Some(signal) = status.signal() else { return status.to_string() };
+    let known = FAULTS.iter().chain(&OTHER_SIGNALS).find(|(own, _)| *own == signal);
+    known.map_or_else(|| format!("signal {signal}"), |(_, name)| (*name).to_owned())
+}
+
+/// Parts what a worker printed from the frames that its handler added.
+pub(super) fn split_log(log: &str) -> (String, Vec<String>) {
+    let (text, stack) = log.rsplit_once(STACK_MARKER).unwrap_or((log, ""));
+    let frames: Vec<(&str, &str)> = stack.lines().filter_map(parse_frame).collect();
+    // The handler comes first, then the C library's return from signals and its `abort`.
+    let is_libc = |frame: &&(&str, &str)| {
+        frame.0.starts_with("libc.")
+            || frame.0.starts_with("libc-")
+            || frame.0.starts_with("libpthread")
+    };
+    let handler = frames.first().map(|frame| frame.0);
+    let frames = frames.iter().skip_while(|frame| Some(frame.0) == handler).skip_while(is_libc);
+    let name = |&(module, place): &(&str, &str)| match place.split_once('+') {
+        Some((symbol, _)) if !symbol.is_empty() => format!("{module}!{symbol}"),
+        _ => format!("{module}{place}"),
+    };
+    (text.trim().to_owned(), frames.take(MAX_FRAMES).map(name).collect())
+}
+
+/// The file name and the place in `/path/module(symbol+0x12)[0x7f00]`. Code that a driver has
+/// generated belongs to no module, and its address is different every time.
+fn parse_frame(line: &str) -> Option<(&str, &str)> {
+    let (frame, _address) = line.strip_suffix(']')?.rsplit_once('[')?;
+    let Some((path, place)) =
+        frame.trim_end().strip_suffix(')').and_then(|own| own.rsplit_once('('))
+    else {
+        return Some(("generated code", ""));
+    };
+    Some((path.rsplit('/').next()?, place))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn frames_lose_the_handler_the_c_library_and_their_addresses() {
+        let stack = "/bin/tool(+0x10)[0x55aa]\n/bin/tool(+0x20)[0x55ab]\n\
+            /lib/libc.so.6(+0x3c050)[0x7f01]\n/lib/libc.so.6(abort+0xd3)[0x7f02]\n\
+            /my (old) lib/libdriver.so(+0x1234) [0x7f03]\n[0x7f04]\n\
+            /lib/libLLVM.so(_ZN4llvm3runEv+0x1c)[0x7f05]\n/bin/tool(+0x30)[0x55ac]\n";
+        let (text, frames) = split_log(&format!("assertion failed\n{STACK_MARKER}{stack}"));
+        assert_eq!(text, "assertion failed");
+        let expected =
+            ["libdriver.so+0x1234", "generated code", "libLLVM.so!_ZN4llvm3runEv", "tool+0x30"];
+        assert_eq!(frames, expected);
+    }
+}

@@ -1,0 +1,154 @@
+//! Lists devices, and finds the one that a user means.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use serde::{Deserialize, Serialize};
+
+use super::process::{Launcher, Process};
+use super::protocol::{Reply, Request};
+use super::supervisor::{Options, explain};
+
+pub(crate) const INSTALL_ADVICE: &str = "lavapipe runs Vulkan on any CPU. To get it on Debian or \
+    Ubuntu, run `apt install mesa-vulkan-drivers libvulkan1`; on Fedora, install \
+    mesa-vulkan-drivers and vulkan-loader; on Arch, vulkan-swrast and vulkan-icd-loader.";
+
+/// Where browsers keep SwiftShader, which they do not register with the loader.
+const BROWSER_FOLDERS: [&str; 7] = [
+    "/usr/lib/chromium",
+    "/usr/lib64/chromium",
+    "/usr/lib/chromium-browser",
+    "/usr/lib64/chromium-browser",
+    "/snap/chromium/current/usr/lib/chromium-browser",
+    "/opt/google/chrome",
+    "/opt/microsoft/msedge",
+];
+
+/// What a device says of itself before it is opened.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Description {
+    pub name: String,
+    /// The driver's name and version.
+    pub driver: String,
+    /// Vulkan's (major, minor, patch).
+    pub api_version: (u32, u32, u32),
+    /// Whether it runs on the CPU.
+    pub is_software: bool,
+}
+
+/// A device, and how a worker gets to it.
+#[derive(Clone, Debug)]
+pub struct DeviceChoice {
+    pub description: Description,
+    /// The driver's manifest, unless the loader finds the driver by itself.
+    pub icd: Option<PathBuf>,
+    /// Among the devices that the loader then lists.
+    pub(super) index: usize,
+    /// What the first worker's probe found, shared by all clones.
+    pub(super) loop_cap: Arc<Mutex<Option<Option<u64>>>>,
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Description { name, driver, api_version: (major, minor, patch), .. } =
+            &self.description;
+        write!(f, "{name} ({driver}, Vulkan {major}.{minor}.{patch})")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct DeviceError(String);
+
+/// The devices of one driver's manifest, or else the loader's and then a browser's SwiftShader.
+/// Never empty. A device's position is the index that [`find_device`] takes.
+pub fn list_devices(
+    launcher: &Launcher,
+    icd: Option<&Path>,
+) -> Result<Vec<DeviceChoice>, DeviceError> {
+    match icd {
+        Some(icd) => of_manifest(launcher, icd),
+        None => with_swiftshader(launcher, ask_worker(launcher, None)),
+    }
+}
+
+/// `spec` is an index, a part of a device's or a driver's name in any case, or a driver's manifest.
+pub fn find_device(launcher: &Launcher, spec: &str) -> Result<DeviceChoice, DeviceError> {
+    let path = Path::new(spec);
+    if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
+        return Ok(of_manifest(launcher, path)?.remove(0));
+    }
+    let listed = ask_worker(launcher, None);
+    if let Some(found) = listed.as_ref().ok().and_then(|devices| pick(devices, spec).ok()) {
+        return Ok(found);
+    }
+    pick(&with_swiftshader(launcher, listed)?, spec)
+}
+
+fn pick(devices: &[DeviceChoice], spec: &str) -> Result<DeviceChoice, DeviceError> {
+    // lavapipe goes by the name of the rasteriser behind it.
+    let part = spec.to_lowercase().replace("lavapipe", "llvmpipe");
+    let is_meant = |&(index, device): &(usize, &DeviceChoice)| match spec.parse::<usize>() {
+        // A number past the last index can still be part of a name, as in `4090`.
+        Ok(wanted) if wanted < 100 => index == wanted,
+        _ => [&device.description.name, &device.description.driver]
+            .iter()
+            .any(|name| name.to_lowercase().contains(&part)),
+    };
+    let meant: Vec<_> = devices.iter().enumerate().filter(is_meant).collect();
+    let problem = match meant[..] {
+        [(_, device)] => return Ok(device.clone()),
+        [] => "no device matches",
+        _ => "several devices match",
+    };
+    let lines = devices.iter().enumerate().map(|(index, device)| format!("\n  {index}: {device}"));
+    Err(DeviceError(format!("{problem} `{spec}`. The devices are:{}", lines.collect::<String>())))
+}
+
+pub(crate) fn swiftshader_icd() -> Option<PathBuf> {
+    let mut paths =
+        BROWSER_FOLDERS.iter().map(|folder| Path::new(folder).join("vk_swiftshader_icd.json"));
+    paths.find(|path| path.is_file())
+}
+
+fn with_swiftshader(
+    launcher: &Launcher,
+    listed: Result<Vec<DeviceChoice>, DeviceError>,
+) -> Result<Vec<DeviceChoice>, DeviceError> {
+    let is_listed =
+        listed.iter().flatten().any(|device| device.description.name.contains("SwiftShader"));
+    // Whoever tells the loader which drivers to use gets no others.
+    let is_restricted =
+        ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| std::env::var_os(name).is_some());
+    let icd = swiftshader_icd().filter(|_| !is_listed && !is_restricted);
+    match icd.and_then(|icd| ask_worker(launcher, Some(&icd)).ok()) {
+        Some(more) => Ok([listed.unwrap_or_default(), more].concat()),
+        None => listed,
+    }
+}
+
+fn of_manifest(launcher: &Launcher, icd: &Path) -> Result<Vec<DeviceChoice>, DeviceError> {
+    let failed = |why: &dyn fmt::Display| DeviceError(format!("{}: {why}", icd.display()));
+    std::fs::File::open(icd).map_err(|error| failed(&error))?;
+    let absolute = std::path::absolute(icd).map_err(|error| failed(&error))?;
+    ask_worker(launcher, Some(&absolute)).map_err(|error| failed(&error))
+}
+
+fn ask_worker(launcher: &Launcher, icd: Option<&Path>) -> Result<Vec<DeviceChoice>, DeviceError> {
+    let reply = Process::spawn(launcher, icd)
+        .and_then(|mut process| process.ask(&Request::List, &Options::default().for_start()))
+        .map_err(|failure| DeviceError(explain(&failure)))?;
+    let choice = |(index, description)| DeviceChoice {
+        description,
+        icd: icd.map(Path::to_owned),
+        index,
+        loop_cap: Arc::default(),
+    };
+    match reply {
+        Reply::Devices(devices) if !devices.is_empty() => {
+            Ok(devices.into_iter().enumerate().map(choice).collect())
+        }
+        _ => Err(DeviceError(format!("no Vulkan driver has a device. {INSTALL_ADVICE}"))),
+    }
+}

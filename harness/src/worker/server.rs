@@ -1,0 +1,105 @@
+//! The worker's side: answers the parent's requests until the parent goes.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::ExitCode;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Request};
+use super::{crash, sys};
+use crate::executor::{Executor, Failure};
+use crate::vulkan::{Device, Instance, clock};
+
+/// The whole life of a worker process. Its standard input is a socket to the parent.
+pub fn serve() -> ExitCode {
+    if let Err(error) = take_socket().and_then(answer_requests) {
+        eprintln!("the worker has no connection to a parent: {error}");
+        return ExitCode::from(2);
+    }
+    ExitCode::SUCCESS
+}
+
+/// Moves the socket to where nothing that a driver does or starts will come across it.
+fn take_socket() -> io::Result<UnixStream> {
+    let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    socket.local_addr()?;
+    sys::replace_stdin(File::open("/dev/null")?.as_fd())?;
+    Ok(socket)
+}
+
+fn answer_requests(socket: UnixStream) -> io::Result<()> {
+    crash::prepare();
+    let (sender, requests) = mpsc::channel();
+    let incoming = socket.try_clone()?;
+    // This thread sees the socket close however the parent ends, and however stuck the driver is.
+    std::thread::Builder::new().spawn(move || {
+        while receive(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
+        sys::exit_at_once()
+    })?;
+    let mut server = Server { socket, device: None, start_up: Duration::ZERO };
+    for request in requests {
+        let reply = catch_unwind(AssertUnwindSafe(|| server.answer(&request)));
+        let reply = reply.unwrap_or_else(|panic| {
+            let message = panic.downcast_ref::<String>().map(String::as_str);
+            let message = message.or(panic.downcast_ref().copied()).unwrap_or_default();
+            Err(Failure::Internal(format!("the worker panicked: {message}")))
+        });
+        let driver =
+            server.start_up + server.device.as_ref().map_or(Duration::ZERO, Device::driver_time);
+        send(&server.socket, reply.unwrap_or_else(Reply::Failed), driver);
+    }
+    Ok(())
+}
+
+fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
+    let mut header = [0; HEADER_BYTES];
+    socket.read_exact(&mut header)?;
+    let length = u64::from_le_bytes(header);
+    let mut message = Vec::new();
+    if socket.take(length).read_to_end(&mut message)? as u64 != length {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(message)
+}
+
+fn send(mut socket: &UnixStream, reply: Reply, driver: Duration) {
+    let report = (reply, CpuTime { total: clock::process(), driver });
+    if socket.write_all(&protocol::encode(&report)).is_err() {
+        sys::exit_at_once();
+    }
+}
+
+struct Server {
+    socket: UnixStream,
+    device: Option<Device>,
+    /// The CPU time that loading the driver took.
+    start_up: Duration,
+}
+
+impl Server {
+    fn answer(&mut self, request: &[u8]) -> Result<Reply, Failure> {
+        let request = postcard::from_bytes(request)
+            .map_err(|error| Failure::Internal(format!("the worker got a bad request: {error}")))?;
+        match request {
+            Request::List => Instance::new(false)?.devices().map(Reply::Devices),
+            Request::Open { index, validation } => {
+                let start = clock::process();
+                let device =
+                    self.device.insert(Device::open(Instance::new(validation)?, index, None)?);
+                self.start_up = clock::process().saturating_sub(start);
+                Ok(Reply::Opened(device.info().clone()))
+            }
+            Request::Execute(job, mode) => {
+                let closed = || Failure::Internal("the worker has no device open".to_owned());
+                let device = self.device.as_mut().ok_or_else(closed)?;
+                let driver = self.start_up + device.driver_time();
+                let on_compiled = || send(&self.socket, Reply::Compiled, driver);
+                device.execute(&job, mode, on_compiled).map(Reply::Finished)
+            }
+        }
+    }
+}
