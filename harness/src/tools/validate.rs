@@ -33,8 +33,12 @@ pub fn validate(words: &[u32]) -> Result<(), Error> {
 }
 
 fn run_validator(words: &[u32]) -> Result<(), Error> {
-    let flags = [&["--target-env", environment_of(words)][..], &RELAXATIONS].concat();
-    Program::Validator.check(&bytes_from_words(words), &flags)
+    Program::Validator.check(&bytes_from_words(words), &validator_flags(words))
+}
+
+/// The flags with which [`validate`] runs `spirv-val` on a module.
+pub fn validator_flags(words: &[u32]) -> Vec<&'static str> {
+    [&["--target-env", environment_of(words)][..], &RELAXATIONS].concat()
 }
 
 pub(super) fn environment_of(words: &[u32]) -> &'static str {
