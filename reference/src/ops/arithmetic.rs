@@ -123,8 +123,8 @@ impl Float {
         if !a.range.is_finite() || !b.range.is_finite() {
             return self.special(a, b, |a, b| a + b);
         }
-        if !self.precise && (a.is_constant(0.0) || b.is_constant(0.0)) {
-            return self.emit(if a.is_constant(0.0) { b } else { a });
+        if !self.precise && (a.history.magnitude == 0.0 || b.history.magnitude == 0.0) {
+            return self.emit(if a.history.magnitude == 0.0 { b } else { a });
         }
         if a.history.roundings + b.history.roundings >= SUM_WINDOW {
             (a, b) = (a.settled(), b.settled());
@@ -133,7 +133,7 @@ impl Float {
             (real_sum(a.range.low, b.range.low), real_sum(a.range.high, b.range.high));
         let magnitude = a.history.magnitude + b.history.magnitude;
         let quantum = a.history.quantum.min(b.history.quantum);
-        let exact = a.exact && b.exact;
+        let (exact, both) = (a.exact && b.exact, a.range.join(b.range));
         let stays_exact = exact && self.is_error_free(quantum, magnitude);
         // Terms that all lie on the grid of the whole sum round only when it gains a digit.
         let charge = |form: Form| match form.history {
@@ -150,6 +150,7 @@ impl Float {
             quantum,
             products: a.history.products.max(b.history.products),
             growth: a.history.growth.max(b.history.growth),
+            cancels: a.history.cancels || b.history.cancels || both.low < 0.0 && both.high > 0.0,
             half: self.is_half(),
         };
         self.round(Form { range: FloatRange::new(low.low, high.high), exact, history })
@@ -160,8 +161,8 @@ impl Float {
         if !a.range.is_finite() || !b.range.is_finite() {
             return self.special(a, b, |a, b| a * b);
         }
-        if a.is_constant(1.0) || b.is_constant(1.0) {
-            return self.emit(if a.is_constant(1.0) { b } else { a });
+        if a.is_one() || b.is_one() {
+            return self.emit(if a.is_one() { b } else { a });
         }
         if a.history.products.max(b.history.products) >= PRODUCT_WINDOW {
             (a, b) = (a.settled(), b.settled());
@@ -178,6 +179,7 @@ impl Float {
             quantum: a.history.quantum + b.history.quantum,
             products: a.history.products.max(b.history.products) + 1,
             growth: a.history.growth + b.history.growth,
+            cancels: a.history.cancels || b.history.cancels,
             half: self.is_half(),
         };
         if history.products > 1 && history.growth >= self.precision().overflow_exponent() {
@@ -185,7 +187,10 @@ impl Float {
         }
         let range = range_product(a.range, b.range);
         if history.magnitude == 0.0 && range.is_point() {
-            return self.emit(self.leaf(range));
+            // Zero in any order, unless the other factors meet first and overflow.
+            let roundings = u32::from(!self.precise);
+            let history = History { roundings, quantum: History::NO_QUANTUM, ..history };
+            return self.emit(Form { range, exact: true, history });
         }
         self.round(self.regrouped(Form { range, exact: a.exact && b.exact, history }))
     }
@@ -198,14 +203,14 @@ impl Float {
         let least = if form.exact { history.magnitude } else { form.range.min_abs() };
         if history.products > 1 && least < flushed {
             // The small factors may meet first and underflow.
-            form.range = form.range.widened(flushed);
+            form.range = form.range_within(flushed);
             form.history.magnitude += flushed;
             form.exact = false;
         }
         let stays_exact = form.exact && self.is_error_free(history.quantum, history.magnitude);
         if !stays_exact && history.roundings > PRODUCT_ROUNDINGS {
             let error = history.error_of(history.roundings - PRODUCT_ROUNDINGS);
-            form.range = form.range.widened(error);
+            form.range = form.range_within(error);
             form.history.magnitude = form.history.magnitude.max(form.range.max_abs());
             form.history.roundings = PRODUCT_ROUNDINGS;
         }

@@ -75,7 +75,7 @@ impl Float {
             let whole = rules.to_int(rules.nearest_whole(scaled), 32, true);
             Int::new(width).convert(whole, 32, true)
         };
-        Scalar::concat(&values.iter().take(4).map(pack).collect::<Vector>(), width)
+        packed(values.iter().take(4).map(pack).collect(), width)
     }
 
     pub(super) fn unpack_normalized(self, packed: Scalar, signed: bool, out: &mut [Scalar]) {
@@ -93,12 +93,17 @@ impl Float {
 
     pub(super) fn pack_halves(self, values: &[Scalar]) -> Scalar {
         let halves = values.iter().take(2).map(|&value| Self::new(16).convert(value, self));
-        Scalar::concat(&halves.collect::<Vector>(), 16)
+        packed(halves.collect(), 16)
     }
 
     pub(super) fn unpack_halves(self, packed: Scalar, out: &mut [Scalar]) {
         fill(out, [0, 16].map(|at| self.convert(packed.extract(32, at, 16), Self::new(16))));
     }
+}
+
+/// The result is one scalar, so one undefined lane leaves all of it undefined.
+fn packed(lanes: Vector, width: u32) -> Scalar {
+    if lanes.iter().any(|lane| lane.is_any()) { Scalar::ANY } else { Scalar::concat(&lanes, width) }
 }
 
 fn lane_width(lanes: usize) -> u32 {

@@ -84,12 +84,9 @@ impl Float {
         if power.low <= 0.0 {
             return Scalar::ANY;
         }
-        if base.high == 0.0 {
-            return self.approximate(Some(base));
-        }
-        // The power rises from zero with its base, so the top of the range decides.
+        // The logarithm of zero is an infinity, for which that of a tiny number may stand.
         let top = self.constant(base.high.max(self.precision().min_normal()));
-        self.approximate(self.finite(self.pow(top, y)).map(|top| top.join(FloatRange::point(0.0))))
+        self.approximate(self.finite(self.pow(top, y)).map(|top| FloatRange::new(0.0, top.high)))
     }
 
     pub(super) fn sin(self, a: Scalar) -> Scalar {

@@ -153,7 +153,7 @@ impl Float {
         let tiny = history.magnitude * precision.unit() < precision.min_normal();
         if !form.exact && rearranged && tiny {
             // A partial result may be flushed, and that costs more than rounding it.
-            form.range = form.range.widened(precision.min_normal());
+            form.range = form.range_within(precision.min_normal());
             form.history.magnitude += precision.min_normal();
         }
         let form = self.flushed(form, precision);
@@ -172,6 +172,10 @@ impl Float {
         // A tiny result may be flushed even if it would round up to a normal one.
         let clear = range.max_abs() <= grid.max()
             && (self.keeps_denormals || range.min_abs() >= grid.min_normal());
+        // Of the two doubles around a result, the odd one rounds to a coarser grid as the result does.
+        let odd = if range.low.to_bits() & 1 == 1 { range.low } else { range.high };
+        let range =
+            if range.is_point() || self.width == 64 { range } else { FloatRange::point(odd) };
         clear.then(|| {
             range.map(|value| match rounding {
                 Rounding::NearestEven => grid.nearest(value),

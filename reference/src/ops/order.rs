@@ -123,9 +123,17 @@ impl Float {
         self.choose(self.compare(Comparison::Lt, x, edge), zero, self.constant(1.0))
     }
 
+    /// An operand to be rounded to a whole number. A double's fraction may be judged in single
+    /// precision, which is all that Vulkan promises.
+    fn fractional(self, a: Scalar) -> Option<FloatRange> {
+        let range = self.finite(a)?;
+        let as_is = self.width != 64 || range.is_point() && range.low.fract() == 0.0;
+        Some(if as_is { range } else { range.rounded_out(self.precision()) })
+    }
+
     /// The image under a rising function whose values need no rounding.
     pub(super) fn stepped(self, a: Scalar, function: fn(f64) -> f64) -> Scalar {
-        self.finite(a).map_or(Scalar::ANY, |range| self.emit(self.leaf(range.map(function))))
+        self.fractional(a).map_or(Scalar::ANY, |range| self.emit(self.leaf(range.map(function))))
     }
 
     pub(super) fn sign(self, a: Scalar) -> Scalar {
@@ -138,7 +146,7 @@ impl Float {
 
     /// The nearest whole number, with halves going either way.
     pub(super) fn nearest_whole(self, a: Scalar) -> Scalar {
-        let Some(range) = self.finite(a) else { return Scalar::ANY };
+        let Some(range) = self.fractional(a) else { return Scalar::ANY };
         let tie = |value: f64| value.fract().abs() == 0.5;
         let low = if tie(range.low) { range.low.floor() } else { range.low.round() };
         let high = if tie(range.high) { range.high.ceil() } else { range.high.round() };

@@ -10,12 +10,13 @@ pub(super) const PART: Field = SIZE.then(4);
 const NAN: Field = PART.then(1);
 const HALF: Field = NAN.then(1);
 const EXACT: Field = HALF.then(1);
-const ROUNDINGS: Field = EXACT.then(10);
+const CANCELS: Field = EXACT.then(1);
+const ROUNDINGS: Field = CANCELS.then(10);
 const PRODUCTS: Field = ROUNDINGS.then(3);
 const QUANTUM: Field = PRODUCTS.then(9);
 const GROWTH: Field = QUANTUM.then(8);
 /// The top of an `f32` without its sign, rounded up.
-const MAGNITUDE: Field = GROWTH.then(22);
+const MAGNITUDE: Field = GROWTH.then(21);
 const MAGNITUDE_CUT: u32 = 31 - MAGNITUDE.width;
 const QUANTUM_BIAS: i32 = 256;
 
@@ -128,7 +129,10 @@ impl FloatRange {
 impl fmt::Display for FloatRange {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let short = |value: f64| match value as f32 {
-            single if f64::from(single) == value => format!("{single:?}"),
+            // The short form of a large whole number would end in false zeros.
+            single if f64::from(single) == value && !(1e7..1e16).contains(&value.abs()) => {
+                format!("{single:?}")
+            }
             _ => format!("{value:?}"),
         };
         if self.low > self.high {
@@ -148,6 +152,7 @@ impl History {
         let magnitude = u64::from((Precision::SINGLE.up(self.magnitude) as f32).abs().to_bits());
         let quantum = self.quantum.clamp(-QUANTUM_BIAS, QUANTUM_BIAS - 1) + QUANTUM_BIAS;
         HALF.put(self.half.into())
+            | CANCELS.put(self.cancels.into())
             | ROUNDINGS.put(u64::from(self.roundings).min(mask(ROUNDINGS.width)))
             | PRODUCTS.put(u64::from(self.products).min(mask(PRODUCTS.width)))
             | QUANTUM.put(quantum as u64)
@@ -163,6 +168,7 @@ impl History {
             quantum: QUANTUM.get(note) as i32 - QUANTUM_BIAS,
             products: PRODUCTS.get(note) as u32,
             growth: GROWTH.get(note) as i32,
+            cancels: CANCELS.get(note) != 0,
             half: HALF.get(note) != 0,
         }
     }

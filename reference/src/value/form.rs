@@ -19,6 +19,8 @@ pub(crate) struct History {
     pub products: u32,
     /// No product of some of the factors exceeds 2 to this power.
     pub growth: i32,
+    /// Whether the terms may differ in sign. If not, no error changes the sign of the result.
+    pub cancels: bool,
     /// Whether the roundings are to half precision and not to single.
     pub half: bool,
 }
@@ -32,18 +34,18 @@ pub(crate) struct Form {
     pub history: History,
 }
 
-/// The quantum of zero, which is a multiple of everything.
-const NO_QUANTUM: i32 = 255;
-
 /// The exponent of the lowest set bit.
 fn quantum(value: f64) -> i32 {
     if value == 0.0 {
-        return NO_QUANTUM;
+        return History::NO_QUANTUM;
     }
     exponent(value) - 52 + (value.to_bits() | 1 << 52).trailing_zeros() as i32
 }
 
 impl History {
+    /// The quantum of zero, which is a multiple of everything.
+    pub const NO_QUANTUM: i32 = 255;
+
     #[inline]
     pub fn precision(self) -> Precision {
         if self.half { Precision::HALF } else { Precision::SINGLE }
@@ -63,6 +65,7 @@ impl History {
             quantum: self.quantum.min(other.quantum),
             products: self.products.max(other.products),
             growth: self.growth.max(other.growth),
+            cancels: self.cancels || other.cancels,
             half: self.half && other.half,
         }
     }
@@ -75,7 +78,8 @@ impl Form {
         let magnitude = range.max_abs();
         let growth = if magnitude > 1.0 { exponent(magnitude.next_down()) + 1 } else { 0 };
         let quantum = quantum(range.low);
-        let history = History { roundings: 0, magnitude, quantum, products: 0, growth, half };
+        let history =
+            History { roundings: 0, magnitude, quantum, products: 0, growth, cancels: false, half };
         Self { range, exact: range.is_point(), history }
     }
 
@@ -88,9 +92,21 @@ impl Form {
         // The last rounding is the step outward to the grid.
         let range = match self.history.roundings {
             0 | 1 => self.range,
-            roundings => self.range.widened(self.history.error_of(roundings - 1)),
+            roundings => self.range_within(self.history.error_of(roundings - 1)),
         };
         range.rounded_out(self.history.precision())
+    }
+
+    /// The range, widened by an error that comes from rounding or flushing partial results.
+    #[inline]
+    pub fn range_within(self, error: f64) -> FloatRange {
+        let wide = self.range.widened(error);
+        match self.range {
+            _ if self.history.cancels || self.range.max_abs() == 0.0 => wide,
+            FloatRange { low: 0.0.., .. } => FloatRange { low: wide.low.max(0.0), ..wide },
+            FloatRange { high: ..=0.0, .. } => FloatRange { high: wide.high.min(0.0), ..wide },
+            _ => wide,
+        }
     }
 
     /// The same values as a leaf, which later operations cannot be moved into.
@@ -103,8 +119,8 @@ impl Form {
         Self { range: self.range.negated(), ..self }
     }
 
-    pub fn is_constant(self, value: f64) -> bool {
-        self.exact && self.history.roundings == 0 && self.range.low == value
+    pub fn is_one(self) -> bool {
+        self.exact && self.history.roundings == 0 && self.range.low == 1.0
     }
 
     pub fn join(self, other: Self) -> Self {
