@@ -1,0 +1,12 @@
+//! The reference's arithmetic, held against real drivers.
+
+mod batch;
+mod deviations;
+mod evaluate;
+mod expression;
+mod instructions;
+mod ranges;
+mod shader;
+mod tightness;
+mod trees;
+mod values;
