@@ -4,7 +4,8 @@ use spirv::Capability;
 use spvfuzz_harness::executor::{DeviceInfo, Executor, Failure, Outputs};
 use spvfuzz_harness::job::Job;
 
-use crate::{Options, judge};
+use crate::Options;
+use crate::run::{Schedules, run};
 
 /// Gives one result that a conforming device may give.
 #[derive(Clone, Debug)]
@@ -96,11 +97,11 @@ impl Executor for Reference {
 
     fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
         let options = Options { fixed_subgroups: true, ..Options::default() };
-        let run = |input| {
-            let judgement = judge(job, input, &self.info, &options)
+        let sample = |input| {
+            let judgement = run(job, input, &self.info, &options, Schedules::One)
                 .map_err(|refusal| Failure::Unsupported(refusal.to_string()))?;
             Ok(judgement.outputs.iter().map(|expected| expected.sample().into()).collect())
         };
-        (0..job.input_count()).map(run).collect()
+        (0..job.input_count()).map(sample).collect()
     }
 }

@@ -3,8 +3,13 @@
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
 mod executor;
+mod machine;
+mod memory;
+mod program;
 mod run;
+mod trace;
 mod verdict;
+mod world;
 
 pub use executor::Reference;
 pub use run::judge;

@@ -1,16 +1,152 @@
 //! Runs a job's commands.
 
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::Job;
+use std::collections::BTreeSet;
+use std::collections::btree_map::{BTreeMap, Entry};
+use std::sync::Arc;
 
+use spvfuzz_harness::executor::DeviceInfo;
+use spvfuzz_harness::job::{Command, Job, Stage};
+use spvfuzz_ir::{Module, Op};
+
+use crate::machine::Machine;
+use crate::memory::{Contention, Races};
+use crate::program::{Program, invalid, unsupported};
+use crate::world::World;
 use crate::{Judgement, Options, Refusal};
+
+/// After this many runs of a command, atomics whose bounds still grow may read anything.
+const PATIENT_RUNS: usize = 4;
+const MAX_RUNS: usize = 8;
+
+/// Which orders of atomics are allowed for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Schedules {
+    All,
+    One,
+}
 
 /// Says what a conforming device like `device` may give for one input set of a job.
 pub fn judge(
-    _job: &Job,
-    _input: usize,
-    _device: &DeviceInfo,
-    _options: &Options,
+    job: &Job,
+    input: usize,
+    device: &DeviceInfo,
+    options: &Options,
 ) -> Result<Judgement, Refusal> {
-    Err(Refusal::Unsupported("running commands".to_owned()))
+    run(job, input, device, options, Schedules::All)
+}
+
+pub fn run(
+    job: &Job,
+    input: usize,
+    device: &DeviceInfo,
+    options: &Options,
+    schedules: Schedules,
+) -> Result<Judgement, Refusal> {
+    let modules =
+        job.shaders.iter().map(|shader| Module::from_words(&shader.words).map_err(invalid));
+    let modules: Vec<Module> = modules.collect::<Result<_, _>>()?;
+    let may_contend = schedules == Schedules::All && modules.iter().any(has_atomics);
+    let mut world = World::new(job, input, device, options);
+    let mut stages = Stages { modules: &modules, machines: BTreeMap::new() };
+    let mut observations = job.observations().into_iter().peekable();
+    let mut outputs = Vec::new();
+    for (index, command) in job.commands.iter().enumerate() {
+        world.command = index;
+        settle(&mut world, &mut stages, command, may_contend)?;
+        while let Some(due) = observations.next_if(|next| next.commands_run == index + 1) {
+            outputs.push(world.buffers[due.buffer].expected());
+        }
+    }
+    let invocations = Arc::from(world.invocations);
+    outputs.iter_mut().for_each(|expected| expected.name_writers(&invocations));
+    let mut blocks_reached = vec![BTreeSet::new(); job.shaders.len()];
+    for Machine { program, .. } in stages.machines.values() {
+        blocks_reached[program.stage.shader].extend(program.blocks_reached());
+    }
+    let (steps, loop_work, trace) = (world.steps, world.loop_work, world.tracer.trace);
+    Ok(Judgement { outputs, steps, loop_work, blocks_reached, trace })
+}
+
+fn has_atomics(module: &Module) -> bool {
+    let atomics = Op::AtomicLoad as u32..=Op::AtomicXor as u32;
+    let mut insts = module.functions().iter().flat_map(|&function| module.body(function));
+    insts.any(|inst| atomics.contains(&(module[inst].op as u32)))
+}
+
+/// Runs a command until its atomics hold no more surprises.
+fn settle<'a>(
+    world: &mut World<'a>,
+    stages: &mut Stages<'a>,
+    command: &Command,
+    may_contend: bool,
+) -> Result<(), Refusal> {
+    let writable = world.job.written_by(command);
+    let saved = may_contend.then(|| {
+        let buffers: Vec<_> = writable.iter().map(|&index| world.buffers[index].clone()).collect();
+        (buffers, world.steps, world.invocations.len(), world.tracer.clone())
+    });
+    world.contention = Contention::default();
+    for runs in 1..=MAX_RUNS {
+        world.races = Races::new(world.buffers.len(), &writable, runs > 1);
+        (world.has_barriers, world.has_fences, world.has_seen_atomics) = (false, false, false);
+        perform(world, stages, command)?;
+        let learned = saved.as_ref().filter(|_| world.contention.learn(runs >= PATIENT_RUNS));
+        let Some((buffers, steps, invocations, tracer)) = learned else {
+            return Ok(());
+        };
+        for (&index, buffer) in writable.iter().zip(buffers) {
+            world.buffers[index].clone_from(buffer);
+        }
+        world.invocations.truncate(*invocations);
+        (world.steps, world.tracer) = (*steps, tracer.clone());
+    }
+    Err(unsupported("long chains of atomics that depend on each other's order"))
+}
+
+fn perform<'a>(
+    world: &mut World<'a>,
+    stages: &mut Stages<'a>,
+    command: &Command,
+) -> Result<(), Refusal> {
+    match *command {
+        Command::Dispatch { pipeline, groups } => {
+            stages.machine(world, pipeline, Stage::Compute)?.dispatch(world, groups)
+        }
+        Command::Draw { .. } | Command::Clear { .. } => Err(unsupported("draws")),
+        Command::Copy { from, to } => {
+            if world.buffers[from].len() != world.buffers[to].len() {
+                return Err(unsupported("a copy between buffers of different sizes"));
+            }
+            world.buffers[to] = world.buffers[from].clone();
+            Ok(())
+        }
+        Command::Expect(_) => Ok(()),
+    }
+}
+
+/// The machines of a job's pipelines, each made when it is first needed.
+pub struct Stages<'a> {
+    modules: &'a [Module],
+    machines: BTreeMap<(usize, u8), Machine<'a>>,
+}
+
+impl<'a> Stages<'a> {
+    pub fn machine(
+        &mut self,
+        world: &World<'a>,
+        pipeline: usize,
+        stage: Stage,
+    ) -> Result<&mut Machine<'a>, Refusal> {
+        let vacant = match self.machines.entry((pipeline, stage as u8)) {
+            Entry::Occupied(known) => return Ok(known.into_mut()),
+            Entry::Vacant(vacant) => vacant,
+        };
+        let pipeline = &world.job.pipelines[pipeline];
+        let stage = (pipeline.stages.iter().find(|each| each.stage == stage))
+            .ok_or_else(|| unsupported(format_args!("a pipeline with no {stage:?} stage")))?;
+        let traced = world.options.trace.is_some_and(|request| request.shader == stage.shader);
+        let program =
+            Program::new(world.job, pipeline, stage, &self.modules[stage.shader], traced)?;
+        Ok(vacant.insert(Machine::new(program, world)?))
+    }
 }

@@ -241,7 +241,7 @@ impl Scalar {
     }
 
     #[inline]
-    pub(super) fn is_whole_float(self, width: u32) -> bool {
+    pub(crate) fn is_whole_float(self, width: u32) -> bool {
         self.kind() == Kind::Float && !self.is_part() && self.own_width() == width
     }
 

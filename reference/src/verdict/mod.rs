@@ -44,6 +44,17 @@ pub enum Refusal {
     OutOfSteps,
 }
 
+impl Refusal {
+    /// Adds to the message.
+    pub(crate) fn with(self, more: impl fmt::Display) -> Self {
+        match self {
+            Self::Unsupported(what) => Self::Unsupported(format!("{what}{more}")),
+            Self::Undefined(cause) => Self::Undefined(format!("{cause}{more}")),
+            Self::OutOfSteps => self,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Judgement {
     /// One for each of the job's observations, in that order.

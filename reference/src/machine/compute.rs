@@ -1,0 +1,61 @@
+//! Runs a dispatch, one workgroup after another.
+
+use spirv::BuiltIn;
+
+use super::{Machine, Start};
+use crate::memory::Actor;
+use crate::program::{Address, unsupported};
+use crate::value::Scalar;
+use crate::world::{MAX_INVOCATIONS, World};
+use crate::{InvocationId, Refusal};
+
+/// Every point of a box, with x changing fastest.
+fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> + Clone {
+    (0..depth).flat_map(move |z| (0..height).flat_map(move |y| (0..width).map(move |x| [x, y, z])))
+}
+
+impl<'a> Machine<'a> {
+    pub fn dispatch(&mut self, world: &mut World<'a>, groups: [u32; 3]) -> Result<(), Refusal> {
+        let size = self.subgroups.workgroup_size.unwrap_or([1; 3]);
+        let total = groups.iter().chain(&size).fold(1_usize, |n, &m| n.saturating_mul(m as usize));
+        match total {
+            0 => return Ok(()),
+            1..=MAX_INVOCATIONS => {}
+            _ => return Err(unsupported(format_args!("more than {MAX_INVOCATIONS} invocations"))),
+        }
+        let (count, ports) = (points(size).count(), self.program.inputs.len());
+        let mut inputs = Vec::with_capacity(count * ports);
+        for workgroup in points(groups) {
+            inputs.clear();
+            for (index, local) in (0..).zip(points(size)) {
+                inputs.extend(self.program.inputs.iter().map(|port| {
+                    let Address::BuiltIn(built_in, axis @ 0..3) = port.address else {
+                        return Scalar::ANY;
+                    };
+                    let axis = axis as usize;
+                    Scalar::from(match built_in {
+                        BuiltIn::NumWorkgroups => groups[axis],
+                        BuiltIn::WorkgroupSize => size[axis],
+                        BuiltIn::WorkgroupId => workgroup[axis],
+                        BuiltIn::LocalInvocationId => local[axis],
+                        BuiltIn::LocalInvocationIndex => index,
+                        BuiltIn::GlobalInvocationId => workgroup[axis] * size[axis] + local[axis],
+                        BuiltIn::DeviceIndex => 0,
+                        _ => return Scalar::ANY,
+                    })
+                }));
+            }
+            world.workgroup.clone_from(&self.program.workgroup);
+            world.spend(world.workgroup.len() as u64 / 16)?;
+            let first = world.invocations.len() as Actor + 1;
+            world.races.order.start_workgroup(first, count, self.subgroups.size as u32);
+            let batch = points(size).enumerate().map(|(index, local)| Start {
+                id: InvocationId::Compute { workgroup, local },
+                helper: Some(false),
+                inputs: &inputs[index * ports..][..ports],
+            });
+            self.run(world, batch)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,201 @@
+//! Runs the steps of a block.
+
+use spirv::BuiltIn;
+use spvfuzz_ir::InstRef;
+
+use super::{Lane, LaneIndex, Machine, Member};
+use crate::Refusal;
+use crate::memory::{Agent, Classes};
+use crate::program::{Action, Address, Effect, Joint, Slot, Step};
+use crate::value::Scalar;
+use crate::world::World;
+
+impl Lane {
+    fn is_helper(&self, member: &Member) -> Option<bool> {
+        match (member.helper, self.demoted) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), demoted) => demoted,
+            (None, _) => None,
+        }
+    }
+}
+
+impl<'a> Machine<'a> {
+    #[inline]
+    pub(super) fn run_steps(
+        &mut self,
+        world: &mut World<'a>,
+        steps: &[Step],
+        lane: LaneIndex,
+    ) -> Result<(), Refusal> {
+        let mut registers = &mut self.lanes[lane].registers[..];
+        for step in steps {
+            let done = match &step.action {
+                Action::Register(op) => op.run(registers, &self.program.register_types),
+                Action::Effect(effect) => {
+                    let done = self.cause(world, effect, step.origin, lane);
+                    registers = &mut self.lanes[lane].registers;
+                    done
+                }
+            };
+            if let Err(refusal) = done {
+                return Err(self.locate(world, refusal, step.origin, lane));
+            }
+        }
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn cause(
+        &mut self,
+        world: &mut World<'a>,
+        effect: &Effect,
+        origin: InstRef,
+        index: LaneIndex,
+    ) -> Result<(), Refusal> {
+        let lane = &mut self.lanes[index];
+        let member = &self.members[lane.member];
+        match *effect {
+            Effect::Shared(ref op) => {
+                let (mut agent, registers) = self.agent(world, index, origin);
+                agent.run(op, registers)?;
+            }
+            Effect::Fence { classes, alone } => {
+                world.has_fences |= alone;
+                lane.unfenced = lane.unfenced.without(classes);
+                lane.fenced = lane.fenced.with(classes);
+            }
+            Effect::Demote => {
+                lane.demoted = Some(true);
+                // Whether the built-in follows depends on how it is declared and loaded.
+                let built_in = Address::BuiltIn(BuiltIn::HelperInvocation, 0);
+                for port in self.program.inputs.iter().filter(|port| port.address == built_in) {
+                    lane.registers[port.slot] = Scalar::ANY;
+                }
+            }
+            Effect::IsHelper(to) => lane.registers[to] = Scalar::from_truth(lane.is_helper(member)),
+            Effect::Trace(id, slots) => {
+                let types = &self.program.register_types[slots.range()];
+                let by = world.invocation(member.actor);
+                world.tracer.record(by, id, &lane.registers[slots.range()], types);
+            }
+        }
+        Ok(())
+    }
+
+    /// A lane's way to shared memory, and its registers.
+    pub(super) fn agent<'x>(
+        &'x mut self,
+        world: &'x mut World<'a>,
+        lane: LaneIndex,
+        origin: InstRef,
+    ) -> (Agent<'x, 'a>, &'x mut [Scalar]) {
+        let lane = &mut self.lanes[lane];
+        let member = &self.members[lane.member];
+        let helper = lane.is_helper(member);
+        let agent = Agent {
+            world,
+            program: &self.program,
+            actor: member.actor,
+            origin,
+            is_certain: member.lanes == 1 && helper == Some(false),
+            is_helper: helper == Some(true),
+            unfenced: &mut lane.unfenced,
+        };
+        (agent, &mut lane.registers)
+    }
+
+    /// Runs an instruction for some lanes together. There is at least one.
+    pub(super) fn run_joint(
+        &mut self,
+        world: &mut World<'a>,
+        joint: &Joint,
+        origin: InstRef,
+        lanes: &mut Vec<LaneIndex>,
+    ) -> Result<(), Refusal> {
+        let done = match *joint {
+            Joint::Call(start) => {
+                *lanes = self.call(world, start, std::mem::take(lanes))?;
+                return Ok(());
+            }
+            Joint::Image(ref instruction) => return self.image(world, instruction, origin, lanes),
+            Joint::Barrier { whole_workgroup: true, .. } => self.workgroup_barrier(world, lanes),
+            Joint::Barrier { classes, .. } => {
+                self.subgroup_barrier(world, lanes, classes);
+                Ok(())
+            }
+            Joint::Uniform(index) => self.check_uniform(lanes, index),
+            Joint::Subgroup(ref op) => self.subgroup_op(lanes, op),
+            Joint::Derivative(ref derivative) => {
+                self.derivative(lanes, derivative);
+                Ok(())
+            }
+        };
+        done.map_err(|refusal| self.locate(world, refusal, origin, lanes[0]))
+    }
+
+    /// What some of these lanes have fenced, and none has touched since its own last fence.
+    fn fenced_by(&self, lanes: impl Iterator<Item = LaneIndex>) -> Classes {
+        let lanes = lanes.map(|lane| &self.lanes[lane]);
+        let both = |(fenced, unfenced): (Classes, Classes), lane: &Lane| {
+            (fenced.with(lane.fenced), unfenced.with(lane.unfenced))
+        };
+        let (fenced, unfenced) = lanes.fold(Default::default(), both);
+        fenced.without(unfenced)
+    }
+
+    fn workgroup_barrier(&mut self, world: &mut World, lanes: &[LaneIndex]) -> Result<(), Refusal> {
+        if self.members.len() == 1 {
+            return Ok(());
+        }
+        if lanes.len() != self.members.len() || self.members.iter().any(|member| member.lanes > 1) {
+            let cause = "a barrier in divergent flow, which not all of the workgroup reaches";
+            return Err(Refusal::Undefined(cause.to_owned()));
+        }
+        world.has_barriers = true;
+        world.races.order.barrier(None, self.fenced_by(lanes.iter().copied()));
+        for &lane in lanes {
+            self.lanes[lane].fenced = Classes::NONE;
+        }
+        Ok(())
+    }
+
+    /// It orders nothing unless it is known who takes part.
+    fn subgroup_barrier(&mut self, world: &mut World, lanes: &[LaneIndex], classes: Classes) {
+        if !self.subgroups.is_known || self.subgroups.workgroup_size.is_none() {
+            return;
+        }
+        world.has_barriers = true;
+        for (index, subgroup) in self.sure_lanes(lanes).chunks(self.subgroups.size).enumerate() {
+            if subgroup.iter().all(Option::is_some) {
+                let fenced = self.fenced_by(subgroup.iter().flatten().copied());
+                world.races.order.barrier(Some(index), classes.with(fenced));
+            }
+        }
+    }
+
+    fn check_uniform(&self, lanes: &[LaneIndex], index: Slot) -> Result<(), Refusal> {
+        let mut values = lanes.iter().filter_map(|&lane| self.lanes[lane].registers[index].bits());
+        let first = values.next();
+        if values.any(|value| Some(value) != first) {
+            let cause = "an index into descriptors differs between invocations without NonUniform";
+            return Err(Refusal::Undefined(cause.to_owned()));
+        }
+        Ok(())
+    }
+
+    /// Adds where and for whom to a refusal.
+    #[cold]
+    pub(super) fn locate(
+        &self,
+        world: &World,
+        refusal: Refusal,
+        origin: InstRef,
+        lane: LaneIndex,
+    ) -> Refusal {
+        let member = &self.members[self.lanes[lane].member];
+        let (inst, who) = (self.program.describe(origin), world.invocation(member.actor));
+        let doubt = if member.lanes > 1 { ", after a branch that may go either way" } else { "" };
+        refusal.with(format_args!(", at {inst} in {who}{doubt}"))
+    }
+}

@@ -1,0 +1,250 @@
+//! One invocation's accesses to shared memory, checked for bounds and races.
+
+use spvfuzz_ir::InstRef;
+
+use super::race::{Access, Kind, Target};
+use super::{Actor, Classes, Space};
+use crate::Refusal;
+use crate::program::{Object, Pointer, Program, SharedOp, Slot, Transfer, unsupported};
+use crate::value::{Number, Scalar};
+use crate::world::World;
+
+/// A write that may reach more places than this frees them, and does not join each with its value.
+const MOST_JOINED: usize = 16;
+
+pub struct Agent<'x, 'a> {
+    pub world: &'x mut World<'a>,
+    pub program: &'x Program<'a>,
+    pub actor: Actor,
+    pub origin: InstRef,
+    /// Whether the invocation is sure to be here, and not as a helper.
+    pub is_certain: bool,
+    /// A helper writes nothing and races with nobody.
+    pub is_helper: bool,
+    /// The memory that it has touched since its last fence.
+    pub unfenced: &'x mut Classes,
+}
+
+impl<'x> Agent<'x, '_> {
+    pub fn run(&mut self, op: &SharedOp, registers: &mut [Scalar]) -> Result<(), Refusal> {
+        match op {
+            SharedOp::Load(transfer) => self.load_value(transfer, registers),
+            SharedOp::Store(transfer) => self.store_value(transfer, registers),
+            SharedOp::Atomic(atomic) => self.atomic(atomic, registers),
+            &SharedOp::ArrayLength { to, pointer, offset, stride } => {
+                let (object, _) = self.follow(registers, pointer)?;
+                let bytes = object.len.saturating_sub(offset as usize);
+                let length = bytes.checked_div(stride as usize);
+                registers[to] = length.map_or(Scalar::ANY, |length| Scalar::from(length as u32));
+                Ok(())
+            }
+        }
+    }
+
+    pub(super) fn follow(
+        &self,
+        registers: &[Scalar],
+        slot: Slot,
+    ) -> Result<(&'x Object, Pointer), Refusal> {
+        let pointer = Pointer::read(registers, slot);
+        let object = self.program.object(pointer.object).ok_or_else(|| pointer.fault())?;
+        Ok((object, pointer))
+    }
+
+    fn load_value(&mut self, load: &Transfer, registers: &mut [Scalar]) -> Result<(), Refusal> {
+        let (object, pointer) = self.follow(registers, load.pointer)?;
+        for (slot, &(offset, ty)) in (load.value..).zip(load.leaves.iter()) {
+            let at = |base| base + offset as usize;
+            let mut value = self.load(object, at(pointer.high as usize), ty, load.non_private)?;
+            if pointer.low != pointer.high {
+                for base in pointer.offsets() {
+                    let is_settled = |space| value.is_any() && !self.world.races.is_writable(space);
+                    if object.space.is_some_and(is_settled) {
+                        break;
+                    }
+                    self.world.spend(1)?;
+                    value = value.join_as(self.load(object, at(base), ty, load.non_private)?, ty);
+                }
+            }
+            registers[slot] = value;
+        }
+        Ok(())
+    }
+
+    fn store_value(&mut self, store: &Transfer, registers: &[Scalar]) -> Result<(), Refusal> {
+        if self.is_helper {
+            return Ok(());
+        }
+        let (object, pointer) = self.follow(registers, store.pointer)?;
+        let (is_exact, offsets) = (pointer.low == pointer.high, pointer.offsets());
+        let is_wide = offsets.len() > MOST_JOINED;
+        if is_wide && let Some(space) = object.space {
+            let [low, high] = [pointer.low, pointer.high].map(|end| object.start + end as usize);
+            let (reach, now) =
+                ([low, high, pointer.stride as usize], self.access(object, store.non_private));
+            if self.world.races.is_repeat(space, object.class, reach, now) {
+                return Ok(());
+            }
+        }
+        for (slot, &(offset, ty)) in (store.value..).zip(store.leaves.iter()) {
+            let value = if is_wide { Scalar::ANY } else { registers[slot] };
+            self.world.spend(offsets.len() as u64 - 1)?;
+            for base in offsets.clone() {
+                self.store(object, base + offset as usize, ty, value, store.non_private, is_exact)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads a number at an offset into an object.
+    #[inline]
+    pub fn load(
+        &mut self,
+        object: &Object,
+        offset: usize,
+        ty: Number,
+        non_private: bool,
+    ) -> Result<Scalar, Refusal> {
+        let at = self.target(object, offset, ty)?;
+        let is_settled = self.check(object, at, Kind::Read, non_private)?;
+        Ok(if is_settled { self.read(at) } else { Scalar::ANY })
+    }
+
+    /// Writes a number at an offset into an object. Unless `is_exact`, it may have gone elsewhere.
+    #[inline]
+    pub fn store(
+        &mut self,
+        object: &Object,
+        offset: usize,
+        ty: Number,
+        value: Scalar,
+        non_private: bool,
+        is_exact: bool,
+    ) -> Result<(), Refusal> {
+        if self.is_helper {
+            return Ok(());
+        }
+        let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
+        self.check(object, at, if is_sure { Kind::Write } else { Kind::MaybeWrite }, non_private)?;
+        self.write(at, ty, if is_sure { value } else { self.read(at).join_as(value, ty) });
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn target(&self, object: &Object, at: usize, ty: Number) -> Result<Target, Refusal> {
+        let (space, size, space_len) = match (object.space, ty.width() as usize / 8) {
+            (Some(Space::Workgroup), _) => (Space::Workgroup, 1, self.world.workgroup.len()),
+            (Some(space @ Space::Buffer(index)), size @ 1..) => {
+                (space, size, self.world.buffers[index].len())
+            }
+            _ => return Err(unsupported("a boolean in a buffer, or a sampler bound as one")),
+        };
+        if at + size > object.len {
+            let (name, len) = (self.name(object), object.len);
+            return Err(Refusal::Undefined(format!(
+                "an access at offset {at} is out of bounds for {name}, of size {len}"
+            )));
+        }
+        Ok(Target { space, class: object.class, offset: object.start + at, size, space_len })
+    }
+
+    #[inline]
+    pub(super) fn read(&self, at: Target) -> Scalar {
+        match at.space {
+            Space::Buffer(index) => self.world.buffers[index].read(at.offset, at.size),
+            Space::Workgroup => self.world.workgroup[at.offset],
+        }
+    }
+
+    #[inline]
+    pub(super) fn write(&mut self, at: Target, ty: Number, value: Scalar) {
+        match at.space {
+            Space::Buffer(index) => {
+                self.world.buffers[index].write(at.offset, ty, value, self.actor)
+            }
+            Space::Workgroup => self.world.workgroup[at.offset] = value,
+        }
+    }
+
+    fn access(&mut self, object: &Object, non_private: bool) -> Access {
+        *self.unfenced = self.unfenced.with(object.class.into());
+        let is_shared = non_private || object.coherent;
+        Access {
+            actor: self.actor,
+            clock: if is_shared { self.world.races.order.clock } else { Access::PRIVATE },
+            inst: self.origin,
+            variable: if object.aliased { 0 } else { object.variable.0 },
+        }
+    }
+
+    /// Fails at a race. For a helper, which may race, says whether it does not.
+    #[inline]
+    pub(super) fn check(
+        &mut self,
+        object: &Object,
+        at: Target,
+        kind: Kind,
+        non_private: bool,
+    ) -> Result<bool, Refusal> {
+        if !self.world.races.is_writable(at.space) {
+            return match kind {
+                Kind::Read | Kind::AtomicRead => Ok(true),
+                _ => Err(Refusal::Undefined(format!("a write to read-only {}", self.name(object)))),
+            };
+        }
+        let now = self.access(object, non_private);
+        match self.world.races.access(at, kind, now, !self.is_helper) {
+            None => Ok(true),
+            Some(_) if self.is_helper => Ok(false),
+            Some(earlier) => Err(self.race(object, at, earlier, (kind, now))),
+        }
+    }
+
+    pub(super) fn name(&self, object: &Object) -> String {
+        match object.space {
+            Some(Space::Buffer(index)) => {
+                format!("buffer `{}`", self.world.job.buffers[index].name)
+            }
+            _ => {
+                let name = self.program.module.debug_name(object.variable);
+                format!("workgroup variable `{}`", name.unwrap_or(object.variable.to_string()))
+            }
+        }
+    }
+
+    #[cold]
+    fn race(
+        &self,
+        object: &Object,
+        at: Target,
+        (earlier_kind, earlier): (Kind, Access),
+        (kind, now): (Kind, Access),
+    ) -> Refusal {
+        let world = &*self.world;
+        let (other, own) = (world.invocation(earlier.actor), world.invocation(now.actor));
+        let is_same_stage = std::mem::discriminant(&other.id) == std::mem::discriminant(&own.id);
+        let inst = is_same_stage.then(|| format!(" at {}", self.program.describe(earlier.inst)));
+        let offset =
+            if at.space == Space::Workgroup { at.offset - object.start } else { at.offset };
+        let place = format!("offset {offset} of {}", self.name(object));
+        let (first, second) = (earlier_kind.name(), kind.name());
+        let accesses = format!("{first} by {other}{} and {second}", inst.unwrap_or_default());
+        let is_private = earlier.clock == Access::PRIVATE || now.clock == Access::PRIVATE;
+        if earlier.actor == now.actor {
+            Refusal::Undefined(format!("variables that are not Aliased share {place}: {accesses}"))
+        } else if world.has_fences && world.has_seen_atomics {
+            unsupported(format_args!(
+                "ordering by atomics, without which {place} has a race: {accesses}"
+            ))
+        } else if is_private
+            && world.has_barriers
+            && world.races.order.is_in_workgroup(earlier.actor)
+        {
+            Refusal::Undefined(format!(
+                "a data race on {place}, which no barrier orders as it is not coherent: {accesses}"
+            ))
+        } else {
+            Refusal::Undefined(format!("a data race on {place}: {accesses}"))
+        }
+    }
+}

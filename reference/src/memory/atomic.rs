@@ -1,0 +1,81 @@
+//! Runs atomics.
+
+use super::Agent;
+use super::contention::{Effect, Summary};
+use super::race::Kind;
+use crate::Refusal;
+use crate::ops::{Int, IntOp, select};
+use crate::program::{Atomic, AtomicOp, Object};
+use crate::value::Scalar;
+
+impl Agent<'_, '_> {
+    pub(super) fn atomic(
+        &mut self,
+        atomic: &Atomic,
+        registers: &mut [Scalar],
+    ) -> Result<(), Refusal> {
+        let mut result = Scalar::ANY;
+        if !self.is_helper {
+            let (object, pointer) = self.follow(registers, atomic.pointer)?;
+            let is_sure = self.is_certain && pointer.low == pointer.high;
+            self.world.has_fences |= atomic.orders;
+            self.world.has_seen_atomics |= atomic.to.is_some();
+            self.world.spend(pointer.offsets().len() as u64 - 1)?;
+            for (index, offset) in pointer.offsets().enumerate() {
+                let seen = self.update(atomic, registers, object, offset, is_sure)?;
+                result = if index == 0 { seen } else { result.join_as(seen, atomic.ty) };
+            }
+        }
+        if let Some(to) = atomic.to {
+            registers[to] = result;
+        }
+        Ok(())
+    }
+
+    /// Runs an atomic on one location, and gives what it may read there.
+    fn update(
+        &mut self,
+        atomic: &Atomic,
+        registers: &[Scalar],
+        object: &Object,
+        offset: usize,
+        is_sure: bool,
+    ) -> Result<Scalar, Refusal> {
+        let (ty, int) = (atomic.ty, Int::new(atomic.ty.width()));
+        let at = self.target(object, offset, ty)?;
+        let kind = if atomic.op == AtomicOp::Load { Kind::AtomicRead } else { Kind::AtomicWrite };
+        self.check(object, at, kind, true)?;
+        let (old, given) = (self.read(at), registers[atomic.operand]);
+        let (effect, operand, new) = match atomic.op {
+            AtomicOp::Load => (Effect::None, Scalar::ZERO, old),
+            AtomicOp::Exchange => (Effect::Replaces, given, given),
+            AtomicOp::CompareExchange { comparator } => {
+                let is_equal = int.binary(IntOp::Eq, old, registers[comparator]);
+                (Effect::Replaces, given, select(is_equal, given, old, ty))
+            }
+            AtomicOp::Update(IntOp::Sub) => {
+                let negated = int.binary(IntOp::Sub, Scalar::ZERO, given);
+                (Effect::Commutes(IntOp::Add), negated, int.binary(IntOp::Sub, old, given))
+            }
+            AtomicOp::Update(op) => (Effect::Commutes(op), given, int.binary(op, old, given)),
+        };
+        let own = Summary::new(effect, ty, old, operand, atomic.to.is_some());
+        let rivals = self.world.contention.note(at, self.actor, own, &self.world.races.order);
+        if !atomic.device_wide && self.world.contention.spans_workgroups(at) {
+            let name = self.name(object);
+            return Err(Refusal::Undefined(format!(
+                "a data race on {name}: several workgroups use an atomic of a narrower scope"
+            )));
+        }
+        let new = match rivals.map(|rivals| (rivals.effect, rivals.have_written)) {
+            Some((Effect::Mixed, _)) => Scalar::ANY,
+            Some((Effect::Replaces, false)) if atomic.op == AtomicOp::Exchange => given,
+            Some((Effect::Replaces, _)) => old.join_as(given, ty),
+            _ => new,
+        };
+        if kind == Kind::AtomicWrite {
+            self.write(at, ty, if is_sure { new } else { old.join_as(new, ty) });
+        }
+        Ok(rivals.map_or(old, |rivals| rivals.seen))
+    }
+}

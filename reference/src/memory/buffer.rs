@@ -1,0 +1,176 @@
+//! What a buffer may hold while a job runs.
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::Actor;
+use crate::value::{FloatRange, Number, Scalar};
+use crate::verdict::{Allowed, Expected, Field, Image, Mark};
+
+const BYTE: Number = Number::Int { width: 8, signed: false };
+
+#[derive(Clone)]
+pub struct Buffer {
+    image: Image,
+    /// The loose values that are not wholly free, by offset.
+    notes: FxHashMap<usize, (Scalar, Number)>,
+}
+
+/// The smallest float that is not a denormal.
+fn least_normal(width: u32) -> f64 {
+    match width {
+        16 => half::f16::MIN_POSITIVE.into(),
+        32 => f32::MIN_POSITIVE.into(),
+        _ => f64::MIN_POSITIVE,
+    }
+}
+
+/// Whether even a plain store need not keep these bits: a zero, a denormal or a NaN.
+fn is_fragile(value: Scalar, ty: Number) -> bool {
+    let Number::Float { width } = ty else { return false };
+    let range = value.float(width);
+    range.nan || range.min_abs() < least_normal(width)
+}
+
+/// The values of a scalar, as a device's result is compared with them.
+pub fn allowed(value: Scalar, ty: Number) -> Allowed {
+    let width = ty.width();
+    if let Some(bits) = value.bits() {
+        Allowed::Exact(bits)
+    } else if ty == Number::Bool {
+        Allowed::Any
+    } else if matches!(ty, Number::Float { .. }) || value.is_whole_float(width) {
+        let FloatRange { low, high, nan } = value.float(width);
+        Allowed::Float { low, high, nan }.simplified(width as u8)
+    } else {
+        let ((low, high), (least, most)) = (value.int(width).unsigned(), value.int(width).signed());
+        let is_signed = matches!(ty, Number::Int { signed: true, .. });
+        let range = if (most.abs_diff(least), !is_signed) < (high - low, is_signed) {
+            Allowed::Signed { low: least, high: most }
+        } else {
+            Allowed::Unsigned { low, high }
+        };
+        range.simplified(width as u8)
+    }
+}
+
+/// What is asked of a stored value.
+fn fields(value: Scalar, ty: Number) -> SmallVec<[Field; 4]> {
+    let width = ty.width();
+    let whole = |allowed| smallvec![Field { shift: 0, bits: width as u8, allowed }];
+    if is_fragile(value, ty) {
+        let range = value.float(width);
+        let may_flush = range.low <= range.high && range.min_abs() < least_normal(width);
+        let FloatRange { low, high, nan } =
+            if may_flush { range.join(FloatRange::point(0.0)) } else { range };
+        return whole(Allowed::Float { low, high, nan });
+    }
+    // Packed colours are known byte by byte, which one range would lose.
+    let bytes = || (0..width).step_by(8).map(|shift| (shift, value.extract(width, shift, 8)));
+    let count = |(low, high): (i128, i128)| high - low + 1;
+    let by_bytes = || bytes().map(|(_, byte)| count(byte.int(8).modular())).product::<i128>();
+    let range = allowed(value, ty);
+    let is_integer = !matches!(range, Allowed::Exact(_) | Allowed::Float { .. });
+    if !is_integer || by_bytes() >= count(value.int(width).modular()) {
+        return whole(range);
+    }
+    let field = |(shift, byte)| Field { shift: shift as u8, bits: 8, allowed: allowed(byte, BYTE) };
+    bytes().map(field).collect()
+}
+
+impl Buffer {
+    pub fn new(bytes: &[u8]) -> Self {
+        let len = bytes.len();
+        let (loose, marks, writers) = (vec![0; len], vec![Mark::Unwritten; len], vec![0; len]);
+        let image = Image { bytes: bytes.to_vec(), loose, marks, writers };
+        Self { image, notes: FxHashMap::default() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.image.bytes.len()
+    }
+
+    /// The value of `size` bytes, from 1 to 8, which must be within the buffer.
+    #[inline]
+    pub fn read(&self, offset: usize, size: usize) -> Scalar {
+        let place = offset..offset + size;
+        if self.image.loose[place.clone()].iter().all(|&loose| loose == 0) {
+            let bytes = self.image.bytes[place].iter().rev();
+            return Scalar::exact(bytes.fold(0, |value, &byte| value << 8 | u64::from(byte)));
+        }
+        match self.notes.get(&offset) {
+            Some(&(value, ty)) if ty.width() as usize == size * 8 => value,
+            _ => {
+                let bytes: SmallVec<[Scalar; 8]> = place.map(|at| self.byte(at)).collect();
+                Scalar::concat(&bytes, 8)
+            }
+        }
+    }
+
+    /// Where the value that holds a written byte starts.
+    fn start_of(&self, offset: usize) -> usize {
+        self.image.marks[..=offset].iter().rposition(|&mark| mark != Mark::Later).unwrap_or(0)
+    }
+
+    fn byte(&self, offset: usize) -> Scalar {
+        if self.image.loose[offset] == 0 {
+            return Scalar::exact(self.image.bytes[offset].into());
+        }
+        let start = self.start_of(offset);
+        let shift = (offset - start) as u32 * 8;
+        self.notes
+            .get(&start)
+            .map_or(Scalar::ANY, |(value, ty)| value.extract(ty.width(), shift, 8))
+    }
+
+    /// Stores a number, which must be within the buffer.
+    pub fn write(&mut self, offset: usize, ty: Number, value: Scalar, writer: Actor) {
+        let end = offset + ty.width() as usize / 8;
+        self.split_at(offset);
+        self.split_at(end);
+        for at in offset..end {
+            if self.image.loose[at] != 0 && self.image.marks[at] == Mark::First {
+                self.notes.remove(&at);
+            }
+        }
+        self.put(offset, ty, value, writer);
+    }
+
+    fn put(&mut self, offset: usize, ty: Number, value: Scalar, writer: Actor) {
+        let place = offset..offset + ty.width() as usize / 8;
+        let bits = value.bits().unwrap_or(0);
+        let is_plain = value == Scalar::exact(bits) && !is_fragile(value, ty);
+        if !is_plain && !value.is_any() {
+            self.notes.insert(offset, (value, ty));
+        }
+        for (at, byte) in place.zip(bits.to_le_bytes()) {
+            self.image.bytes[at] = byte;
+            self.image.loose[at] = if is_plain { 0 } else { u8::MAX };
+            self.image.marks[at] = if at == offset { Mark::First } else { Mark::Later };
+        }
+        self.image.writers[offset] = writer;
+    }
+
+    /// Breaks a value that spans this boundary into its bytes.
+    fn split_at(&mut self, boundary: usize) {
+        if self.image.marks.get(boundary) != Some(&Mark::Later) {
+            return;
+        }
+        let start = self.start_of(boundary);
+        let later = self.image.marks[start + 1..].iter().take_while(|&&mark| mark == Mark::Later);
+        let place = start..=start + later.count();
+        let bytes: SmallVec<[Scalar; 8]> = place.map(|at| self.byte(at)).collect();
+        let writer = self.image.writers[start];
+        self.notes.remove(&start);
+        for (at, byte) in (start..).zip(bytes) {
+            self.put(at, BYTE, byte, writer);
+        }
+    }
+
+    pub fn expected(&self) -> Expected {
+        let each = |(&offset, &(value, ty)): (&usize, &(Scalar, Number))| {
+            fields(value, ty).into_iter().map(move |field| (offset, field))
+        };
+        Expected::new(self.image.clone(), self.notes.iter().flat_map(each))
+    }
+}

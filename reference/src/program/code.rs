@@ -1,0 +1,252 @@
+//! The decoded form of a block. Every value is a run of scalars in an invocation's registers.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use spirv::GroupOperation;
+use spvfuzz_ir::{Id, InstRef, Op};
+
+use super::pointer::Chain;
+use crate::machine::ImageInstruction;
+use crate::memory::Classes;
+use crate::ops::{IntOp, Operation};
+use crate::value::Number;
+
+/// The index of a register.
+pub type Slot = usize;
+
+/// A run of registers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slots {
+    pub start: Slot,
+    pub len: usize,
+}
+
+impl Slots {
+    pub fn range(self) -> Range<Slot> {
+        self.start..self.start + self.len
+    }
+
+    pub fn part(self, offset: usize, len: usize) -> Self {
+        Self { start: self.start + offset, len }
+    }
+}
+
+/// Blocks are numbered so that a construct comes before its merge block, and a loop's body before
+/// its continue target.
+pub type BlockIndex = usize;
+
+/// Where a function's returns go: after all its blocks.
+pub const RETURN: BlockIndex = BlockIndex::MAX;
+
+pub struct Block {
+    pub segments: Vec<Segment>,
+    pub exit: Exit,
+    pub exit_origin: InstRef,
+    /// How many steps one invocation spends here.
+    pub cost: u64,
+    /// For a continue target, the loops that one more iteration walks through, its own included.
+    pub loop_work: u64,
+}
+
+/// Steps that each invocation takes alone, and then one that they take together.
+pub struct Segment {
+    pub steps: Vec<Step>,
+    pub joint: Option<(Joint, InstRef)>,
+}
+
+pub struct Step {
+    pub action: Action,
+    pub origin: InstRef,
+}
+
+pub enum Action {
+    Register(RegisterOp),
+    Effect(Effect),
+}
+
+/// What an invocation does alone, beyond its registers.
+pub enum Effect {
+    Shared(SharedOp),
+    /// A memory barrier, `alone` or as part of a control barrier.
+    Fence {
+        classes: Classes,
+        alone: bool,
+    },
+    Demote,
+    IsHelper(Slot),
+    Trace(Id, Slots),
+}
+
+/// What touches nothing but the invocation's own registers, which hold its private memory too.
+pub enum RegisterOp {
+    Copy {
+        to: Slot,
+        from: Slot,
+    },
+    CopyMany {
+        to: Slot,
+        from: Slots,
+    },
+    Undefine(Slots),
+    /// The fast path for a scalar or vector of exact integers.
+    Int {
+        op: IntOp,
+        width: u32,
+        to: Slots,
+        a: Slot,
+        b: Slot,
+        otherwise: Box<Pure>,
+    },
+    Pure(Box<Pure>),
+    Select {
+        to: Slots,
+        condition: Slot,
+        a: Slot,
+        b: Slot,
+    },
+    Relax(Slot, Number),
+    Chain(Box<Chain>),
+    PickDescriptor {
+        to: Slot,
+        array: Slot,
+        index: Slot,
+        width: u32,
+    },
+    /// Compares two pointers, or gives their distance in elements of `stride`.
+    Distance {
+        to: Slot,
+        a: Slot,
+        b: Slot,
+        op: Op,
+        stride: u32,
+        width: u32,
+    },
+    Load {
+        to: Slots,
+        pointer: Slot,
+    },
+    Store {
+        from: Slots,
+        pointer: Slot,
+    },
+    /// Loads an image or a sampler: see [`super::Handle`].
+    LoadHandle {
+        to: Slot,
+        pointer: Slot,
+    },
+    Combine {
+        to: Slot,
+        image: Slot,
+        sampler: Slot,
+    },
+}
+
+pub struct Pure {
+    pub operation: Operation,
+    pub operands: Vec<Slots>,
+    pub to: Slots,
+}
+
+/// What touches a buffer, an image or workgroup memory.
+pub enum SharedOp {
+    Load(Transfer),
+    Store(Transfer),
+    Atomic(Box<Atomic>),
+    ArrayLength { to: Slot, pointer: Slot, offset: u32, stride: u32 },
+}
+
+pub struct Transfer {
+    pub value: Slot,
+    pub pointer: Slot,
+    /// Each scalar's offset from the pointer, and its type.
+    pub leaves: Rc<[(u32, Number)]>,
+    pub non_private: bool,
+}
+
+pub struct Atomic {
+    pub op: AtomicOp,
+    pub ty: Number,
+    pub pointer: Slot,
+    pub operand: Slot,
+    /// `None` if nothing uses the old value.
+    pub to: Option<Slot>,
+    /// Whether it acquires or releases other memory.
+    pub orders: bool,
+    /// Whether its scope reaches other workgroups.
+    pub device_wide: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum AtomicOp {
+    Load,
+    Exchange,
+    CompareExchange {
+        comparator: Slot,
+    },
+    /// One whose order does not matter to the final value.
+    Update(IntOp),
+}
+
+pub enum Joint {
+    /// Calls the function that starts at this block.
+    Call(BlockIndex),
+    Barrier {
+        whole_workgroup: bool,
+        classes: Classes,
+    },
+    /// An index into an array of descriptors, which all must agree on.
+    Uniform(Slot),
+    Subgroup(SubgroupOp),
+    Derivative(Derivative),
+    Image(Box<ImageInstruction>),
+}
+
+pub struct SubgroupOp {
+    pub op: Op,
+    pub to: Slots,
+    pub value: Slots,
+    pub ty: Number,
+    pub relaxed: bool,
+    /// A lane's index, a distance or a direction.
+    pub argument: Option<Slot>,
+    pub operation: GroupOperation,
+    pub cluster: Option<usize>,
+}
+
+pub struct Derivative {
+    pub to: Slots,
+    pub value: Slots,
+    pub width: u32,
+    pub relaxed: bool,
+    /// Along x and along y. With both, it is the sum of their magnitudes.
+    pub axes: [bool; 2],
+    pub fine: bool,
+}
+
+pub enum Exit {
+    Jump(BlockIndex),
+    /// `targets` is indexed by the condition.
+    Branch {
+        condition: Slot,
+        targets: [BlockIndex; 2],
+        test: Option<Box<Test>>,
+    },
+    /// `cases` is sorted.
+    Switch {
+        selector: Slot,
+        width: u32,
+        cases: Vec<(u64, BlockIndex)>,
+        default: BlockIndex,
+    },
+    Kill,
+    Unreachable,
+}
+
+/// The integer comparison behind a branch. Each side of the branch knows more of its operands.
+pub struct Test {
+    pub op: IntOp,
+    pub width: u32,
+    /// For each operand: its register, and that of the variable that it was just loaded from.
+    pub operands: [[Slot; 2]; 2],
+}

@@ -1,0 +1,152 @@
+//! Gives each variable its memory.
+
+use spirv::{Decoration, StorageClass};
+use spvfuzz_harness::job::{Descriptor, DescriptorKind};
+use spvfuzz_ir::{Id, Inst, TypeKind};
+
+use super::types::{Form, Type};
+use super::{MAX_SCALARS, Pointer, Program, Slots, invalid, unsupported};
+use crate::Refusal;
+use crate::memory::{Class, Space};
+use crate::value::Scalar;
+
+/// What one descriptor, the push constants or one workgroup variable gives a shader.
+#[derive(Clone, Debug)]
+pub struct Object {
+    pub variable: Id,
+    /// `None` for a plain sampler.
+    pub space: Option<Space>,
+    pub class: Class,
+    /// The part of the space that it shows: bytes of a buffer, or scalars of workgroup memory.
+    pub start: usize,
+    pub len: usize,
+    /// Whether barriers order its accesses even if they are not marked `NonPrivatePointer`.
+    pub coherent: bool,
+    /// Whether the shader admits that other variables may show the same memory.
+    pub aliased: bool,
+    pub descriptor: Descriptor,
+}
+
+impl Program<'_> {
+    /// What a pointer or a handle names.
+    pub fn object(&self, index: u32) -> Option<&Object> {
+        self.objects.get(index.checked_sub(Pointer::FIRST_OBJECT)? as usize)
+    }
+
+    pub(super) fn define_variable(
+        &mut self,
+        id: Id,
+        inst: &Inst,
+        slots: Slots,
+    ) -> Result<(), Refusal> {
+        let (class, pointee) =
+            self.module.pointee(id).ok_or_else(|| invalid("a variable is not a pointer"))?;
+        let ty = self.ty(pointee)?;
+        let first = Pointer::new(Pointer::FIRST_OBJECT + self.objects.len() as u32, 0);
+        let pointer = match class {
+            StorageClass::Private | StorageClass::Input | StorageClass::Output => {
+                let storage = self.allocate(&ty)?;
+                if let Some(initializer) = inst.id(1) {
+                    let from = self.sized(initializer, storage.len)?;
+                    self.template.copy_within(from.range(), storage.start);
+                }
+                self.privates.push(storage);
+                Pointer::new(Pointer::LOCAL, storage.start as u32)
+            }
+            StorageClass::Workgroup => {
+                self.add_workgroup_variable(id, &ty, inst.id(1).is_some())?;
+                first
+            }
+            StorageClass::PushConstant => {
+                let buffer = self.pipeline.push_constants.ok_or_else(|| {
+                    Refusal::Undefined("the shader reads push constants that are not set".into())
+                })?;
+                self.add_descriptor(id, DescriptorKind::Uniform, Descriptor::of_buffer(buffer));
+                first
+            }
+            StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::UniformConstant => {
+                Pointer { stride: self.add_binding(id, &ty)?, ..first }
+            }
+            _ => return Err(unsupported(format_args!("the {class:?} storage class"))),
+        };
+        pointer.write(&mut self.template, slots.start);
+        self.set_fixed(id)
+    }
+
+    fn add_workgroup_variable(&mut self, id: Id, ty: &Type, zeroed: bool) -> Result<(), Refusal> {
+        if matches!(ty.form, Form::Struct { is_block: true, .. }) {
+            return Err(unsupported("workgroup memory with an explicit layout"));
+        }
+        let start = self.workgroup.len();
+        if start.saturating_add(ty.len) > MAX_SCALARS {
+            return Err(unsupported(format_args!("more than {MAX_SCALARS} workgroup scalars")));
+        }
+        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::ANY });
+        self.objects.push(Object {
+            variable: id,
+            space: Some(Space::Workgroup),
+            class: Class::Workgroup,
+            start,
+            len: ty.len,
+            coherent: !self.has_vulkan_memory_model(),
+            aliased: true,
+            descriptor: Descriptor::default(),
+        });
+        Ok(())
+    }
+
+    /// Adds an object for each descriptor. Gives their number for an array, and otherwise zero.
+    fn add_binding(&mut self, id: Id, ty: &Type) -> Result<u32, Refusal> {
+        let [set, number] = [Decoration::DescriptorSet, Decoration::Binding]
+            .map(|decoration| self.module.decoration_value(id, decoration).unwrap_or(0));
+        let binding = (self.pipeline.bindings.iter())
+            .find(|each| (each.set, each.binding) == (set, number) && !each.descriptors.is_empty())
+            .ok_or_else(|| {
+                Refusal::Undefined(format!("nothing is bound to set {set}, binding {number}"))
+            })?;
+        for &descriptor in &binding.descriptors {
+            self.add_descriptor(id, binding.kind, descriptor);
+        }
+        Ok(match ty.form {
+            Form::Sequence { count, .. } => {
+                count.unwrap_or(u32::MAX).min(binding.descriptors.len() as u32)
+            }
+            _ => 0,
+        })
+    }
+
+    fn add_descriptor(&mut self, variable: Id, kind: DescriptorKind, descriptor: Descriptor) {
+        let whole = descriptor.buffer.map_or(0, |buffer| self.job.buffers[buffer].bytes.len());
+        let range = descriptor.range;
+        let start = range.offset.saturating_add(range.dynamic_offset.into()).min(whole as u64);
+        let len = range.size.unwrap_or(u64::MAX).min(whole as u64 - start);
+        let is_image = matches!(kind, DescriptorKind::StorageImage | DescriptorKind::StorageTexel);
+        self.objects.push(Object {
+            variable,
+            space: descriptor.buffer.map(Space::Buffer),
+            class: if is_image { Class::Image } else { Class::Buffer },
+            start: start as usize,
+            len: len as usize,
+            coherent: self.is_marked(variable, &[Decoration::Coherent, Decoration::Volatile]),
+            aliased: self.is_marked(variable, &[Decoration::Aliased]),
+            descriptor,
+        });
+    }
+
+    /// Whether a variable or some member of its block has one of these decorations.
+    fn is_marked(&self, variable: Id, decorations: &[Decoration]) -> bool {
+        let module = self.module;
+        let block = module.pointee(variable).map(|(_, ty)| match module.type_kind(ty) {
+            TypeKind::Array { element, .. } | TypeKind::RuntimeArray { element } => element,
+            _ => ty,
+        });
+        let on_member = |block: Id, decoration| {
+            let mut members = (0..).zip(module.members(block));
+            members.any(|(index, _)| module.member_has_decoration(block, index, decoration))
+        };
+        decorations.iter().any(|&decoration| {
+            module.has_decoration(variable, decoration)
+                || block.is_some_and(|block| on_member(block, decoration))
+        })
+    }
+}

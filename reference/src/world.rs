@@ -1,0 +1,74 @@
+//! All that the invocations of a job share.
+
+use spvfuzz_harness::executor::DeviceInfo;
+use spvfuzz_harness::job::Job;
+
+use crate::memory::{Actor, Buffer, Contention, Races};
+use crate::program::unsupported;
+use crate::trace::Tracer;
+use crate::value::Scalar;
+use crate::{Invocation, InvocationId, Options, Refusal};
+
+pub const MAX_INVOCATIONS: usize = 1 << 23;
+
+pub struct World<'a> {
+    pub job: &'a Job,
+    pub device: &'a DeviceInfo,
+    pub options: &'a Options,
+    /// The index of the command that is running.
+    pub command: usize,
+    pub buffers: Vec<Buffer>,
+    pub workgroup: Vec<Scalar>,
+    pub races: Races,
+    pub contention: Contention,
+    /// What the command has run so far, for explaining a race.
+    pub has_barriers: bool,
+    pub has_fences: bool,
+    pub has_seen_atomics: bool,
+    pub invocations: Vec<Invocation>,
+    pub steps: u64,
+    pub loop_work: u64,
+    pub tracer: Tracer,
+}
+
+impl<'a> World<'a> {
+    pub fn new(job: &'a Job, input: usize, device: &'a DeviceInfo, options: &'a Options) -> Self {
+        let buffers = (0..job.buffers.len()).map(|index| job.initial_bytes(input, index));
+        Self {
+            job,
+            device,
+            options,
+            command: 0,
+            buffers: buffers.map(Buffer::new).collect(),
+            workgroup: Vec::new(),
+            races: Races::default(),
+            contention: Contention::default(),
+            has_barriers: false,
+            has_fences: false,
+            has_seen_atomics: false,
+            invocations: Vec::new(),
+            steps: 0,
+            loop_work: 0,
+            tracer: Tracer::new(options.trace.and_then(|request| request.invocation)),
+        }
+    }
+
+    #[inline]
+    pub fn spend(&mut self, steps: u64) -> Result<(), Refusal> {
+        self.steps = self.steps.saturating_add(steps);
+        if self.steps > self.options.max_steps { Err(Refusal::OutOfSteps) } else { Ok(()) }
+    }
+
+    /// Numbers a new invocation of the running command.
+    pub fn enrol(&mut self, id: InvocationId) -> Result<Actor, Refusal> {
+        if self.invocations.len() >= MAX_INVOCATIONS {
+            return Err(unsupported(format_args!("more than {MAX_INVOCATIONS} invocations")));
+        }
+        self.invocations.push(Invocation { command: self.command, id });
+        Ok(self.invocations.len() as Actor)
+    }
+
+    pub fn invocation(&self, actor: Actor) -> Invocation {
+        self.invocations[actor as usize - 1]
+    }
+}
