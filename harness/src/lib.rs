@@ -12,6 +12,7 @@ pub mod job;
 pub mod picture;
 pub mod reflect;
 mod stages;
+pub mod synth;
 #[doc(hidden)]
 pub mod testing;
 pub mod tools;

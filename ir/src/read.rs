@@ -144,7 +144,7 @@ fn section_of(op: Op) -> Section {
 
 impl Reader {
     fn add(&mut self, inst: Inst, offset: usize) -> Result<(), String> {
-        if matches!(inst.op, Op::Line | Op::NoLine) {
+        if matches!(inst.op, Op::Line | Op::NoLine) || self.is_note_between_blocks(&inst) {
             self.lines.push(inst);
             return Ok(());
         }
@@ -189,6 +189,14 @@ impl Reader {
             (State::InBlock { function, label }, _) => self.add_to_block(inst, function, label)?,
         }
         Ok(())
+    }
+
+    /// DXC ends a debug scope after a block's terminator. That is kept as a line would be.
+    fn is_note_between_blocks(&self, inst: &Inst) -> bool {
+        let State::InBlock { label, .. } = self.state else { return false };
+        let last = self.module.block(label).insts().last();
+        last.is_some_and(|&last| self.module[last].is_terminator())
+            && self.module.is_non_semantic(inst)
     }
 
     fn add_to_block(&mut self, inst: Inst, function: Id, label: Id) -> Result<(), String> {

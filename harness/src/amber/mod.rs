@@ -3,6 +3,8 @@
 mod keywords;
 mod read;
 mod structs;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::io;

@@ -67,6 +67,15 @@ impl ImageShape {
             |level| self.level_extent(level).iter().map(|&n| n as usize).product::<usize>();
         (0..level).map(texels).sum::<usize>() * self.layers as usize
     }
+
+    /// Fills each later mip level with the first bytes of the first, as Amber does.
+    pub(crate) fn repeat_first_level(&self, bytes: &mut [u8]) {
+        let texel_bytes = bytes.len() / self.texels_before(self.mip_levels);
+        let start = |level| self.texels_before(level) * texel_bytes;
+        for level in 1..self.mip_levels {
+            bytes.copy_within(..start(level + 1) - start(level), start(level));
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -142,7 +142,7 @@ fn workgroup_size(module: &Module, sizes: &Sizes, entry: Id) -> Option<[u32; 3]>
 }
 
 /// The type of a number, or of each component of a vector.
-fn scalar_type(module: &Module, ty: Id) -> Option<ScalarType> {
+pub(crate) fn scalar_type(module: &Module, ty: Id) -> Option<ScalarType> {
     match module.lane_kind(ty) {
         TypeKind::Int { width, signed: true } => width.try_into().ok().map(ScalarType::Int),
         TypeKind::Int { width, signed: false } => width.try_into().ok().map(ScalarType::Uint),

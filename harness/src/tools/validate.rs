@@ -61,9 +61,18 @@ fn is_news_to_validator(error: &Error, module: &Module) -> bool {
     let cannot_decode = cause.starts_with("Invalid opcode")
         || cause.starts_with("Invalid ") && cause.contains(" operand: ");
     let is_known = |word: Option<u32>| word.and_then(Capability::from_u32).is_some();
-    cannot_decode
+    (cannot_decode || has_promoted_extension(cause, module))
         && module.section_insts(Section::Capabilities).all(|inst| is_known(inst.literal(0)))
         && module.all_insts().all(|inst| !module[inst].is_opaque())
+}
+
+/// Whether the validator asks for one vendor's extension where the module declares its successor.
+fn has_promoted_extension(cause: &str, module: &Module) -> bool {
+    let topic = |extension: &str| extension.splitn(3, '_').nth(2).map(str::to_owned);
+    let asked = cause.split_once("requires one of these extensions:").map_or("", |(_, list)| list);
+    let mut topics = asked.split_whitespace().filter_map(topic);
+    topics
+        .any(|asked| module.extensions().any(|declared| topic(&declared).as_ref() == Some(&asked)))
 }
 
 fn too_old(error: &Error) -> Error {

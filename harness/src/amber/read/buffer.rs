@@ -92,12 +92,7 @@ impl BufferDraft {
         let mut bytes = self.contents.into_bytes(&layout, elements.max(1) * layout.stride);
         bytes.truncate(length);
         if self.is_image && !self.all_mip_levels {
-            // Amber fills every level from the start of the first.
-            let texel_bytes = length / elements;
-            let start = |level| self.shape.texels_before(level) * texel_bytes;
-            for level in 1..self.shape.mip_levels {
-                bytes.copy_within(..start(level + 1) - start(level), start(level));
-            }
+            self.shape.repeat_first_level(&mut bytes);
         }
         let image = self.is_image.then_some(self.shape);
         Ok(Buffer { name: self.name, element: self.element, bytes: bytes.into(), image })

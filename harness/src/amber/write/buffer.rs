@@ -38,9 +38,9 @@ fn bit_carrier(stride: usize) -> Element {
 
 /// Whether every mip level holds the first bytes of the first, as Amber fills them.
 fn has_amber_mips(shape: ImageShape, bytes: &[u8]) -> bool {
-    let texel_bytes = bytes.len() / shape.texels_before(shape.mip_levels);
-    let start = |level| shape.texels_before(level) * texel_bytes;
-    (1..shape.mip_levels).all(|level| bytes.starts_with(&bytes[start(level)..start(level + 1)]))
+    let mut repeated = bytes.to_vec();
+    shape.repeat_first_level(&mut repeated);
+    repeated == bytes
 }
 
 /// How a buffer is declared, but for its type and contents.
