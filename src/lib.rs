@@ -1,1 +1,3 @@
 //! The tool.
+
+pub mod inputs;

@@ -50,6 +50,7 @@ pub struct Template {
     /// Invocations along x and y, which is what a shader's counts and sizes often are.
     span: [u32; 2],
     scale: Scale,
+    block_count: usize,
 }
 
 struct Input {
@@ -78,7 +79,9 @@ impl Template {
             }],
             ..Job::default()
         };
-        let mut template = Self { job, inputs: Vec::new(), span: [1, 1], scale };
+        let block_count =
+            interface.functions.iter().map(|&id| module.function(id).blocks().len()).sum();
+        let mut template = Self { job, inputs: Vec::new(), span: [1, 1], scale, block_count };
         if is_compute {
             let [x, y, z] =
                 interface.workgroup_size.unwrap_or([64, 1, 1]).map(|side| side.clamp(1, 1024));
@@ -92,6 +95,11 @@ impl Template {
         }
         template.add_descriptors(&module, &interface)?;
         Ok(template)
+    }
+
+    /// How many blocks the entry point's functions have. Its module is the job's first shader.
+    pub fn block_count(&self) -> usize {
+        self.block_count
     }
 
     /// The job with one input set. The first few attempts each follow one strategy, from the
