@@ -36,6 +36,7 @@ pub enum Draw {
     Arrays {
         topology: Topology,
         indexed: bool,
+        /// The first vertex. As in Amber, an indexed draw adds it to each index.
         first: u32,
         count: u32,
         first_instance: u32,

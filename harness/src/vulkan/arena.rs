@@ -11,6 +11,7 @@ use crate::executor::Failure;
 
 type Callbacks<'a> = Option<&'a vk::AllocationCallbacks<'a>>;
 type Create<I, T> = unsafe fn(&ash::Device, &I, Callbacks<'_>) -> VkResult<T>;
+type Destroy = unsafe fn(&ash::Device, u64);
 
 pub(super) trait Object: Handle + Copy {
     const CREATOR: &'static str;
@@ -50,7 +51,7 @@ objects! {
 
 pub(super) struct Arena<'a> {
     pub gpu: &'a mut Gpu,
-    objects: Vec<(u64, unsafe fn(&ash::Device, u64))>,
+    objects: Vec<(u64, Destroy)>,
     allocations: Vec<Allocation>,
 }
 

@@ -19,6 +19,7 @@ mod run;
 mod spirv_table;
 mod storage;
 mod support;
+mod widen;
 
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Duration;
@@ -86,7 +87,8 @@ impl Device {
         mode: Mode,
         on_compiled: impl FnOnce(),
     ) -> Result<Vec<Outputs>, Failure> {
-        let plan = Plan::new(job, &self.support)?;
+        let job = widen::widened(job, &self.support);
+        let plan = Plan::new(&job, &self.support)?;
         let (start, mut own_time) = (clock::process(), Duration::ZERO);
         let gpu = match self.gpus.entry(plan.robust) {
             Entry::Occupied(entry) => entry.into_mut(),

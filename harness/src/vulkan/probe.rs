@@ -21,7 +21,8 @@ pub(crate) fn loop_cap(executor: &mut impl Executor) -> Result<Option<u64>, Fail
     })?;
     let count = outputs.iter().flatten().find_map(|bytes| bytes.first_chunk());
     let count = u32::from_le_bytes(*count.ok_or_else(|| internal("the loop gave no output"))?);
-    Ok((count < ITERATIONS).then_some(count.into()))
+    // The first pass through this loop comes before any test.
+    Ok((count < ITERATIONS).then_some(count.saturating_sub(1).into()))
 }
 
 fn job() -> Job {

@@ -13,6 +13,7 @@ use crate::vulkan::Mode;
 pub(super) const HEADER_BYTES: usize = size_of::<u64>();
 
 #[derive(Serialize, Deserialize)]
+#[allow(clippy::large_enum_variant, reason = "only one request exists at a time")]
 pub(super) enum Request<'a> {
     List,
     Open { index: usize, validation: bool },
