@@ -39,14 +39,17 @@ pub(crate) enum Fact {
     SafeToCall,
     /// `add_bit_instruction_synonym` made this, and must not expand it again.
     BitByBit,
+    /// This value is now computed also where the original did not, and may be undefined there.
+    Speculated,
 }
 
-const ALL_FACTS: [Fact; 5] = [
+const ALL_FACTS: [Fact; 6] = [
     Fact::DeadBlock,
     Fact::IrrelevantValue,
     Fact::IrrelevantPointee,
     Fact::SafeToCall,
     Fact::BitByBit,
+    Fact::Speculated,
 ];
 
 /// Lists here may hold ids that have since been removed.
@@ -65,6 +68,12 @@ impl Facts {
     pub fn add(&mut self, fact: Fact, id: Id) {
         if self.held.insert((fact, id)) {
             self.lists[fact as usize].push(id);
+        }
+    }
+
+    pub fn remove(&mut self, fact: Fact, id: Id) {
+        if self.held.remove(&(fact, id)) {
+            self.lists[fact as usize].retain(|&each| each != id);
         }
     }
 
@@ -95,7 +104,7 @@ impl Facts {
     }
 
     fn is_unstable(&self, id: Id) -> bool {
-        self.holds(Fact::IrrelevantValue, id)
+        self.holds(Fact::IrrelevantValue, id) || self.holds(Fact::Speculated, id)
     }
 
     fn join(&mut self, datum: Datum, class: usize) {

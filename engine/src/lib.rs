@@ -7,6 +7,7 @@ mod edit;
 mod error;
 mod facts;
 mod fuzzer;
+mod invocation;
 mod kinds;
 mod log;
 mod name;

@@ -234,6 +234,8 @@ impl View {
     /// Whether two reads of a value are sure to agree, now and after later steps. Only then may a
     /// step read it twice, or call something its synonym.
     pub fn is_stable(&self, value: Id) -> bool {
-        !self.is_irrelevant(value) && self.op_of(value) != Some(Op::Undef)
+        !self.is_irrelevant(value)
+            && !self.facts.holds(Fact::Speculated, value)
+            && self.op_of(value) != Some(Op::Undef)
     }
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::FxHashMap;
 use spirv::Op;
 
+use crate::analysis::Uniformity;
 use crate::{CallGraph, Cfg, Id, Inst, InstRef, Operand};
 
 /// A SPIR-V version as (major, minor).
@@ -136,6 +137,7 @@ pub struct Module {
     /// The first undecorated declaration of each type and constant, keyed without its result id.
     pub(crate) declared: FxHashMap<Inst, Id>,
     pub(crate) calls: OnceLock<Arc<CallGraph>>,
+    pub(crate) uniformity: OnceLock<Arc<Uniformity>>,
     pub(crate) trailing_lines: Vec<Inst>,
 }
 
@@ -161,6 +163,7 @@ impl Module {
             by_op: FxHashMap::default(),
             declared: FxHashMap::default(),
             calls: OnceLock::new(),
+            uniformity: OnceLock::new(),
             trailing_lines: Vec::new(),
         }
     }

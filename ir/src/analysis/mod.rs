@@ -6,9 +6,11 @@ mod cfg;
 mod dominators;
 mod effects;
 mod memory;
+mod uniformity;
 mod uses;
 
 pub use calls::CallGraph;
 pub use cfg::{Cfg, Construct, ConstructKind};
 pub use effects::{Access, Effect, Location};
+pub(crate) use uniformity::Uniformity;
 pub use uses::Use;

@@ -269,6 +269,7 @@ impl<'a> Editor<'a> {
     }
 
     fn invalidate(&mut self, handle: InstRef) {
+        self.module.uniformity.take();
         let inst = &self[handle];
         if matches!(inst.op, Op::FunctionCall | Op::EntryPoint) {
             self.module.calls.take();
