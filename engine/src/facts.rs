@@ -34,8 +34,8 @@ pub(crate) enum Fact {
     /// Anything may be stored in this variable or through this parameter, and what is loaded is
     /// irrelevant.
     IrrelevantPointee,
-    /// Live code may call this function with any defined values and irrelevant pointees: it ends
-    /// soon, has no undefined behaviour, needs no uniform flow, and writes only irrelevant memory.
+    /// Live code may call this function with any exact, defined values: it ends soon, has no
+    /// undefined behaviour, and writes no memory that the outputs depend on.
     SafeToCall,
     /// `add_bit_instruction_synonym` made this, and must not expand it again.
     BitByBit,

@@ -16,6 +16,7 @@ mod picker;
 mod setting;
 mod shader;
 mod shrink;
+mod sink;
 #[cfg(test)]
 mod testing;
 mod transformation;

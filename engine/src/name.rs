@@ -3,6 +3,7 @@
 //! - `%45` is the input's id 45, and `#102` its instruction 102, for one that has no result.
 //! - `7.Load` is the `OpLoad` that step 7 made, and `7.Load~2` its second.
 //! - `7.Phi/%45` is the `OpPhi` that step 7 made for `%45`, and `7/%45` is its copy of `%45`.
+//! - `7.IAdd@3` is the `OpIAdd` that step 7 made for `v3` of the code that it carries.
 //!
 //! So a name does not depend on which other steps were applied.
 
@@ -76,6 +77,9 @@ impl Names {
             let split = text.len();
             if let Some(origin) = each.origin.and_then(|origin| self.of(origin, module)) {
                 let _ = write!(text, "/{origin}");
+            }
+            if let Some(tag) = each.tag {
+                let _ = write!(text, "@{tag}");
             }
             let count = seen.entry(text.clone()).or_default();
             *count += 1;

@@ -44,6 +44,10 @@ impl Opaque {
         Some(OpaqueBuffer { set, binding, words })
     }
 
+    pub fn is_buffer(&self, variable: Id) -> bool {
+        self.variable == Some(variable)
+    }
+
     fn has_room_for(&self, bits: u64) -> bool {
         let is_held = |word| self.words.contains(&word);
         self.descriptor.is_some()

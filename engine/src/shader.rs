@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use spvfuzz_ir::{Module, bytes_from_words, words_from_bytes};
 
+use crate::kinds::Offers;
 use crate::setting::Setting;
 use crate::view::View;
 use crate::{Error, Log, OpaqueBuffer};
@@ -15,6 +16,7 @@ use crate::{Error, Log, OpaqueBuffer};
 pub struct Shader {
     module: Arc<Module>,
     hash: Arc<str>,
+    offers: Arc<Offers>,
 }
 
 /// A module that means the same as its original, with the steps that made it.
@@ -37,7 +39,7 @@ impl Shader {
     pub fn from_words(words: &[u32]) -> Result<Self, Error> {
         let module = Module::from_words(words).map_err(|error| Error::Module(error.to_string()))?;
         let hash = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes_from_words(words)));
-        Ok(Self { module: Arc::new(module), hash: hash.into() })
+        Ok(Self { module: Arc::new(module), hash: hash.into(), offers: Arc::default() })
     }
 
     /// Applies a log's steps in order, skipping any whose precondition fails.
@@ -48,6 +50,11 @@ impl Shader {
 
     pub(crate) fn module(&self) -> &Module {
         &self.module
+    }
+
+    /// What it can give as a donor. Its clones share this.
+    pub(crate) fn offers(&self) -> &Offers {
+        &self.offers
     }
 
     pub(crate) fn empty_log(&self, setting: Setting) -> Log {

@@ -46,6 +46,12 @@ impl Module {
         self.section_insts(Section::Extensions).map(|inst| inst.string(0))
     }
 
+    /// Whether its version or an extension gives it `OpTerminateInvocation`.
+    pub fn has_terminate_invocation(&self) -> bool {
+        self.version() >= crate::Version(1, 6)
+            || self.extensions().any(|name| name == "SPV_KHR_terminate_invocation")
+    }
+
     pub fn entry_points(&self) -> impl Iterator<Item = EntryPoint> + '_ {
         self.section(Section::EntryPoints).iter().filter_map(|&handle| {
             let inst = Some(&self[handle]).filter(|inst| inst.op == Op::EntryPoint)?;

@@ -2,11 +2,14 @@
 
 mod control_flow;
 mod dead_code;
+mod donation;
 mod functions;
 mod hints;
 mod memory;
 mod opaque_values;
 mod synonyms;
+
+pub(crate) use donation::Offers;
 
 /// What nearly every kind needs.
 mod prelude {

@@ -102,6 +102,12 @@ impl Editor<'_> {
         self.declare(declaration)
     }
 
+    /// Adds an `OpSpecConstantOp`.
+    pub fn spec_constant_op(&mut self, op: Op, ty: Id, ids: impl IntoIterator<Item = Id>) -> Id {
+        let inst = Inst::typed::<Id>(Op::SpecConstantOp, ty, []).with_literals([op as u32]);
+        self.add_global(inst.with_ids(ids))
+    }
+
     pub fn u32(&mut self, value: u32) -> Id {
         let ty = self.type_id(&Type::U32);
         self.constant_of(ty, &[value.into()])

@@ -36,6 +36,8 @@ pub struct Created {
     /// What it is a copy of, or was made for.
     pub origin: Option<InstRef>,
     pub is_copy: bool,
+    /// See [`Editor::tag`].
+    pub tag: Option<u32>,
 }
 
 /// Reads go through to the module. A handle or id given to it must be one that the module holds.
@@ -43,6 +45,7 @@ pub struct Editor<'a> {
     module: &'a mut Module,
     created: Vec<Created>,
     origin: Option<InstRef>,
+    tag: Option<u32>,
 }
 
 impl Deref for Editor<'_> {
@@ -55,7 +58,7 @@ impl Deref for Editor<'_> {
 
 impl<'a> Editor<'a> {
     pub fn new(module: &'a mut Module) -> Self {
-        Self { module, created: Vec::new(), origin: None }
+        Self { module, created: Vec::new(), origin: None, tag: None }
     }
 
     /// What this editor made, in order.
@@ -66,6 +69,11 @@ impl<'a> Editor<'a> {
     /// Says that what is made from here on is for `origin`, such as one of a function's calls.
     pub fn make_for(&mut self, origin: Option<InstRef>) {
         self.origin = origin;
+    }
+
+    /// The same for something that is not in the module, known by a number of the caller's own.
+    pub fn tag(&mut self, tag: Option<u32>) {
+        self.tag = tag;
     }
 
     /// An id for an instruction that is inserted later, with its `result` set to this.
@@ -197,7 +205,7 @@ impl<'a> Editor<'a> {
     /// Stores an instruction and reports it as created.
     fn create(&mut self, inst: Inst, place: Place) -> InstRef {
         let inst = self.store(inst, place);
-        self.created.push(Created { inst, origin: self.origin, is_copy: false });
+        self.created.push(Created { inst, origin: self.origin, is_copy: false, tag: self.tag });
         inst
     }
 

@@ -1,5 +1,5 @@
-use spirv::Decoration;
-
+use super::parameters::can_drop_decorations;
+use super::returns::{can_funnel, funnel, returning_blocks};
 use crate::kinds::prelude::*;
 
 /// Replaces a call with a copy of the callee's body. The copy of `%45` is named `<step>/%45`.
@@ -18,8 +18,6 @@ struct Plan {
     unstable: Vec<bool>,
     /// The callee's returning blocks.
     returns: Vec<Id>,
-    /// Whether the returns have to become breaks from a loop of one trip.
-    needs_loop: bool,
 }
 
 impl Transformation for InlineFunction {
@@ -36,25 +34,18 @@ impl Transformation for InlineFunction {
         let call = view.find_inst(&self.call).filter(|&call| view[call].op == Op::FunctionCall)?;
         let (label, callee) = (view.block_of(call)?, view[call].id(0)?);
         let (function, cfg) = (view.function(callee), view.cfg(callee));
-        let ends = || cfg.structured_order().map(|block| (block, &view[view.terminator(block)]));
-        let returns: Vec<Id> =
-            ends().filter(|(_, end)| end.is_return()).map(|(block, _)| block).collect();
-        let returned = view[call].ty?;
+        let mut ends = cfg.structured_order().map(|block| &view[view.terminator(block)]);
+        let returns = returning_blocks(view, callee);
         let fits = !function.is_opaque()
             && view.can_split_before(call)
             && function.params().iter().all(|&param| can_drop_decorations(view, param))
-            && returns.iter().any(|&block| cfg.is_reachable(block))
-            && returns.iter().all(|&block| cfg.loops_around(block).next().is_none())
-            && (returns.len() == 1
-                || view.is_plain(returned)
-                || view.type_kind(returned) == TypeKind::Void)
-            && !(view.cfg_of(label).is_in_continue(label) && ends().any(|(_, end)| end.is_exit()));
+            && can_funnel(view, callee, &returns)
+            && !(view.cfg_of(label).is_in_continue(label) && ends.any(Inst::is_exit));
         fits.then(|| Plan {
             call,
             caller: view.block(label).function(),
             callee,
             unstable: view[call].ids().skip(1).map(|argument| !view.is_stable(argument)).collect(),
-            needs_loop: returns.len() > 1 || cfg.constructs_around(returns[0]).next().is_some(),
             returns,
         })
     }
@@ -66,28 +57,20 @@ impl Transformation for InlineFunction {
         edit.copy_blocks(&blocks, before, &mut map);
         let entry = map.get(blocks[0]);
         hoist_variables(edit, entry, plan.caller);
-        let mut results = Vec::new();
-        for &original in &blocks {
-            let (block, end) = (map.get(original), edit.terminator(map.get(original)));
-            if plan.returns.contains(&original) {
-                results.extend(edit[end].id(0).map(|value| (value, block)));
-                edit.replace(end, Inst::new(Op::Branch, [after]));
-            } else if edit[end].is_return() {
+        for original in blocks.into_iter().filter(|block| !plan.returns.contains(block)) {
+            let end = edit.terminator(map.get(original));
+            if edit[end].is_return() {
                 edit.replace(end, Inst::bare(Op::Unreachable));
             }
         }
-        let start = if plan.needs_loop { single_trip_loop(edit, entry, after) } else { entry };
-        edit.retarget(before, after, start);
-        replace_call(edit, plan.call, after, results);
+        edit.retarget(before, after, entry);
+        let returns = plan.returns.iter().map(|&block| map.get(block)).collect();
+        // The call's id lives on as a copy of the result, so that its uses and its name stay good.
+        match funnel(edit, before, returns, after).zip(edit[plan.call].ty) {
+            Some((value, ty)) => edit.replace(plan.call, Inst::typed(Op::CopyObject, ty, [value])),
+            None => edit.remove(plan.call),
+        }
     }
-}
-
-/// Others, such as `NonUniform` and `Volatile`, change what uses of the parameter mean.
-fn can_drop_decorations(view: &View, param: Id) -> bool {
-    use Decoration::{Aliased, NonReadable, NonWritable, RelaxedPrecision, Restrict};
-    view.decorations(param).all(|(each, _)| {
-        matches!(each, RelaxedPrecision | Restrict | Aliased | NonReadable | NonWritable)
-    })
 }
 
 fn bind_arguments(plan: &Plan, edit: &mut Edit<'_>) -> IdMap {
@@ -125,26 +108,6 @@ fn hoist_variables(edit: &mut Edit<'_>, block: Id, caller: Id) {
         edit.move_inst(variable, start);
     }
     edit.make_for(None);
-}
-
-/// Wraps the blocks from `entry` up to `merge` in a loop that never continues. Gives its header.
-fn single_trip_loop(edit: &mut Edit<'_>, entry: Id, merge: Id) -> Id {
-    let (header, continue_target) = (edit.add_block_before(entry), edit.add_block_before(merge));
-    edit.loop_merge(At::EndOf(header), merge, continue_target);
-    edit.statement(At::EndOf(header), Op::Branch, [entry]);
-    edit.statement(At::EndOf(continue_target), Op::Branch, [header]);
-    edit.facts.set_trip_count(header, 1);
-    header
-}
-
-/// The call's id lives on as a copy of the result, so that its uses and its name stay good.
-fn replace_call(edit: &mut Edit<'_>, call: InstRef, block: Id, results: Vec<(Id, Id)>) {
-    let Some(ty) = edit[call].ty.filter(|_| !results.is_empty()) else { return edit.remove(call) };
-    let value = match results[..] {
-        [(only, _)] => only,
-        _ => edit.add_phi(block, ty, results),
-    };
-    edit.replace(call, Inst::typed(Op::CopyObject, ty, [value]));
 }
 
 #[cfg(test)]
