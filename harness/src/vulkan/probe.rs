@@ -58,14 +58,11 @@ fn shader() -> Vec<u32> {
         std::array::from_fn(|index| 1 + index as u32);
     let [entry, header, exit, count_at, x_at, count, i, x, next_i, square, next_x, again, bound] =
         std::array::from_fn(|index| one + 1 + index as u32);
-    let uniform = StorageClass::Uniform as u32;
+    let (name, uniform) = (u32::from_le_bytes(*b"main"), StorageClass::Uniform as u32);
     let insts: &[(Op, &[u32])] = &[
         (Op::Capability, &[Capability::Shader as u32]),
         (Op::MemoryModel, &[AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32]),
-        (
-            Op::EntryPoint,
-            &[ExecutionModel::GLCompute as u32, main, u32::from_le_bytes(*b"main"), 0],
-        ),
+        (Op::EntryPoint, &[ExecutionModel::GLCompute as u32, main, name, 0]),
         (Op::ExecutionMode, &[main, ExecutionMode::LocalSize as u32, 1, 1, 1]),
         (Op::Decorate, &[block, Decoration::BufferBlock as u32]),
         (Op::MemberDecorate, &[block, 0, Decoration::Offset as u32, 0]),

@@ -43,6 +43,8 @@ pub(super) fn prepare() {
         libc::signal(libc::SIGINT, libc::SIG_IGN);
         libc::signal(libc::SIGTERM, libc::SIG_IGN);
         libc::sigaltstack(&stack, std::ptr::null_mut());
+        #[cfg(target_os = "linux")]
+        libc::prctl(libc::PR_SET_NAME, c"spvfuzz-worker".as_ptr());
     }
     FAULTS.into_iter().for_each(|(signal, _)| handle(signal, on_fault));
 }

@@ -75,6 +75,8 @@ impl Process {
         socket.set_nonblocking(true)?;
         sys::set_nonblocking(output.as_fd())?;
         let mut command = Command::new(&launcher.program);
+        // Process lists should show the program, and not the link that it was started through.
+        command.arg0(launcher.program.read_link().as_ref().unwrap_or(&launcher.program));
         // In a group of its own, it does not get the terminal's signals.
         command.args(&launcher.args).envs(NO_DISK_CACHE).process_group(0);
         command.stdin(OwnedFd::from(theirs)).stdout(printed.try_clone()?).stderr(printed);

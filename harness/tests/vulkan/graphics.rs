@@ -71,7 +71,8 @@ fn vertex_index_and_instance_data_reach_the_shaders() {
            BIND BUFFER color AS color LOCATION 0
          END
          RUN pipeline DRAW_ARRAY AS TRIANGLE_FAN START_IDX 1 COUNT 4
-         RUN pipeline DRAW_ARRAY AS TRIANGLE_STRIP INDEXED START_IDX 1 COUNT 4 START_INSTANCE 2 INSTANCE_COUNT 2
+         RUN pipeline DRAW_ARRAY AS TRIANGLE_STRIP INDEXED START_IDX 1 COUNT 4 \
+           START_INSTANCE 2 INSTANCE_COUNT 2
          EXPECT color IDX 0 EQ 0 0 10 0 -30 -40",
     ));
 }

@@ -71,7 +71,8 @@ fn samplers_filter_wrap_and_compare() {
          SAMPLER edge ADDRESS_MODE_U clamp_to_edge
          SAMPLER border ADDRESS_MODE_U clamp_to_border BORDER_COLOR float_opaque_white
          SAMPLER once ADDRESS_MODE_U mirrored_clamp_to_edge
-         SAMPLER pixels UNNORMALIZED_COORDS ADDRESS_MODE_U clamp_to_edge ADDRESS_MODE_V clamp_to_edge
+         SAMPLER pixels UNNORMALIZED_COORDS \
+           ADDRESS_MODE_U clamp_to_edge ADDRESS_MODE_V clamp_to_edge
          SAMPLER less COMPARE on COMPARE_OP less",
         "BIND BUFFER image AS sampled_image DESCRIPTOR_SET 0 BINDING 1
          BIND SAMPLER_ARRAY smooth mirror edge border once DESCRIPTOR_SET 0 BINDING 2

@@ -45,7 +45,9 @@ fn image_uses_are_traced_through_calls_and_varyings_are_unfolded() {
          layout(location = 4) in Block { mat2 m; flat dvec3 d; flat int i; };
          layout(location = 1, component = 2) in vec2 idle;
          layout(location = 2) out uint colors[2];
-         float lit(texture2DArray map) { return texture(sampler2DArrayShadow(map, compare), gl_FragCoord); }
+         float lit(texture2DArray map) {
+           return texture(sampler2DArrayShadow(map, compare), gl_FragCoord);
+         }
          void main() { colors[0] = imageAtomicAdd(counts, ivec3(i), uint(lit(maps[1]))); }",
         &[],
     );

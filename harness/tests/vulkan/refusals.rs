@@ -88,8 +88,9 @@ fn faulty_compute_jobs_are_refused_with_the_cause() {
         }),
         ("push constants", &|job| job.buffers[u].bytes.resize(8192, 0)),
         ("workgroups", &|job| job.commands[0] = Command::Dispatch { pipeline: 0, groups: [!0; 3] }),
-        ("subgroups of 3",
-            &|job| job.pipelines[0].stages[0].subgroup.required_size = Some(SubgroupSize::Exactly(3))),
+        ("subgroups of 3", &|job| {
+            job.pipelines[0].stages[0].subgroup.required_size = Some(SubgroupSize::Exactly(3));
+        }),
         ("FILTER_LINEAR", &|job| job.samplers[0].mag_filter = Filter::Linear),
         ("cannot make the image", &|job| {
             job.buffers[image].bytes.resize(4 << 20, 0);
