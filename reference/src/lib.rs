@@ -2,7 +2,9 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod draw;
 mod executor;
+mod image;
 mod machine;
 mod memory;
 mod program;

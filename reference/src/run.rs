@@ -8,6 +8,8 @@ use spvfuzz_harness::executor::DeviceInfo;
 use spvfuzz_harness::job::{Command, Job, Stage};
 use spvfuzz_ir::{Module, Op};
 
+use crate::draw;
+use crate::image::Leeway;
 use crate::machine::Machine;
 use crate::memory::{Contention, Races};
 use crate::program::{Program, invalid, unsupported};
@@ -47,11 +49,15 @@ pub fn run(
     let modules: Vec<Module> = modules.collect::<Result<_, _>>()?;
     let may_contend = schedules == Schedules::All && modules.iter().any(has_atomics);
     let mut world = World::new(job, input, device, options);
+    if schedules == Schedules::One {
+        world.leeway = Leeway::None;
+    }
     let mut stages = Stages { modules: &modules, machines: BTreeMap::new() };
     let mut observations = job.observations().into_iter().peekable();
     let mut outputs = Vec::new();
     for (index, command) in job.commands.iter().enumerate() {
         world.command = index;
+        world.hulls.clear();
         settle(&mut world, &mut stages, command, may_contend)?;
         while let Some(due) = observations.next_if(|next| next.commands_run == index + 1) {
             outputs.push(world.buffers[due.buffer].expected());
@@ -112,7 +118,8 @@ fn perform<'a>(
         Command::Dispatch { pipeline, groups } => {
             stages.machine(world, pipeline, Stage::Compute)?.dispatch(world, groups)
         }
-        Command::Draw { .. } | Command::Clear { .. } => Err(unsupported("draws")),
+        Command::Draw { pipeline, ref draw } => draw::draw(world, stages, pipeline, draw),
+        Command::Clear { pipeline, color } => draw::clear(world, pipeline, color),
         Command::Copy { from, to } => {
             if world.buffers[from].len() != world.buffers[to].len() {
                 return Err(unsupported("a copy between buffers of different sizes"));

@@ -3,6 +3,7 @@
 use spvfuzz_harness::executor::DeviceInfo;
 use spvfuzz_harness::job::Job;
 
+use crate::image::{Hulls, Leeway};
 use crate::memory::{Actor, Buffer, Contention, Races};
 use crate::program::unsupported;
 use crate::trace::Tracer;
@@ -15,10 +16,12 @@ pub struct World<'a> {
     pub job: &'a Job,
     pub device: &'a DeviceInfo,
     pub options: &'a Options,
+    pub leeway: Leeway,
     /// The index of the command that is running.
     pub command: usize,
     pub buffers: Vec<Buffer>,
     pub workgroup: Vec<Scalar>,
+    pub hulls: Hulls,
     pub races: Races,
     pub contention: Contention,
     /// What the command has run so far, for explaining a race.
@@ -38,9 +41,11 @@ impl<'a> World<'a> {
             job,
             device,
             options,
+            leeway: Leeway::Full,
             command: 0,
             buffers: buffers.map(Buffer::new).collect(),
             workgroup: Vec::new(),
+            hulls: Hulls::default(),
             races: Races::default(),
             contention: Contention::default(),
             has_barriers: false,

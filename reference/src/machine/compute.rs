@@ -49,10 +49,11 @@ impl<'a> Machine<'a> {
             world.spend(world.workgroup.len() as u64 / 16)?;
             let first = world.invocations.len() as Actor + 1;
             world.races.order.start_workgroup(first, count, self.subgroups.size as u32);
-            let batch = points(size).enumerate().map(|(index, local)| Start {
-                id: InvocationId::Compute { workgroup, local },
-                helper: Some(false),
-                inputs: &inputs[index * ports..][..ports],
+            let batch = points(size).enumerate().map(|(index, local)| {
+                Start::live(
+                    InvocationId::Compute { workgroup, local },
+                    &inputs[index * ports..][..ports],
+                )
             });
             self.run(world, batch)?;
         }

@@ -1,34 +1,172 @@
-//! Image instructions.
+//! Image instructions and `InterpolateAtOffset`, between registers and the code that runs them.
 
+use std::cell::RefCell;
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use spirv::GlslStd450Op;
 use spvfuzz_ir::{Inst, InstRef};
 
+use super::quad::quad_of;
 use super::{LaneIndex, Machine};
-use crate::Refusal;
-use crate::program::{Builder, Slots, unsupported};
+use crate::image::{Action, Bound, Call, Instruction};
+use crate::program::{Builder, Handle, Pointer, Slot, Slots, invalid, operand, unsupported};
+use crate::value::Scalar;
 use crate::world::World;
+use crate::{InvocationId, Refusal};
 
-pub enum ImageInstruction {}
+pub enum ImageInstruction {
+    Image(Box<ImageAccess>),
+    AtOffset { to: Slots, pointer: Slot, offset: Slots, width: u32 },
+}
+
+pub struct ImageAccess {
+    inst: Instruction,
+    /// Holds a handle, or for a texel pointer a pointer to the image.
+    image: Slot,
+    operands: Vec<Slots>,
+    to: Slots,
+    /// By the index of their objects.
+    bound: RefCell<FxHashMap<u32, Bound>>,
+}
 
 impl ImageInstruction {
-    /// Gets every instruction that nothing else has decoded. `to` is where its result goes, and
-    /// `builder.program.value(id)` gives the registers of an operand.
-    pub fn decode(_builder: &mut Builder, _inst: &Inst, _to: Slots) -> Result<Self, Refusal> {
-        Err(unsupported("this instruction"))
+    /// Gets every instruction that nothing else has decoded. `to` is where its result goes.
+    pub fn decode(builder: &mut Builder, inst: &Inst, to: Slots) -> Result<Self, Refusal> {
+        let program = &mut *builder.program;
+        if program.module.glsl_op(inst) == Some(GlslStd450Op::InterpolateAtOffset) {
+            let (pointer, offset) = (operand(inst, 2)?, operand(inst, 3)?);
+            let width = program.number_of(offset)?.width();
+            let (pointer, offset) = (program.sized(pointer, 2)?.start, program.sized(offset, 2)?);
+            return Ok(Self::AtOffset { to, pointer, offset, width });
+        }
+        let inst = Instruction::resolve(program.module, inst)?;
+        let is_pointer = inst.action == Action::Pointer;
+        if to.len > 4 || is_pointer && to.len != 2 {
+            return Err(invalid("an image instruction has the wrong type"));
+        }
+        let image = program.sized(inst.image, 1 + usize::from(is_pointer))?.start;
+        let operands =
+            inst.operands.iter().map(|&id| program.value(id)).collect::<Result<_, _>>()?;
+        let bound = RefCell::default();
+        Ok(Self::Image(Box::new(ImageAccess { inst, image, operands, to, bound })))
     }
 }
 
 impl<'a> Machine<'a> {
-    /// A register that holds an image is a `Handle`, and `program.object` gives its descriptors.
-    /// `agent` gives a lane's registers and its checked way to memory. `sure_lanes` and `quad_of`
-    /// give its quad. A texel pointer is a `Pointer` into the image's object. Errors go through
-    /// `locate`.
     pub(super) fn image(
         &mut self,
-        _world: &mut World<'a>,
+        world: &mut World<'a>,
         instruction: &ImageInstruction,
-        _origin: InstRef,
-        _lanes: &[LaneIndex],
+        origin: InstRef,
+        lanes: &[LaneIndex],
     ) -> Result<(), Refusal> {
-        match *instruction {}
+        let sure = match instruction {
+            ImageInstruction::Image(access) if access.inst.needs_quad() => self.sure_lanes(lanes),
+            _ => Vec::new(),
+        };
+        for &lane in lanes {
+            let done = match *instruction {
+                ImageInstruction::Image(ref access) => {
+                    let quad = quad_of(&sure, self.lanes[lane].member);
+                    self.access_image(world, access, origin, lane, quad)
+                }
+                ImageInstruction::AtOffset { to, pointer, offset, width } => {
+                    self.interpolate_at(lane, to, pointer, offset, width)
+                }
+            };
+            done.map_err(|refusal| self.locate(world, refusal, origin, lane))?;
+        }
+        Ok(())
     }
+
+    fn access_image(
+        &mut self,
+        world: &mut World<'a>,
+        access: &ImageAccess,
+        origin: InstRef,
+        lane: LaneIndex,
+        quad: Option<[LaneIndex; 4]>,
+    ) -> Result<(), Refusal> {
+        let ImageAccess { ref inst, image, ref operands, to, .. } = *access;
+        let handle = self.lanes[lane].registers[image];
+        let quad =
+            quad.filter(|quad| quad.iter().all(|&l| self.lanes[l].registers[image] == handle));
+        let quad = quad.zip(operands.first()).map(|(quad, coordinate)| {
+            quad.map(|lane| {
+                SmallVec::<[Scalar; 4]>::from(&self.lanes[lane].registers[coordinate.range()])
+            })
+        });
+        let (agent, registers) = self.agent(world, lane, origin);
+        let (program, job) = (agent.program, agent.world.job);
+        let handle = access.handle(registers)?;
+        let object = program.object(handle.image).ok_or_else(unknown_image)?;
+        let sampler = program.object(handle.sampler).and_then(|object| object.descriptor.sampler);
+        let mut bound = access.bound.borrow_mut();
+        let bound = match bound.entry(handle.image) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(vacant) => vacant.insert(Bound::new(agent.world, object, inst)?),
+        };
+        let values: SmallVec<[&[Scalar]; 4]> =
+            operands.iter().map(|slots| &registers[slots.range()]).collect();
+        let call = Call {
+            sampler: sampler.map(|index| &job.samplers[index]),
+            operands: &values,
+            quad: quad.as_ref().map(|quad| quad.each_ref().map(|coordinate| &coordinate[..])),
+            pixel: match agent.world.invocation(agent.actor).id {
+                InvocationId::Fragment { x, y } => [x, y],
+                _ => [0; 2],
+            },
+            helper: agent.is_helper,
+        };
+        if inst.action == Action::Pointer {
+            let pointer = Pointer::new(handle.image, bound.texel_offset(inst, &call)? as u32);
+            drop(values);
+            pointer.write(registers, to.start);
+        } else {
+            let result = bound.run(inst, &call, agent)?;
+            drop(values);
+            registers[to.range()].copy_from_slice(&result[..to.len]);
+        }
+        Ok(())
+    }
+
+    fn interpolate_at(
+        &mut self,
+        lane: LaneIndex,
+        to: Slots,
+        pointer: Slot,
+        offset: Slots,
+        width: u32,
+    ) -> Result<(), Refusal> {
+        let lane = &mut self.lanes[lane];
+        let pointer = Pointer::read(&lane.registers, pointer);
+        let shading = (self.shading.as_ref())
+            .filter(|_| pointer.object == Pointer::LOCAL && pointer.is_known())
+            .ok_or_else(|| unsupported("interpolating an input that is not known"))?;
+        let offset = [0, 1].map(|axis| lane.registers[offset.start + axis]);
+        for (slot, from) in to.range().zip(pointer.low as usize..) {
+            let input = self.program.inputs.iter().position(|port| port.slot == from);
+            let input = input.ok_or_else(|| invalid("what is interpolated is not an input"))?;
+            lane.registers[slot] = shading.at_offset(lane.member, input, offset, width);
+        }
+        Ok(())
+    }
+}
+
+impl ImageAccess {
+    fn handle(&self, registers: &[Scalar]) -> Result<Handle, Refusal> {
+        if self.inst.action != Action::Pointer {
+            return Handle::read(registers[self.image]).ok_or_else(unknown_image);
+        }
+        match Pointer::read(registers, self.image) {
+            pointer if pointer.object < Pointer::FIRST_OBJECT => Err(pointer.fault()),
+            Pointer { object, .. } => Ok(Handle { image: object, sampler: object }),
+        }
+    }
+}
+
+fn unknown_image() -> Refusal {
+    unsupported("an image or a sampler that is not known")
 }

@@ -18,6 +18,7 @@ use spirv::BuiltIn;
 
 pub use image::ImageInstruction;
 
+use crate::draw::Shading;
 use crate::memory::{Actor, Classes};
 use crate::program::{Address, Program, unsupported};
 use crate::value::Scalar;
@@ -37,9 +38,18 @@ pub struct Start<'x> {
     pub id: InvocationId,
     /// Whether it is a helper. `None` for a fragment that may or may not be covered.
     pub helper: Option<bool>,
+    /// Set for a helper that on a device may be the real fragment, and so may see itself as either.
+    pub stands_in: bool,
     /// One for each of the program's inputs. The machine fills in `HelperInvocation` and the
     /// subgroup built-ins, whatever is given for them.
     pub inputs: &'x [Scalar],
+}
+
+impl<'x> Start<'x> {
+    /// One that is no helper.
+    pub fn live(id: InvocationId, inputs: &'x [Scalar]) -> Self {
+        Self { id, helper: Some(false), stands_in: false, inputs }
+    }
 }
 
 /// An invocation that has run.
@@ -65,6 +75,7 @@ struct Lane {
 struct Member {
     actor: Actor,
     helper: Option<bool>,
+    stands_in: bool,
     /// How many lanes stand for it, killed ones included.
     lanes: u32,
     forks: u32,
@@ -74,6 +85,8 @@ struct Member {
 
 pub struct Machine<'a> {
     pub program: Program<'a>,
+    /// Where the fragments of the batch come from.
+    pub shading: Option<Shading>,
     subgroups: Subgroups,
     members: Vec<Member>,
     lanes: Vec<Lane>,
@@ -87,7 +100,16 @@ impl<'a> Machine<'a> {
     pub fn new(mut program: Program<'a>, world: &World) -> Result<Self, Refusal> {
         let subgroups = Subgroups::new(&mut program, world)?;
         let (members, lanes, spare_lanes, spare_lists, loops) = Default::default();
-        Ok(Self { program, subgroups, members, lanes, spare_lanes, spare_lists, loops })
+        Ok(Self {
+            program,
+            shading: None,
+            subgroups,
+            members,
+            lanes,
+            spare_lanes,
+            spare_lists,
+            loops,
+        })
     }
 
     /// Runs a batch. The fragments of a quad are neighbours in it. If the program needs quads, they
@@ -131,8 +153,8 @@ impl<'a> Machine<'a> {
 
     fn start(&mut self, world: &mut World, start: &Start) -> Result<LaneIndex, Refusal> {
         let (index, member) = (self.spare_lane()?, self.members.len());
-        let (actor, helper) = (world.enrol(start.id)?, start.helper);
-        self.members.push(Member { actor, helper, lanes: 1, forks: 0, finished: None });
+        let (actor, &Start { helper, stands_in, .. }) = (world.enrol(start.id)?, start);
+        self.members.push(Member { actor, helper, stands_in, lanes: 1, forks: 0, finished: None });
         self.loops.add(start.id, self.subgroups.size);
         let lane = &mut self.lanes[index];
         (lane.member, lane.demoted) = (member, Some(false));
@@ -144,7 +166,9 @@ impl<'a> Machine<'a> {
         }
         for (port, &given) in self.program.inputs.iter().zip(start.inputs) {
             lane.registers[port.slot] = match port.address {
-                Address::BuiltIn(BuiltIn::HelperInvocation, _) => Scalar::from_truth(helper),
+                Address::BuiltIn(BuiltIn::HelperInvocation, _) => {
+                    Scalar::from_truth(helper.filter(|_| !stands_in))
+                }
                 Address::BuiltIn(built_in, part) => {
                     self.subgroups.built_in(built_in, part, member).unwrap_or(given)
                 }

@@ -73,7 +73,10 @@ impl<'a> Machine<'a> {
                     lane.registers[port.slot] = Scalar::ANY;
                 }
             }
-            Effect::IsHelper(to) => lane.registers[to] = Scalar::from_truth(lane.is_helper(member)),
+            Effect::IsHelper(to) => {
+                lane.registers[to] =
+                    Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))
+            }
             Effect::Trace(id, slots) => {
                 let types = &self.program.register_types[slots.range()];
                 let by = world.invocation(member.actor);

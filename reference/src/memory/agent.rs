@@ -1,5 +1,6 @@
 //! One invocation's accesses to shared memory, checked for bounds and races.
 
+use spvfuzz_harness::job::Stage;
 use spvfuzz_ir::InstRef;
 
 use super::race::{Access, Kind, Target};
@@ -123,6 +124,10 @@ impl<'x> Agent<'x, '_> {
     ) -> Result<(), Refusal> {
         if self.is_helper {
             return Ok(());
+        }
+        // A vertex may be shaded any number of times.
+        if self.program.stage.stage == Stage::Vertex {
+            return Err(unsupported("stores in a vertex shader"));
         }
         let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
         self.check(object, at, if is_sure { Kind::Write } else { Kind::MaybeWrite }, non_private)?;

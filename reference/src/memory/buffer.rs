@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::Actor;
-use crate::value::{FloatRange, Number, Scalar};
+use crate::value::{FloatRange, IntRange, Number, Scalar};
 use crate::verdict::{Allowed, Expected, Field, Image, Mark};
 
 const BYTE: Number = Number::Int { width: 8, signed: false };
@@ -58,6 +58,17 @@ pub fn allowed(value: Scalar, ty: Number) -> Allowed {
 fn fields(value: Scalar, ty: Number) -> SmallVec<[Field; 4]> {
     let width = ty.width();
     let whole = |allowed| smallvec![Field { shift: 0, bits: width as u8, allowed }];
+    if let Some(fields) = value.fields() {
+        let field = |(shift, range): (u32, IntRange)| {
+            let ((low, high), (least, most)) = (range.unsigned(), range.signed());
+            let allowed = match most.abs_diff(least) < high - low {
+                true => Allowed::Signed { low: least, high: most },
+                false => Allowed::Unsigned { low, high },
+            };
+            Field { shift: shift as u8, bits: range.width() as u8, allowed }
+        };
+        return fields.map(field).collect();
+    }
     if is_fragile(value, ty) {
         let range = value.float(width);
         let may_flush = range.low <= range.high && range.min_abs() < least_normal(width);

@@ -52,7 +52,7 @@ pub fn relax(value: Scalar, ty: Number) -> Scalar {
     }
 }
 
-fn number_of(module: &Module, ty: Id) -> Option<Number> {
+pub(crate) fn number_of(module: &Module, ty: Id) -> Option<Number> {
     match module.type_kind(ty) {
         TypeKind::Bool => Some(Number::Bool),
         TypeKind::Int { width: width @ (8 | 16 | 32 | 64), signed } => {

@@ -15,6 +15,7 @@ pub struct Port {
     pub ty: Number,
     pub flat: bool,
     pub no_perspective: bool,
+    pub relaxed: bool,
     pub slot: Slot,
 }
 
@@ -33,6 +34,7 @@ impl Port {
             match (decoration, &mut self.address) {
                 (Decoration::Flat, _) => self.flat = true,
                 (Decoration::NoPerspective, _) => self.no_perspective = true,
+                (Decoration::RelaxedPrecision, _) => self.relaxed = true,
                 (Decoration::BuiltIn, address) => {
                     *address =
                         BuiltIn::from_u32(value).map_or(*address, |b| Address::BuiltIn(b, 0));
@@ -83,6 +85,7 @@ impl Program<'_> {
                 ty: Number::Bool,
                 flat: false,
                 no_perspective: false,
+                relaxed: false,
                 slot: Pointer::read(&self.template, pointer).low as usize,
             };
             next.decorate(self.module.decorations(variable));

@@ -186,7 +186,7 @@ impl<'a> Program<'a> {
         self.sized(id, 1).map(|slots| slots.start)
     }
 
-    fn sized(&mut self, id: Id, len: usize) -> Result<Slots, Refusal> {
+    pub fn sized(&mut self, id: Id, len: usize) -> Result<Slots, Refusal> {
         let slots = Some(self.value(id)?).filter(|slots| slots.len == len);
         slots.ok_or_else(|| invalid(format_args!("{id} has the wrong type")))
     }

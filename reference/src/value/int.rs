@@ -28,6 +28,10 @@ impl IntRange {
         }
     }
 
+    pub fn width(self) -> u32 {
+        self.width
+    }
+
     /// The least and greatest member as unsigned numbers.
     pub fn unsigned(self) -> (u64, u64) {
         if self.wraps() { (0, mask(self.width)) } else { (self.start, self.start + self.span) }
@@ -125,6 +129,10 @@ impl Scalar {
                 IntRange::new(low, high, width)
             }
             Kind::Bytes => between(self.bits & mask(32), self.bits >> 32),
+            Kind::Packed => {
+                let (low, high) = self.packed_bounds();
+                between(low, high)
+            }
             Kind::Float => self.float_bits(width),
             Kind::Any => IntRange::full(width),
         }

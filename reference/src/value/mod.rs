@@ -3,6 +3,7 @@
 mod float;
 mod form;
 mod int;
+mod packed;
 mod parts;
 mod precision;
 
@@ -82,6 +83,8 @@ enum Kind {
     Int,
     /// Up to four bytes, each with its own range.
     Bytes,
+    /// Bit fields, each with its own range.
+    Packed,
     Any,
 }
 
@@ -148,7 +151,7 @@ impl Scalar {
     }
 
     fn kind(self) -> Kind {
-        [Kind::Exact, Kind::Float, Kind::Int, Kind::Bytes]
+        [Kind::Exact, Kind::Float, Kind::Int, Kind::Bytes, Kind::Packed]
             .get(KIND.get(self.note) as usize)
             .map_or(Kind::Any, |&kind| kind)
     }
@@ -173,7 +176,9 @@ impl Scalar {
             Kind::Any => return Self::ANY,
             Kind::Float if ranged.is_part() => return Self::ANY,
             Kind::Float => Number::Float { width: ranged.own_width() },
-            Kind::Int | Kind::Bytes => Number::Int { width: ranged.own_width(), signed: false },
+            Kind::Int | Kind::Bytes | Kind::Packed => {
+                Number::Int { width: ranged.own_width(), signed: false }
+            }
         };
         self.join_as(other, ty)
     }
@@ -234,7 +239,7 @@ impl Scalar {
             Kind::Exact => self.bits,
             Kind::Float => self.sample_float(),
             Kind::Int => self.int(self.own_width()).middle(),
-            Kind::Bytes => self.bits & mask(32),
+            Kind::Bytes | Kind::Packed => self.bits & mask(32),
             Kind::Any => 0,
         }
     }
@@ -297,7 +302,7 @@ impl fmt::Display for Scalar {
             Kind::Bytes => {
                 write!(f, "{:#x} to {:#x} in each byte", self.bits & mask(32), self.bits >> 32)
             }
-            Kind::Int | Kind::Any => {
+            Kind::Int | Kind::Packed | Kind::Any => {
                 Typed(*self, Number::Int { width, signed: self.int(width).wraps() }).fmt(f)
             }
         }

@@ -1,0 +1,163 @@
+//! Runs the fragment stage on quads, and hands what comes out to the attachments.
+
+use std::rc::Rc;
+
+use smallvec::SmallVec;
+use spirv::BuiltIn;
+
+use super::coverage::{Presence, Quad, pixel_of};
+use super::target::Targets;
+use super::triangle::Screen;
+use super::varyings::{Fragment, Source};
+use super::vertex::Primitive;
+use crate::image::Span;
+use crate::machine::{Finish, Machine, Start};
+use crate::program::{Address, Port, Slot};
+use crate::value::{Number, Scalar};
+use crate::world::World;
+use crate::{InvocationId, Refusal};
+
+/// The offsets at which every device can interpolate, and the coarsest step that it may use.
+const SURE_OFFSETS: Span = Span { low: -0.5, high: 0.4375 };
+const OFFSET_STEP: f64 = 1.0 / 16.0;
+
+/// The fragments of a running batch, whose inputs a shader may ask for again.
+pub struct Shading {
+    screen: Rc<Screen>,
+    inputs: Rc<[(Source, Number)]>,
+    /// The fragments come from one of these.
+    primitives: SmallVec<[Rc<Primitive>; 2]>,
+    members: SmallVec<[([u32; 2], Presence); 4]>,
+    /// Whether a fragment's inputs also matter when it is not covered.
+    needs_quads: bool,
+}
+
+impl Shading {
+    /// An input of a member of the batch, at an offset from the centre of its pixel.
+    pub fn at_offset(
+        &self,
+        member: usize,
+        input: usize,
+        offset: [Scalar; 2],
+        width: u32,
+    ) -> Scalar {
+        let offset = offset.map(|along| Span::of_float(along, width));
+        if offset.iter().any(|along| along.hull(SURE_OFFSETS) != SURE_OFFSETS) {
+            return Scalar::ANY;
+        }
+        let offset = offset.map(|along| self.screen.leeway.round(along, OFFSET_STEP));
+        let (source, ty) = self.inputs[input];
+        let values = self.fragments(member).map(|each| each.value_at(offset, source, ty));
+        values.reduce(|a, b| a.join_as(b, ty)).unwrap_or(Scalar::ANY)
+    }
+
+    fn fragments(&self, member: usize) -> impl Iterator<Item = Fragment<'_>> {
+        let (pixel, presence) = self.members[member];
+        self.primitives.iter().map(move |primitive| {
+            let covered = !self.needs_quads || primitive.triangle.surely_holds(pixel);
+            Fragment::new(&self.screen, primitive, pixel, presence, covered)
+        })
+    }
+
+    fn add_inputs(&self, member: usize, values: &mut Vec<Scalar>) {
+        let start = values.len();
+        for (index, fragment) in self.fragments(member).enumerate() {
+            let own = self.inputs.iter().map(|&(source, ty)| (fragment.value(source, ty), ty));
+            if index == 0 {
+                values.extend(own.map(|(value, _)| value));
+            } else {
+                for (all, (value, ty)) in values[start..].iter_mut().zip(own) {
+                    *all = all.join_as(value, ty);
+                }
+            }
+        }
+    }
+}
+
+pub(super) struct Shader<'x, 'a> {
+    machine: &'x mut Machine<'a>,
+    screen: Rc<Screen>,
+    inputs: Rc<[(Source, Number)]>,
+    needs_quads: bool,
+    sample_mask: Option<Slot>,
+    targets: Targets,
+    /// The inputs of a batch, kept for its storage.
+    values: Vec<Scalar>,
+}
+
+impl<'x, 'a> Shader<'x, 'a> {
+    pub fn new(
+        machine: &'x mut Machine<'a>,
+        vertex_outputs: &[Port],
+        screen: Rc<Screen>,
+        mut targets: Targets,
+    ) -> Result<Self, Refusal> {
+        let program = &machine.program;
+        let input = |port: &Port| Ok((Source::of(port, vertex_outputs)?, port.ty));
+        let inputs = program.inputs.iter().map(input).collect::<Result<_, Refusal>>()?;
+        let is_mask = |port: &&Port| port.address == Address::BuiltIn(BuiltIn::SampleMask, 0);
+        let sample_mask = program.outputs.iter().find(is_mask).map(|port| port.slot);
+        targets.connect(&program.outputs);
+        let needs_quads = program.needs_quads();
+        Ok(Self { machine, screen, inputs, needs_quads, sample_mask, targets, values: Vec::new() })
+    }
+
+    pub fn shade(
+        &mut self,
+        world: &mut World<'a>,
+        quad: &Quad,
+        primitives: &[Rc<Primitive>],
+    ) -> Result<(), Refusal> {
+        let lanes = (0..4).filter(|&lane| self.needs_quads || quad.lanes[lane].may_write());
+        let lanes: SmallVec<[usize; 4]> = lanes.collect();
+        let shading = Shading {
+            screen: Rc::clone(&self.screen),
+            inputs: Rc::clone(&self.inputs),
+            primitives: quad.triangles.iter().map(|&index| Rc::clone(&primitives[index])).collect(),
+            members: lanes.iter().map(|&n| (pixel_of(quad.origin, n), quad.lanes[n])).collect(),
+            needs_quads: self.needs_quads,
+        };
+        self.values.clear();
+        (0..lanes.len()).for_each(|member| shading.add_inputs(member, &mut self.values));
+        world.spend((self.values.len() * quad.triangles.len()) as u64)?;
+        let count = self.inputs.len();
+        let batch = lanes.iter().enumerate().map(|(member, &lane)| {
+            let ([x, y], presence) = (pixel_of(quad.origin, lane), quad.lanes[lane]);
+            Start {
+                id: InvocationId::Fragment { x, y },
+                helper: (presence != Presence::Possible).then_some(presence != Presence::Certain),
+                stands_in: presence == Presence::StandIn,
+                inputs: &self.values[member * count..][..count],
+            }
+        });
+        self.machine.shading = Some(shading);
+        self.machine.run(world, batch)?;
+        for (&lane, finish) in lanes.iter().zip(self.machine.finishes()) {
+            let kept = self.is_kept(&finish);
+            if quad.lanes[lane].may_write() && kept != Some(false) {
+                let is_last = quad.lanes[lane] == Presence::Certain && !quad.unordered[lane];
+                let (pixel, certain) = (pixel_of(quad.origin, lane), is_last && kept.is_some());
+                self.targets.write(world, pixel, finish.registers, finish.actor, certain);
+            }
+        }
+        Ok(())
+    }
+
+    /// Frees the pixels of a quad that is not shaded.
+    pub fn skip(&self, world: &mut World, quad: &Quad) {
+        for lane in (0..4).filter(|&lane| quad.lanes[lane].may_write()) {
+            self.targets.write(world, pixel_of(quad.origin, lane), &[], 0, true);
+        }
+    }
+
+    /// Whether a fragment survives both discarding and its sample mask, if that is known.
+    fn is_kept(&self, finish: &Finish) -> Option<bool> {
+        let mask = self.sample_mask.and_then(|slot| finish.registers.get(slot));
+        let masked = mask.map_or(Some(false), |mask| mask.bits().map(|bits| bits & 1 == 0));
+        match (finish.discarded, masked) {
+            (Some(true), _) | (_, Some(true)) => Some(false),
+            (Some(false), Some(false)) => Some(true),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! Holds real drivers against the verdict on images and draws, and the verdict against being loose.
+
+mod coverage;
+mod formats;
+mod inputs;
+mod sampling;
+mod storage;
+mod support;
