@@ -2,10 +2,11 @@
 
 use spirv::Capability;
 use spvfuzz_harness::executor::{DeviceInfo, Executor, Failure, Outputs};
+use spvfuzz_harness::expect;
 use spvfuzz_harness::job::Job;
 
-use crate::Options;
 use crate::run::{Schedules, run};
+use crate::{Expected, Judgement, Options};
 
 /// Gives one result that a conforming device may give.
 #[derive(Clone, Debug)]
@@ -88,6 +89,27 @@ impl Reference {
         };
         Self { info }
     }
+
+    fn sample(&self, job: &Job, input: usize) -> Result<Outputs, Failure> {
+        let options = Options { fixed_subgroups: true, ..Options::default() };
+        let Judgement { outputs: expected, .. } =
+            run(job, input, &self.info, &options, Schedules::One)
+                .map_err(|refusal| Failure::Unsupported(refusal.to_string()))?;
+        let outputs = expected.iter().map(|expected| expected.sample().into()).collect();
+        // A sample of something left open must not pass for a wrong value.
+        let failed = if input == 0 { expect::check(job, &outputs) } else { Vec::new() };
+        if !failed.is_empty() {
+            let doubts: Vec<_> = expected.iter().map(Expected::doubts).collect();
+            let verdicts = expect::check_with_doubts(job, &outputs, &doubts);
+            if verdicts.failed.is_empty() {
+                let line = failed[0].line;
+                return Err(Failure::Unsupported(format!(
+                    "line {line} expects a value that Vulkan leaves undefined or less precise"
+                )));
+            }
+        }
+        Ok(outputs)
+    }
 }
 
 impl Executor for Reference {
@@ -96,12 +118,6 @@ impl Executor for Reference {
     }
 
     fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
-        let options = Options { fixed_subgroups: true, ..Options::default() };
-        let sample = |input| {
-            let judgement = run(job, input, &self.info, &options, Schedules::One)
-                .map_err(|refusal| Failure::Unsupported(refusal.to_string()))?;
-            Ok(judgement.outputs.iter().map(|expected| expected.sample().into()).collect())
-        };
-        (0..job.input_count()).map(sample).collect()
+        (0..job.input_count()).map(|input| self.sample(job, input)).collect()
     }
 }

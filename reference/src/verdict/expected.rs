@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
+use spvfuzz_harness::expect::{Bounds, Doubt};
+
 use super::{Allowed, Field, Invocation};
 
 /// Where a byte stands in the value that was last written over it.
@@ -149,6 +151,26 @@ impl Expected {
             }
         }
         spans
+    }
+
+    /// What is not exact, in the form that checking a script's `EXPECT` lines takes.
+    pub fn doubts(&self) -> Vec<Doubt> {
+        let bounds = |pin| match pin {
+            Pin::Ranged(Allowed::Unsigned { low, high }) => {
+                Some(Bounds::Int { low: low.into(), high: high.into() })
+            }
+            Pin::Ranged(Allowed::Signed { low, high }) => {
+                Some(Bounds::Int { low: low.into(), high: high.into() })
+            }
+            Pin::Ranged(Allowed::Float { low, high, nan: false }) => {
+                Some(Bounds::Float { low, high })
+            }
+            _ => None,
+        };
+        let loose = self.spans().into_iter().filter(|span| span.pin != Pin::Exact);
+        let doubt =
+            |Span { offset, len, pin }| Doubt { bytes: offset..offset + len, bounds: bounds(pin) };
+        loose.map(doubt).collect()
     }
 
     pub fn coverage(&self) -> Coverage {

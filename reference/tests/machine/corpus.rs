@@ -1,0 +1,33 @@
+//! The compute programs of the built-in corpus.
+
+use std::fs;
+use std::path::Path;
+
+use spvfuzz_harness::amber;
+
+use crate::support::*;
+
+#[test]
+fn each_is_defined_pinned_and_agrees_with_the_drivers() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/built");
+    let mut count = 0;
+    for entry in fs::read_dir(folder).unwrap() {
+        let path = entry.unwrap().path();
+        if !path.to_string_lossy().ends_with(".opt.amber") {
+            continue;
+        }
+        let job = amber::parse(&fs::read_to_string(&path).unwrap(), &path).unwrap();
+        if job.pipelines.iter().any(|pipeline| pipeline.graphics.is_some()) {
+            continue;
+        }
+        println!("{}", path.display());
+        let coverage =
+            judged(&job).outputs.iter().map(|output| output.coverage()).collect::<Vec<_>>();
+        let written: usize = coverage.iter().map(|each| each.written).sum();
+        let compared: usize = coverage.iter().map(|each| each.compared).sum();
+        assert!(written > 0 && compared * 100 >= written * 95, "{compared} of {written} bytes");
+        assert_drivers_agree(&job);
+        count += 1;
+    }
+    assert!(count >= 20);
+}

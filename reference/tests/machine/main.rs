@@ -1,0 +1,12 @@
+//! The interpreter on whole compute jobs, and against lavapipe and SwiftShader.
+
+mod atomics;
+mod corpus;
+mod flow;
+mod loops;
+mod memory;
+mod races;
+mod subgroups;
+mod support;
+mod uncertainty;
+mod verdict;
