@@ -31,7 +31,9 @@ impl<'a> Machine<'a> {
         let mut registers = &mut self.lanes[lane].registers[..];
         for step in steps {
             let done = match &step.action {
-                Action::Register(op) => op.run(registers, &self.program.register_types),
+                Action::Register(op) => {
+                    op.run(registers, &self.program.register_types, &mut world.steps)
+                }
                 Action::Effect(effect) => {
                     let done = self.cause(world, effect, step.origin, lane);
                     registers = &mut self.lanes[lane].registers;
@@ -128,7 +130,13 @@ impl<'a> Machine<'a> {
                 Ok(())
             }
             Joint::Uniform(index) => self.check_uniform(lanes, index),
-            Joint::Subgroup(ref op) => self.subgroup_op(lanes, op),
+            Joint::Subgroup(ref op) => {
+                // Each lane looks at its whole subgroup.
+                world.spend(
+                    ((lanes.len() * self.subgroups.size + self.members.len()) / 16) as u64,
+                )?;
+                self.subgroup_op(lanes, op)
+            }
             Joint::Derivative(ref derivative) => {
                 self.derivative(lanes, derivative);
                 Ok(())

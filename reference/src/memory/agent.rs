@@ -236,20 +236,18 @@ impl<'x> Agent<'x, '_> {
         let accesses = format!("{first} by {other}{} and {second}", inst.unwrap_or_default());
         let is_private = earlier.clock == Access::PRIVATE || now.clock == Access::PRIVATE;
         if earlier.actor == now.actor {
-            Refusal::Undefined(format!("variables that are not Aliased share {place}: {accesses}"))
-        } else if world.has_fences && world.has_seen_atomics {
-            unsupported(format_args!(
-                "ordering by atomics, without which {place} has a race: {accesses}"
-            ))
-        } else if is_private
-            && world.has_barriers
-            && world.races.order.is_in_workgroup(earlier.actor)
-        {
-            Refusal::Undefined(format!(
-                "a data race on {place}, which no barrier orders as it is not coherent: {accesses}"
-            ))
-        } else {
-            Refusal::Undefined(format!("a data race on {place}: {accesses}"))
+            let cause = format!("variables that are not Aliased share {place}: {accesses}");
+            return Refusal::Undefined(cause);
         }
+        let is_past_barrier =
+            world.has_barriers && world.races.order.is_in_workgroup(earlier.actor);
+        let remark = if world.has_fences && world.has_seen_atomics {
+            " (unless atomics order it, which the reference does not follow)"
+        } else if is_private && is_past_barrier {
+            ", which no barrier orders as it is not coherent"
+        } else {
+            ""
+        };
+        Refusal::Undefined(format!("a data race on {place}{remark}: {accesses}"))
     }
 }

@@ -65,6 +65,10 @@ impl Summary {
         Self { sums, initial: self.initial.join_as(other.initial, self.ty), ..self.merged(other) }
     }
 
+    fn forget_values(&mut self) {
+        (self.initial, self.values) = (Scalar::ANY, Scalar::ANY);
+    }
+
     /// Whether running them in one order would hide something.
     fn matters(&self) -> bool {
         match self.effect {
@@ -113,6 +117,7 @@ struct Location {
     /// Since the last barrier.
     recent: Site,
     phase: u32,
+    subgroup_phase: u32,
 }
 
 /// A location, and a phase or the whole command.
@@ -152,15 +157,19 @@ impl Contention {
         own: Summary,
         order: &Order,
     ) -> Option<Rivals> {
-        let (phase, place) = (order.phase(at.class), (at.space, at.offset));
+        let ([phase, subgroup_phase], place) = (order.phases(at.class), (at.space, at.offset));
         let nothing = Summary { effect: Effect::None, sums: (0, 0), ..own };
         let fresh = Site { summary: nothing, first: actor, is_contended: false };
-        let location =
-            self.locations.entry(place).or_insert(Location { whole: fresh, recent: fresh, phase });
+        let first_use = Location { whole: fresh, recent: fresh, phase, subgroup_phase };
+        let location = self.locations.entry(place).or_insert(first_use);
         if location.phase != phase {
             self.found.extend(location.recent.finding((at.space, at.offset, Some(location.phase))));
             (location.recent, location.phase) = (fresh, phase);
+        } else if location.subgroup_phase != subgroup_phase {
+            // A plain store may have come between.
+            location.recent.summary.forget_values();
         }
+        location.subgroup_phase = subgroup_phase;
         let rivals = |phase, site: &Site| {
             let assumed = self.assumed.get(&(at.space, at.offset, phase))?;
             let have_written = site.summary.effect != Effect::None;
@@ -184,7 +193,7 @@ impl Contention {
     /// Ends a run. Says whether it learned something, so that the command must run again.
     /// With `give_up`, whatever is still changing becomes unknown.
     pub fn learn(&mut self, give_up: bool) -> bool {
-        for ((space, offset), Location { whole, recent, phase }) in self.locations.drain() {
+        for ((space, offset), Location { whole, recent, phase, .. }) in self.locations.drain() {
             self.found.extend(whole.finding((space, offset, None)));
             self.found.extend(recent.finding((space, offset, Some(phase))));
         }
@@ -197,7 +206,7 @@ impl Contention {
                 continue;
             }
             if give_up {
-                (summary.initial, summary.values) = (Scalar::ANY, Scalar::ANY);
+                summary.forget_values();
             }
             self.assumed.insert(key, summary);
             learned = true;

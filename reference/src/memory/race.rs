@@ -119,8 +119,8 @@ pub struct Order {
     /// For each class: accesses from before this time are ordered for the whole workgroup.
     horizons: [u32; 3],
     subgroup_horizons: Vec<[u32; 3]>,
-    /// Counts only what moves `horizons`, and so does not depend on how subgroups diverge.
-    phases: [u32; 3],
+    /// For each class, how many workgroup barriers and subgroup barriers have ordered it.
+    phases: [[u32; 2]; 3],
 }
 
 impl Order {
@@ -139,12 +139,13 @@ impl Order {
                 None => &mut self.horizons,
             };
             horizons[class as usize] = self.clock;
-            self.phases[class as usize] += u32::from(subgroup.is_none());
+            self.phases[class as usize][usize::from(subgroup.is_some())] += 1;
         }
     }
 
-    /// Numbers the stretches between the workgroup barriers that order a class.
-    pub fn phase(&self, class: Class) -> u32 {
+    /// Numbers the stretches between the workgroup barriers that order a class, and those between
+    /// the subgroup barriers.
+    pub fn phases(&self, class: Class) -> [u32; 2] {
         self.phases[class as usize]
     }
 

@@ -38,6 +38,7 @@ impl Builder<'_, '_> {
                 self.copy(part, object)?;
             }
             Op::VectorShuffle => self.shuffle(inst, to)?,
+            Op::Transpose => self.transpose(inst, to)?,
             Op::VectorExtractDynamic => {
                 let vector = self.value(inst, 0)?;
                 let pointer = self.component_pointer(vector, operand(inst, 1)?)?;
@@ -95,6 +96,17 @@ impl Builder<'_, '_> {
             if let Some(from) = first.range().chain(second.range()).nth(index as usize) {
                 self.emit(RegisterOp::Copy { to, from });
             }
+        }
+        Ok(())
+    }
+
+    fn transpose(&mut self, inst: &Inst, to: Slots) -> Result<(), Refusal> {
+        let matrix = operand(inst, 0)?;
+        let from = self.program.sized(matrix, to.len)?;
+        let rows = self.program.type_of(matrix)?.part(0).map_or(0, |(column, _)| column.len);
+        let sources = (0..rows).flat_map(|row| from.range().skip(row).step_by(rows));
+        for (to, from) in to.range().zip(sources) {
+            self.emit(RegisterOp::Copy { to, from });
         }
         Ok(())
     }

@@ -77,7 +77,7 @@ impl Program<'_> {
         let ops = builder.into_register_ops().ok_or_else(|| invalid("a constant uses memory"))?;
         for op in ops {
             // Folding happens whether or not the constant is used, so only its value is undefined.
-            if op.run(&mut self.template, &self.register_types).is_err() {
+            if op.run(&mut self.template, &self.register_types, &mut 0).is_err() {
                 self.template[to.range()].fill(Scalar::ANY);
                 break;
             }

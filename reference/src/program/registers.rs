@@ -19,9 +19,14 @@ pub fn join(a: Scalar, b: Scalar, ty: Option<Number>) -> Scalar {
 }
 
 impl RegisterOp {
-    /// `types` has the type of each register.
+    /// `types` has the type of each register. Work that an unknown index causes goes on `steps`.
     #[inline(always)]
-    pub fn run(&self, registers: &mut [Scalar], types: &[Option<Number>]) -> Result<(), Refusal> {
+    pub fn run(
+        &self,
+        registers: &mut [Scalar],
+        types: &[Option<Number>],
+        steps: &mut u64,
+    ) -> Result<(), Refusal> {
         match *self {
             Self::Copy { to, from } => registers[to] = registers[from],
             Self::CopyMany { to, from } => registers.copy_within(from.range(), to),
@@ -57,8 +62,12 @@ impl RegisterOp {
                 let (a, b) = (Pointer::read(registers, a), Pointer::read(registers, b));
                 registers[to] = distance(a, b, op, stride, width);
             }
-            Self::Load { to, pointer } => return load(registers, types, to, pointer),
-            Self::Store { from, pointer } => return store(registers, types, from, pointer),
+            Self::Load { to, pointer } => {
+                load(local_pointer(registers, pointer, to.len, steps)?, to, registers, types);
+            }
+            Self::Store { from, pointer } => {
+                store(local_pointer(registers, pointer, from.len, steps)?, from, registers, types);
+            }
             Self::LoadHandle { to, pointer } => {
                 let pointer = Pointer::read(registers, pointer);
                 if pointer.object < Pointer::FIRST_OBJECT {
@@ -106,20 +115,25 @@ fn distance(a: Pointer, b: Pointer, op: Op, stride: u32, width: u32) -> Scalar {
 }
 
 #[inline]
-fn local_pointer(registers: &[Scalar], slot: Slot, len: usize) -> Result<Pointer, Refusal> {
+fn local_pointer(
+    registers: &[Scalar],
+    slot: Slot,
+    len: usize,
+    steps: &mut u64,
+) -> Result<Pointer, Refusal> {
     let pointer = Pointer::read(registers, slot);
     let fits = pointer.object == Pointer::LOCAL && pointer.high as usize + len <= registers.len();
-    if fits { Ok(pointer) } else { Err(pointer.fault()) }
+    if !fits {
+        return Err(pointer.fault());
+    }
+    if pointer.low != pointer.high {
+        *steps += (pointer.offsets().len() * len) as u64;
+    }
+    Ok(pointer)
 }
 
 #[inline]
-fn load(
-    registers: &mut [Scalar],
-    types: &[Option<Number>],
-    to: Slots,
-    pointer: Slot,
-) -> Result<(), Refusal> {
-    let pointer = local_pointer(registers, pointer, to.len)?;
+fn load(pointer: Pointer, to: Slots, registers: &mut [Scalar], types: &[Option<Number>]) {
     for (part, slot) in to.range().enumerate() {
         let mut value = registers[pointer.low as usize + part];
         if pointer.low != pointer.high {
@@ -128,17 +142,10 @@ fn load(
         }
         registers[slot] = value;
     }
-    Ok(())
 }
 
 #[inline]
-fn store(
-    registers: &mut [Scalar],
-    types: &[Option<Number>],
-    from: Slots,
-    pointer: Slot,
-) -> Result<(), Refusal> {
-    let pointer = local_pointer(registers, pointer, from.len)?;
+fn store(pointer: Pointer, from: Slots, registers: &mut [Scalar], types: &[Option<Number>]) {
     for (part, slot) in from.range().enumerate() {
         let value = registers[slot];
         if pointer.low == pointer.high {
@@ -149,5 +156,4 @@ fn store(
             registers[place] = join(registers[place], value, types[place]);
         }
     }
-    Ok(())
 }

@@ -57,9 +57,16 @@ fn a_ticket_that_feeds_another_counter_widens_it() {
 }
 
 #[test]
-fn locks_and_flags_are_refused_and_not_called_races() {
+fn locks_and_flags_are_refused_with_the_reason() {
     let lock = "while (atomicCompSwap(o[0], 99, 1) == 99) {}";
     assert_unsupported(&shape(2, 1, 1).glsl("", lock), "loop");
     let flag = "o[1 + id] = 1; memoryBarrier(); if (atomicAdd(o[0], 1) == 100) o[3] = o[1] + o[2];";
-    assert_unsupported(&shape(1, 2, 4).glsl("", flag), "ordering by atomics");
+    assert_undefined(&shape(1, 2, 4).glsl("", flag), &["race", "unless atomics order it"]);
+}
+
+#[test]
+fn a_counter_reset_between_subgroup_barriers_is_not_taken_to_count_on() {
+    let main = "atomicAdd(o[0], 1); subgroupBarrier(); if (id == 0) o[0] = 5; subgroupBarrier();
+                o[1 + id] = atomicAdd(o[0], 1);";
+    assert_gives(&shape(2, 1, 3).glsl("", main), "7 ? ?");
 }

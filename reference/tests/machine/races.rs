@@ -20,7 +20,7 @@ fn words(each: impl Iterator<Item = u32>) -> String {
 fn a_barrier_orders_workgroup_memory() {
     let wanted = words([99; 16].into_iter().chain((0..16).map(|id| id ^ 9)));
     assert_gives(&exchange("s", "barrier();", 9), &wanted);
-    let both = ["race", "`s`", "OpStore", "OpLoad", "(0, 0, 0) of", "(9, 0, 0) of"];
+    let both = ["race", "`s`", "OpStore", "OpLoad", "invocation (1, 0, 0)", "invocation (8, 0, 0)"];
     assert_undefined(&exchange("s", "", 9), &both);
     assert_undefined(&exchange("s", "memoryBarrierShared();", 9), &["race"]);
 }

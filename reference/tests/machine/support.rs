@@ -159,8 +159,9 @@ pub fn assert_outline(job: &Job, wanted: &str) {
     for (index, word) in wanted.split(' ').enumerate() {
         let mut planted = expected.sample();
         planted[index * 4 + 3] ^= 0x40;
-        let offsets: Vec<_> = expected.mismatches(&planted).map(|wrong| wrong.offset / 4).collect();
-        assert_eq!(offsets, Vec::from_iter((word != "?").then_some(index)));
+        let places = expected.mismatches(&planted).map(|bad| bad.offset..bad.offset + bad.width);
+        let caught: Vec<_> = places.map(|place| place.contains(&(index * 4 + 3))).collect();
+        assert_eq!(caught, Vec::from_iter((word != "?").then_some(true)));
     }
 }
 
