@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::executor::{Executor, Failure};
 use spvfuzz_harness::job::Job;
 use spvfuzz_harness::{amber, testing};
 use spvfuzz_reference::{Allowed, Expected, Judgement, Options, Pin, Reference, Refusal, judge};
@@ -132,23 +132,26 @@ pub fn with_drivers(mut work: impl FnMut(&mut dyn Executor)) {
     }
 }
 
-/// Every driver that can run the job must give what the judge allows for it, and one must.
+/// Says whether the driver can run the job. If so, it must give what the judge allows for it.
+#[track_caller]
+pub fn agrees_if_it_runs(driver: &mut dyn Executor, job: &Job) -> bool {
+    let outputs = match driver.run(job) {
+        Err(Failure::Unsupported(_)) => return false,
+        outputs => outputs.expect("the driver runs the job"),
+    };
+    let judgement = judge(job, 0, driver.info(), &Options::default()).expect("a judgement");
+    for (expected, actual) in judgement.outputs.iter().zip(&outputs[0]) {
+        let wrong: Vec<_> = expected.mismatches(actual).map(|each| each.to_string()).collect();
+        assert!(wrong.is_empty(), "{}: {wrong:#?}", driver.info().name);
+    }
+    true
+}
+
 #[track_caller]
 pub fn assert_drivers_agree(job: &Job) {
-    let mut runs = 0;
-    with_drivers(|driver| {
-        let outputs = match driver.run(job) {
-            Err(spvfuzz_harness::executor::Failure::Unsupported(_)) => return,
-            outputs => outputs.expect("the driver runs the job"),
-        };
-        let judgement = judge(job, 0, driver.info(), &Options::default()).expect("a judgement");
-        for (expected, actual) in judgement.outputs.iter().zip(&outputs[0]) {
-            let wrong: Vec<_> = expected.mismatches(actual).map(|each| each.to_string()).collect();
-            assert!(wrong.is_empty(), "{}: {wrong:#?}", driver.info().name);
-        }
-        runs += 1;
-    });
-    assert!(runs > 0, "no driver can run the job");
+    let mut has_run = false;
+    with_drivers(|driver| has_run |= agrees_if_it_runs(driver, job));
+    assert!(has_run, "no driver can run the job");
 }
 
 /// Checks the outline, and that a wrong value planted in any word that is not free is caught.
