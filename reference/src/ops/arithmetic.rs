@@ -123,6 +123,9 @@ impl Float {
         if !a.range.is_finite() || !b.range.is_finite() {
             return self.special(a, b, |a, b| a + b);
         }
+        if self.may_overflow_factored(a.history, b.history) {
+            return Scalar::ANY;
+        }
         if !self.precise && (a.history.magnitude == 0.0 || b.history.magnitude == 0.0) {
             return self.emit(if a.history.magnitude == 0.0 { b } else { a });
         }
@@ -193,6 +196,14 @@ impl Float {
             return self.emit(Form { range, exact: true, history });
         }
         self.round(self.regrouped(Form { range, exact: a.exact && b.exact, history }))
+    }
+
+    /// Whether what is left of a sum may overflow once a small common factor is taken out.
+    #[inline]
+    fn may_overflow_factored(self, a: History, b: History) -> bool {
+        let carries = (a.roundings + b.roundings + 1).ilog2() as i32;
+        a.products + b.products > 0
+            && a.growth.max(b.growth) + carries >= self.precision().overflow_exponent()
     }
 
     /// Covers what other groupings of a product may lose.

@@ -36,7 +36,12 @@ impl Float {
             return Scalar::ANY;
         }
         let ratio = rules.div(rules.sub(x, from), rules.sub(to, from));
-        let t = rules.clamp(ratio, self.constant(0.0), self.constant(1.0));
+        // Nothing is regrouped across the clamp.
+        let t = self.approximate(self.finite(rules.clamp(
+            ratio,
+            self.constant(0.0),
+            self.constant(1.0),
+        )));
         let slope = rules.sub(self.constant(3.0), rules.mul(self.constant(2.0), t));
         self.inherited(rules.mul(rules.mul(t, t), slope))
     }

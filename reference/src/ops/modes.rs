@@ -51,11 +51,6 @@ impl FloatModes {
         modes
     }
 
-    /// Arithmetic for an instruction that is not a pure one. It relies on no mode being honoured.
-    pub fn float(&self, width: u32) -> Float {
-        Float::new(width)
-    }
-
     /// The rules for the floats of one width in one instruction.
     pub(super) fn rules(&self, module: &Module, inst: &Inst, width: u32) -> Float {
         let own = slot(width).map(|slot| self.widths[slot]).unwrap_or_default();

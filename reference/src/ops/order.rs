@@ -111,16 +111,15 @@ impl Float {
         })
     }
 
-    pub(super) fn choose(self, condition: Scalar, a: Scalar, b: Scalar) -> Scalar {
-        select(condition, a, b, Number::Float { width: self.width })
-    }
-
     pub(super) fn step(self, edge: Scalar, x: Scalar) -> Scalar {
         if self.finite(edge).is_none() || self.finite(x).is_none() {
             return Scalar::ANY;
         }
-        let zero = Scalar::float_range(0.0, 0.0, self.width);
-        self.choose(self.compare(Comparison::Lt, x, edge), zero, self.constant(1.0))
+        // Mesa computes `1 - (x < edge)`, and then regroups that with the terms around it.
+        let one = self.constant(1.0);
+        let below = self.compare(Comparison::Lt, x, edge);
+        self.formula()
+            .sub(one, select(below, one, Scalar::ZERO, Number::Float { width: self.width }))
     }
 
     /// An operand to be rounded to a whole number. A double's fraction may be judged in single

@@ -161,6 +161,14 @@ impl Scalar {
         8 << SIZE.get(self.note)
     }
 
+    /// A width that loses nothing of it. It may be less than its type's.
+    fn width_needed(self) -> u32 {
+        match self.bits() {
+            Some(bits) => (u64::BITS - bits.leading_zeros()).next_power_of_two().max(8),
+            None => self.own_width(),
+        }
+    }
+
     /// A set that holds both, where the type is not at hand. [`Scalar::join_as`] is tighter for
     /// two exact floats and for integers of both signs.
     #[must_use]
@@ -170,14 +178,14 @@ impl Scalar {
             Kind::Exact if self.bits == other.bits => return self.with_history_of(other),
             Kind::Exact => {
                 let (low, high) = (self.bits.min(other.bits), self.bits.max(other.bits));
-                return Self::unsigned_range(low, high, if high >> 32 == 0 { 32 } else { 64 });
+                return Self::unsigned_range(low, high, Self::exact(high).width_needed().max(32));
             }
             _ if self == other => return self,
             Kind::Any => return Self::ANY,
             Kind::Float if ranged.is_part() => return Self::ANY,
             Kind::Float => Number::Float { width: ranged.own_width() },
             Kind::Int | Kind::Bytes | Kind::Packed => {
-                Number::Int { width: ranged.own_width(), signed: false }
+                Number::Int { width: self.width_needed().max(other.width_needed()), signed: false }
             }
         };
         self.join_as(other, ty)

@@ -25,7 +25,8 @@ pub fn is_known(driver: &str, filled: &Expression, was_constant: bool, actual: u
     driver.contains("llvmpipe")
         && match (name.as_str(), &leaves[..]) {
             ("RoundEven", &[tie @ (64, _)]) => {
-                float(tie).fract().abs() == 0.5 && f64::from_bits(actual) == float(tie).trunc()
+                (float(tie) as f32).fract().abs() == 0.5
+                    && f64::from_bits(actual) == float(tie).trunc()
             }
             ("UnpackHalf2x16", _) => was_constant && actual == 0,
             ("PackSnorm4x8" | "PackSnorm2x16", lanes) => {

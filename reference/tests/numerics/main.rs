@@ -4,6 +4,7 @@ mod batch;
 mod deviations;
 mod evaluate;
 mod expression;
+mod hazards;
 mod instructions;
 mod ranges;
 mod shader;

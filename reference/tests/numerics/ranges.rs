@@ -144,6 +144,23 @@ fn pieces_hold_the_pieces_of_their_members() {
 }
 
 #[test]
+fn a_join_without_a_type_holds_every_member() {
+    let mut random = random(6);
+    for round in 0..4000 {
+        let width = pick(&mut random, &[16, 32, 64]);
+        let number =
+            pick(&mut random, &[Number::Float { width }, Number::Int { width, signed: true }]);
+        let mut draw = || {
+            let (member, set) = member_and_set(&mut random, number, round % KINDS);
+            (member.sample(), pick(&mut random, &[member, member, set]))
+        };
+        let drawn = [draw(), draw(), draw()];
+        let all = drawn[0].1.join(drawn[1].1).join(drawn[2].1);
+        assert!(drawn.iter().all(|&(bits, _)| all.allows(bits, number)), "{drawn:?} in {all}");
+    }
+}
+
+#[test]
 fn an_unknown_integer_can_be_brought_into_range() {
     let (int, any) = (Int::new(32), Scalar::ANY);
     let bounds = |op, b: u32| int.binary(op, any, b.into()).int(32).unsigned();

@@ -20,8 +20,10 @@ fn assert_is(value: Scalar, expected: f64) {
     assert!(range.is_point() && range.low == expected, "{range} is not just {expected}");
 }
 
-/// The results of lines like `OpFAdd : f f > f`, each on its own operands.
-fn results(cases: &[(&str, &[f64])], controls: Controls) -> Vec<Scalar> {
+/// A line like `OpFAdd : f f > f`, and its operands.
+type Case<'a> = (&'static str, &'a [f64]);
+
+fn results(cases: &[Case], controls: Controls) -> Vec<Scalar> {
     let table: Vec<_> = cases.iter().map(|case| case.0).collect();
     let expressions = parse(&table.join("\n"), &[32]);
     let all = expressions.iter().zip(operations(&expressions, controls)).zip(cases);
@@ -42,7 +44,7 @@ fn results(cases: &[(&str, &[f64])], controls: Controls) -> Vec<Scalar> {
 #[test]
 fn each_function_is_held_to_about_its_documented_error() {
     // The true value, and how many units in the last place the range may reach from it.
-    let cases: &[((&str, &[f64]), f64, f64)] = &[
+    let cases: &[(Case, f64, f64)] = &[
         (("OpFAdd : f f > f", &[1.0, 1e-9]), 1.0, 1.0),
         (("OpFMul : f f > f", &[4097.0, 4097.0]), 16785409.0, 0.5),
         (("OpFDiv : f f > f", &[1.0, 7.0]), 1.0 / 7.0, 6.0),
@@ -78,7 +80,7 @@ fn each_function_is_held_to_about_its_documented_error() {
 
 #[test]
 fn undefined_results_are_anything() {
-    let cases: &[(&str, &[f64])] = &[
+    let cases: &[Case] = &[
         ("OpUDiv : u u > u", &[1.0, 0.0]),
         ("OpSDiv : i i > i", &[-2147483648.0, -1.0]),
         ("OpSRem : i i > i", &[-7.0, 2.0]),
@@ -162,11 +164,21 @@ fn a_sum_of_positive_terms_has_a_root() {
 }
 
 #[test]
+fn a_regrouping_that_overflows_frees_the_result() {
+    let small = FLOAT.mul(f(1e-30), f(3e38));
+    assert!(!small.is_any() && FLOAT.add(small, small).is_any());
+    assert!(FLOAT.mul(FLOAT.mul(f(0.0), f(1e30)), f(1e30)).is_any());
+}
+
+#[test]
 fn an_exact_zero_remembers_what_cancelled() {
     let cancelled = FLOAT.sub(f(1e8), f(1e8));
     assert_is(cancelled, 0.0);
     assert!(FLOAT.add(cancelled, f(1.0)).allows(0, Number::F32));
     assert_is(FLOAT.add(FLOAT.sub(f(1e6), f(1e6)), f(1.0)), 1.0);
+    let step = results(&[("Step : f f > f", &[1.0, 0.0])], Controls::default())[0];
+    assert_is(step, 0.0);
+    assert!(FLOAT.add(step, f(-0.1)).allows(((1.0 - 0.1f32) - 1.0).to_bits().into(), Number::F32));
     // `x + 1024 < tiny` may become `x < tiny - 1024`.
     let moved = FLOAT.compare(Comparison::Lt, FLOAT.add(f(-1024.0), f(1024.0)), f(1e-10));
     assert_eq!(moved.truth(), None);

@@ -10,7 +10,7 @@ use crate::values::{Random, float_bits, pick};
 
 const RING: [(&str, usize); 5] =
     [("OpFAdd", 2), ("OpFAdd", 2), ("OpFSub", 2), ("OpFMul", 2), ("OpFMul", 2)];
-const OTHERS: [(&str, usize); 16] = [
+const OTHERS: [(&str, usize); 27] = [
     ("OpFDiv", 2),
     ("OpFDiv", 2),
     ("OpFNegate", 1),
@@ -27,6 +27,17 @@ const OTHERS: [(&str, usize); 16] = [
     ("InverseSqrt", 1),
     ("Exp2", 1),
     ("Log2", 1),
+    ("Exp", 1),
+    ("Log", 1),
+    ("Pow", 2),
+    ("Sin", 1),
+    ("Atan", 1),
+    ("Ceil", 1),
+    ("Trunc", 1),
+    ("FSign", 1),
+    ("OpFRem", 2),
+    ("FClamp", 3),
+    ("SmoothStep", 3),
 ];
 
 /// Few inputs and few constants, so that terms repeat and cancel.
@@ -39,7 +50,13 @@ fn tree(random: &mut Random, number: Number, depth: u32) -> Expression {
         let bits = float_bits(value * pick(random, &[1.0, 1.0, -1.0]), number.width());
         return Expression::Constant(number, bits);
     }
-    let choices: &[_] = if random.random_ratio(3, 4) { &RING } else { &OTHERS };
+    if random.random_ratio(1, 12) {
+        let [a, b, x, y] = std::array::from_fn(|_| tree(random, number, depth - 1));
+        let name = pick(random, &["OpFOrdLessThan", "OpFOrdGreaterThanEqual", "OpFOrdEqual"]);
+        let test = Expression::apply(name, Type::scalar(Number::Bool), vec![a, b]);
+        return Expression::apply("OpSelect", Type::scalar(number), vec![test, x, y]);
+    }
+    let choices: &[_] = if random.random_ratio(2, 3) { &RING } else { &OTHERS };
     let (name, count) = pick(random, choices);
     let operands = (0..count).map(|_| tree(random, number, depth - 1)).collect();
     Expression::apply(name, Type::scalar(number), operands)
@@ -52,7 +69,7 @@ fn check(width: u32, count: usize, decoration: Option<&'static str>) {
     let outcomes = trial.run(&trees, 64, Controls { decoration, mode: None });
     trial.finish();
     let pinned = outcomes.iter().filter(|outcome| !outcome.allowed.is_any()).count();
-    assert!(pinned * 3 > outcomes.len(), "only {pinned} of {} are pinned", outcomes.len());
+    assert!(pinned * 4 > outcomes.len(), "only {pinned} of {} are pinned", outcomes.len());
 }
 
 #[test]
