@@ -31,7 +31,7 @@ impl Derivative {
 
 impl Machine<'_> {
     pub(super) fn derivative(&mut self, lanes: &[LaneIndex], derivative: &Derivative) {
-        let float = self.program.float_modes.float(derivative.width).relaxed(derivative.relaxed);
+        let float = Float::new(derivative.width).relaxed(derivative.relaxed);
         let sure = self.sure_lanes(lanes);
         for &lane in lanes {
             let member = self.lanes[lane].member;

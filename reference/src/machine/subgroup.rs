@@ -52,7 +52,7 @@ impl Machine<'_> {
         let each = sure.chunks(size).zip(self.members.chunks(size));
         let tangles: Vec<_> =
             each.map(|(active, all)| is_known(active, all).then_some(active)).collect();
-        let float = self.program.float_modes.float(op.ty.width().max(16)).relaxed(op.relaxed);
+        let float = Float::new(op.ty.width().max(16)).relaxed(op.relaxed);
         for &own in lanes {
             let member = self.lanes[own].member;
             let (index, tangle) = (subgroups.lane_of(member), tangles[member / size]);

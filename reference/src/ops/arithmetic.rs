@@ -211,7 +211,8 @@ impl Float {
     fn regrouped(self, mut form: Form) -> Form {
         let history = form.history;
         let flushed = self.precision().min_normal() * power_of_two(history.growth);
-        let least = if form.exact { history.magnitude } else { form.range.min_abs() };
+        let cancelled = form.exact && form.range.low == 0.0;
+        let least = if cancelled { history.magnitude } else { form.range.min_abs() };
         if history.products > 1 && least < flushed {
             // The small factors may meet first and underflow.
             form.range = form.range_within(flushed);

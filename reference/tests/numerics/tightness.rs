@@ -171,6 +171,12 @@ fn a_regrouping_that_overflows_frees_the_result() {
 }
 
 #[test]
+fn a_regrouping_that_underflows_allows_zero() {
+    let large = FLOAT.mul(f(16777216.0), f(1f32.next_down()));
+    assert!(FLOAT.mul(large, f(f32::MIN_POSITIVE)).allows(0, Number::F32));
+}
+
+#[test]
 fn an_exact_zero_remembers_what_cancelled() {
     let cancelled = FLOAT.sub(f(1e8), f(1e8));
     assert_is(cancelled, 0.0);
