@@ -83,6 +83,14 @@ impl FuzzOptions {
         self.setting.capabilities = capabilities.into_iter().collect();
         self
     }
+
+    /// Lets variants move to a later SPIR-V version, up to this one. By default they keep their own.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn max_version(mut self, major: u8, minor: u8) -> Self {
+        self.setting.max_version = Some((major, minor));
+        self
+    }
 }
 
 fn known_names(names: &[impl AsRef<str>]) -> Result<Vec<&'static str>, Error> {

@@ -15,6 +15,9 @@ pub(crate) struct Setting {
     /// SPIR-V capabilities that steps may add.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub capabilities: Vec<u32>,
+    /// The SPIR-V version, as (major, minor), up to which steps may raise the module's.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_version: Option<(u8, u8)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

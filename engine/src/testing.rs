@@ -152,6 +152,7 @@ impl Case {
 fn options() -> FuzzOptions {
     FuzzOptions::default()
         .opaque_buffer(0, 7)
+        .max_version(1, 6)
         .capabilities(Reference::new(4).info().capabilities.clone())
 }
 

@@ -93,6 +93,7 @@ impl Subject {
         let binding = self.run.as_ref().map_or(999, |run| run.job.free_binding());
         base.clone()
             .opaque_buffer(0, binding)
+            .max_version(1, 6)
             .capabilities(self.reference.info().capabilities.clone())
     }
 }

@@ -7,6 +7,7 @@ mod functions;
 mod hints;
 mod memory;
 mod opaque_values;
+mod pipeline;
 mod synonyms;
 
 pub(crate) use donation::Offers;

@@ -339,9 +339,9 @@ mod tests {
         let at = case.nth(Op::FunctionCall, 1);
         case.refuse(KIND, call(&at.to_string(), &inner));
         case.apply("add_dead_block", json!({ "at": at, "condition": true, "opaque": true }));
-        case.refuse(KIND, call("1.Branch~2", &outer));
-        case.refuse(KIND, call("1.Branch~2", &main));
-        case.apply(KIND, call("1.Branch~2", &inner));
+        case.refuse(KIND, call("1.Branch", &outer));
+        case.refuse(KIND, call("1.Branch", &main));
+        case.apply(KIND, call("1.Branch", &inner));
     }
 
     #[test]

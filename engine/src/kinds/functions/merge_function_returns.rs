@@ -67,7 +67,7 @@ mod tests {
             } while (++i < 2);
             for (;;) { if (++last % 5 == 0) return last; }
         }
-        void main() { for (int k = 0; k < 2; k++) result[me * 2 + k] = find(me + k) - find(k); }";
+        void main() { for (int k = 0; k < 2; k++) if (k <= me) result[me * 2 + k] = find(me + k) - find(k); }";
 
     #[test]
     fn merges_returns_from_nested_loops() {
