@@ -6,7 +6,7 @@ pub mod amber;
 pub mod corpus;
 pub mod executor;
 pub mod expect;
-mod files;
+pub mod files;
 mod input_error;
 pub mod job;
 pub mod picture;

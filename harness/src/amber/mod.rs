@@ -24,6 +24,11 @@ pub fn parse(text: &str, path: &Path) -> Result<Job, Error> {
     read::read(text, &|name| files::read(&folder.join(name)))?.into_job(folder)
 }
 
+/// The same for a script whose files come from `read`, by the names that it gives them.
+pub fn parse_with(text: &str, read: &dyn Fn(&str) -> io::Result<Vec<u8>>) -> Result<Job, Error> {
+    read::read(text, read)?.into_job(Path::new(""))
+}
+
 /// Makes every check of [`parse`] that needs no tool and no other file.
 pub fn check_syntax(text: &str) -> Result<(), Error> {
     read::read(text, &|_| Err(io::ErrorKind::NotFound.into())).map(drop)

@@ -65,6 +65,13 @@ pub fn optimize(words: &[u32], flags: &[&str]) -> Result<Vec<u32>, Error> {
     Program::Optimizer.convert_to_words(&input, fixed.iter().chain(flags))
 }
 
+/// Fails, with advice, unless the tools that confirm and write up a finding are installed.
+pub fn require_for_campaigns() -> Result<(), Error> {
+    [Program::Validator, Program::Disassembler]
+        .into_iter()
+        .try_for_each(|tool| tool.find().map(drop))
+}
+
 /// The version of each installed tool, by the tool's name.
 pub fn versions() -> BTreeMap<String, String> {
     let version = |program: Program| Some((program.name().to_owned(), program.version()?));

@@ -39,7 +39,7 @@ impl Program {
         }
     }
 
-    fn find(self) -> Result<PathBuf, Error> {
+    pub fn find(self) -> Result<PathBuf, Error> {
         if self == Self::Validator
             && let Some(chosen) = env::var_os("SPVFUZZ_SPIRV_VAL").filter(|path| !path.is_empty())
         {

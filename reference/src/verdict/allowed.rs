@@ -137,7 +137,7 @@ impl Allowed {
     }
 
     /// A number of this many bits, written as the ends of this range are.
-    pub(crate) fn show(&self, value: u64, bits: u8) -> String {
+    pub fn show(&self, value: u64, bits: u8) -> String {
         match self {
             Self::Float { .. } => format!("{:?} ({value:#x})", decode_float(value, bits)),
             Self::Signed { .. } => sign_extend(value, bits).to_string(),

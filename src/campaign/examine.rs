@@ -1,0 +1,137 @@
+//! Puts an alarm down to a finding, with no more work than it takes to tell which.
+
+use std::collections::BTreeSet;
+
+use spvfuzz_engine::Shader;
+
+use super::journal::{Event, Hit, ShaderId, Task};
+use super::{Campaign, lock};
+use crate::files;
+use crate::report::{DeviceRecord, Origin};
+use crate::rig::{Halt, Rig};
+use crate::triage::{Inquiry, Kind, Signature, Suspect, Verdict};
+
+pub enum Examined {
+    Hit(Hit),
+    Excused,
+    EngineFault(String),
+}
+
+pub struct Examiner<'e, 'a> {
+    pub campaign: &'a Campaign<'a>,
+    pub rig: &'e mut Rig<'a>,
+    pub id: ShaderId,
+    pub origin: Origin,
+}
+
+impl Examiner<'_, '_> {
+    pub fn examine(mut self, suspect: Suspect<'_>) -> Result<Examined, Halt> {
+        let device = DeviceRecord::from(self.rig.info(suspect.device));
+        if let Some(finding) = self.recognise(&suspect, &device)? {
+            return Ok(Examined::Hit(Hit { finding, kinds: None }));
+        }
+        let (shader, kind) = (suspect.shader, Kind::of(&suspect.alarm.symptom));
+        let mut inquiry = match suspect.confirm(self.rig)? {
+            Verdict::Excused => return Ok(Examined::Excused),
+            Verdict::EngineFault(reason) => return Ok(Examined::EngineFault(reason)),
+            Verdict::Suspicious(inquiry) => *inquiry,
+        };
+        let known = match self.cut_down(&mut inquiry, shader, kind, &device) {
+            Err(Halt::Interrupted) => {
+                return Err(self.save_provisionally(inquiry).err().unwrap_or(Halt::Interrupted));
+            }
+            other => other?,
+        };
+        let kinds = Some(inquiry.kinds());
+        Ok(Examined::Hit(Hit { finding: known.map_or_else(|| self.file(inquiry), Ok)?, kinds }))
+    }
+
+    /// A confirmed finding that the alarm is one more copy of.
+    fn recognise(
+        &mut self,
+        suspect: &Suspect<'_>,
+        device: &DeviceRecord,
+    ) -> Result<Option<String>, Halt> {
+        if let Some(signature) = Signature::of_symptom(&suspect.alarm) {
+            return Ok(lock(&self.campaign.ledger).books.groups.like(&signature, true, device));
+        }
+        let present: BTreeSet<String> = suspect
+            .variant
+            .log()
+            .steps()
+            .iter()
+            .map(|step| step.kind().name().to_owned())
+            .collect();
+        let shortcuts =
+            lock(&self.campaign.ledger).books.groups.shortcuts(self.id, &present, device);
+        for shortcut in shortcuts {
+            if let Some(case) = suspect.persists_with_only(&shortcut.kinds, self.rig)?
+                && shortcut.signature.is_none_or(|signature| signature.could_explain(case.words()))
+            {
+                return Ok(Some(shortcut.finding));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Shrinks and reduces, but stops as soon as the alarm shows itself to be a copy of a finding.
+    fn cut_down(
+        &mut self,
+        inquiry: &mut Inquiry,
+        shader: &Shader,
+        kind: Kind,
+        device: &DeviceRecord,
+    ) -> Result<Option<String>, Halt> {
+        let (campaign, confirmed) = (self.campaign, inquiry.is_confirmed());
+        let like = |inquiry: &Inquiry| {
+            lock(&campaign.ledger).books.groups.like(&inquiry.signature(), confirmed, device)
+        };
+        let seen = |kinds: Option<&BTreeSet<String>>| {
+            lock(&campaign.ledger).books.groups.seen_on(self.id, kinds, confirmed, device)
+        };
+        // A mismatch that is not going to be reduced can be told only by its shader.
+        let early = match kind {
+            Kind::Mismatch if confirmed && !campaign.plan.no_shrink => None,
+            Kind::Mismatch => seen(None),
+            _ => like(inquiry),
+        };
+        if early.is_some() || campaign.plan.no_shrink {
+            return Ok(early);
+        }
+        inquiry.shrink(shader, campaign.budget(), self.rig)?;
+        if let Some(finding) =
+            if kind == Kind::Mismatch { seen(Some(&inquiry.kinds())) } else { like(inquiry) }
+        {
+            return Ok(Some(finding));
+        }
+        inquiry.reduce(campaign.budget(), self.rig)?;
+        Ok(like(inquiry))
+    }
+
+    /// Writes a new finding, unless another thread has just found the same.
+    fn file(&mut self, inquiry: Inquiry) -> Result<String, Halt> {
+        let (mut finding, evidence) = inquiry.describe(self.rig)?;
+        let books = &mut lock(&self.campaign.ledger).books;
+        if let Some(id) = books.groups.like(&finding.signature, finding.confirmed, &finding.device)
+        {
+            return Ok(id);
+        }
+        (finding.id, finding.origin) = (books.groups.free_id(&finding), self.origin.clone());
+        let folder = books.finding_folder(&finding.id);
+        files::publish_folder(&folder, &evidence.files(&finding))?;
+        self.campaign.progress.found(&finding, &folder);
+        let id = finding.id.clone();
+        books.groups.insert(finding);
+        Ok(id)
+    }
+
+    fn save_provisionally(&mut self, inquiry: Inquiry) -> Result<(), Halt> {
+        let (mut finding, evidence) = inquiry.describe(self.rig)?;
+        let (ShaderId { file, shader }, number) = (self.id, self.origin.variant);
+        (finding.id, finding.origin) =
+            (format!("{}-unfinished-{file}-{shader}-{number}", finding.kind), self.origin.clone());
+        let folder = lock(&self.campaign.ledger).books.finding_folder(&finding.id);
+        files::publish_folder(&folder, &evidence.files(&finding))?;
+        Ok(self.campaign.record(Event::Provisional(Task::Test(self.id, number), finding.id))?)
+    }
+}

@@ -1,0 +1,237 @@
+//! The commands and their options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand, value_parser};
+
+use crate::campaign::Shard;
+
+const DEVICE_HELP: &str =
+    "An index, part of a name, a driver's ICD .json, or `reference` [default: 0]";
+
+/// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders on Vulkan
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+#[command(
+    after_help = "Exit codes: 0 nothing wrong, 1 a confirmed finding or a failed expectation, 2 could not do the job."
+)]
+pub struct Cli {
+    #[command(flatten)]
+    pub campaign: CampaignArgs,
+    #[command(subcommand)]
+    pub command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List what --device can name
+    Devices,
+    /// List the kinds of transformation
+    List,
+    /// Run files as they are written, and check their EXPECT lines
+    Exec(ExecArgs),
+    /// Write the job that is made up for a bare shader as AmberScript, to edit
+    Job(JobArgs),
+    /// Make variants of a SPIR-V module
+    Fuzz(FuzzArgs),
+    /// Make a variant again from its log
+    Replay(ReplayArgs),
+    /// Cut a log down to the steps that a test needs
+    Shrink(ShrinkArgs),
+    /// Run a finding again: exit 0 if it is fixed, 1 if it still fails, 125 if that cannot be told
+    Check(CheckArgs),
+    /// Join the results of shards
+    Merge {
+        #[arg(value_name = "DIR", required = true)]
+        folders: Vec<PathBuf>,
+        /// A new or empty folder for the joined results
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        #[command(flatten)]
+        report: ReportArgs,
+    },
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Worker,
+}
+
+#[derive(Args)]
+pub struct CampaignArgs {
+    /// Files and folders of .amber, .spv, .spvasm, .comp and .frag [default: the built-in corpus]
+    pub corpus: Vec<PathBuf>,
+    /// An index, part of a name, a driver's ICD .json, or `reference`; may repeat [default: 0]
+    #[arg(long, value_name = "D")]
+    pub device: Vec<String>,
+    /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// The same seed gives the same variants [default: random, or 0 with --shard]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// Variants of each shader [default: 100, or no limit with --time]
+    #[arg(long, value_name = "N")]
+    pub variants: Option<u64>,
+    /// Start no variant after this long, such as 90s or 8h
+    #[arg(long, value_parser = duration)]
+    pub time: Option<Duration>,
+    /// Threads, each with a worker for each device [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
+    pub jobs: Option<u16>,
+    /// How long compiling and running one variant may take
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10s")]
+    pub timeout: Duration,
+    #[command(flatten)]
+    pub kinds: KindArgs,
+    /// Report findings as they were found, neither shrunk nor reduced
+    #[arg(long)]
+    pub no_shrink: bool,
+    /// How long reducing the shader of one finding may take
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
+    pub reduce_time: Duration,
+    /// Go on with the campaign in --out
+    #[arg(long)]
+    pub resume: bool,
+    /// Do only part I of N
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+    #[command(flatten)]
+    pub report: ReportArgs,
+    /// A SPIR-V to SPIR-V compiler under test, run before the device
+    #[arg(long, value_name = "'CMD {in} {out}'")]
+    pub via: Option<String>,
+}
+
+#[derive(Args)]
+pub struct KindArgs {
+    /// Use only these kinds of transformation
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
+    pub only: Vec<String>,
+    /// Do not use these kinds
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',')]
+    pub skip: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct ReportArgs {
+    /// Accepted findings, which are counted but do not fail the run
+    #[arg(long, value_name = "FILE")]
+    pub known: Option<PathBuf>,
+    /// Also write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct ExecArgs {
+    #[arg(value_name = "FILE", required = true)]
+    pub files: Vec<PathBuf>,
+    #[arg(long, value_name = "D", help = DEVICE_HELP)]
+    pub device: Option<String>,
+    /// A SPIR-V to SPIR-V compiler to run on each shader first
+    #[arg(long, value_name = "'CMD {in} {out}'")]
+    pub via: Option<String>,
+    /// How long one file may take on the device
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
+    pub timeout: Duration,
+    /// Save each image that a file writes, as DIR/FILE.BUFFER.png
+    #[arg(long, value_name = "DIR")]
+    pub images: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct JobArgs {
+    /// A .spv, .spvasm, .comp or .frag file
+    pub file: PathBuf,
+    /// [default: standard output]
+    #[arg(short, long, value_name = "OUT.amber")]
+    pub output: Option<PathBuf>,
+    /// The device to choose inputs for
+    #[arg(long, value_name = "D", default_value = "reference")]
+    pub device: String,
+    /// That of the campaign whose job is wanted
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct FuzzArgs {
+    /// IN.facts beside it, if there is one, gives the values of uniforms
+    #[arg(value_name = "IN.spv")]
+    pub input: PathBuf,
+    /// Its log goes beside it, as OUT.transformations.json. With --variants, a folder
+    #[arg(short, long, value_name = "OUT.spv")]
+    pub output: PathBuf,
+    /// [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// How many steps to aim for [default: drawn from the seed]
+    #[arg(long, value_name = "N")]
+    pub steps: Option<usize>,
+    /// Make this many variants, from consecutive seeds
+    #[arg(long, value_name = "N")]
+    pub variants: Option<u64>,
+    #[command(flatten)]
+    pub kinds: KindArgs,
+    /// A file that lists SPIR-V files to take functions from, one a line [default: the built-in corpus]
+    #[arg(long, value_name = "FILE")]
+    pub donors: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct LogArgs {
+    #[arg(value_name = "IN.spv")]
+    pub input: PathBuf,
+    pub log: PathBuf,
+    /// Its log goes beside it, as OUT.transformations.json
+    #[arg(short, long, value_name = "OUT.spv")]
+    pub output: PathBuf,
+}
+
+#[derive(Args)]
+pub struct ReplayArgs {
+    #[command(flatten)]
+    pub files: LogArgs,
+    /// Replay the first N steps; if negative, all but the last -N; if 0, all
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    pub replay_range: i64,
+}
+
+#[derive(Args)]
+pub struct ShrinkArgs {
+    #[command(flatten)]
+    pub files: LogArgs,
+    /// A command that gets a candidate's path as its last argument, and exits with 0 if it is interesting
+    #[arg(last = true, required = true)]
+    pub test: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// A finding's folder
+    pub finding: PathBuf,
+    /// An index, part of a name, a driver's ICD .json, or `reference` [default: the finding's, or 0]
+    #[arg(long, value_name = "D")]
+    pub device: Option<String>,
+    /// The compiler to run before the device [default: the command that the finding records]
+    #[arg(long, value_name = "'CMD {in} {out}'")]
+    pub via: Option<String>,
+    /// [default: the finding's]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub timeout: Option<Duration>,
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let parsed = seconds
+        .map_or_else(|| humantime::parse_duration(text).map_err(|error| error.to_string()), Ok)?;
+    if parsed.is_zero() {
+        Err("it must be more than zero".to_owned())
+    } else {
+        Ok(parsed.min(LONGEST))
+    }
+}

@@ -1,0 +1,82 @@
+//! Reading and writing files, with errors that name them.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    spvfuzz_harness::files::read(path).with_context(|| path.display().to_string())
+}
+
+pub fn read_text(path: &Path) -> Result<String> {
+    Ok(spvfuzz_harness::files::decode_text(&read(path)?))
+}
+
+/// Writes a file that the user named, which may be a device or a link.
+pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn create_folder(path: &Path) -> Result<()> {
+    fs::create_dir_all(path).with_context(|| format!("cannot create {}", path.display()))
+}
+
+fn write_to_disk(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    let mut file = fs::File::create(path)?;
+    file.write_all(contents)?;
+    file.sync_all()
+}
+
+/// Leaves the old contents or the new, whatever happens on the way.
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    let draft = path.with_added_extension("part");
+    let written = write_to_disk(&draft, contents.as_ref()).and_then(|()| fs::rename(&draft, path));
+    if written.is_err() {
+        fs::remove_file(&draft).ok();
+    }
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// The names and contents of a folder's files.
+pub type Contents = Vec<(String, Vec<u8>)>;
+
+/// Makes a folder appear whole or not at all. One that exists is left as it is.
+pub fn publish_folder(path: &Path, contents: &Contents) -> Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    let draft = path.with_added_extension("part");
+    let written = fs::create_dir_all(&draft)
+        .and_then(|()| {
+            contents.iter().try_for_each(|(name, bytes)| write_to_disk(&draft.join(name), bytes))
+        })
+        .and_then(|()| fs::rename(&draft, path));
+    if written.is_err() {
+        fs::remove_dir_all(&draft).ok();
+    }
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+pub fn json(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our formats are plain data") + "\n"
+}
+
+/// Reads one of our JSON files, whose `format` may be at most `newest`.
+pub fn read_json<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
+    let text = read_text(path)?;
+    let parse = || {
+        let json: serde_json::Value = serde_json::from_str(&text)?;
+        let format =
+            json.get("format").and_then(serde_json::Value::as_u64).context("it has no `format`")?;
+        anyhow::ensure!(
+            format <= newest.into(),
+            "it has format {format}; this release reads up to {newest}"
+        );
+        Ok(T::deserialize(json)?)
+    };
+    parse().with_context(|| path.display().to_string())
+}

@@ -1,0 +1,158 @@
+//! `finding.json`.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use spvfuzz_harness::executor::DeviceInfo;
+
+use crate::files;
+use crate::rig::{Culprit, Via};
+use crate::triage::{Kind, Signature};
+
+/// The version of `finding.json`, `summary.json`, `campaign.json` and the journal.
+pub const FORMAT: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Finding {
+    pub format: u32,
+    /// The name of its folder.
+    pub id: String,
+    pub kind: Kind,
+    pub confirmed: bool,
+    /// Why it is not confirmed.
+    pub doubt: Option<String>,
+    pub signature: Signature,
+    pub symptom: String,
+    pub culprit: Culprit,
+    /// Whether the shader is only to be compiled, since running it may be undefined.
+    pub compile_only: bool,
+    pub origin: Origin,
+    /// The name of the shader under test, among those of `repro.amber`.
+    pub shader: String,
+    pub device: DeviceRecord,
+    /// Every device of the campaign.
+    pub devices: Vec<Agreement>,
+    /// Set if the failure needs this compiler to run before the device.
+    pub via: Option<Via>,
+    pub tools: BTreeMap<String, String>,
+    /// That of `spvfuzz-diff`.
+    pub version: String,
+    pub timeout_seconds: f64,
+    pub reproduced: Reproduced,
+    pub steps: usize,
+    pub steps_before_shrinking: usize,
+    pub shrink_runs: usize,
+    /// The kind of each step.
+    pub kinds: Vec<String>,
+    pub instructions: Sizes,
+    /// How many output values of the reduced shader are wrong; `wrong` has the first few.
+    pub wrong_count: usize,
+    pub wrong: Vec<WrongValue>,
+    pub location: Option<Location>,
+    /// The end of what a crashed driver printed, and the top of its stack.
+    pub log: String,
+    pub frames: Vec<String>,
+}
+
+impl Finding {
+    /// The finding in one line.
+    pub fn headline(&self) -> String {
+        let Self { symptom, steps, reproduced: Reproduced { failures, runs }, .. } = self;
+        let culprit = if self.culprit == Culprit::Via { "--via" } else { &self.device.name };
+        let steps = match steps {
+            0 => "the original itself".to_owned(),
+            1 => "1 step".to_owned(),
+            _ => format!("{steps} steps"),
+        };
+        let standing = match self.confirmed {
+            false => ", unconfirmed".to_owned(),
+            true if failures < runs => format!(", {failures} runs in {runs}"),
+            true => String::new(),
+        };
+        let (path, size) = (&self.origin.path, self.instructions.reduced);
+        format!("{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing})")
+    }
+
+    pub fn read(folder: &Path) -> Result<Self> {
+        files::read_json(&folder.join("finding.json"), FORMAT)
+    }
+}
+
+/// Which variant of which file a finding came from. Variant 0 is the original.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    pub path: String,
+    pub seed: u64,
+    pub variant: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DeviceRecord {
+    pub name: String,
+    pub driver: String,
+    pub vulkan: String,
+}
+
+impl From<&DeviceInfo> for DeviceRecord {
+    fn from(info: &DeviceInfo) -> Self {
+        let (major, minor, patch) = info.api_version;
+        Self {
+            name: info.name.clone(),
+            driver: info.driver.clone(),
+            vulkan: format!("{major}.{minor}.{patch}"),
+        }
+    }
+}
+
+impl fmt::Display for DeviceRecord {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Agreement {
+    #[serde(flatten)]
+    pub device: DeviceRecord,
+    /// Whether it agrees with the reference on the reduced shader; `None` if that cannot be told.
+    pub agrees: Option<bool>,
+}
+
+/// How often the failure came when it was run again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Reproduced {
+    pub failures: u32,
+    pub runs: u32,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Sizes {
+    pub original: u32,
+    pub variant: u32,
+    pub reduced: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WrongValue {
+    pub buffer: String,
+    pub offset: usize,
+    /// Its (x, y), if the buffer is an image.
+    pub texel: Option<[u32; 2]>,
+    pub expected: String,
+    pub actual: String,
+    /// Who wrote it.
+    pub invocation: Option<String>,
+}
+
+/// The first instruction of the reduced shader whose value departs from the reference.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Location {
+    pub instruction: String,
+    pub source_line: Option<String>,
+    pub invocation: String,
+    pub expected: String,
+    pub actual: String,
+}

@@ -1,0 +1,169 @@
+//! `summary.json`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceRecord, FORMAT, Finding, Origin};
+use crate::files;
+use crate::triage::{Kind, Signature};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub format: u32,
+    pub seed: u64,
+    /// Whether the campaign ran to its end.
+    pub complete: bool,
+    pub variants: u64,
+    pub engine_faults: u64,
+    /// Alarms that turned out to be within the device's rights, or only slow.
+    pub excused: u64,
+    /// Variants that a device could not run, though it ran their original.
+    pub not_run: u64,
+    /// Workers that were replaced for the memory that they took.
+    pub memory_replacements: u64,
+    pub cpu_seconds: CpuSeconds,
+    pub devices: Vec<DeviceRecord>,
+    pub via: Option<String>,
+    /// The shards, as `I/N`, whose results it holds. Empty for a campaign that was not split.
+    pub shards: Vec<String>,
+    pub shaders: Vec<ShaderEntry>,
+    pub findings: Vec<FindingEntry>,
+    /// What was running when an earlier run of this campaign died.
+    pub suspects: Vec<SuspectEntry>,
+    pub kinds: BTreeMap<String, KindEntry>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct CpuSeconds {
+    pub total: f64,
+    pub driver: f64,
+}
+
+/// From the best to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Tested,
+    CompileOnly,
+    Skipped,
+    Error,
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Tested => "tested",
+            Self::CompileOnly => "compile only",
+            Self::Skipped => "skipped",
+            Self::Error => "error",
+        })
+    }
+}
+
+/// One file of the corpus.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ShaderEntry {
+    pub path: String,
+    pub status: Status,
+    pub reason: Option<String>,
+    pub variants: u64,
+    /// The share, from 0 to 1, of the bytes that it writes which the reference pins or bounds.
+    pub compared: Option<f64>,
+    /// What else limits the test of a shader that was tested.
+    pub note: Option<String>,
+}
+
+impl ShaderEntry {
+    const NOT_REACHED: &str = "the campaign ended before it came to this file";
+
+    pub fn untested(path: String, status: Status, reason: String) -> Self {
+        Self { path, status, reason: Some(reason), variants: 0, compared: None, note: None }
+    }
+
+    pub fn not_reached(path: String) -> Self {
+        Self::untested(path, Status::Skipped, Self::NOT_REACHED.to_owned())
+    }
+
+    pub fn was_reached(&self) -> bool {
+        self.reason.as_deref() != Some(Self::NOT_REACHED)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FindingEntry {
+    pub dir: String,
+    pub kind: Kind,
+    pub confirmed: bool,
+    pub count: u64,
+    pub steps: usize,
+    pub signature: Signature,
+    /// Whether `--known` lists it.
+    pub known: bool,
+}
+
+impl FindingEntry {
+    pub fn fails_the_run(&self) -> bool {
+        self.confirmed && !self.known
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SuspectEntry {
+    /// Where its variant is saved. `None` if the file itself was running.
+    pub dir: Option<String>,
+    #[serde(flatten)]
+    pub origin: Origin,
+}
+
+/// How much use a kind of transformation was.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct KindEntry {
+    pub applied: u64,
+    /// The findings whose shrunk log has a step of this kind.
+    pub findings: Vec<String>,
+}
+
+impl Summary {
+    pub fn read(folder: &Path) -> Result<Self> {
+        files::read_json(&folder.join("summary.json"), FORMAT)
+    }
+
+    pub fn write(&self, folder: &Path) -> Result<()> {
+        files::replace(&folder.join("summary.json"), files::json(self))
+    }
+
+    /// Lists findings, each with its count and whether it is known, and gives them in that order.
+    pub fn with_findings(
+        mut self,
+        mut findings: Vec<(Finding, u64, bool)>,
+    ) -> (Self, Vec<Finding>) {
+        findings
+            .sort_by_key(|(finding, _, known)| (!finding.confirmed, *known, finding.id.clone()));
+        self.kinds.values_mut().for_each(|kind| kind.findings.clear());
+        self.findings.clear();
+        for (finding, count, known) in &findings {
+            let Finding { id, kind, confirmed, steps, signature, .. } = finding.clone();
+            for name in finding.kinds.iter().collect::<BTreeSet<&String>>() {
+                self.kinds.entry(name.clone()).or_default().findings.push(id.clone());
+            }
+            let dir = format!("findings/{id}");
+            self.findings.push(FindingEntry {
+                dir,
+                kind,
+                confirmed,
+                count: *count,
+                steps,
+                signature,
+                known: *known,
+            });
+        }
+        (self, findings.into_iter().map(|(finding, ..)| finding).collect())
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        self.shaders.iter().filter(|shader| shader.status == status).count()
+    }
+}

@@ -1,0 +1,84 @@
+//! What running a case can lead to.
+
+use serde::{Deserialize, Serialize};
+use spvfuzz_harness::executor::{Outputs, Phase};
+
+#[derive(Clone, Debug)]
+pub enum Outcome {
+    Pass,
+    Alarm(Alarm),
+    /// The device cannot run it, for this reason.
+    Skipped(String),
+    /// The job breaks this rule of Vulkan's.
+    Invalid(String),
+}
+
+/// Something that looks like a bug, before it has been examined.
+#[derive(Clone, Debug)]
+pub struct Alarm {
+    pub symptom: Symptom,
+    pub culprit: Culprit,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Culprit {
+    Device,
+    /// The compiler given by `--via`.
+    Via,
+}
+
+#[derive(Clone, Debug)]
+pub enum Symptom {
+    /// `outputs` are those of the first input set that came out wrong.
+    Mismatch {
+        input: usize,
+        outputs: Outputs,
+    },
+    Crash {
+        phase: Phase,
+        cause: String,
+        log: String,
+        frames: Vec<String>,
+    },
+    Hang {
+        phase: Phase,
+    },
+    CompileError(String),
+    InvalidOutput(String),
+}
+
+/// Why the work cannot go on.
+#[derive(Debug)]
+pub enum Halt {
+    Interrupted,
+    Failed(anyhow::Error),
+}
+
+impl<E: Into<anyhow::Error>> From<E> for Halt {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+impl Halt {
+    pub fn into_error(self) -> anyhow::Error {
+        match self {
+            Self::Interrupted => anyhow::anyhow!("interrupted"),
+            Self::Failed(error) => error,
+        }
+    }
+}
+
+impl std::fmt::Display for Symptom {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let doing = |phase: &Phase| if *phase == Phase::Compile { "compiling" } else { "running" };
+        match self {
+            Self::Mismatch { .. } => write!(f, "wrong output"),
+            Self::Crash { phase, cause, .. } => write!(f, "crash while {} ({cause})", doing(phase)),
+            Self::Hang { phase } => write!(f, "hang while {}", doing(phase)),
+            Self::CompileError(message) => write!(f, "valid shader refused: {message}"),
+            Self::InvalidOutput(message) => write!(f, "invalid output: {message}"),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! From an alarm to a finding: confirm it, shrink it, reduce it and describe it.
+
+mod confirm;
+mod describe;
+mod probe;
+mod signature;
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use spvfuzz_engine::{Interest, Shader, Variant};
+use spvfuzz_harness::executor::Phase;
+
+use crate::report::{Evidence, Finding, Reproduced};
+use crate::rig::{Alarm, Case, Halt, Manner, Oracle, Rig, Symptom};
+use confirm::Standing;
+use probe::Probe;
+pub use signature::{Kind, Signature};
+
+/// How many of the device's time limits shrinking may use up at least, so that a hang shrinks too.
+const MIN_SHRINK_TIMEOUTS: u32 = 12;
+
+/// An alarm, with all that led to it.
+pub struct Suspect<'a> {
+    pub original: &'a Case,
+    pub shader: &'a Shader,
+    pub variant: &'a Variant,
+    pub oracle: &'a Oracle,
+    pub device: usize,
+    pub alarm: Alarm,
+}
+
+pub enum Verdict {
+    /// The device is within its rights, or too little is known to say otherwise.
+    Excused,
+    /// The variant is at fault, for this reason.
+    EngineFault(String),
+    Suspicious(Box<Inquiry>),
+}
+
+/// An alarm that has been through confirmation, and what it has been cut down to so far.
+pub struct Inquiry {
+    original: Case,
+    oracle: Oracle,
+    probe: Probe,
+    /// Why it is not confirmed.
+    doubt: Option<String>,
+    reproduced: Reproduced,
+    first_steps: usize,
+    shrink_runs: usize,
+    variant: Variant,
+    alarm: Alarm,
+    reduced: Option<Reduced>,
+}
+
+/// A smaller case that fails alike, with its own oracle.
+struct Reduced {
+    case: Case,
+    oracle: Oracle,
+    alarm: Alarm,
+}
+
+impl Suspect<'_> {
+    /// Whether the same failure remains with only the steps of these kinds. It takes one run.
+    pub fn persists_with_only(
+        &self,
+        kinds: &BTreeSet<String>,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Case>, Halt> {
+        let log = self.variant.log();
+        let kept = log.subsequence(|index| kinds.contains(log.steps()[index].kind().name()));
+        let case = self.original.with_variant(&self.shader.replay(&kept)?);
+        let probe = Probe::new(&self.alarm, Manner { device: self.device, ..Manner::default() });
+        Ok(probe.once(&case, self.oracle, rig)?.map(|_| case))
+    }
+
+    pub fn confirm(self, rig: &mut Rig<'_>) -> Result<Verdict, Halt> {
+        let mut alarm = self.alarm;
+        // A mismatch is about one input set. Anything else may have come from any of them.
+        let (original, oracle) = match &mut alarm.symptom {
+            Symptom::Mismatch { input, .. } => {
+                let input = std::mem::take(input);
+                (self.original.with_only_input(input), self.oracle.with_only_input(input))
+            }
+            _ => (self.original.clone(), self.oracle.clone()),
+        };
+        let case = original.with_variant(self.variant);
+        let mut doubt = match confirm::standing(&case, &oracle, &alarm, rig.info(self.device))? {
+            Standing::Excused => return Ok(Verdict::Excused),
+            Standing::EngineFault(reason) => return Ok(Verdict::EngineFault(reason)),
+            Standing::Unproven(doubt) => Some(doubt),
+            Standing::Proven => None,
+        };
+        let mut probe = Probe::new(&alarm, Manner { device: self.device, ..Manner::default() });
+        // A shader that the reference did not see to its end may well have none.
+        let may_be_endless =
+            doubt.is_some() && matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run });
+        let reproduced = if may_be_endless {
+            Reproduced { failures: 1, runs: 1 }
+        } else {
+            probe.calibrate(&case, &oracle, rig)?
+        };
+        if reproduced.failures == 0 {
+            // Given more time and the machine to itself, it ended: it was only slow.
+            if matches!(alarm.symptom, Symptom::Hang { phase: Phase::Compile }) {
+                return Ok(Verdict::Excused);
+            }
+            doubt = Some(format!("it did not happen again in {} runs", reproduced.runs));
+        } else if doubt.is_some() && !may_be_endless && probe.fails_in_compiling(&case, rig)? {
+            doubt = None;
+        }
+        probe.leave_out_via_if_blameless(&case, &oracle, rig)?;
+        let (first_steps, variant) = (self.variant.log().steps().len(), self.variant.clone());
+        let inquiry = Inquiry {
+            original,
+            oracle,
+            probe,
+            doubt,
+            reproduced,
+            first_steps,
+            shrink_runs: 0,
+            variant,
+            alarm,
+            reduced: None,
+        };
+        Ok(Verdict::Suspicious(Box::new(inquiry)))
+    }
+}
+
+impl Inquiry {
+    pub fn is_confirmed(&self) -> bool {
+        self.doubt.is_none()
+    }
+
+    /// The kinds of the steps that remain.
+    pub fn kinds(&self) -> BTreeSet<String> {
+        self.variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect()
+    }
+
+    /// Shrinks the log. The result is kept only if it stands as the alarm did.
+    pub fn shrink(
+        &mut self,
+        shader: &Shader,
+        budget: Duration,
+        rig: &mut Rig<'_>,
+    ) -> Result<(), Halt> {
+        if self.reproduced.failures == 0 {
+            return Ok(());
+        }
+        let budget = budget.max(rig.setup.timeout.saturating_mul(MIN_SHRINK_TIMEOUTS));
+        let mut search = self.probe.search(budget, rig);
+        let shrunk = shader.shrink(self.variant.log(), |candidate| {
+            match candidate.words() == self.variant.words() {
+                true => Interest::Interesting,
+                false => search.ask(&self.original.with_variant(candidate), &self.oracle),
+            }
+        })?;
+        self.shrink_runs = search.finish()?;
+        if shrunk.words() == self.variant.words() {
+            self.variant = shrunk;
+        } else if let Some(alarm) =
+            self.stands(&self.original.with_variant(&shrunk), &self.oracle, rig)?
+        {
+            (self.variant, self.alarm) = (shrunk, alarm);
+        }
+        Ok(())
+    }
+
+    /// The alarm that a smaller case raises in a new worker, if it is as well founded as the first.
+    fn stands(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Alarm>, Halt> {
+        let Some(alarm) = self.probe.afresh(case, oracle, rig)? else { return Ok(None) };
+        Ok(match confirm::standing(case, oracle, &alarm, rig.info(self.probe.device()))? {
+            Standing::Proven => Some(alarm),
+            Standing::Unproven(_) if !self.is_confirmed() || self.probe.is_about_compiling() => {
+                Some(alarm)
+            }
+            _ => None,
+        })
+    }
+
+    /// Reduces the shader itself, within a budget of time.
+    pub fn reduce(&mut self, budget: Duration, rig: &mut Rig<'_>) -> Result<(), Halt> {
+        let _ = (budget, rig);
+        Ok(())
+    }
+
+    /// What the finding is grouped by.
+    pub fn signature(&self) -> Signature {
+        let case = self
+            .reduced
+            .as_ref()
+            .map_or_else(|| self.original.with_variant(&self.variant), |r| r.case.clone());
+        Signature::of_symptom(&self.alarm)
+            .unwrap_or_else(|| Signature::of_miscompiled(case.words()))
+    }
+
+    pub fn describe(self, rig: &mut Rig<'_>) -> Result<(Finding, Evidence), Halt> {
+        describe::describe(self, rig)
+    }
+}

@@ -1,0 +1,199 @@
+//! Asks whether a case fails as an alarm did, allowing for a failure that comes only sometimes.
+
+use std::time::{Duration, Instant};
+
+use spvfuzz_engine::Interest;
+
+use super::{Kind, Signature};
+use crate::report::Reproduced;
+use crate::rig::{Alarm, Case, Culprit, Halt, Manner, Oracle, Outcome, Rig, Symptom};
+
+/// How many runs measure how often a failure comes. Each run of a hang costs a whole time limit.
+const CALIBRATION_RUNS: u32 = 8;
+const HANG_CALIBRATION_RUNS: u32 = 2;
+/// The chance that a failing candidate is let go as passing.
+const MISS_CHANCE: f64 = 0.005;
+const MAX_ATTEMPTS: u32 = 24;
+
+impl Reproduced {
+    /// How many runs it takes to be fairly sure that a failure of this rate is gone.
+    pub fn attempts(self) -> u32 {
+        if self.failures >= self.runs {
+            return 1;
+        }
+        // A few runs give a rough rate, so take it to be lower than it looks.
+        let rate = (f64::from(self.failures) / f64::from(self.runs)).clamp(0.1, 0.75) * 0.6;
+        (MISS_CHANCE.log(1.0 - rate).ceil() as u32).min(MAX_ATTEMPTS)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Probe {
+    kind: Kind,
+    culprit: Culprit,
+    /// `None` for a mismatch, which any other mismatch is taken to be like.
+    signature: Option<Signature>,
+    manner: Manner,
+    /// Whether other jobs on the device could cause this failure, or suffer from it.
+    is_contagious: bool,
+    is_about_compiling: bool,
+    attempts: u32,
+}
+
+impl Probe {
+    pub fn new(alarm: &Alarm, manner: Manner) -> Self {
+        let is_device_lost =
+            matches!(&alarm.symptom, Symptom::Crash { cause, .. } if cause.contains("DEVICE_LOST"));
+        let kind = Kind::of(&alarm.symptom);
+        Self {
+            kind,
+            culprit: alarm.culprit,
+            signature: Signature::of_symptom(alarm),
+            manner,
+            is_contagious: kind == Kind::Hang || is_device_lost,
+            is_about_compiling: false,
+            attempts: 1,
+        }
+    }
+
+    pub fn device(&self) -> usize {
+        self.manner.device
+    }
+
+    pub fn uses_via(&self, rig: &Rig<'_>) -> bool {
+        rig.setup.via.is_some() && !self.manner.without_via
+    }
+
+    /// Whether the failure was seen with no shader run, so that it needs no judgement.
+    pub fn is_about_compiling(&self) -> bool {
+        self.is_about_compiling
+    }
+
+    pub fn once(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Alarm>, Halt> {
+        self.run(case, oracle, self.manner, rig)
+    }
+
+    fn run(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        manner: Manner,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Alarm>, Halt> {
+        let oracle = if self.is_about_compiling { &Oracle::CompileOnly } else { oracle };
+        let Outcome::Alarm(alarm) = rig.test(case, oracle, manner)? else { return Ok(None) };
+        let is_alike =
+            alarm.culprit == self.culprit && Signature::of_symptom(&alarm) == self.signature;
+        Ok(is_alike.then_some(alarm))
+    }
+
+    /// Tries as often as the failure's rate calls for.
+    fn persistently(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        manner: Manner,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Alarm>, Halt> {
+        (0..self.attempts).find_map(|_| self.run(case, oracle, manner, rig).transpose()).transpose()
+    }
+
+    /// The same in a new worker, and alone on the device if that matters.
+    pub fn afresh(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Alarm>, Halt> {
+        rig.restart(self.manner.device);
+        self.persistently(case, oracle, self.careful(), rig)
+    }
+
+    fn careful(&self) -> Manner {
+        Manner { alone: self.is_contagious, ..self.manner }
+    }
+
+    /// Measures in a new worker how often the case fails.
+    pub fn calibrate(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig<'_>,
+    ) -> Result<Reproduced, Halt> {
+        rig.restart(self.manner.device);
+        let mut seen = Reproduced { failures: 0, runs: 0 };
+        while seen.runs
+            < if self.kind == Kind::Hang && seen.failures > 0 {
+                HANG_CALIBRATION_RUNS
+            } else {
+                CALIBRATION_RUNS
+            }
+        {
+            seen.failures += u32::from(self.run(case, oracle, self.careful(), rig)?.is_some());
+            seen.runs += 1;
+        }
+        self.attempts = seen.attempts();
+        Ok(seen)
+    }
+
+    /// Whether compiling alone fails alike. If so, the probe runs no shader from here on.
+    pub fn fails_in_compiling(&mut self, case: &Case, rig: &mut Rig<'_>) -> Result<bool, Halt> {
+        self.is_about_compiling = self.kind != Kind::Mismatch
+            && self.persistently(case, &Oracle::CompileOnly, self.careful(), rig)?.is_some();
+        Ok(self.is_about_compiling)
+    }
+
+    /// Stops using `--via` if the device fails alike without it.
+    pub fn leave_out_via_if_blameless(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig<'_>,
+    ) -> Result<(), Halt> {
+        if self.uses_via(rig) && self.culprit == Culprit::Device {
+            let manner = Manner { without_via: true, ..self.careful() };
+            self.manner.without_via = self.persistently(case, oracle, manner, rig)?.is_some();
+        }
+        Ok(())
+    }
+
+    pub fn search<'s, 'r>(&'s self, budget: Duration, rig: &'s mut Rig<'r>) -> Search<'s, 'r> {
+        Search { probe: self, rig, start: Instant::now(), budget, candidates: 0, halt: None }
+    }
+}
+
+/// Answers a shrinker's or a reducer's questions until its time is up.
+pub struct Search<'s, 'r> {
+    probe: &'s Probe,
+    rig: &'s mut Rig<'r>,
+    start: Instant,
+    budget: Duration,
+    candidates: usize,
+    halt: Option<Halt>,
+}
+
+impl Search<'_, '_> {
+    pub fn ask(&mut self, case: &Case, oracle: &Oracle) -> Interest {
+        if self.halt.is_some() || self.start.elapsed() > self.budget {
+            return Interest::Stop;
+        }
+        self.candidates += 1;
+        match self.probe.persistently(case, oracle, self.probe.manner, self.rig) {
+            Ok(alarm) => alarm.is_some().into(),
+            Err(halt) => {
+                self.halt = Some(halt);
+                Interest::Stop
+            }
+        }
+    }
+
+    /// How many candidates were run.
+    pub fn finish(self) -> Result<usize, Halt> {
+        self.halt.map_or(Ok(self.candidates), Err)
+    }
+}
