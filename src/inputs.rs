@@ -13,6 +13,8 @@ const ATTEMPTS_PER_SCALE: u32 = 16;
 const STEPS_PER_ATTEMPT: u64 = 2_000_000;
 /// Counted in the reference's steps, so that the choice does not depend on the machine.
 const STEPS_PER_SCALE: u64 = 3 * STEPS_PER_ATTEMPT;
+/// Less is spent on further sets once there is a good one.
+const STEPS_FOR_VARIETY: u64 = 1_000_000;
 /// Sets that reach no new block are kept up to this many in all.
 const USUAL_SETS: usize = 3;
 const MOST_SETS: usize = 6;
@@ -80,7 +82,9 @@ fn trials(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Trial> {
         };
         trials.push(Trial { job, worth, blocks });
         steps += cost;
-        if steps >= STEPS_PER_SCALE || is_enough(&trials, template.block_count()) {
+        let has_telling = trials.iter().any(|trial| trial.worth == Worth::Telling);
+        let budget = if has_telling { STEPS_FOR_VARIETY } else { STEPS_PER_SCALE };
+        if steps >= budget || is_enough(&trials, template.block_count()) {
             break;
         }
     }

@@ -3,10 +3,10 @@
 use spirv::{Dim, ImageFormat};
 use spvfuzz_ir::{Id, Module};
 
-use super::{Error, Input, Template, leaves, name_of};
+use super::{Error, Input, Role, Template, leaves, name_of};
 use crate::job::{
-    AddressMode, Binding, DataType, Descriptor, DescriptorKind, Dimension, Element, Filter, Format,
-    ImageShape, Sampler, ScalarType,
+    AddressMode, Binding, CompareOp, DataType, Descriptor, DescriptorKind, Dimension, Element,
+    Filter, Format, ImageShape, Sampler, ScalarType,
 };
 use crate::reflect::{ImageType, Interface, Resource};
 
@@ -29,15 +29,9 @@ impl Template {
         if counts.sum::<u64>() > MAX_DESCRIPTORS.into() {
             return Err(Error::unsupported(format!("over {MAX_DESCRIPTORS} descriptors")));
         }
-        // Any sampler may meet any image, and integers cannot be filtered.
-        let mut images = interface.resources.iter().filter_map(|resource| resource.image.as_ref());
-        let samples_integers = images.any(|image| {
-            image.usage.sampled && !matches!(image.sampled_type, ScalarType::Float(_))
-        });
-        let filter = if samples_integers { Filter::Nearest } else { Filter::Linear };
         for aliases in interface.resources.chunk_by(|a, b| (a.set, a.binding) == (b.set, b.binding))
         {
-            let binding = self.binding(module, aliases, filter)?;
+            let binding = self.binding(module, aliases, interface)?;
             self.job.pipelines[0].bindings.push(binding);
         }
         if let Some(push) = interface.push_constants {
@@ -53,7 +47,7 @@ impl Template {
         &mut self,
         module: &Module,
         aliases: &[Resource],
-        filter: Filter,
+        interface: &Interface,
     ) -> Result<Binding, Error> {
         let Resource { set, binding, kind, .. } = aliases[0];
         let fits_all = |&kind: &DescriptorKind| aliases.iter().all(|alias| alias.accepts(kind));
@@ -73,7 +67,7 @@ impl Template {
         });
         let has_sampler =
             matches!(kind, DescriptorKind::Sampler | DescriptorKind::CombinedImageSampler);
-        let sampler = has_sampler.then(|| self.add_sampler(&name, filter));
+        let sampler = has_sampler.then(|| self.add_sampler(&name, aliases, interface));
         let count = aliases.iter().map(count_of).max().unwrap_or(1);
         let distinct = if kind.is_writable() { count } else { count.min(DISTINCT_DESCRIPTORS) };
         let descriptor = |index| {
@@ -111,7 +105,22 @@ impl Template {
         }
     }
 
-    fn add_sampler(&mut self, name: &str, filter: Filter) -> usize {
+    /// Fits every image that the shader samples through these variables.
+    fn add_sampler(&mut self, name: &str, aliases: &[Resource], interface: &Interface) -> usize {
+        let images = interface.resources.iter().filter_map(|resource| {
+            let image = resource.image.as_ref()?;
+            let meets = |own: &Resource| {
+                own.variable == resource.variable || image.usage.samplers.contains(&own.variable)
+            };
+            aliases.iter().any(meets).then_some(image)
+        });
+        let compares = images.clone().any(|image| image.usage.compared);
+        let can_filter = !compares
+            && images.clone().all(|image| {
+                matches!(image.sampled_type, ScalarType::Float(_))
+                    && image.format == ImageFormat::Unknown
+            });
+        let filter = if can_filter { Filter::Linear } else { Filter::Nearest };
         let modes = [AddressMode::Repeat, AddressMode::ClampToEdge, AddressMode::MirroredRepeat];
         self.job.samplers.push(Sampler {
             name: format!("{name}_sampler"),
@@ -119,6 +128,7 @@ impl Template {
             min_filter: filter,
             address_modes: [modes[self.job.samplers.len() % modes.len()]; 3],
             max_lod: self.scale.mip_levels as f32,
+            compare: compares.then_some(CompareOp::LessOrEqual),
             ..Sampler::default()
         });
         self.job.samplers.len() - 1
@@ -170,11 +180,6 @@ impl Template {
         if image.multisampled {
             return Err(Error::unsupported(format!("a multisampled image ({name})")));
         }
-        if image.usage.compared {
-            return Err(Error::unsupported(format!(
-                "a depth image that is sampled with a comparison ({name})"
-            )));
-        }
         let format = format_for(image, kind)
             .ok_or_else(|| Error::unsupported(format!("the format of {name}")))?;
         let shape = (image.dim != Dim::DimBuffer).then(|| self.shape_for(image, kind));
@@ -182,7 +187,7 @@ impl Template {
             shape.map_or(self.array_length(), |shape| shape.texels_before(shape.mip_levels) as u64);
         let length = texels * format.texel_bytes() as u64;
         let buffer = self.add_buffer(name, Element::Texel(format), length, shape)?;
-        self.fill_elements(buffer);
+        self.fill_elements(buffer, if image.usage.compared { Role::Depth } else { Role::Number });
         Ok(buffer)
     }
 
@@ -233,6 +238,8 @@ fn format_for(image: &ImageType, kind: DescriptorKind) -> Option<Format> {
     };
     let rows = if image.usage.atomic || scalar.bytes() == 8 { 1 } else { 4 };
     match image.format {
+        // Jobs have no depth formats: a comparing sampler takes this one for D32_SFLOAT.
+        _ if image.usage.compared => Format::from_name("R32_SFLOAT"),
         ImageFormat::Unknown => DataType { rows, ..DataType::scalar(scalar) }.format(),
         ImageFormat::R11fG11fB10f => Format::from_name("B10G11R11_UFLOAT_PACK32"),
         ImageFormat::Rgb10A2 => Format::from_name("A2B10G10R10_UNORM_PACK32"),

@@ -2,7 +2,7 @@
 
 use spvfuzz_ir::Module;
 
-use super::{Error, Template, name_of, vertex};
+use super::{Error, Role, Template, name_of, vertex};
 use crate::job::{
     Attachment, Command, DataType, Draw, Element, Graphics, ImageShape, PipelineStage, ScalarType,
     Shader, Stage, Topology, VertexInput,
@@ -38,7 +38,7 @@ impl Template {
                 DataType { rows: 4, ..DataType::scalar(scalar) },
                 count,
             )?;
-            self.fill_elements(input.buffer);
+            self.fill_elements(input.buffer, Role::Number);
             vertex_inputs.push(input);
         }
 

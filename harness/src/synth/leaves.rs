@@ -14,6 +14,8 @@ pub enum Role {
     Number,
     Diagonal,
     OffDiagonal,
+    /// Must stay within 0 to 1.
+    Depth,
     /// Part of a normalized or a packed texel, where any of these bits make sense.
     Bits(u32),
 }
@@ -24,12 +26,13 @@ pub struct Leaf {
     pub role: Role,
 }
 
-pub fn of_elements(buffer: &Buffer) -> Vec<Leaf> {
+/// `role` is for the fields that hold plain numbers.
+pub fn of_elements(buffer: &Buffer, role: Role) -> Vec<Leaf> {
     // Without each channel's top exponent bit, no value is infinite or a NaN.
     const FINITE_UFLOATS: u32 = !(1 << 10 | 1 << 21 | 1 << 31);
-    let role = buffer.format().map_or(Role::Number, |format| match format.numeric() {
+    let role = buffer.format().map_or(role, |format| match format.numeric() {
         Numeric::Ufloat => Role::Bits(FINITE_UFLOATS),
-        Numeric::Sfloat | Numeric::Sint | Numeric::Uint if !format.is_packed() => Role::Number,
+        Numeric::Sfloat | Numeric::Sint | Numeric::Uint if !format.is_packed() => role,
         _ => Role::Bits(u32::MAX),
     });
     let layout = buffer.element.layout();

@@ -18,9 +18,11 @@ use crate::job::{
     Buffer, Command, Element, ImageShape, Job, Pipeline, PipelineStage, Shader, Stage,
 };
 use crate::reflect::{Interface, stage_of};
-use leaves::Leaf;
+use leaves::{Leaf, Role};
 use values::Values;
 
+/// Workgroups smaller than this are dispatched more often, to make it up.
+const FEW_INVOCATIONS: u32 = 16;
 const MAX_TOTAL_BYTES: usize = 32 << 20;
 
 /// The choices that all input sets of a job share.
@@ -85,11 +87,10 @@ impl Template {
         if is_compute {
             let [x, y, z] =
                 interface.workgroup_size.unwrap_or([64, 1, 1]).map(|side| side.clamp(1, 1024));
-            template.span = [x * scale.groups, y * z];
-            template
-                .job
-                .commands
-                .push(Command::Dispatch { pipeline: 0, groups: [scale.groups, 1, 1] });
+            let groups =
+                if scale.groups == 1 { 1 } else { scale.groups.max(FEW_INVOCATIONS / (x * y * z)) };
+            template.span = [x * groups, y * z];
+            template.job.commands.push(Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] });
         } else {
             template.add_draw(&module, &interface)?;
         }
@@ -142,8 +143,8 @@ impl Template {
     }
 
     /// Has a buffer of texels or vertices filled.
-    fn fill_elements(&mut self, buffer: usize) {
-        let leaves = leaves::of_elements(&self.job.buffers[buffer]);
+    fn fill_elements(&mut self, buffer: usize, role: Role) {
+        let leaves = leaves::of_elements(&self.job.buffers[buffer], role);
         self.inputs.push(Input { buffer, leaves, is_settings: false });
     }
 }

@@ -109,7 +109,7 @@ impl Values {
             (Role::Diagonal, _) => 1.0 + signed / 8.0,
             (_, Floats::Zero) => 0.0,
             (Role::OffDiagonal, _) => signed / 8.0,
-            (_, Floats::Unit) => unit,
+            (Role::Depth, _) | (_, Floats::Unit) => unit,
             (_, Floats::Signed) => signed,
             (_, Floats::Whole) => (unit * 4.0).ceil(),
             (_, Floats::Wide) => signed * 16.0,

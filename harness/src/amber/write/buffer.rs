@@ -214,6 +214,7 @@ impl Writer<'_> {
         ];
         let blends_levels = mipmap_filter == Filter::Linear;
         self.extend(blends_levels, "linear mipmap filter");
+        self.extend(compare.is_some(), "depth comparison on a colour format");
         parts.extend(blends_levels.then(|| "MIPMAP_FILTER linear".to_owned()));
         parts.extend(unnormalized.then(|| "UNNORMALIZED_COORDS".to_owned()));
         parts.extend(compare.map(|op| format!("COMPARE on COMPARE_OP {}", op.word())));
