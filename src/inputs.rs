@@ -10,9 +10,9 @@ use spvfuzz_ir::Id;
 use spvfuzz_reference::{Judgement, Options, Refusal, judge};
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
-const STEPS_PER_ATTEMPT: u64 = 2_000_000;
+const STEPS_PER_ATTEMPT: u64 = 5_000_000;
 /// Counted in the reference's steps, so that the choice does not depend on the machine.
-const STEPS_PER_SCALE: u64 = 3 * STEPS_PER_ATTEMPT;
+const STEPS_PER_SCALE: u64 = 2 * STEPS_PER_ATTEMPT;
 /// Less is spent on further sets once there is a good one.
 const STEPS_FOR_VARIETY: u64 = 1_000_000;
 /// Sets that reach no new block are kept up to this many in all.
