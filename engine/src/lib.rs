@@ -6,6 +6,7 @@ mod budget;
 mod edit;
 mod error;
 mod facts;
+mod flow;
 mod fuzzer;
 mod invocation;
 mod kinds;
