@@ -58,6 +58,55 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// What a reader of a report needs to know first, as (label, value).
+    pub fn facts(&self) -> Vec<(&'static str, String)> {
+        let Origin { path, seed, variant } = &self.origin;
+        let Sizes { original, variant: varied, reduced } = self.instructions;
+        let Reproduced { failures, runs } = self.reproduced;
+        let standing = match &self.doubt {
+            Some(doubt) => format!("unconfirmed: {doubt}"),
+            None if self.compile_only => {
+                "confirmed: the shader is valid, and fails in compiling".to_owned()
+            }
+            None => "confirmed: the shader is valid, and its behaviour is defined".to_owned(),
+        };
+        let mut facts = vec![("Device", self.device.to_string())];
+        facts.extend(self.via.as_ref().map(|via| {
+            let blame = if self.culprit == Culprit::Via {
+                "at fault"
+            } else {
+                "its output is sound, and the device is at fault"
+            };
+            ("Compiler before it", format!("{} ({blame})", via.command))
+        }));
+        facts.extend([
+            ("Standing", standing),
+            ("Reproduced", format!("{failures} of {runs} runs in a new process")),
+            ("Shader", format!("{} of {path}, variant {variant} of seed {seed}", self.shader)),
+            (
+                "Steps",
+                format!(
+                    "{} of {}, after {} runs",
+                    self.steps, self.steps_before_shrinking, self.shrink_runs
+                ),
+            ),
+            (
+                "Instructions",
+                format!("{original} in the original, {varied} in the variant, {reduced} reduced"),
+            ),
+            ("Signature", self.signature.to_string()),
+        ]);
+        for Agreement { device, agrees } in
+            self.devices.iter().filter(|other| other.device != self.device)
+        {
+            let label = agrees.map_or("Not known for", |agrees| {
+                if agrees { "Agrees with the reference" } else { "Fails too" }
+            });
+            facts.push((label, device.to_string()));
+        }
+        facts
+    }
+
     /// The finding in one line.
     pub fn headline(&self) -> String {
         let Self { symptom, steps, reproduced: Reproduced { failures, runs }, .. } = self;
@@ -147,6 +196,17 @@ pub struct WrongValue {
     pub invocation: Option<String>,
 }
 
+impl fmt::Display for WrongValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, byte {}", self.buffer, self.offset)?;
+        if let Some([x, y]) = self.texel {
+            write!(f, " (texel {x}, {y})")?;
+        }
+        write!(f, ": expected {}, got {}", self.expected, self.actual)?;
+        self.invocation.iter().try_for_each(|invocation| write!(f, ", written by {invocation}"))
+    }
+}
+
 /// The first instruction of the reduced shader whose value departs from the reference.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Location {
@@ -155,4 +215,12 @@ pub struct Location {
     pub invocation: String,
     pub expected: String,
     pub actual: String,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { instruction, source_line, invocation, expected, actual } = self;
+        let source = source_line.as_ref().map(|line| format!("  ; {line}")).unwrap_or_default();
+        write!(f, "{instruction}{source}\nexpected {expected}, got {actual}, in {invocation}")
+    }
 }

@@ -2,12 +2,19 @@
 
 mod finding;
 mod folder;
+mod junit;
+mod markdown;
+mod page;
+mod pictures;
+mod repro;
 mod summary;
 
 pub use finding::{
     Agreement, DeviceRecord, FORMAT, Finding, Origin, Reproduced, Sizes, WrongValue,
 };
-pub use folder::{Evidence, variant_files};
+pub use folder::{Evidence, Witness, variant_files};
+pub use junit::junit;
+pub use page::page;
 pub use summary::{CpuSeconds, ShaderEntry, Status, Summary, SuspectEntry};
 
 /// Text from shaders, files and drivers, without the control characters that a terminal would obey.
@@ -19,9 +26,11 @@ pub fn printable(text: &str) -> String {
         .collect()
 }
 
-pub fn page(_: &Summary, _: &[Finding], _: &std::path::Path) -> anyhow::Result<String> {
-    Ok(String::new())
-}
-pub fn junit(_: &Summary, _: &[Finding]) -> anyhow::Result<String> {
-    Ok(String::new())
+/// The first lines of a text, and how many more there are.
+fn excerpt(text: &str, lines: usize) -> String {
+    let mut kept: String = text.lines().take(lines).map(|line| format!("{line:.400}\n")).collect();
+    if let more @ 1.. = text.lines().count().saturating_sub(lines) {
+        kept += &format!("... and {more} more lines\n");
+    }
+    printable(&kept)
 }

@@ -8,7 +8,7 @@ use spvfuzz_reference::{Options, judge};
 
 use super::{Inquiry, Kind, Reduced};
 use crate::report::{
-    Agreement, DeviceRecord, Evidence, FORMAT, Finding, Origin, Sizes, WrongValue,
+    Agreement, DeviceRecord, Evidence, FORMAT, Finding, Origin, Sizes, Witness, WrongValue,
 };
 use crate::rig::{Alarm, Case, Culprit, Halt, Manner, Oracle, Outcome, Rig, Symptom, differences};
 
@@ -31,6 +31,7 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
         reduced,
     } = inquiry;
     let varied = original.with_variant(&variant);
+    let shrunk = Witness::new(varied.clone(), oracle.clone(), &alarm);
     let Reduced { case, oracle, alarm } =
         reduced.unwrap_or_else(|| Reduced { case: varied.clone(), oracle, alarm });
     let via = rig.setup.via.clone().filter(|_| probe.uses_via(rig));
@@ -82,9 +83,8 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
         log,
         frames,
     };
-    let actual =
-        if let Symptom::Mismatch { outputs, .. } = alarm.symptom { Some(outputs) } else { None };
-    Ok((finding, Evidence { original, variant, varied, reduced: case, oracle, actual }))
+    let reduced = Witness::new(case, oracle, &alarm);
+    Ok((finding, Evidence { original, variant, shrunk, reduced }))
 }
 
 /// How many values are wrong, and the first few.
