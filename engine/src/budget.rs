@@ -7,7 +7,7 @@ use crate::facts::Fact;
 use crate::view::View;
 
 /// How often a loop of the input is taken to run.
-const ASSUMED_TRIPS: f64 = 8.0;
+pub(crate) const ASSUMED_TRIPS: u32 = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Cost {
@@ -35,7 +35,8 @@ impl Cost {
                 if dead {
                     continue;
                 }
-                let trips = |header| view.facts.trip_count(header).map_or(ASSUMED_TRIPS, f64::from);
+                let trips =
+                    |header| f64::from(view.facts.trip_count(header).unwrap_or(ASSUMED_TRIPS));
                 let runs = called
                     * cfg.loops_around(label).map(|each| trips(each.header)).product::<f64>();
                 let insts = view.block(label).insts();

@@ -2,6 +2,7 @@
 
 mod edges;
 mod extent;
+mod fall_through;
 mod jump;
 mod loops;
 mod repair;
@@ -9,6 +10,7 @@ mod selection;
 mod span;
 
 pub(crate) use extent::{Extent, blocks_between};
+pub(crate) use fall_through::{Cases, CasesName};
 pub(crate) use jump::{DeadJump, Leaves};
 pub(crate) use loops::{Loop, OpenLoop};
 pub(crate) use selection::Selection;

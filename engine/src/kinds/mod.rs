@@ -2,9 +2,11 @@
 
 mod control_flow;
 mod dead_code;
+mod divergence;
 mod donation;
 mod functions;
 mod hints;
+mod loops_and_switches;
 mod memory;
 mod opaque_values;
 mod pipeline;
