@@ -158,7 +158,9 @@ impl Edit<'_> {
     }
 
     fn load_uniform(&mut self, at: At, variable: Id, path: &[u32], ty: Id) -> Id {
-        let pointer_type = self.pointer_type(StorageClass::Uniform, ty);
+        // A rise in version moves a buffer block to another class.
+        let class = self.pointee(variable).map_or(StorageClass::Uniform, |(class, _)| class);
+        let pointer_type = self.pointer_type(class, ty);
         let indices: Vec<Id> = path.iter().map(|&index| self.u32(index)).collect();
         let chain = Inst::typed(Op::AccessChain, pointer_type, [variable]).with_ids(indices);
         let pointer = self.insert_value(at, chain);

@@ -9,6 +9,8 @@ use super::verify::is_well_formed;
 use crate::kinds::prelude::*;
 
 const MAX_TRIPS: u32 = 16;
+/// Functions that are never called test little, so no more are proposed once steps have left this many.
+const MAX_IDLE: usize = 6;
 
 /// Adds a function from another shader, with those that it calls. The log carries the code (see
 /// [`super::code`]), so replay needs no donor.
@@ -31,15 +33,11 @@ impl Transformation for AddFunction {
     type Plan = (Vec<Line>, Mode);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        // Functions that are never called test little.
-        let is_idle = |&&id: &&Id| view.call_graph().entries_reaching(id).is_empty();
-        let idle: usize = view
-            .functions()
-            .iter()
-            .filter(is_idle)
-            .filter(|&&id| view.def_ref(id).is_some_and(|def| !view.is_from_input(def)))
-            .count();
-        (idle < 6).then_some(())?;
+        let is_idle = |&&id: &&Id| {
+            view.call_graph().entries_reaching(id).is_empty()
+                && view.def_ref(id).is_some_and(|def| !view.is_from_input(def))
+        };
+        (view.functions().iter().filter(is_idle).count() < MAX_IDLE).then_some(())?;
         let donor = pick.one_of(pick.donors)?;
         let code = pick.one_of(donor.offers().to(view, donor.module()))?;
         let has_dead_code = !view.facts.all(Fact::DeadBlock).is_empty();

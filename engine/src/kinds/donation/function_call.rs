@@ -113,20 +113,17 @@ impl Transformation for FunctionCall {
         edit.make_for(None);
         let call = Inst::typed(Op::FunctionCall, plan.returned, [plan.callee]);
         let result = edit.insert_value(plan.at, call.with_ids(arguments.iter().copied()));
-        let mut computed = edit.is_plain(plan.returned).then_some(result);
-        if let Some(result) = computed {
-            edit.facts.add(Fact::IrrelevantValue, result);
-        }
-        let Some(sink) = plan.sink else { return };
-        let written = last_written_global(edit, plan.callee).into_iter().chain(arguments);
-        let mut variables = written.filter_map(|id| Some((id, edit.pointee(id)?.1)));
-        if let Some((variable, ty)) =
-            variables.find(|each| computed.is_none() && edit.is_plain(each.1))
-        {
-            computed = Some(edit.value(plan.at, Op::Load, ty, [variable]));
-        }
-        if let Some(value) = computed {
-            sink.feed(edit, value);
+        let computed = edit.is_plain(plan.returned).then_some(result).or_else(|| {
+            let written = last_written_global(edit, plan.callee).into_iter().chain(arguments);
+            let mut variables = written.filter_map(|id| Some((id, edit.pointee(id)?.1)));
+            let (variable, ty) =
+                variables.find(|each| plan.sink.is_some() && edit.is_plain(each.1))?;
+            Some(edit.value(plan.at, Op::Load, ty, [variable]))
+        });
+        let Some(computed) = computed else { return };
+        edit.facts.add(Fact::IrrelevantValue, computed);
+        if let Some(sink) = plan.sink {
+            sink.feed(edit, computed);
         }
     }
 

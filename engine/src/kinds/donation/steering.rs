@@ -13,13 +13,15 @@ pub(super) struct Steering {
     pub made_up: FxHashSet<u32>,
 }
 
-/// The operand that causes undefined behaviour unless it is in range.
+/// The operand that has to be defined and in range.
 fn critical_operand(opcode: Opcode) -> Option<usize> {
     match opcode {
         Opcode::Core(
             Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod | Op::VectorExtractDynamic,
         ) => Some(1),
         Opcode::Core(Op::VectorInsertDynamic) => Some(2),
+        // A later step may turn it into a branch.
+        Opcode::Core(Op::Select) => Some(0),
         _ => None,
     }
 }

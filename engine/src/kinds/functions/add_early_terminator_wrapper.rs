@@ -61,8 +61,11 @@ impl Transformation for AddEarlyTerminatorWrapper {
 
 /// The terminator that a function starts with, if a call with no arguments can stand for it.
 pub(super) fn wrapped_by(view: &View, function: Id) -> Option<Op> {
-    let op = view[view.body(function).next()?].op;
+    let first = view.body(function).next()?;
+    let op = view[first].op;
+    // Steps may fill a function that is known never to run with anything.
     let fits = WRAPPED.contains(&op)
+        && !view.is_dead_inst(first)
         && view.function(function).size() == 1
         && view.function(function).params().is_empty()
         && view.has_private_signature(function);

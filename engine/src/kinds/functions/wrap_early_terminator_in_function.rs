@@ -83,8 +83,10 @@ mod tests {
         let wrap = |end, wrapper, then_return| json!({ "terminator": end, "wrapper": wrapper, "then_return": then_return });
         case.refuse(KIND, wrap(&first, "2.Function", true));
         case.refuse(KIND, wrap(&own, "1.Function", true));
+        case.apply("add_function", json!({ "code": ["v1 = function", "kill", "end"] }));
+        case.refuse(KIND, wrap(&first, "3.Function@1", true));
         case.apply(KIND, wrap(&first, "1.Function", false));
         case.apply(KIND, wrap(&second, "1.Function", true));
-        assert_eq!(case.count(Op::Kill), 1);
+        assert_eq!(case.count(Op::Kill), 2);
     }
 }
