@@ -103,7 +103,7 @@ impl Facts {
         self.join(new, class);
     }
 
-    fn is_unstable(&self, id: Id) -> bool {
+    pub fn is_unstable(&self, id: Id) -> bool {
         self.holds(Fact::IrrelevantValue, id) || self.holds(Fact::Speculated, id)
     }
 

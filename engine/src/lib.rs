@@ -3,6 +3,7 @@
 //! Internal to `spvfuzz-diff`, which re-exports the stable part.
 
 mod budget;
+mod defined;
 mod edit;
 mod error;
 mod facts;

@@ -1,5 +1,7 @@
 //! The kinds of transformation, by family. Each file registers its own kind.
 
+mod arithmetic;
+mod composites;
 mod control_flow;
 mod dead_code;
 mod divergence;
@@ -10,6 +12,7 @@ mod loops_and_switches;
 mod memory;
 mod opaque_values;
 mod pipeline;
+mod rewrite;
 mod synonyms;
 
 pub(crate) use donation::Offers;

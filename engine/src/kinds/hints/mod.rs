@@ -1,5 +1,6 @@
 //! Hints to the compiler, which leave the meaning alone.
 
+mod add_no_contraction_decoration;
 mod adjust_branch_weights;
 mod set_function_control;
 mod set_loop_control;

@@ -1,5 +1,6 @@
 use spirv::{Capability, Scope, StorageClass};
 
+use super::pointers::pick_pointer;
 use crate::kinds::prelude::*;
 
 /// Adds a store that cannot matter: in a dead block, or to irrelevant memory.
@@ -28,12 +29,8 @@ impl Transformation for Store {
     type Plan = Plan;
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let dead = pick.chance(70).then(|| pick.dead_place()).flatten();
-        let at = dead.or_else(|| {
-            pick.place().filter(|_| !view.facts.all(Fact::IrrelevantPointee).is_empty())
-        })?;
-        let pointer = pick.value_at(at, |id| stored_type(view, id, at).is_some())?;
-        let value = pick.value_of_type(at, view.pointee(pointer)?.1)?;
+        let (at, pointer) = pick_pointer(pick, |id, at| stored_type(view, id, at).is_some())?;
+        let value = pick.defined_value(at, view.pointee(pointer)?.1)?;
         let atomic = atomic_scope(view, pointer).is_some() && pick.chance(30);
         Some(Self { at: view.name(at)?, pointer: view.name_of(pointer)?, value, atomic })
     }
@@ -41,7 +38,7 @@ impl Transformation for Store {
     fn check(&self, view: &View) -> Option<Plan> {
         let at = view.find_place(&self.at)?;
         let pointer = view.find_value(&self.pointer, at)?;
-        let value = view.find_source(&self.value, stored_type(view, pointer, at)?, at)?;
+        let value = view.find_defined_source(&self.value, stored_type(view, pointer, at)?, at)?;
         let atomic_scope = if self.atomic { Some(atomic_scope(view, pointer)?) } else { None };
         Some(Plan { at, pointer, value, atomic_scope })
     }
