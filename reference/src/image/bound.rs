@@ -87,8 +87,12 @@ impl Bound {
                 return Err(Refusal::Undefined("an image is sampled with no sampler".to_owned()));
             }
             (_, Some(sampler)) => {
-                let precision = self.precision;
-                lookup::run(inst, call, Texture { view, sampler, precision, texels: &mut texels })
+                let (precision, texels) = (self.precision, &mut texels);
+                lookup::run(
+                    inst,
+                    call,
+                    Texture { view, sampler, comparison: None, precision, texels },
+                )
             }
         };
         match (texels.fault, inst.action) {

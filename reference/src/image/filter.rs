@@ -3,6 +3,7 @@
 use spvfuzz_harness::job::{AddressMode, BorderColor, Sampler};
 
 use super::codec::{Texel, UNDEFINED};
+use super::compare::Comparison;
 use super::cube;
 use super::span::{ROUNDING, Span};
 use super::view::{Level, MOST_VISITED, Texels, View};
@@ -10,6 +11,9 @@ use crate::value::Scalar;
 
 /// A linear filter that may land in more cells along one axis gives the hull of their texels.
 const MOST_CELLS: f64 = 3.0;
+
+/// SwiftShader keeps a normalized coordinate in 16 bits, and rounds it twice.
+const COORDINATE_ERROR: f64 = 1.0 / (1 << 15) as f64;
 
 pub(super) type Color = [Span; 4];
 
@@ -32,6 +36,7 @@ pub(super) fn blend(a: Color, b: Color, share: Span) -> Color {
 pub(super) struct Layer<'a, T> {
     pub view: View<'a>,
     pub sampler: &'a Sampler,
+    pub comparison: Option<Comparison>,
     pub texels: &'a mut T,
     pub level: Level,
     pub layer: usize,
@@ -46,7 +51,7 @@ impl<T: Texels> Layer<'_, T> {
         for axis in 0..self.view.axes {
             let size = self.level.extent[axis] as f64;
             let at = coordinates[axis].scaled(if self.sampler.unnormalized { 1.0 } else { size });
-            let error = self.grid + (at.magnitude() + size) * ROUNDING;
+            let error = self.grid + at.magnitude() * ROUNDING + size * COORDINATE_ERROR;
             place[axis] = (at + offset[axis]).widened(self.view.codec.leeway.of(error));
         }
         place
@@ -118,7 +123,8 @@ impl<T: Texels> Layer<'_, T> {
         let ends = place.map(|along| [along.low.floor(), along.high.floor()]);
         let count: f64 = ends.iter().map(|[first, last]| last - first + 1.0).product();
         if !place.iter().all(|along| along.is_bounded()) || count > MOST_VISITED as f64 {
-            return self.everywhere(place);
+            let texel = self.everywhere(place);
+            return self.compared(texel);
         }
         let [xs, ys, zs] = ends.map(|[first, last]| first as i64..=last as i64);
         let mut joined = None;
@@ -151,7 +157,16 @@ impl<T: Texels> Layer<'_, T> {
         texel
     }
 
-    fn texel(&mut self, mut at: [i64; 3]) -> Texel {
+    fn texel(&mut self, at: [i64; 3]) -> Texel {
+        let texel = self.stored_texel(at);
+        self.compared(texel)
+    }
+
+    fn compared(&self, texel: Texel) -> Texel {
+        self.comparison.map_or(texel, |comparison| comparison.apply(texel))
+    }
+
+    fn stored_texel(&mut self, mut at: [i64; 3]) -> Texel {
         if self.view.cube {
             return self.cube_texel([at[0], at[1]]);
         }

@@ -1,11 +1,14 @@
 //! The image instructions that take a sampler: from their operands to a [`Texture`]'s.
 
+use spvfuzz_harness::job::CompareOp;
+
 use super::bound::Call;
 use super::codec::{Texel, UNDEFINED};
+use super::compare::Comparison;
 use super::instruction::{Action, Argument, Instruction};
 use super::lod::{Lod, Vector};
 use super::sample::{Point, Texture};
-use super::span::Span;
+use super::span::{ROUNDING, Span};
 use super::view::{Texels, View};
 use crate::value::Scalar;
 
@@ -15,9 +18,9 @@ const CORNERS: [[f64; 2]; 4] = [[0.0, 1.0], [1.0, 1.0], [1.0, 0.0], [0.0, 0.0]];
 pub(super) fn run(inst: &Instruction, call: &Call, mut texture: Texture<impl Texels>) -> Texel {
     let operands = Operands { inst, call, view: texture.view };
     let arguments = &inst.arguments;
-    // Comparing is only defined for depth formats, and a job's images all hold colours.
-    let compares = arguments.reference.is_some() || texture.sampler.compare.is_some();
-    if compares && inst.action != Action::Lod
+    texture.comparison = texture.sampler.compare.and_then(|op| operands.comparison(op));
+    let compares = texture.sampler.compare.is_some() || arguments.reference.is_some();
+    if compares && texture.comparison.is_none() && inst.action != Action::Lod
         || texture.sampler.unnormalized && !operands.allow_unnormalized()
     {
         return UNDEFINED;
@@ -64,12 +67,28 @@ impl Operands<'_> {
     fn coordinates(&self, values: &[Scalar]) -> Vector {
         let width = self.inst.arguments.coordinate.map_or(32, |argument| argument.width);
         let at = |index| values.get(index).map_or(Span::ANY, |&at| Span::of_float(at, width));
-        let projected = matches!(self.inst.action, Action::Sample { projected: true, .. });
+
         [0, 1, 2].map(|axis| match axis < self.dimensions() {
-            true if projected => at(axis) / at(self.dimensions()),
+            true if self.is_projected() => at(axis) / at(self.dimensions()),
             true => at(axis),
             false => Span::ZERO,
         })
+    }
+
+    fn is_projected(&self) -> bool {
+        matches!(self.inst.action, Action::Sample { projected: true, .. })
+    }
+
+    /// `None` if the instruction has no reference, or the image no depths.
+    fn comparison(&self, op: CompareOp) -> Option<Comparison> {
+        let arguments = &self.inst.arguments;
+        let mut reference = self.float(Some(arguments.reference?), 0);
+        if self.is_projected() {
+            reference = reference / self.float(arguments.coordinate, self.dimensions());
+            reference =
+                reference.widened(self.view.codec.leeway.of(reference.magnitude() * ROUNDING));
+        }
+        Comparison::new(op, reference, self.view.codec)
     }
 
     fn point(&self) -> Point {
@@ -103,7 +122,7 @@ impl Operands<'_> {
 
     fn gather(&self, point: Point, texture: &mut Texture<impl Texels>) -> Texel {
         let arguments = &self.inst.arguments;
-        let component = self.call.values(arguments.component).first().and_then(|c| c.bits());
+        let component = self.call.values(arguments.component).first().map_or(Some(0), |c| c.bits());
         let Some(component @ 0..4) = component else { return UNDEFINED };
         if arguments.bias.or(arguments.lod).is_some() {
             return UNDEFINED;

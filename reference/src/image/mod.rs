@@ -4,6 +4,7 @@ mod access;
 mod bound;
 mod channel;
 mod codec;
+mod compare;
 mod cube;
 mod filter;
 mod instruction;

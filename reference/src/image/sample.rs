@@ -4,8 +4,10 @@ use spvfuzz_harness::executor::DeviceInfo;
 use spvfuzz_harness::job::{AddressMode, Filter, Sampler};
 
 use super::codec::{Texel, UNDEFINED};
+use super::compare::Comparison;
 use super::cube;
 use super::filter::{Color, Layer, blend, color_of, hull};
+use super::leeway::Leeway;
 use super::lod::{self, Lod, Vector};
 use super::span::Span;
 use super::view::{Texels, View};
@@ -41,6 +43,7 @@ pub(super) struct Point {
 pub(super) struct Texture<'a, T> {
     pub view: View<'a>,
     pub sampler: &'a Sampler,
+    pub comparison: Option<Comparison>,
     pub precision: Precision,
     pub texels: &'a mut T,
 }
@@ -168,6 +171,10 @@ impl<T: Texels> Texture<'_, T> {
                 None => {}
             }
         }
+        // The results of comparisons may be weighed in any way.
+        if self.comparison.is_some() && self.view.codec.leeway == Leeway::Full {
+            color = reached;
+        }
         let blends = usize::from(between) + usize::from(filter == Filter::Linear) * self.view.axes;
         self.with_filter_error(color, reached, blends)
     }
@@ -206,6 +213,7 @@ impl<T: Texels> Texture<'_, T> {
         let layer = Layer {
             view: self.view,
             sampler: self.sampler,
+            comparison: self.comparison,
             texels: &mut *self.texels,
             level: self.view.level(level),
             layer: target.layer,

@@ -1,5 +1,6 @@
 //! Holds real drivers against the verdict on images and draws, and the verdict against being loose.
 
+mod corpus;
 mod coverage;
 mod formats;
 mod inputs;

@@ -1,6 +1,8 @@
 //! Sampling, gathering and querying images of every shape.
 
-use spvfuzz_harness::job::{AddressMode, BorderColor, Dimension, Filter, ImageShape, Job, Sampler};
+use spvfuzz_harness::job::{
+    AddressMode, BorderColor, CompareOp, Dimension, Filter, ImageShape, Job, Sampler,
+};
 
 use crate::support::{FLOATS, Scene, buffer, fill, hold, hold_as, random, verdict};
 
@@ -162,6 +164,39 @@ fn offsets_gathers_and_fetches() {
         2e-7,
         0.7,
     );
+}
+
+#[test]
+fn depth_comparison() {
+    use CompareOp::*;
+    let result =
+        "texture(t, p.xyz), textureProj(t, vec4(p.xyz, 1.3)), textureGather(t, p.yx, p.w).xz";
+    let address_modes = [AddressMode::ClampToBorder, AddressMode::Repeat, AddressMode::Repeat];
+    for format in ["R32_SFLOAT", "R16_UNORM"] {
+        let mut job = sampled("sampler2DShadow", FLAT, format, &nearest(), result);
+        for op in [Less, GreaterOrEqual, NotEqual] {
+            job.samplers[0] = Sampler { compare: Some(op), address_modes, ..nearest() };
+            hold_as(format, &job, 0.1, 0.75);
+        }
+        job.samplers[0] = Sampler { compare: Some(Greater), ..linear() };
+        hold_as(format, &job, 0.1, 0.7);
+    }
+}
+
+#[test]
+fn wide_images() {
+    for format in ["R8G8B8A8_UNORM", FLOATS] {
+        let mut job = sampled(
+            "sampler2D",
+            ImageShape::flat(3001, 2),
+            format,
+            &nearest(),
+            "texture(t, p.xy * 0.37)",
+        );
+        hold_as(format, &job, 1e-4, 0.6);
+        job.samplers[0] = linear();
+        hold_as(format, &job, 0.3, 0.9);
+    }
 }
 
 #[test]

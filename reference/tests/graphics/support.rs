@@ -1,11 +1,11 @@
 //! Builds jobs, runs them on both drivers, and measures how tight a verdict is.
 
 use std::path::Path;
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::executor::{Executor, Outputs};
 use spvfuzz_harness::job::{Buffer, Element, Format, Job, Numeric};
 use spvfuzz_harness::{amber, testing};
 use spvfuzz_reference::{Expected, Judgement, Options, Reference, Refusal, judge};
@@ -83,6 +83,11 @@ pub fn fill(buffer: &mut Buffer, format: &str, texels: usize, rng: &mut Xoshiro2
     (buffer.bytes, buffer.element) = (bytes.into(), Element::Texel(format));
 }
 
+/// lavapipe and SwiftShader, each for as long as the caller holds it.
+pub fn drivers() -> impl Iterator<Item = MutexGuard<'static, Box<dyn Executor + Send>>> {
+    DRIVERS.iter().map(|driver| driver.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
 pub fn judged(job: &Job, options: &Options) -> Result<Judgement, Refusal> {
     judge(job, 0, Reference::new(8).info(), options)
 }
@@ -108,40 +113,38 @@ pub fn hold(job: &Job, error: f32, share: f64) {
 
 #[track_caller]
 pub fn hold_as(what: &str, job: &Job, error: f32, share: f64) {
-    for driver in DRIVERS.iter() {
-        hold_on(
-            &mut **driver.lock().unwrap_or_else(PoisonError::into_inner),
-            what,
-            job,
-            error,
-            share,
-        );
+    for mut driver in drivers() {
+        hold_on(&mut **driver, what, job, error, share);
     }
     hold_on(&mut Reference::new(8), what, job, error, share);
 }
 
+/// Asserts that the verdict allows what a device gives, and returns both.
 #[track_caller]
-fn hold_on(device: &mut dyn Executor, what: &str, job: &Job, error: f32, share: f64) {
+pub fn agree(device: &mut dyn Executor, what: &str, job: &Job) -> (Vec<Expected>, Outputs) {
     let what = format!("{what} on {}", device.info().name);
     let outputs = device.run(job).unwrap_or_else(|failure| panic!("{what}: {failure}")).remove(0);
     let judgement = judge(job, 0, device.info(), &Options::default());
     let verdicts = judgement.unwrap_or_else(|refusal| panic!("{what}: {refusal}")).outputs;
     for (expected, actual) in verdicts.iter().zip(&outputs) {
         let wrong: Vec<String> = expected.mismatches(actual).map(|each| each.to_string()).collect();
-        assert!(
-            wrong.is_empty(),
-            "{what}: {} wrong: {:#?}",
-            wrong.len(),
-            &wrong[..wrong.len().min(4)]
-        );
+        let some = &wrong[..wrong.len().min(4)];
+        assert!(wrong.is_empty(), "{what}: {} wrong: {some:#?}", wrong.len());
     }
+    (verdicts, outputs)
+}
+
+#[track_caller]
+fn hold_on(device: &mut dyn Executor, what: &str, job: &Job, error: f32, share: f64) {
+    let (verdicts, outputs) = agree(device, what, job);
+    let what = format!("{what} on {}", device.info().name);
     let index = observation(job, "out");
     let format = job.buffers[job.observations()[index].buffer].format().expect("it has a format");
     let caught = share_caught(&verdicts[index], &outputs[index], format, error);
     assert!(caught >= share, "{what}: only {caught:.3} of the planted errors are caught");
 }
 
-fn share_caught(expected: &Expected, actual: &[u8], format: &Format, error: f32) -> f64 {
+pub fn share_caught(expected: &Expected, actual: &[u8], format: &Format, error: f32) -> f64 {
     let size = format.texel_bytes();
     let mut caught = 0;
     for component in format.components() {
