@@ -60,6 +60,12 @@ impl Loop {
         Self::of(view, header).filter(test).and_then(|_| view.name_of(header))
     }
 
+    /// Whether to propose [`Loop::split`], whose second loop hangs on how the first one ended.
+    pub fn is_worth_splitting(&self, view: &View) -> bool {
+        self.extent.can_copy(view)
+            && !self.extent.insts.iter().any(|&inst| view.is_hard_to_judge_twice(inst))
+    }
+
     /// Its continues are to become breaks from a switch, which cannot be made from within another.
     pub fn can_open(&self, module: &Module) -> bool {
         let cfg = module.cfg_of(self.header);

@@ -7,13 +7,17 @@ mod jump;
 mod loops;
 mod repair;
 mod selection;
+mod sources;
 mod span;
+#[cfg(test)]
+mod uniformity_tests;
 
 pub(crate) use extent::{Extent, blocks_between};
 pub(crate) use fall_through::{Cases, CasesName};
 pub(crate) use jump::{DeadJump, Leaves};
 pub(crate) use loops::{Loop, OpenLoop};
 pub(crate) use selection::Selection;
+pub(crate) use sources::sources;
 pub(crate) use span::{Region, Span, SpanName, next_in_line};
 
 #[cfg(test)]

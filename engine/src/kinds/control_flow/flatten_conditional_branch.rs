@@ -22,8 +22,12 @@ impl Transformation for FlattenConditionalBranch {
     type Plan = Plan;
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let branch = pick.inst_of(&[Op::BranchConditional], |inst| {
-            view.block_of(inst).and_then(|label| view.merge_inst(label)).is_some()
+        let branch = pick.inst_of(&[Op::BranchConditional], |branch| {
+            Selection::of(view, branch).is_some_and(|selection| {
+                let needs_no_guard = |&inst: &InstRef| can_run_in_vain(view, &view[inst]);
+                selection.extent.insts.iter().all(needs_no_guard)
+                    || !view.is_hard_to_judge_twice(branch)
+            })
         })?;
         Some(Self { branch: view.name(branch)?, true_arm_first: pick.coin() })
     }

@@ -1,5 +1,4 @@
-use rustc_hash::FxHashSet;
-
+use crate::flow::sources;
 use crate::kinds::prelude::*;
 
 /// Turns an `OpSelect` on one condition into a selection and a phi.
@@ -69,20 +68,9 @@ enum Blocks {
 /// A select on an undefined condition is harmless, and a branch on one is undefined behaviour.
 /// This looks for a source of undefined values among the nearest that the condition is made from.
 fn may_be_undefined(view: &View, condition: Id) -> bool {
-    const MAX_VALUES: usize = 48;
-    let (mut values, mut seen) = (vec![condition], FxHashSet::default());
-    let mut done = 0;
-    while let Some(&value) = values.get(done).filter(|_| done < MAX_VALUES) {
-        done += 1;
-        let Some(def) = view.def_ref(value).filter(|_| !view.is_block(value)) else { continue };
-        if !view.is_stable(value) || is_partial(view, def) {
-            return true;
-        }
-        if view[def].op == Op::Phi || view.effect(&view[def]) == Effect::Pure {
-            values.extend(view[def].ids().filter(|&id| seen.insert(id)));
-        }
-    }
-    false
+    let is_suspect =
+        |id| !view.is_stable(id) || view.def_ref(id).is_some_and(|def| is_partial(view, def));
+    sources(view, condition).into_iter().any(is_suspect)
 }
 
 /// Whether an instruction's result is undefined for some operands, or before some store.

@@ -21,7 +21,7 @@ impl Transformation for SplitLoopDivergently {
     type Plan = (Loop, Numbering, u32);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let header = Loop::pick(pick, |each| each.extent.can_copy(view))?;
+        let header = Loop::pick(pick, |each| each.is_worth_splitting(view))?;
         Some(Self { header, offset: pick.range(0..4) })
     }
 

@@ -20,7 +20,7 @@ impl Transformation for SplitLoop {
     type Plan = (Loop, u32, bool);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let header = Loop::pick(pick, |each| each.extent.can_copy(view))?;
+        let header = Loop::pick(pick, |each| each.is_worth_splitting(view))?;
         Some(Self { header, after: pick.range(1..5) as u8, opaque: pick.coin() })
     }
 
