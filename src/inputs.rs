@@ -7,7 +7,7 @@ use spvfuzz_harness::executor::DeviceInfo;
 use spvfuzz_harness::job::{InputSet, Job};
 use spvfuzz_harness::synth::{Error, Scale, Template};
 use spvfuzz_ir::Id;
-use spvfuzz_reference::{Judgement, Options, Refusal, judge};
+use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
 const STEPS_PER_ATTEMPT: u64 = 5_000_000;
@@ -37,6 +37,8 @@ struct Trial {
     job: Job,
     worth: Worth,
     blocks: BTreeSet<Id>,
+    /// The bytes written that the reference can hold a device to.
+    compared: usize,
 }
 
 /// A job for a compute or fragment module, the same for the same arguments. If the reference can
@@ -66,21 +68,14 @@ pub fn job_for(
 
 /// At least one, the best first.
 fn trials(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Trial> {
-    let options = Options { max_steps: STEPS_PER_ATTEMPT, ..Options::default() };
     let (mut trials, mut steps) = (Vec::<Trial>::new(), 0);
     for attempt in 0..ATTEMPTS_PER_SCALE {
         let job = template.job(seed, attempt);
         if trials.iter().any(|trial| trial.job.buffers == job.buffers) {
             continue;
         }
-        let (worth, blocks, cost) = match judge(&job, 0, device, &options) {
-            Ok(mut judged) => {
-                (worth(&job, &judged, device), judged.blocks_reached.swap_remove(0), judged.steps)
-            }
-            Err(Refusal::OutOfSteps) => (Worth::Endless, BTreeSet::new(), STEPS_PER_ATTEMPT),
-            Err(_) => (Worth::Refused, BTreeSet::new(), 0),
-        };
-        trials.push(Trial { job, worth, blocks });
+        let (trial, cost) = Trial::of(job, device);
+        trials.push(trial);
         steps += cost;
         let has_telling = trials.iter().any(|trial| trial.worth == Worth::Telling);
         let budget = if has_telling { STEPS_FOR_VARIETY } else { STEPS_PER_SCALE };
@@ -88,7 +83,8 @@ fn trials(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Trial> {
             break;
         }
     }
-    trials.sort_by_key(|trial| std::cmp::Reverse((trial.worth, trial.blocks.len())));
+    trials
+        .sort_by_key(|trial| std::cmp::Reverse((trial.worth, trial.compared, trial.blocks.len())));
     trials
 }
 
@@ -98,10 +94,27 @@ fn is_enough(trials: &[Trial], block_count: usize) -> bool {
     telling.count() >= USUAL_SETS && reached.len() >= block_count
 }
 
-fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo) -> Worth {
-    let coverages = judgement.outputs.iter().map(|output| output.coverage());
-    let (written, compared) =
-        coverages.fold((0, 0), |(w, c), it| (w + it.written, c + it.compared));
+impl Trial {
+    /// Also gives the steps that it cost.
+    fn of(job: Job, device: &DeviceInfo) -> (Self, u64) {
+        let options = Options { max_steps: STEPS_PER_ATTEMPT, ..Options::default() };
+        let unjudged = |job, worth| Self { job, worth, blocks: BTreeSet::new(), compared: 0 };
+        let mut judgement = match judge(&job, 0, device, &options) {
+            Ok(judgement) => judgement,
+            Err(Refusal::OutOfSteps) => return (unjudged(job, Worth::Endless), STEPS_PER_ATTEMPT),
+            Err(_) => return (unjudged(job, Worth::Refused), 0),
+        };
+        let coverages = judgement.outputs.iter().map(|output| output.coverage());
+        let (written, compared) =
+            coverages.fold((0, 0), |(w, c), it| (w + it.written, c + it.compared));
+        let worth = worth(&job, &judgement, device, Coverage { written, compared });
+        let blocks = judgement.blocks_reached.swap_remove(0);
+        (Self { job, worth, blocks, compared }, judgement.steps)
+    }
+}
+
+fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo, coverage: Coverage) -> Worth {
+    let Coverage { written, compared } = coverage;
     let mut outputs = job.observations().into_iter().zip(&judgement.outputs);
     if device.loop_cap.is_some_and(|cap| judgement.loop_work >= cap) {
         Worth::OverLoopCap
