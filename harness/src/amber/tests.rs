@@ -170,6 +170,21 @@ fn mip_contents_need_our_extension() {
 }
 
 #[test]
+fn an_image_with_mip_levels_keeps_a_nan_payload() {
+    let body =
+        "IMAGE i FORMAT R32_SFLOAT DIM_2D WIDTH 2 HEIGHT 2 MIP_LEVELS 2 ALL_MIP_LEVELS FILL 0";
+    let mut job = parse_body(body).unwrap();
+    for last_byte in [0xff, 0x7f] {
+        job.buffers[0].bytes.fill(0xff);
+        job.buffers[0].bytes[19] = last_byte;
+        let text = write(&job).unwrap() + "EXPECT i IDX 0 0 SIZE 1 1 EQ_RGB 0 0 0";
+        let reread = parse(&text, Path::new("")).unwrap();
+        assert_eq!(reread.commands[0], Command::Copy { from: 0, to: 1 });
+        assert_eq!(reread.buffers[0].bytes, job.buffers[0].bytes);
+    }
+}
+
+#[test]
 fn what_has_no_effect_is_not_refused() {
     for state in [
         "DEPTH\nTEST on\nEND",

@@ -115,6 +115,8 @@ impl<'a> Reader<'a> {
             let mut elements = draft.elements;
             if draft.all_mip_levels {
                 draft.check_mip_levels()?;
+                (draft.is_image, draft.element) =
+                    (true, Element::Texel(types::format_of(&draft.element)?));
                 elements = draft.shape.texels_before(draft.shape.mip_levels);
             }
             if reader.lexer.at_line_end() {

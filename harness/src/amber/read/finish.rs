@@ -1,6 +1,6 @@
 //! What can be settled only once the whole script is read, and the making of the job.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use spirv::ExecutionModel;
@@ -36,6 +36,7 @@ impl<'a> Reader<'a> {
         for draft in &mut pipelines {
             self.complete(draft).map_err(|error| error.at(draft.line))?;
         }
+        self.match_mip_levels()?;
         let mut job = Job { samplers: self.samplers.items, ..self.job };
         job.pipelines = pipelines.iter().map(PipelineDraft::to_pipeline).collect();
         let mut command_lines = Vec::new();
@@ -57,6 +58,22 @@ impl<'a> Reader<'a> {
         let mut script = Script { job, buffers, shaders, pipelines, virtual_files, command_lines };
         script.check()?;
         Ok(script)
+    }
+
+    /// Only an image has mip levels, so both ends of a `COPY` of one must be images.
+    fn match_mip_levels(&mut self) -> Result<(), Error> {
+        for index in 0..self.steps.len() {
+            let (line, Step::Command(Command::Copy { from, to })) = self.steps[index] else {
+                continue;
+            };
+            let drafts = [from, to].map(|buffer| &self.buffers.items[buffer]);
+            if drafts.iter().any(|draft| draft.is_image && draft.shape.mip_levels > 1) {
+                self.use_as_image(from)
+                    .and(self.use_as_image(to))
+                    .map_err(|error| error.at(line))?;
+            }
+        }
+        Ok(())
     }
 
     /// Supplies the default colour attachment, and a fragment stage where there is none.
@@ -212,8 +229,11 @@ impl Script<'_> {
         self.build_shaders(folder)?;
         let buffers = self.buffers.into_iter().map(BufferDraft::into_buffer);
         let job = Job { buffers: buffers.collect::<Result<_, _>>()?, ..self.job };
+        // The rounds of a repeat share their lines.
+        let mut checked_lines = BTreeSet::new();
         for (command, &line) in job.commands.iter().zip(&self.command_lines) {
             if let Command::Draw { pipeline, draw } = command
+                && checked_lines.insert(line)
                 && let Some(graphics) = &job.pipelines[*pipeline].graphics
             {
                 check_vertices(&job, graphics, *draw).map_err(|error| error.at(line))?;
