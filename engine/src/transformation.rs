@@ -135,3 +135,23 @@ pub fn kinds() -> &'static [&'static Kind] {
     });
     &SORTED
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_are_unique_and_follow_ups_exist() {
+        assert!(kinds().is_sorted_by(|left, right| left.name < right.name));
+        for kind in kinds() {
+            assert!(
+                kind.module_path.ends_with(kind.name),
+                "{} is not in a file of its name",
+                kind.name
+            );
+            for name in kind.enables {
+                assert!(Kind::named(name).is_some(), "{} enables {name}", kind.name);
+            }
+        }
+    }
+}

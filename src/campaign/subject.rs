@@ -74,7 +74,9 @@ impl Subject {
             assessments.iter_mut().filter_map(|each| each.target.take()).collect();
         let infos: Vec<&DeviceInfo> =
             targets.iter().map(|target| rig.info(target.device)).collect();
-        let options = options.clone().opaque_buffer(0, case.job.free_binding());
+        let spirv_minor = infos.iter().map(|info| newest_spirv_minor(info)).min().unwrap_or(0);
+        let options =
+            options.clone().opaque_buffer(0, case.job.free_binding()).max_version(1, spirv_minor);
         let fuzzed = |(shader, stage)| {
             let case = Case { job: case.job.clone(), shader };
             let key = xxhash_rust::xxh3::xxh3_64(&bytes_from_words(case.words()));
@@ -110,6 +112,15 @@ fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
     let mut seen = BTreeSet::new();
     shaders.retain(|&(shader, _)| !job.shaders[shader].generated && seen.insert(shader));
     shaders
+}
+
+fn newest_spirv_minor(device: &DeviceInfo) -> u8 {
+    match device.api_version {
+        (..=1, 0, _) => 0,
+        (..=1, 1, _) => 3,
+        (..=1, 2, _) => 5,
+        _ => 6,
+    }
 }
 
 /// What a variant may come to need: only what every device has in this stage, and the reference too.
