@@ -1,0 +1,19 @@
+# A campaign on lavapipe. The repository has spvfuzz-diff as a submodule, shaders in corpus/, and
+# accepted findings in known.txt.
+name: spvfuzz-diff
+on: [push, pull_request]
+jobs:
+  fuzz:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          submodules: true
+      - run: spvfuzz-diff/scripts/install-deps
+      - run: cargo install --locked --path spvfuzz-diff
+      - run: spvfuzz-diff corpus --device llvmpipe --seed 1 --variants 50 --known known.txt --out results
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: results
+          path: results
