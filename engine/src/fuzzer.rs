@@ -15,6 +15,8 @@ use crate::{Error, Kind, Log, Shader, Step, Variant, kinds, uniforms};
 const STEPS_PER_CHECK: usize = 16;
 /// How often a variant goes back to its last state within the budget, before it ends there.
 const MAX_ROLLBACKS: u32 = 3;
+/// Whoever asks for no more kinds than this gets them all in every variant.
+const LEAST_SWARM: usize = 8;
 /// After this many failed proposals in a row, the kinds at hand have nothing left to do.
 const MAX_MISSES: u32 = 200;
 
@@ -143,7 +145,8 @@ impl<'a> Fuzzer<'a> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
         let mut allowed = kinds().to_vec();
         allowed.retain(|kind| !options.excluded.contains(&kind.name()));
-        let share = *[8, 20, 40, 70].choose(&mut rng).unwrap_or(&100);
+        let drawn = [8, 20, 40, 70].choose(&mut rng).filter(|_| allowed.len() > LEAST_SWARM);
+        let share = *drawn.unwrap_or(&100);
         let mut swarm = Vec::new();
         for &kind in &allowed {
             if rng.random_ratio(share, 100) {

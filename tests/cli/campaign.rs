@@ -89,7 +89,7 @@ fn a_wrong_original_is_a_finding_of_no_steps_that_says_which_devices_agree() {
     scratch.write("a.amber", script(SOUND));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
     let command = format!(
-        "a.amber --device swiftshader --device reference --variants 2 --seed 1 --reduce-time 2s {via}"
+        "a.amber --device swiftshader --device reference --variants 2 --seed 1 --only split_block --reduce-time 2s {via}"
     );
     scratch.run(&format!("{command} --out out")).exits(1);
     let entry = scratch.json("out/summary.json")["findings"][0].clone();

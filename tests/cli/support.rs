@@ -88,7 +88,7 @@ impl Scratch {
             "spirv-dis --raw-id \"$1\" | sed -E '{sed}' | spirv-as --target-env spv1.0 -o \"$2\" -"
         );
         self.write("compiler.sh", text);
-        "--via 'sh compiler.sh {in} {out}' --skip raise_spirv_version".to_owned()
+        "--via 'sh compiler.sh {in} {out}'".to_owned()
     }
 
     /// `arguments` are split like a shell's words.
