@@ -1,5 +1,6 @@
 //! Fetches and shades a draw's vertices, and makes triangles of them.
 
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -34,6 +35,9 @@ pub(super) struct Primitive {
     pub id: u32,
 }
 
+/// The vertices that a rectangle or a grid stands for.
+type Generated = Option<Vec<[f32; 2]>>;
+
 /// The draw as a run of vertices.
 #[derive(Clone, Copy)]
 struct Run {
@@ -63,10 +67,10 @@ pub(super) fn primitives<'a>(
         for (id, places) in (0..).zip(triangles(run.topology, run.count)) {
             let mut vertex = |place: u32| {
                 let index = stage.index(world, place)?;
-                if !shaded.contains_key(&index) {
-                    shaded.insert(index, Rc::new(stage.shade(world, index, instance)?));
-                }
-                Ok::<_, Refusal>(Rc::clone(&shaded[&index]))
+                Ok::<_, Refusal>(Rc::clone(match shaded.entry(index) {
+                    Entry::Occupied(known) => known.into_mut(),
+                    Entry::Vacant(new) => new.insert(Rc::new(stage.shade(world, index, instance)?)),
+                }))
             };
             let vertices = [vertex(places[0])?, vertex(places[1])?, vertex(places[2])?];
             let triangle = place(screen, &vertices)?;
@@ -99,8 +103,7 @@ fn place(screen: &Screen, vertices: &[Rc<Vertex>; 3]) -> Result<Option<Triangle>
 }
 
 impl Run {
-    /// Also gives the vertices that a rectangle or a grid stands for.
-    fn of(draw: &Draw, graphics: &Graphics) -> Result<(Self, Option<Vec<[f32; 2]>>), Refusal> {
+    fn of(draw: &Draw, graphics: &Graphics) -> Result<(Self, Generated), Refusal> {
         let total = match *draw {
             Draw::Rect { .. } => 4,
             Draw::Grid { cells: [x, y], .. } => (u64::from(x) * u64::from(y)).saturating_mul(6),
@@ -134,7 +137,7 @@ struct VertexStage<'x, 'a> {
     machine: &'x mut Machine<'a>,
     graphics: &'x Graphics,
     run: Run,
-    generated: Option<Vec<[f32; 2]>>,
+    generated: Generated,
     /// One for each of the pipeline's vertex inputs.
     codecs: Vec<Codec>,
     identities: FxHashMap<Identity, u32>,

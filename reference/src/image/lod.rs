@@ -12,6 +12,9 @@ use super::view::View;
 /// Every device allows a bias this large. Beyond it, some clamp.
 const SURE_BIAS: f64 = 2.0;
 
+/// How far a logarithm falls short if it is a straight line between powers of two, as lavapipe's is.
+const STRAIGHT_LOG_ERROR: f64 = 0.0861;
+
 pub(super) type Vector = [Span; 3];
 
 /// What a level of detail comes from.
@@ -95,5 +98,6 @@ fn from_gradients(view: &View, gradients: [Vector; 2], grid: f64) -> Span {
         })
     };
     let scale = scale(gradients[0]).max(scale(gradients[1]));
-    Span::new(libm::log2(scale.low), libm::log2(scale.high)).widened(view.codec.leeway.of(grid))
+    let least = libm::log2(scale.low) - view.codec.leeway.of(STRAIGHT_LOG_ERROR);
+    Span::new(least, libm::log2(scale.high)).widened(view.codec.leeway.of(grid))
 }
