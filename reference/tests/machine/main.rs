@@ -2,7 +2,9 @@
 
 mod atomics;
 mod corpus;
+mod damage;
 mod flow;
+mod fragments;
 mod loops;
 mod memory;
 mod races;
