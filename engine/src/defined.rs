@@ -15,7 +15,12 @@ impl View {
     /// Whether a value has definite bits wherever it is computed. It errs towards "no", and says so
     /// of all float arithmetic, where a NaN or an infinity may be undefined.
     pub fn is_defined(&self, value: Id) -> bool {
-        Search { view: self, seen: Vec::new() }.value(value)
+        Search { view: self, seen: Vec::new(), takes_irrelevant: true }.value(value)
+    }
+
+    /// Whether a value is defined and depends on nothing irrelevant, so that no later step changes it.
+    pub fn is_settled(&self, value: Id) -> bool {
+        Search { view: self, seen: Vec::new(), takes_irrelevant: false }.value(value)
     }
 
     /// Whether code at `at` may put a value to a new use.
@@ -33,7 +38,7 @@ impl View {
 
     /// The same as [`View::is_defined`], for what a load just before `at` would give.
     pub fn holds_defined(&self, pointer: Id, at: InstRef) -> bool {
-        Search { view: self, seen: Vec::new() }.memory(pointer, at)
+        Search { view: self, seen: Vec::new(), takes_irrelevant: true }.memory(pointer, at)
     }
 
     /// Whether a [`Fact::SafeToCall`] function may run this instruction. Later steps can call such
@@ -59,6 +64,7 @@ impl Picker<'_> {
 struct Search<'a> {
     view: &'a View,
     seen: Vec<Id>,
+    takes_irrelevant: bool,
 }
 
 impl Search<'_> {
@@ -79,7 +85,7 @@ impl Search<'_> {
         let inst = &view[def];
         view.is_fixed_constant(id)
             || self.visit(id, |this| match inst.op {
-                _ if view.is_irrelevant(id) => true,
+                _ if view.is_irrelevant(id) => this.takes_irrelevant,
                 Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => true,
                 Op::Load => inst.id(0).is_some_and(|pointer| this.memory(pointer, def)),
                 Op::Phi => inst.incoming().all(|(value, _)| this.value(value)),
@@ -102,7 +108,7 @@ impl Search<'_> {
         let view = self.view;
         let (root, indices) = view.pointer_path(pointer);
         if view.points_to_irrelevant(root) {
-            return true;
+            return self.takes_irrelevant;
         }
         view.op_of(root) == Some(Op::Variable)
             && indices.into_iter().all(|index| self.value(index))

@@ -17,14 +17,17 @@ impl View {
     pub fn numbering(&self, at: InstRef) -> Option<Numbering> {
         let mut built_ins = self.stages_of(self.function_of(at)?).map(built_in_of);
         let built_in = built_ins.next()??;
-        // An entry point may list a built-in once only, and it is not worth telling which do.
+        (self.can_read_built_in(built_in) && built_ins.all(|other| other == Some(built_in)))
+            .then_some(Numbering { built_in })
+    }
+
+    /// An entry point may list a built-in once only, and it is not worth telling which do.
+    pub fn can_read_built_in(&self, built_in: BuiltIn) -> bool {
         let is_member = self.section_insts(Section::Annotations).any(|inst| {
             inst.op == Op::MemberDecorate
                 && inst.words_from(2).eq([Decoration::BuiltIn as u32, built_in as u32])
         });
-        let is_plain = !is_member && variables_for(self, built_in).count() <= 1;
-        (is_plain && built_ins.all(|other| other == Some(built_in)))
-            .then_some(Numbering { built_in })
+        !is_member && variables_for(self, built_in).count() <= 1
     }
 }
 
@@ -52,10 +55,7 @@ impl Edit<'_> {
     /// neighbours. In a compute shader it is the index in the workgroup; elsewhere it may repeat.
     pub fn invocation_number(&mut self, at: impl Into<At>, numbering: Numbering) -> Id {
         let (at, word) = (at.into(), self.type_id(&Type::U32));
-        let found = variables_for(self, numbering.built_in).next();
-        let variable = found.unwrap_or_else(|| self.declare_built_in(numbering.built_in));
-        let (_, ty) = self.pointee(variable).expect("a built-in input is a variable");
-        let loaded = self.value(at, Op::Load, ty, [variable]);
+        let loaded = self.read_built_in(at, numbering.built_in, false);
         if numbering.built_in != BuiltIn::FragCoord {
             return self.cast(at, loaded, word);
         }
@@ -96,11 +96,27 @@ impl Edit<'_> {
         self.value(at, op, ty, [left, right])
     }
 
-    fn declare_built_in(&mut self, built_in: BuiltIn) -> Id {
-        let ty = if built_in == BuiltIn::FragCoord { Type::F32.times(4) } else { Type::U32 };
+    /// Needs [`View::can_read_built_in`]. In a fragment shader, an integer input has to be flat.
+    pub fn read_built_in(&mut self, at: impl Into<At>, built_in: BuiltIn, in_fragment: bool) -> Id {
+        let found = variables_for(self, built_in).next();
+        let variable = found.unwrap_or_else(|| self.declare_built_in(built_in, in_fragment));
+        let (_, ty) = self.pointee(variable).expect("a built-in input is a variable");
+        self.value(at, Op::Load, ty, [variable])
+    }
+
+    fn declare_built_in(&mut self, built_in: BuiltIn, in_fragment: bool) -> Id {
+        let ty = match built_in {
+            BuiltIn::FragCoord => Type::F32.times(4),
+            BuiltIn::HelperInvocation => Type::Bool,
+            _ => Type::U32,
+        };
+        let is_flat = in_fragment && ty == Type::U32;
         let ty = self.type_id(&ty);
         let variable = self.add_global_variable(StorageClass::Input, ty, None);
         self.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        if is_flat {
+            self.decorate(variable, Decoration::Flat, &[]);
+        }
         variable
     }
 }

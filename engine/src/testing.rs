@@ -26,6 +26,8 @@ pub(crate) struct Case {
     pub log: Log,
     /// `None` for a shader that is only validated.
     job: Option<Job>,
+    /// If there are any, it runs at each of these, on one legal choice of subgroups.
+    subgroup_sizes: &'static [u32],
 }
 
 impl Case {
@@ -59,7 +61,11 @@ impl Case {
         let shader = Shader::from_words(words).unwrap();
         let start = shader.fuzz(&options().steps(0)).unwrap();
         let (view, log) = shader.apply(start.log()).unwrap();
-        Self { view, shader, log, job: None }
+        Self { view, shader, log, job: None, subgroup_sizes: &[] }
+    }
+
+    pub fn at_subgroup_sizes(self, subgroup_sizes: &'static [u32]) -> Self {
+        Self { subgroup_sizes, ..self }
     }
 
     /// The instructions in function bodies that have this opcode, in layout order.
@@ -92,6 +98,15 @@ impl Case {
     #[track_caller]
     pub fn apply(&mut self, kind: &str, fields: serde_json::Value) {
         assert!(self.try_apply(kind, &fields), "{kind} refused {fields}");
+        self.verify(&Variant::new(self.view.clone(), self.log.clone()));
+    }
+
+    /// The same for several steps, with one check at the end.
+    #[track_caller]
+    pub fn apply_all(&mut self, kind: &str, steps: impl IntoIterator<Item = serde_json::Value>) {
+        for fields in steps {
+            assert!(self.try_apply(kind, &fields), "{kind} refused {fields}");
+        }
         self.verify(&Variant::new(self.view.clone(), self.log.clone()));
     }
 
@@ -137,14 +152,18 @@ impl Case {
         let Some(job) = &self.job else { return };
         let buffer =
             variant.opaque_buffer().map(|buffer| (buffer.set, buffer.binding, &buffer.words[..]));
-        let expected = run(job).expect("the test's own shader is defined");
-        let actual = run(&job.with_shader(0, variant.words(), buffer))
-            .unwrap_or_else(|error| panic!("{error}\n{}", show()));
-        let pins_output = expected.outputs.iter().any(|output| output.coverage().compared > 0);
-        assert!(pins_output, "the test's own shader pins no output");
-        for (expected, actual) in expected.outputs.iter().zip(&actual.outputs) {
-            let change = expected.conflicts_with(actual).or(expected.pinned_but_free_in(actual));
-            assert_eq!(change, None, "the meaning changed at this offset\n{}", show());
+        let sizes = self.subgroup_sizes.iter().copied().map(Some);
+        for size in sizes.chain(self.subgroup_sizes.is_empty().then_some(None)) {
+            let expected = run(job, size).expect("the test's own shader is defined");
+            let actual = run(&job.with_shader(0, variant.words(), buffer), size)
+                .unwrap_or_else(|error| panic!("{error}\n{}", show()));
+            let pins_output = expected.outputs.iter().any(|output| output.coverage().compared > 0);
+            assert!(pins_output, "the test's own shader pins no output");
+            for (expected, actual) in expected.outputs.iter().zip(&actual.outputs) {
+                let change =
+                    expected.conflicts_with(actual).or(expected.pinned_but_free_in(actual));
+                assert_eq!(change, None, "the meaning changed at this offset\n{}", show());
+            }
         }
     }
 }
@@ -160,8 +179,9 @@ fn compile(glsl: &str) -> Vec<u32> {
     tools::compile_glsl(&format!("{PREAMBLE}{glsl}"), Stage::Compute, None).unwrap()
 }
 
-fn run(job: &Job) -> Result<Judgement, Refusal> {
-    judge(job, 0, Reference::new(4).info(), &Options::default())
+fn run(job: &Job, subgroup_size: Option<u32>) -> Result<Judgement, Refusal> {
+    let options = Options { fixed_subgroups: subgroup_size.is_some(), ..Options::default() };
+    judge(job, 0, Reference::new(subgroup_size.unwrap_or(4)).info(), &options)
 }
 
 fn job_for(words: &[u32]) -> Job {

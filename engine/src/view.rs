@@ -3,7 +3,7 @@
 use std::ops::Deref;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_ir::spirv::FunctionControl;
+use spvfuzz_ir::spirv::{Capability, FunctionControl};
 use spvfuzz_ir::{Constant, Editor, Effect, Id, InstRef, Module, Op, Operand, Place, Type, Use};
 
 use crate::Error;
@@ -116,6 +116,11 @@ impl View {
         let is_global = matches!(self.place(self.def_ref(id)?), Place::Section(_));
         let constant = is_global.then(|| self.describe_constant(id)).flatten();
         constant.map(Value::Constant).or_else(|| self.name_of(id).map(Value::Named))
+    }
+
+    /// Whether the module has a capability, or a step may add it.
+    pub fn may_declare(&self, capability: Capability) -> bool {
+        self.has_capability(capability) || self.setting.capabilities.contains(&(capability as u32))
     }
 
     pub fn is_from_input(&self, inst: InstRef) -> bool {

@@ -4,16 +4,20 @@ mod arithmetic;
 mod composites;
 mod control_flow;
 mod dead_code;
+mod detour;
 mod divergence;
 mod donation;
 mod functions;
 mod hints;
+mod integer_algebra;
 mod loops_and_switches;
 mod memory;
 mod opaque_values;
 mod pipeline;
 mod rewrite;
+mod subgroups;
 mod synonyms;
+mod widths;
 
 pub(crate) use donation::Offers;
 

@@ -1,6 +1,7 @@
-use spirv::{Capability, Scope, StorageClass};
+use spirv::{Scope, StorageClass};
 
 use super::pointers::pick_pointer;
+use super::strengthen_synchronization::widest_scope;
 use crate::kinds::prelude::*;
 
 /// Adds a store that cannot matter: in a dead block, or to irrelevant memory.
@@ -70,11 +71,7 @@ pub(super) fn atomic_scope(view: &View, pointer: Id) -> Option<Scope> {
         (StorageClass::StorageBuffer | StorageClass::Uniform, TypeKind::Int { width: 32, .. })
             if view.is_writable(pointer) =>
         {
-            Some(if view.has_capability(Capability::VulkanMemoryModel) {
-                Scope::QueueFamily
-            } else {
-                Scope::Device
-            })
+            Some(widest_scope(view))
         }
         _ => None,
     }
