@@ -45,6 +45,9 @@ pub struct Finding {
     pub steps: usize,
     pub steps_before_shrinking: usize,
     pub shrink_runs: usize,
+    /// How many shaders were run on the device to reduce it and to locate the fault.
+    #[serde(default)]
+    pub reduce_runs: usize,
     /// The kind of each step.
     pub kinds: Vec<String>,
     pub instructions: Sizes,

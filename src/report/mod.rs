@@ -10,7 +10,7 @@ mod repro;
 mod summary;
 
 pub use finding::{
-    Agreement, DeviceRecord, FORMAT, Finding, Origin, Reproduced, Sizes, WrongValue,
+    Agreement, DeviceRecord, FORMAT, Finding, Location, Origin, Reproduced, Sizes, WrongValue,
 };
 pub use folder::{Evidence, Witness, variant_files};
 pub use junit::junit;

@@ -6,7 +6,7 @@ use spvfuzz_harness::tools;
 use spvfuzz_ir::Module;
 use spvfuzz_reference::{Options, judge};
 
-use super::{Inquiry, Kind, Reduced};
+use super::{Failing, Inquiry, Kind};
 use crate::report::{
     Agreement, DeviceRecord, Evidence, FORMAT, Finding, Origin, Sizes, Witness, WrongValue,
 };
@@ -29,11 +29,15 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
         variant,
         alarm,
         reduced,
+        reduce_runs,
     } = inquiry;
     let varied = original.with_variant(&variant);
     let shrunk = Witness::new(varied.clone(), oracle.clone(), &alarm);
-    let Reduced { case, oracle, alarm } =
-        reduced.unwrap_or_else(|| Reduced { case: varied.clone(), oracle, alarm });
+    let location = reduced
+        .as_ref()
+        .and_then(|stage| stage.departures.as_ref()?.first()?.location(stage.failing.case.words()));
+    let Failing { case, oracle, alarm } =
+        reduced.map_or_else(|| Failing { case: varied.clone(), oracle, alarm }, |it| it.failing);
     let via = rig.setup.via.clone().filter(|_| probe.uses_via(rig));
     let (wrong_count, wrong) = match &alarm.symptom {
         Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, &oracle, outputs),
@@ -71,6 +75,7 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
         steps: variant.log().steps().len(),
         steps_before_shrinking: first_steps,
         shrink_runs,
+        reduce_runs,
         kinds: variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect(),
         instructions: Sizes {
             original: size(&original),
@@ -79,7 +84,7 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
         },
         wrong_count,
         wrong,
-        location: None,
+        location,
         log,
         frames,
     };

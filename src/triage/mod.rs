@@ -2,23 +2,33 @@
 
 mod confirm;
 mod describe;
+mod draft;
+mod locate;
 mod probe;
+mod reduce;
 mod signature;
+mod trial;
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use spvfuzz_engine::{Interest, Shader, Variant};
+use spvfuzz_harness::amber;
 use spvfuzz_harness::executor::Phase;
 
 use crate::report::{Evidence, Finding, Reproduced};
 use crate::rig::{Alarm, Case, Halt, Manner, Oracle, Rig, Symptom};
 use confirm::Standing;
 use probe::Probe;
+use reduce::Stage;
 pub use signature::{Kind, Signature};
+use trial::{Demand, Failing, Trial};
 
 /// How many of the device's time limits shrinking may use up at least, so that a hang shrinks too.
 const MIN_SHRINK_TIMEOUTS: u32 = 12;
+/// Locating the fault gets this many runs, and this share of the time for reducing on top of it.
+const LOCATING_RUNS: usize = 24;
+const LOCATING_SHARE: u32 = 4;
 
 /// An alarm, with all that led to it.
 pub struct Suspect<'a> {
@@ -50,14 +60,9 @@ pub struct Inquiry {
     shrink_runs: usize,
     variant: Variant,
     alarm: Alarm,
-    reduced: Option<Reduced>,
-}
-
-/// A smaller case that fails alike, with its own oracle.
-struct Reduced {
-    case: Case,
-    oracle: Oracle,
-    alarm: Alarm,
+    reduced: Option<Stage>,
+    /// How many smaller shaders were run on the device.
+    reduce_runs: usize,
 }
 
 impl Suspect<'_> {
@@ -122,6 +127,7 @@ impl Suspect<'_> {
             variant,
             alarm,
             reduced: None,
+            reduce_runs: 0,
         };
         Ok(Verdict::Suspicious(Box::new(inquiry)))
     }
@@ -183,20 +189,74 @@ impl Inquiry {
         })
     }
 
-    /// Reduces the shader itself, within a budget of time.
+    fn shrunk(&self) -> Failing {
+        let case = self.original.with_variant(&self.variant);
+        Failing { case, oracle: self.oracle.clone(), alarm: self.alarm.clone() }
+    }
+
+    /// Reduces the shader itself within a budget of time, and looks for the fault in what is left.
     pub fn reduce(&mut self, budget: Duration, rig: &mut Rig<'_>) -> Result<(), Halt> {
-        let _ = (budget, rig);
+        if !self.is_confirmed() || budget.is_zero() {
+            return Ok(());
+        }
+        let shrunk = self.shrunk();
+        let demand = if Kind::of(&self.alarm.symptom) == Kind::Mismatch {
+            Demand::Comparable
+        } else if matches!(self.oracle, Oracle::CompileOnly)
+            || self.probe.is_about_compiling()
+            || self.probe.clone().fails_in_compiling(&shrunk.case, rig)?
+        {
+            Demand::Valid
+        } else {
+            Demand::Defined
+        };
+        let mut trial = Trial::new(self.probe.search(budget, rig), demand, &shrunk.case.job);
+        let stages = reduce::reduce(&shrunk, &mut trial);
+        // If the work is halted from here on, this is what is saved.
+        self.reduced = stages.last().cloned();
+        self.reduce_runs = trial.finish()?;
+        self.reduced = self.last_that_stands(stages, rig)?;
+        self.locate(budget / LOCATING_SHARE, rig)
+    }
+
+    /// Goes back through the stages in strides that double.
+    fn last_that_stands(
+        &self,
+        mut stages: Vec<Stage>,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<Stage>, Halt> {
+        let mut stride = 0;
+        while let Some(mut stage) = stages.pop() {
+            let Failing { case, oracle, alarm } = &mut stage.failing;
+            let is_writable = amber::write(&case.job).is_ok();
+            if is_writable && let Some(again) = self.stands(case, oracle, rig)? {
+                *alarm = again;
+                return Ok(Some(stage));
+            }
+            stages.truncate(stages.len().saturating_sub(stride));
+            stride = stride * 2 + 1;
+        }
+        Ok(None)
+    }
+
+    /// Looks harder than reduction did, unless that has found the wrong values of this very shader.
+    fn locate(&mut self, budget: Duration, rig: &mut Rig<'_>) -> Result<(), Halt> {
+        let Some(Stage { failing, departures }) = &mut self.reduced else { return Ok(()) };
+        if departures.as_ref().is_none_or(Vec::is_empty) {
+            let search = self.probe.search(budget, rig);
+            let mut trial = Trial::new(search, Demand::Comparable, &failing.case.job);
+            *departures = locate::departures(failing, LOCATING_RUNS, &mut trial).ok();
+            self.reduce_runs += trial.finish()?;
+        }
         Ok(())
     }
 
     /// What the finding is grouped by.
     pub fn signature(&self) -> Signature {
-        let case = self
-            .reduced
-            .as_ref()
-            .map_or_else(|| self.original.with_variant(&self.variant), |r| r.case.clone());
-        Signature::of_symptom(&self.alarm)
-            .unwrap_or_else(|| Signature::of_miscompiled(case.words()))
+        Signature::of_symptom(&self.alarm).unwrap_or_else(|| match &self.reduced {
+            Some(stage) => Signature::of_miscompiled(stage.failing.case.words()),
+            None => Signature::of_miscompiled(self.variant.words()),
+        })
     }
 
     pub fn describe(self, rig: &mut Rig<'_>) -> Result<(Finding, Evidence), Halt> {

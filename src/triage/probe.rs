@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use spvfuzz_engine::Interest;
+use spvfuzz_harness::executor::DeviceInfo;
 
 use super::{Kind, Signature};
 use crate::report::Reproduced;
@@ -177,19 +178,37 @@ pub struct Search<'s, 'r> {
     halt: Option<Halt>,
 }
 
+/// The time is up, or the work has to halt.
+pub struct Stopped;
+
 impl Search<'_, '_> {
-    pub fn ask(&mut self, case: &Case, oracle: &Oracle) -> Interest {
+    pub fn device(&self) -> &DeviceInfo {
+        self.rig.info(self.probe.device())
+    }
+
+    pub fn go_on(&mut self) -> Result<(), Stopped> {
+        if self.rig.setup.is_interrupted() {
+            self.halt.get_or_insert(Halt::Interrupted);
+        }
         if self.halt.is_some() || self.start.elapsed() > self.budget {
-            return Interest::Stop;
+            Err(Stopped)
+        } else {
+            Ok(())
         }
+    }
+
+    /// The alarm that a case raises, if it fails as the first did.
+    pub fn alarm(&mut self, case: &Case, oracle: &Oracle) -> Result<Option<Alarm>, Stopped> {
+        self.go_on()?;
         self.candidates += 1;
-        match self.probe.persistently(case, oracle, self.probe.manner, self.rig) {
-            Ok(alarm) => alarm.is_some().into(),
-            Err(halt) => {
-                self.halt = Some(halt);
-                Interest::Stop
-            }
-        }
+        self.probe.persistently(case, oracle, self.probe.manner, self.rig).map_err(|halt| {
+            self.halt = Some(halt);
+            Stopped
+        })
+    }
+
+    pub fn ask(&mut self, case: &Case, oracle: &Oracle) -> Interest {
+        self.alarm(case, oracle).map_or(Interest::Stop, |alarm| alarm.is_some().into())
     }
 
     /// How many candidates were run.

@@ -173,6 +173,13 @@ impl<'a> Editor<'a> {
         if let Some(result) = self[handle].result {
             self.forget(result);
         }
+        // A source line holds for the instructions that follow too.
+        if let Some(next) =
+            self.next(handle).filter(|next| self.slots[next.index()].lines.is_empty())
+        {
+            let lines = std::mem::take(&mut self.module.slots[handle.index()].lines);
+            self.module.slots[next.index()].lines = lines;
+        }
         self.detach(handle);
         self.unlink(handle);
     }

@@ -1,0 +1,293 @@
+//! Finds the first instruction whose value on the device departs from the reference.
+//!
+//! The shader is made to append the values of one invocation to a log. The reference judges that
+//! shader as it would any other, so the first wrong word of the log is a proven wrong value.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
+use spvfuzz_harness::tools;
+use spvfuzz_ir::spirv::StorageClass;
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
+use spvfuzz_reference::{Invocation, InvocationId, Mismatch};
+
+use super::draft::{
+    Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
+};
+use super::probe::Stopped;
+use super::trial::{Failing, Trial};
+use crate::report::Location;
+
+/// Watching more instructions than this at once makes a shader slow to compile.
+const MAX_WATCHED: usize = 64;
+const MAX_ENTRIES: u32 = 2048;
+const MAX_INVOCATIONS: u32 = 1 << 16;
+/// Logging multiplies the steps that a shader takes by no more than this.
+const STEP_FACTOR: u64 = 32;
+
+/// An entry of the log is the id, then eight integer words, then four floats.
+const FIRST_FLOAT: u32 = 9;
+const ENTRY_WORDS: u32 = 13;
+const ENTRY_BYTES: usize = ENTRY_WORDS as usize * 4;
+
+#[derive(Clone, Debug)]
+pub struct Departure {
+    pub id: Id,
+    /// How many values the invocation had computed before.
+    time: usize,
+    invocation: Invocation,
+    expected: String,
+    actual: String,
+}
+
+/// The wrong values that `max_runs` runs bring to light, the earliest first and one for each id.
+pub fn departures(
+    failing: &Failing,
+    max_runs: usize,
+    trial: &mut Trial<'_, '_>,
+) -> Result<Vec<Departure>, Stopped> {
+    let Some(subject) = Subject::new(failing, trial) else { return Ok(Vec::new()) };
+    let mut seen = FxHashSet::default();
+    let mut ids = subject.sequence.clone();
+    ids.retain(|&id| seen.insert(id) && is_watchable(&subject.draft.module, id));
+    let mut groups: VecDeque<&[Id]> = ids.chunks(MAX_WATCHED).collect();
+    let mut found: Vec<Departure> = Vec::new();
+    for _ in 0..max_runs {
+        let Some(group) = groups.pop_front() else { break };
+        // A value that is first computed after a wrong one cannot be the first to be wrong.
+        let start = subject.sequence.iter().position(|&id| id == group[0]);
+        if found.iter().any(|earlier| Some(earlier.time) < start) {
+            continue;
+        }
+        match subject.watch(group, trial)? {
+            Some(more) => found.extend(more),
+            // Watching hid the bug. Fewer values disturb the compiler less.
+            None if group.len() > 1 => groups.extend(group.chunks(group.len().div_ceil(2))),
+            None => {}
+        }
+    }
+    found.sort_by_key(|departure| departure.time);
+    seen.clear();
+    found.retain(|departure| seen.insert(departure.id));
+    Ok(found)
+}
+
+fn is_watchable(module: &Module, id: Id) -> bool {
+    let is_number = |ty: Id| {
+        let kind = module.lane_kind(ty);
+        matches!(kind, TypeKind::Bool | TypeKind::Int { .. } | TypeKind::Float { .. })
+    };
+    module.type_of(id).is_some_and(|ty| module.is_plain(ty) && is_number(ty))
+        && module.place_after(id).is_some()
+}
+
+/// The invocation that is followed.
+struct Subject<'a> {
+    failing: &'a Failing,
+    draft: Draft,
+    invocation: Invocation,
+    /// The ids whose values it computes, in order and with repeats.
+    sequence: Vec<Id>,
+}
+
+impl<'a> Subject<'a> {
+    fn new(failing: &'a Failing, trial: &Trial<'_, '_>) -> Option<Self> {
+        let (invocation, shader) = (failing.culprit()?, failing.case.shader);
+        let trace = trial.trace(failing, shader)?.trace;
+        let sequence = trace.sequence.into_iter().map(|(id, _)| id).collect();
+        Some(Self { failing, draft: Draft::open(&failing.case, shader)?, invocation, sequence })
+    }
+
+    /// The wrong values among `ids`, or `None` if the output is right when they are watched.
+    fn watch(
+        &self,
+        ids: &[Id],
+        trial: &mut Trial<'_, '_>,
+    ) -> Result<Option<Vec<Departure>>, Stopped> {
+        let times = (0..self.sequence.len()).filter(|&time| ids.contains(&self.sequence[time]));
+        let times: Vec<usize> = times.take(MAX_ENTRIES as usize).collect();
+        let Some(draft) = self.with_log(ids, times.len() as u32) else {
+            return Ok(Some(Vec::new()));
+        };
+        let limit = self.failing.step_limit() * STEP_FACTOR;
+        let Some(run) = trial.run(&draft, limit, false)? else { return Ok(None) };
+        let observations = draft.job.observations();
+        let is_log = |index: usize| observations[index].buffer + 1 == draft.job.buffers.len();
+        if run.mismatches().all(|(index, _)| is_log(index)) {
+            return Ok(None);
+        }
+        let mut found = Vec::new();
+        for (_, wrong) in run.mismatches().filter(|(index, _)| is_log(*index)) {
+            let Some(&time) = times.get(wrong.offset / ENTRY_BYTES) else { break };
+            found.push(self.departure(time, &wrong));
+            // From a wrong id on, the two logs are out of step.
+            if wrong.offset % ENTRY_BYTES == 0 {
+                break;
+            }
+        }
+        Ok(Some(found))
+    }
+
+    fn departure(&self, time: usize, wrong: &Mismatch) -> Departure {
+        let (id, module) = (self.sequence[time], &self.draft.module);
+        let word = (wrong.offset % ENTRY_BYTES / 4) as u32;
+        let part = module.type_of(id).map_or(String::new(), |ty| name_of_word(module, ty, word));
+        let (expected, actual) = match word {
+            0 => ("to be reached".to_owned(), "another path was taken".to_owned()),
+            _ => (
+                format!("{}{part}", wrong.allowed),
+                format!("{}{part}", wrong.allowed.show(wrong.actual, wrong.bits)),
+            ),
+        };
+        Departure { id, time, invocation: self.invocation, expected, actual }
+    }
+
+    /// The shader with a log of `entries` values. What is past its end, and all that the other
+    /// invocations compute, goes to spare entries: one for each invocation, so that none race.
+    fn with_log(&self, ids: &[Id], entries: u32) -> Option<Draft> {
+        let mut draft = self.draft.clone();
+        let grid = draft.grid()?;
+        let invocations = grid[0].checked_mul(grid[1])?.checked_mul(grid[2])?;
+        let length = entries + 1 + Some(invocations).filter(|&n| n <= MAX_INVOCATIONS)?;
+        let entry_point = *draft.interface(draft.stage()?)?.functions.first()?;
+        let start = draft.module.block_start(draft.module.function(entry_point).blocks()[0]);
+        let index = draft.invocation_index(start)?;
+        let followed = self.followed_index(grid)?;
+        let (kind, ty) = (DescriptorKind::Storage, DataType::scalar(ScalarType::Uint(32)));
+        let binding = draft.bind("log", kind, ty, vec![0; length as usize * ENTRY_BYTES]);
+        let mut edit = draft.edit();
+        let log = Log::declare(&mut edit, binding, entries);
+        log.open(&mut edit, start, index, followed);
+        let places: Option<Vec<InstRef>> = ids.iter().map(|&id| edit.place_after(id)).collect();
+        for (&id, at) in ids.iter().zip(places?) {
+            log.append(&mut edit, at, id)?;
+        }
+        edit.complete_interfaces();
+        Some(draft)
+    }
+
+    fn followed_index(&self, grid: [u32; 3]) -> Option<u32> {
+        let [x, y, z] = match self.invocation.id {
+            InvocationId::Compute { workgroup, local } => {
+                let size = self.draft.workgroup_size()?;
+                [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis])
+            }
+            InvocationId::Fragment { x, y } => [x, y, 0],
+            InvocationId::Vertex { .. } => return None,
+        };
+        Some((z * grid[1] + y) * grid[0] + x)
+    }
+}
+
+/// Which part of a value a word of its entry holds, or nothing if it holds all.
+fn name_of_word(module: &Module, ty: Id, word: u32) -> String {
+    let (index, is_wide) = match module.lane_kind(ty) {
+        TypeKind::Float { .. } => (word.saturating_sub(FIRST_FLOAT), false),
+        kind => (word.saturating_sub(1), matches!(kind, TypeKind::Int { width: 64, .. })),
+    };
+    let lane = format!("component {}", if is_wide { index / 2 } else { index });
+    match (module.lanes(ty).1 > 1, is_wide.then_some(["low", "high"][index as usize % 2])) {
+        (true, Some(half)) => format!(" in the {half} half of {lane}"),
+        (true, None) => format!(" in {lane}"),
+        (false, Some(half)) => format!(" in the {half} half"),
+        (false, None) => String::new(),
+    }
+}
+
+/// The log's part of a shader.
+struct Log {
+    buffer: Id,
+    /// A private variable with the index of the next entry.
+    cursor: Id,
+    entries: u32,
+    uint: Id,
+    boolean: Id,
+}
+
+impl Log {
+    fn declare(edit: &mut Editor<'_>, binding: u32, entries: u32) -> Self {
+        let [uint, float, boolean] = [Type::U32, Type::F32, Type::Bool].map(|ty| edit.type_id(&ty));
+        let member = |word| (if word < FIRST_FLOAT { uint } else { float }, word * 4);
+        let entry = laid_out_struct(edit, &Vec::from_iter((0..ENTRY_WORDS).map(member)));
+        let array = runtime_array(edit, entry, ENTRY_BYTES as u32);
+        let buffer =
+            buffer_variable(edit, "log", (DescriptorKind::Storage, binding), &[(array, 0)]);
+        let cursor = edit.add_global_variable(StorageClass::Private, uint, None);
+        Self { buffer, cursor, entries, uint, boolean }
+    }
+
+    fn open(&self, edit: &mut Editor<'_>, at: InstRef, index: Id, followed: u32) {
+        let [followed, spares, zero] = [followed, self.entries + 1, 0].map(|n| edit.u32(n));
+        let is_followed = edit.value(at, Op::IEqual, self.boolean, [index, followed]);
+        let spare = edit.value(at, Op::IAdd, self.uint, [index, spares]);
+        let first = edit.value(at, Op::Select, self.uint, [is_followed, zero, spare]);
+        edit.statement(at, Op::Store, [self.cursor, first]);
+    }
+
+    fn append(&self, edit: &mut Editor<'_>, at: InstRef, id: Id) -> Option<()> {
+        let (entry, end) = (edit.value(at, Op::Load, self.uint, [self.cursor]), self.entries);
+        let [end, zero, tag] = [end, 0, id.0].map(|n| edit.u32(n));
+        let has_room = edit.value(at, Op::ULessThan, self.boolean, [entry, end]);
+        let step = bool_to_uint(edit, at, has_room);
+        let next = edit.value(at, Op::IAdd, self.uint, [entry, step]);
+        edit.statement(at, Op::Store, [self.cursor, next]);
+        let (lane_type, lanes) = edit.lanes(edit.type_of(id)?);
+        let is_float = matches!(edit.type_kind(lane_type), TypeKind::Float { .. });
+        let mut words = Vec::new();
+        for lane in 0..lanes {
+            let scalar = if lanes == 1 { id } else { extract(edit, at, lane_type, id, lane) };
+            words.extend(self.to_words(edit, at, scalar));
+        }
+        let members = (if is_float { FIRST_FLOAT } else { 1 }..).zip(words);
+        std::iter::once((0, tag)).chain(members).try_for_each(|(member, value)| {
+            let path = [zero, entry, edit.u32(member)];
+            store_at(edit, at, (self.buffer, &path), value)
+        })
+    }
+
+    /// A scalar as one 32-bit float, or as one or two 32-bit integers.
+    fn to_words(&self, edit: &mut Editor<'_>, at: InstRef, scalar: Id) -> Vec<Id> {
+        vec![match edit.value_kind(scalar) {
+            TypeKind::Bool => bool_to_uint(edit, at, scalar),
+            TypeKind::Float { width: 32 } | TypeKind::Int { width: 32, signed: false } => scalar,
+            TypeKind::Float { .. } => {
+                let float = edit.type_id(&Type::F32);
+                edit.value(at, Op::FConvert, float, [scalar])
+            }
+            TypeKind::Int { width: 32, .. } => edit.value(at, Op::Bitcast, self.uint, [scalar]),
+            TypeKind::Int { width: 64, .. } => {
+                let pair = edit.vector_type(self.uint, 2);
+                let halves = edit.value(at, Op::Bitcast, pair, [scalar]);
+                return (0..2).map(|half| extract(edit, at, self.uint, halves, half)).collect();
+            }
+            _ => edit.value(at, Op::UConvert, self.uint, [scalar]),
+        }]
+    }
+}
+
+fn extract(edit: &mut Editor<'_>, at: InstRef, ty: Id, vector: Id, lane: u32) -> Id {
+    edit.insert_value(at, Inst::typed(Op::CompositeExtract, ty, [vector]).with_literals([lane]))
+}
+
+impl Departure {
+    pub fn location(&self, words: &[u32]) -> Option<Location> {
+        let module = Module::from_words(words).ok()?;
+        let def = module.def_ref(self.id)?;
+        Some(Location {
+            instruction: disassembly_of(self.id, words).unwrap_or_else(|| module[def].to_string()),
+            source_line: module.source_line(def).map(|line| line.to_string()),
+            invocation: self.invocation.to_string(),
+            expected: self.expected.clone(),
+            actual: self.actual.clone(),
+        })
+    }
+}
+
+/// The line that defines an id, with the names that it has in the reproducer.
+fn disassembly_of(id: Id, words: &[u32]) -> Option<String> {
+    let (raw, start) = (tools::disassemble_with_raw_ids(words).ok()?, format!("{id} = "));
+    // Counted from the end, since embedded source text may hold anything.
+    let line = raw.lines().rev().position(|line| line.trim_start().starts_with(&start))?;
+    Some(tools::disassemble(words).ok()?.lines().nth_back(line)?.trim().to_owned())
+}

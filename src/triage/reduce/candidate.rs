@@ -1,0 +1,118 @@
+//! A draft with some changes made to it, and how big it is.
+
+use std::collections::BTreeSet;
+use std::rc::Rc;
+
+use rustc_hash::FxHashSet;
+use spvfuzz_ir::{Editor, Id, InstRef, Op, Place, Section};
+
+use super::known::Known;
+use super::{declarations, hidden, mend, sweep};
+use crate::triage::draft::Draft;
+
+/// An instruction of a function is worth this many declarations.
+const BODY_WEIGHT: u64 = 3;
+
+type Apply = dyn Fn(&mut Candidate) -> Option<()>;
+
+/// One way to make a case smaller. It gives `None`, before it edits anything, if it does not fit.
+pub struct Change {
+    site: Option<InstRef>,
+    apply: Box<Apply>,
+}
+
+impl Change {
+    pub fn new(apply: impl Fn(&mut Candidate) -> Option<()> + 'static) -> Self {
+        Self { site: None, apply: Box::new(apply) }
+    }
+
+    /// A change that is dropped once the instruction `site` is gone.
+    pub fn at(site: InstRef, apply: impl Fn(&mut Candidate) -> Option<()> + 'static) -> Self {
+        Self { site: Some(site), apply: Box::new(apply) }
+    }
+
+    /// The same for one that only edits instructions.
+    pub fn edit(site: InstRef, apply: impl Fn(&mut Editor<'_>) -> Option<()> + 'static) -> Self {
+        Self::at(site, move |candidate| apply(&mut candidate.draft.edit()))
+    }
+
+    pub fn applies_to(&self, candidate: &Candidate) -> bool {
+        self.site.is_none_or(|site| candidate.draft.module.place(site) != Place::Removed)
+    }
+}
+
+#[derive(Clone)]
+pub struct Candidate {
+    pub draft: Draft,
+    pub known: Rc<Known>,
+    /// Code that was dead before the pass. The bug may lie in it, so it stays until released.
+    pub spared: FxHashSet<InstRef>,
+    /// Functions whose edges have changed, and which need mending.
+    pub reshaped: BTreeSet<Id>,
+    /// Instructions that are to read their values from a buffer.
+    pub to_hide: Vec<InstRef>,
+}
+
+/// Compared field by field. Every kept candidate has a lower one, so reduction ends.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cost {
+    invocations: u64,
+    instructions: u64,
+    detail: usize,
+    job: usize,
+}
+
+impl Candidate {
+    pub fn new(draft: Draft, known: Rc<Known>) -> Self {
+        let spared = sweep::dead(&draft.module, &FxHashSet::default()).into_iter().collect();
+        Self { draft, known, spared, reshaped: BTreeSet::new(), to_hide: Vec::new() }
+    }
+
+    /// With these changes, and without what only the changed code needed. `None` if none fits.
+    pub fn with(&self, changes: &[Change]) -> Option<Self> {
+        let mut next = self.clone();
+        let mut is_changed = false;
+        for change in changes {
+            is_changed |= change.applies_to(&next) && (change.apply)(&mut next).is_some();
+        }
+        is_changed.then_some(())?;
+        for function in std::mem::take(&mut next.reshaped) {
+            mend::function(&mut next.draft.edit(), function, &next.known);
+        }
+        if !next.to_hide.is_empty() {
+            hidden::repack(&mut next)?;
+        }
+        let mut edit = next.draft.edit();
+        sweep::remove_dead(&mut edit, &next.spared);
+        edit.complete_interfaces();
+        Some(next)
+    }
+
+    pub fn cost(&self) -> Cost {
+        let Draft { job, module, .. } = &self.draft;
+        let (mut instructions, mut detail) = (0, 0);
+        for handle in module.all_insts() {
+            let inst = &module[handle];
+            instructions += match module.place(handle) {
+                Place::Section(Section::Names) => 0,
+                Place::Section(_) => 1,
+                _ => BODY_WEIGHT,
+            };
+            let is_special = declarations::hint_operand(inst).is_some()
+                || matches!(inst.op, Op::SpecConstantComposite | Op::Kill | Op::Unreachable);
+            detail += inst.operands.len() + usize::from(is_special);
+        }
+        let bytes = job.buffers.iter().map(|buffer| {
+            buffer.bytes.len() + buffer.bytes.iter().filter(|&&byte| byte != 0).count()
+        });
+        let bindings = job.pipelines.iter().map(|pipeline| 1 + pipeline.bindings.len());
+        let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
+        let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
+        Cost {
+            invocations: self.draft.invocations(),
+            instructions,
+            detail,
+            job: bytes.chain(parts).sum::<usize>() + job.samplers.len(),
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Passes that remove hints, decorations, capabilities and debug information.
+
+use spvfuzz_ir::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess};
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind};
+
+use super::{Change, Context};
+
+/// `DebugLine` in NonSemantic.Shader.DebugInfo.100.
+const DEBUG_LINE: u32 = 103;
+
+/// Non-semantic instructions mention nearly every id, and would keep it. Only their lines stay.
+pub fn debug_info(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let mut imports = module.section_insts(Section::Imports);
+    if !imports.any(|import| import.string(0).starts_with("NonSemantic.")) {
+        return Vec::new();
+    }
+    // Some compilers put such instructions between blocks, where they are kept as lines are.
+    let strip = |drops_lines| Change::new(move |it| strip(&mut it.draft.edit(), drops_lines));
+    vec![strip(false), strip(true)]
+}
+
+fn strip(edit: &mut Editor<'_>, drops_lines: bool) -> Option<()> {
+    let notes: Vec<InstRef> =
+        edit.all_insts().filter(|&i| edit.is_non_semantic(&edit[i])).collect();
+    notes.first()?;
+    if drops_lines {
+        edit.remove_lines();
+    }
+    let lines: Vec<Option<Inst>> = notes.iter().map(|&note| as_line(edit, &edit[note])).collect();
+    let files: Vec<Id> = lines.iter().flatten().filter_map(|line| line.id(0)).collect();
+    let mut texts: Vec<Id> = notes.iter().flat_map(|&note| edit[note].ids()).collect();
+    texts.retain(|id| edit.op_of(*id) == Some(Op::String) && !files.contains(id));
+    for (note, line) in notes.into_iter().zip(lines).rev() {
+        match line {
+            Some(line) => edit.replace(note, line),
+            None => edit.remove(note),
+        }
+    }
+    for text in texts {
+        if let Some(def) = edit.def_ref(text).filter(|_| edit.uses(text).is_empty()) {
+            edit.remove(def);
+        }
+    }
+    Some(())
+}
+
+fn as_line(module: &Module, note: &Inst) -> Option<Inst> {
+    let set = module.ext_set(note).filter(|_| note.literal(1) == Some(DEBUG_LINE))?;
+    let file = module.def(note.id(2)?)?.id(2).filter(|_| set.ends_with("DebugInfo.100"))?;
+    Some(Inst::new(Op::Line, [file]).with_literals([module.constant_u32(note.id(3)?)?, 0]))
+}
+
+/// The index of an instruction's mask of hints, if it has one that is not empty.
+pub fn hint_operand(inst: &Inst) -> Option<usize> {
+    let index = match inst.op {
+        Op::Function => 0,
+        Op::SelectionMerge | Op::Load => 1,
+        Op::LoopMerge | Op::Store | Op::CopyMemory => 2,
+        _ => return None,
+    };
+    inst.literal(index).filter(|&mask| mask != 0).map(|_| index)
+}
+
+pub fn hints(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let optional = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::ALIGNED;
+    let clear = |handle: InstRef| {
+        let (inst, index) = (&module[handle], hint_operand(&module[handle])?);
+        let is_access = !inst.is_merge() && inst.op != Op::Function;
+        // The other bits of an access are the memory model's.
+        inst.literal(index).filter(|mask| !is_access || mask & !optional.bits() == 0)?;
+        Some(Change::edit(handle, move |edit| {
+            edit.modify(handle, |inst| {
+                inst.operands[index] = Operand::Literal(0);
+                if inst.op != Op::Function {
+                    inst.operands.truncate(index + usize::from(!is_access));
+                }
+            });
+            Some(())
+        }))
+    };
+    module.all_insts().filter_map(clear).collect()
+}
+
+pub fn declarations(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let entry_name = context.draft.stage().map(|stage| stage.entry_point.as_str());
+    let spare_entries = module.entry_points().filter(|it| Some(it.name.as_str()) != entry_name);
+    let entries = spare_entries.map(|entry| {
+        Change::edit(entry.inst, move |edit| {
+            let modes = edit.section(Section::ExecutionModes).to_vec().into_iter();
+            let own = Vec::from_iter(modes.filter(|&it| edit[it].id(0) == Some(entry.function)));
+            own.into_iter().chain([entry.inst]).for_each(|inst| edit.remove(inst));
+            Some(())
+        })
+    });
+    let insts = Vec::from_iter(module.all_insts().filter(|&it| module.function_of(it).is_none()));
+    let simplified = insts.iter().rev().filter_map(|&inst| simplify(module, inst));
+    let optional = insts.iter().filter(|&&inst| is_optional(module, &module[inst]));
+    let removed = optional.map(|&inst| {
+        Change::edit(inst, move |edit| {
+            edit.remove(inst);
+            Some(())
+        })
+    });
+    entries.chain(simplified).chain(removed).collect()
+}
+
+/// Whether the validator or the reference would notice if it were wrongly left out.
+fn is_optional(module: &Module, inst: &Inst) -> bool {
+    match inst.op {
+        Op::Extension | Op::Source | Op::SourceContinued | Op::SourceExtension => true,
+        Op::ModuleProcessed => true,
+        Op::Capability => inst
+            .literal(0)
+            .and_then(Capability::from_u32)
+            .is_some_and(|it| it != Capability::Shader && !may_be_needed_unchecked(module, it)),
+        Op::ExecutionMode => !matches!(
+            inst.literal(1).and_then(ExecutionMode::from_u32),
+            None | Some(ExecutionMode::LocalSize | ExecutionMode::OriginUpperLeft)
+        ),
+        Op::Decorate | Op::DecorateString => is_optional_decoration(inst, 1),
+        Op::MemberDecorate | Op::MemberDecorateString => is_optional_decoration(inst, 2),
+        _ => false,
+    }
+}
+
+/// Those that make an access safe, such as `Coherent`, `Aliased` and `NonUniform`, always stay.
+fn is_optional_decoration(inst: &Inst, index: usize) -> bool {
+    use Decoration::*;
+    match inst.literal(index).and_then(Decoration::from_u32) {
+        Some(BuiltIn) => inst.literal(index + 1) == Some(self::BuiltIn::WorkgroupSize as u32),
+        decoration => matches!(
+            decoration,
+            Some(
+                RelaxedPrecision
+                    | NoContraction
+                    | NoSignedWrap
+                    | NoUnsignedWrap
+                    | Restrict
+                    | NonWritable
+                    | NonReadable
+                    | Invariant
+                    | UserSemantic
+                    | UserTypeGOOGLE
+            )
+        ),
+    }
+}
+
+/// The validator does not check every use of images, descriptor arrays and variable pointers.
+fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
+    let name = format!("{capability:?}");
+    let mut insts = module.all_insts().map(|inst| &module[inst]);
+    if name.starts_with("VariablePointers") {
+        let makes_pointer = |inst: &Inst| {
+            !matches!(inst.op, Op::Variable | Op::AccessChain | Op::InBoundsAccessChain)
+                && inst
+                    .ty
+                    .is_some_and(|ty| matches!(module.type_kind(ty), TypeKind::Pointer { .. }))
+        };
+        insts.any(makes_pointer)
+    } else if name.contains("Indexing") {
+        insts.any(|inst| inst.result.is_some_and(|id| module.is_descriptor_array(id)))
+    } else {
+        name.contains("Image") && insts.any(|inst| inst.op == Op::TypeImage)
+    }
+}
+
+/// Makes a constant plain or null, and takes the last member off a struct.
+fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
+    let (inst, id) = (&module[handle], module[handle].result?);
+    let is_aggregate = matches!(module.value_kind(id), TypeKind::Array { .. } | TypeKind::Struct);
+    let op = match inst.op {
+        Op::TypeStruct => return Some(Change::edit(handle, move |it| shorten(it, handle, id))),
+        Op::SpecConstant => Op::Constant,
+        Op::SpecConstantTrue => Op::ConstantTrue,
+        Op::SpecConstantFalse => Op::ConstantFalse,
+        Op::SpecConstantOp | Op::SpecConstantComposite | Op::Undef => Op::ConstantNull,
+        Op::ConstantComposite if is_aggregate => Op::ConstantNull,
+        _ => return None,
+    };
+    Some(Change::edit(handle, move |edit| {
+        remove_annotations(edit, id, |it| it.op == Op::Decorate);
+        edit.modify(handle, |inst| {
+            inst.op = op;
+            inst.operands.retain(|_| op == Op::Constant);
+        });
+        Some(())
+    }))
+}
+
+fn remove_annotations(edit: &mut Editor<'_>, id: Id, is_meant: impl Fn(&Inst) -> bool) {
+    let mut users = edit.uses(id).to_vec();
+    users.retain(|&user| is_meant(&edit[user]));
+    users.into_iter().for_each(|user| edit.remove(user));
+}
+
+/// Drops the members after the last that an access chain of one of the struct's variables names.
+fn shorten(edit: &mut Editor<'_>, handle: InstRef, ty: Id) -> Option<()> {
+    let globals = edit.section_insts(Section::Globals).filter_map(|inst| inst.result);
+    let variables = globals.filter(|&id| edit.pointee(id).is_some_and(|(_, it)| it == ty));
+    let member =
+        |inst: &Inst| edit.constant_u32(inst.id(1).filter(|_| inst.op == Op::AccessChain)?);
+    let uses = variables.flat_map(|variable| edit.operand_uses(variable));
+    let named: Option<Vec<u32>> = uses.map(|usage| member(&edit[usage.inst])).collect();
+    let last = named?.into_iter().max().filter(|&last| Some(last + 1) < edit.part_count(ty))?;
+    remove_annotations(edit, ty, |inst| {
+        matches!(inst.op, Op::MemberName | Op::MemberDecorate) && inst.literal(1) > Some(last)
+    });
+    edit.modify(handle, |inst| inst.operands.truncate(last as usize + 1));
+    Some(())
+}

@@ -1,0 +1,135 @@
+//! Reads values from a uniform buffer. Unlike a constant, that cuts off the code that computed a
+//! value and still leaves the compiler unable to fold the code that uses it.
+
+use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
+use spvfuzz_ir::spirv::{Decoration, StorageClass};
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind};
+
+use super::values::plain_values;
+use super::{Candidate, Change, Context};
+use crate::triage::draft::{Draft, buffer_variable};
+
+const NAME: &str = "seen_values";
+
+pub fn values(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let hide = |(inst, _)| Change::at(inst, move |candidate| hide(candidate, inst));
+    plain_values(module).filter(|&(inst, _)| can_hide(module, inst)).map(hide).collect()
+}
+
+/// The value is read from the buffer once the candidate is complete.
+pub fn hide(candidate: &mut Candidate, inst: InstRef) -> Option<()> {
+    can_hide(&candidate.draft.module, inst).then(|| candidate.to_hide.push(inst))
+}
+
+fn can_hide(module: &Module, inst: InstRef) -> bool {
+    let is_storable = |ty| match module.lane_kind(ty) {
+        TypeKind::Int { width, .. } | TypeKind::Float { width } => width >= 32,
+        _ => module.type_kind(ty) == TypeKind::Bool,
+    };
+    let is_hidden = module[inst].op == Op::Load
+        && module[inst].id(0).is_some_and(|id| is_the_buffer(module, module.pointer_root(id)));
+    module[inst].ty.is_some_and(is_storable) && !is_hidden
+}
+
+fn is_the_buffer(module: &Module, id: Id) -> bool {
+    module.is_global_variable(id) && module.debug_name(id).as_deref() == Some(NAME)
+}
+
+/// One member of the buffer, and the access chain that reads it.
+struct Member {
+    chain: InstRef,
+    ty: Id,
+    bytes: Vec<u8>,
+}
+
+/// Lays the buffer out anew, with the members that are still read and those that are to be.
+pub fn repack(candidate: &mut Candidate) -> Option<()> {
+    let Candidate { draft, known, to_hide, .. } = candidate;
+    let globals = draft.module.section_insts(Section::Globals).filter_map(|inst| inst.result);
+    let old = globals.into_iter().find(|&id| is_the_buffer(&draft.module, id));
+    let bound = old.and_then(|old| bound_buffer(draft, old));
+    let mut members = match old.zip(bound) {
+        Some((old, (_, buffer))) => members_read(draft, old, &draft.job.buffers[buffer].bytes)?,
+        None => Vec::new(),
+    };
+    let mut edit = draft.edit();
+    for inst in std::mem::take(to_hide) {
+        if edit.block_of(inst).is_some() {
+            let bits = known.bits(&edit, edit[inst].result?);
+            members.push(read_instead(&mut edit, inst, &bits)?);
+        }
+    }
+    members.first()?;
+    let (mut bytes, mut layout) = (Vec::new(), Vec::new());
+    for member in &members {
+        bytes.resize(bytes.len().next_multiple_of(member.bytes.len().next_power_of_two()), 0);
+        layout.push((member.ty, bytes.len() as u32));
+        bytes.extend(&member.bytes);
+    }
+    let kind = DescriptorKind::Uniform;
+    let binding = match bound {
+        Some((binding, buffer)) => {
+            draft.job.buffers[buffer].bytes = bytes.into();
+            binding
+        }
+        None => draft.bind(NAME, kind, DataType::scalar(ScalarType::Uint(32)), bytes),
+    };
+    let mut edit = draft.edit();
+    let variable = buffer_variable(&mut edit, NAME, (kind, binding), &layout);
+    for (index, member) in (0..).zip(members) {
+        let operands = [variable, edit.u32(index)];
+        edit.modify(member.chain, |inst| {
+            inst.operands = operands.map(Into::into).into_iter().collect()
+        });
+    }
+    Some(())
+}
+
+/// The binding of a variable, and the index of the job's buffer that is bound there.
+fn bound_buffer(draft: &Draft, variable: Id) -> Option<(u32, usize)> {
+    let number = draft.module.decoration_value(variable, Decoration::Binding)?;
+    let mut bindings = draft.job.pipelines.iter().flat_map(|pipeline| &pipeline.bindings);
+    let binding = bindings.find(|each| (each.set, each.binding) == (0, number))?;
+    Some((number, binding.descriptors.first()?.buffer?))
+}
+
+fn members_read(draft: &Draft, variable: Id, bytes: &[u8]) -> Option<Vec<Member>> {
+    let module = &draft.module;
+    let block = module.pointee(variable)?.1;
+    let member = |chain: InstRef| {
+        let index = module.constant_u32(module[chain].id(1)?)?;
+        let ty = module.part_type(block, index)?;
+        let start = module.member_decoration_value(block, index, Decoration::Offset)? as usize;
+        let length = lane_bytes(module, ty) * module.lanes(ty).1 as usize;
+        Some(Member { chain, ty, bytes: bytes.get(start..start + length)?.to_vec() })
+    };
+    module.operand_uses(variable).into_iter().map(|usage| member(usage.inst)).collect()
+}
+
+fn lane_bytes(module: &Module, ty: Id) -> usize {
+    match module.lane_kind(ty) {
+        TypeKind::Int { width: 64, .. } | TypeKind::Float { width: 64 } => 8,
+        _ => 4,
+    }
+}
+
+/// Replaces an instruction with a load, through an access chain that has no operands yet.
+fn read_instead(edit: &mut Editor<'_>, inst: InstRef, bits: &[u64]) -> Option<Member> {
+    let (result, result_type) = (edit[inst].result?, edit[inst].ty?);
+    let is_bool = edit.type_kind(result_type) == TypeKind::Bool;
+    let ty = if is_bool { edit.type_id(&Type::U32) } else { result_type };
+    let (at, pointer) = (edit.place_after(result)?, edit.pointer_type(StorageClass::Uniform, ty));
+    let chain = edit.insert(at, Inst::typed::<Id>(Op::AccessChain, pointer, []));
+    let mut value = edit.value(at, Op::Load, ty, edit[chain].result);
+    if is_bool {
+        let zero = edit.u32(0);
+        value = edit.value(at, Op::INotEqual, result_type, [value, zero]);
+    }
+    edit.replace_uses(result, value);
+    edit.remove(inst);
+    let lanes = (0..edit.lanes(ty).1 as usize).map(|lane| bits.get(lane).copied().unwrap_or(0));
+    let width = lane_bytes(edit, ty);
+    let bytes = lanes.flat_map(|lane| lane.to_le_bytes().into_iter().take(width)).collect();
+    Some(Member { chain, ty, bytes })
+}

@@ -1,0 +1,201 @@
+//! Passes that cut down the commands, the invocations and the buffers.
+
+use spvfuzz_harness::job::{Command, Draw, ImageShape, Job};
+use spvfuzz_ir::spirv::{BuiltIn, ExecutionMode, StorageClass};
+use spvfuzz_ir::{Inst, InstRef, Op, Section};
+use spvfuzz_reference::InvocationId;
+
+use super::values::plain_values;
+use super::{Candidate, Change, Context, hidden, tidy};
+use crate::triage::draft::{Draft, pipeline_run_by};
+
+/// How many commands are tried one by one.
+const MAX_SINGLE_COMMANDS: usize = 32;
+
+fn on_job(apply: impl Fn(&mut Job) -> Option<()> + 'static) -> Change {
+    Change::new(move |candidate| apply(&mut candidate.draft.job))
+}
+
+/// Keeps the last command alone, with what the others left in the buffers; or else drops some.
+pub fn commands(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
+    let (count, inputs) = (draft.job.commands.len(), known.last_inputs.clone());
+    let only_last = |inputs: Vec<(usize, Vec<u8>)>| {
+        on_job(move |job| {
+            job.commands.drain(..job.commands.len().checked_sub(1).filter(|&n| n > 0)?);
+            for (buffer, bytes) in &inputs {
+                job.buffers[*buffer].bytes = bytes.clone().into();
+            }
+            Some(())
+        })
+    };
+    let width = count.div_ceil(MAX_SINGLE_COMMANDS).max(1);
+    let drops = (0..count).step_by(width).rev().map(|start| {
+        on_job(move |job| {
+            let left = Some(job.commands.len()).filter(|&left| left > 1 && start < left)?;
+            job.commands.drain(start..left.min(start + width));
+            Some(())
+        })
+    });
+    [only_last(Vec::new()), only_last(inputs)].into_iter().chain(drops).collect()
+}
+
+/// Runs fewer invocations: one, the culprit alone, or half as many along some axis.
+pub fn invocations(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
+    let mut changes = vec![Change::new(|it| resize(&mut it.draft, |_, _| 1))];
+    if let Some(culprit) = known.culprit {
+        changes.push(Change::new(impersonate_culprit));
+        changes.push(on_job(move |job| draw_only(job, culprit.command, culprit.id)));
+    }
+    changes.extend([2, 4, 8].map(|most| {
+        Change::new(move |it| {
+            resize(&mut it.draft, |axis, n| if axis == 0 { n.min(most) } else { 1 })
+        })
+    }));
+    let grid = draft.grid().unwrap_or([u16::MAX.into(); 3]);
+    for axis in (0..AXES).rev() {
+        let along = move |size: fn(u32) -> u32| {
+            Change::new(move |it| {
+                resize(&mut it.draft, |at, n| if at == axis { size(n) } else { n })
+            })
+        };
+        changes.push(along(|_| 1));
+        changes.extend((0..grid[axis % 3].max(1).ilog2()).map(|_| along(|n| n.div_ceil(2))));
+    }
+    changes
+}
+
+/// The three of a workgroup, or the two of a framebuffer, and then the three of a dispatch.
+const AXES: usize = 6;
+
+/// Gives each axis the size that `size` makes of its index and its present size.
+fn resize(draft: &mut Draft, size: impl Fn(usize, u32) -> u32) -> Option<()> {
+    if let Some(old) = draft.workgroup_size() {
+        let new = [0, 1, 2].map(|axis| size(axis, old[axis]));
+        if new != old {
+            set_workgroup_size(draft, new)?;
+        }
+    }
+    for index in 0..draft.job.pipelines.len() {
+        let old = draft.framebuffer(index);
+        set_framebuffer(&mut draft.job, index, [0, 1].map(|axis| size(axis, old[axis])));
+    }
+    for command in &mut draft.job.commands {
+        match command {
+            Command::Dispatch { groups, .. } => {
+                *groups = [0, 1, 2].map(|axis| size(3 + axis, groups[axis]));
+            }
+            Command::Draw { draw: Draw::Arrays { instances, .. }, .. } => {
+                *instances = size(3, *instances);
+            }
+            _ => {}
+        }
+    }
+    Some(())
+}
+
+/// The `WorkgroupSize` constant would override the mode, so it becomes an ordinary one.
+fn set_workgroup_size(draft: &mut Draft, size: [u32; 3]) -> Option<()> {
+    let entry = *draft.interface(draft.stage()?)?.functions.first()?;
+    let mut edit = draft.edit();
+    let sets_size = |inst: &Inst| match inst.op {
+        Op::Decorate => {
+            let built_in = inst.id(0).and_then(|id| edit.built_in(id));
+            built_in == Some(BuiltIn::WorkgroupSize)
+        }
+        Op::ExecutionMode | Op::ExecutionModeId => {
+            let mode = inst.literal(1).and_then(ExecutionMode::from_u32);
+            matches!(mode, Some(ExecutionMode::LocalSize | ExecutionMode::LocalSizeId))
+                && inst.id(0) == Some(entry)
+        }
+        _ => false,
+    };
+    let old: Vec<InstRef> = edit.all_insts().filter(|&inst| sets_size(&edit[inst])).collect();
+    old.into_iter().for_each(|inst| edit.remove(inst));
+    let mode =
+        Inst::new(Op::ExecutionMode, [entry]).with_literals([ExecutionMode::LocalSize as u32]);
+    edit.add_to_section(Section::ExecutionModes, mode.with_literals(size));
+    Some(())
+}
+
+/// Crops a pipeline's attachments. Its rectangles are drawn over all that is left.
+fn set_framebuffer(job: &mut Job, pipeline: usize, size: [u32; 2]) {
+    let Some(graphics) = job.pipelines[pipeline].graphics.as_mut() else { return };
+    if std::mem::replace(&mut graphics.framebuffer, size) == size {
+        return;
+    }
+    graphics.viewport = None;
+    for attachment in &mut graphics.color {
+        let buffer = &mut job.buffers[attachment.buffer];
+        let texel = buffer.format().map_or(0, |format| format.texel_bytes());
+        buffer.bytes.resize(texel * size[0] as usize * size[1] as usize, 0);
+        (buffer.image, attachment.mip_level) = (Some(ImageShape::flat(size[0], size[1])), 0);
+    }
+    for command in job.commands.iter_mut().filter(|it| pipeline_run_by(it) == Some(pipeline)) {
+        if let Command::Draw { draw: draw @ (Draw::Rect { .. } | Draw::Grid { .. }), .. } = command
+        {
+            *draw = Draw::Rect { origin: [0.0; 2], size: size.map(|length| length as f32) };
+        }
+    }
+}
+
+fn draw_only(job: &mut Job, command: usize, culprit: InvocationId) -> Option<()> {
+    match (job.commands.get_mut(command)?, culprit) {
+        (
+            Command::Draw { draw: draw @ (Draw::Rect { .. } | Draw::Grid { .. }), .. },
+            InvocationId::Fragment { x, y },
+        ) => *draw = Draw::Rect { origin: [x as f32, y as f32], size: [1.0; 2] },
+        _ => return None,
+    }
+    Some(())
+}
+
+/// Runs one invocation, which reads from a buffer what the culprit read from its inputs.
+fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
+    candidate.draft.grid().filter(|grid| *grid != [1; 3])?;
+    let module = &candidate.draft.module;
+    let reads_input = |&inst: &InstRef| {
+        let pointer = module[inst].id(0).filter(|_| module[inst].op == Op::Load);
+        matches!(pointer.and_then(|it| module.pointee(it)), Some((StorageClass::Input, _)))
+    };
+    for load in Vec::from_iter(plain_values(module).map(|(inst, _)| inst).filter(reads_input)) {
+        hidden::hide(candidate, load);
+    }
+    resize(&mut candidate.draft, |_, _| 1)
+}
+
+/// Drops what nothing uses, and what the job asks of the device by name.
+pub fn resources(_: &Context<'_>) -> Vec<Change> {
+    vec![
+        Change::new(hidden::repack),
+        Change::new(|candidate| tidy::drop_unused(&mut candidate.draft)),
+        on_job(|job| {
+            job.features.clear();
+            job.device_extensions.clear();
+            job.instance_extensions.clear();
+            Some(())
+        }),
+    ]
+}
+
+/// Cuts each buffer to the least of its halvings that will do, and then fills it with zeros.
+pub fn contents(context: &Context<'_>) -> Vec<Change> {
+    let mut changes = Vec::new();
+    for (index, buffer) in context.draft.job.buffers.iter().enumerate() {
+        let stride = buffer.element.layout().stride.max(1);
+        let halvings =
+            if buffer.image.is_some() { 0 } else { (buffer.bytes.len() / stride).max(1).ilog2() };
+        changes.extend((0..halvings).map(|_| {
+            on_job(move |job| {
+                let bytes = &mut job.buffers[index].bytes;
+                let half = (bytes.len() / stride).div_ceil(2);
+                bytes.truncate(half * stride);
+                Some(())
+            })
+        }));
+        changes.push(on_job(move |job| {
+            job.buffers[index].bytes.fill(0);
+            Some(())
+        }));
+    }
+    changes
+}

@@ -1,0 +1,199 @@
+//! Makes a failing case small, by changes that need not keep its meaning.
+//!
+//! Each pass lists changes, which are tried many at a time. A candidate is kept if it is smaller
+//! and passes a [`Trial`], so the reference judges each one anew.
+
+mod calls;
+mod candidate;
+mod declarations;
+mod flow;
+mod hidden;
+mod job;
+mod known;
+mod mend;
+mod output;
+mod sweep;
+mod tidy;
+mod values;
+
+use std::rc::Rc;
+
+use spvfuzz_harness::job::Command;
+use spvfuzz_reference::Options;
+
+use super::draft::Draft;
+use super::locate::{self, Departure};
+use super::probe::Stopped;
+use super::trial::{Failing, Trial};
+use candidate::{Candidate, Change};
+use known::Known;
+
+/// How many runs of the device may go into finding a wrong value to send to the output.
+const LOCATING_RUNS: usize = 6;
+
+/// What a pass lists its changes from.
+struct Context<'a> {
+    draft: &'a Draft,
+    known: &'a Rc<Known>,
+    departures: &'a [Departure],
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Style {
+    /// Its changes can be made together, and keep a module valid as a rule.
+    Safe,
+    /// They can be made together, but only the validator knows which are valid.
+    Risky,
+    /// They are tried one by one.
+    Single,
+    /// The first that works is enough. They need to know which values are wrong.
+    Located,
+}
+
+type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
+
+/// Big steps first: less work for the interpreter, then less code, then what is left over.
+const PASSES: [Pass; 22] = [
+    (declarations::debug_info, Style::Single),
+    (job::commands, Style::Single),
+    (job::invocations, Style::Single),
+    (sweep::dead_code, Style::Safe),
+    (flow::cold_branches, Style::Risky),
+    (values::statements, Style::Safe),
+    (flow::constructs, Style::Risky),
+    (output::wrong_values, Style::Located),
+    (values::steady_values, Style::Safe),
+    (calls::inlining, Style::Risky),
+    (flow::loops, Style::Risky),
+    (flow::branches, Style::Risky),
+    (flow::block_pairs, Style::Risky),
+    (values::forwarding, Style::Safe),
+    (values::constants, Style::Safe),
+    (hidden::values, Style::Safe),
+    (values::operands, Style::Safe),
+    (calls::parameters, Style::Risky),
+    (declarations::hints, Style::Risky),
+    (declarations::declarations, Style::Risky),
+    (job::resources, Style::Single),
+    (job::contents, Style::Safe),
+];
+
+/// A case on the way down.
+#[derive(Clone)]
+pub struct Stage {
+    pub failing: Failing,
+    /// `None` until they have been looked for.
+    pub departures: Option<Vec<Departure>>,
+}
+
+/// The case after each pass that made it smaller, until none does or the trial stops.
+pub fn reduce(failing: &Failing, trial: &mut Trial<'_, '_>) -> Vec<Stage> {
+    let Ok(Some(first)) = first_stage(failing, trial) else { return Vec::new() };
+    let mut reducer = Reducer { trial, stages: vec![Stage { failing: first, departures: None }] };
+    let (job, under_test) = (&failing.case.job, failing.case.shader);
+    let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
+    let mut shaders = std::iter::once(under_test).chain(others);
+    // When it is stopped, the stages so far are the result.
+    let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader));
+    reducer.stages
+}
+
+/// The case with one input set and no expectations, which would not hold for a changed shader.
+fn first_stage(failing: &Failing, trial: &mut Trial<'_, '_>) -> Result<Option<Failing>, Stopped> {
+    let job = &failing.case.job;
+    let wrong = failing.mismatches().next().map(|(index, _)| job.observations()[index]);
+    for input in 0..job.input_count() {
+        let mut case = failing.case.with_only_input(input);
+        case.job.commands.truncate(wrong.map_or(usize::MAX, |seen| seen.commands_run));
+        case.job.commands.retain(|command| !matches!(command, Command::Expect(_)));
+        let Some(draft) = Draft::open(&case, case.shader) else { break };
+        if let Some(first) = trial.run(&draft, Options::default().max_steps, true)? {
+            return Ok(Some(first));
+        }
+    }
+    Ok(None)
+}
+
+struct Reducer<'t, 's, 'r> {
+    trial: &'t mut Trial<'s, 'r>,
+    /// Never empty.
+    stages: Vec<Stage>,
+}
+
+impl Reducer<'_, '_, '_> {
+    fn best(&self) -> &Stage {
+        &self.stages[self.stages.len() - 1]
+    }
+
+    /// Goes round the passes until each has failed on the same case.
+    fn reduce_shader(&mut self, shader: usize) -> Result<(), Stopped> {
+        let (mut idle, mut known) = (0, None);
+        for pass in PASSES.iter().cycle() {
+            let draft = Draft::open(&self.best().failing.case, shader);
+            let Some(draft) = draft.filter(|draft| idle < PASSES.len() && draft.stage().is_some())
+            else {
+                break;
+            };
+            self.trial.go_on()?;
+            let current = known
+                .take()
+                .unwrap_or_else(|| Rc::new(Known::of(&self.best().failing, &draft, self.trial)));
+            let mut smaller = None;
+            let outcome = self.run_pass(pass, draft, &current, &mut smaller);
+            (idle, known) = if smaller.is_some() { (0, None) } else { (idle + 1, Some(current)) };
+            self.stages.extend(smaller.map(|failing| Stage { failing, departures: None }));
+            outcome?;
+        }
+        Ok(())
+    }
+
+    fn locate(&mut self) -> Result<(), Stopped> {
+        let last = self.stages.len() - 1;
+        let Stage { failing, departures } = &mut self.stages[last];
+        if departures.is_none() {
+            *departures = Some(locate::departures(failing, LOCATING_RUNS, self.trial)?);
+        }
+        Ok(())
+    }
+
+    /// Tries the changes in runs that double after a success and halve after a failure.
+    fn run_pass(
+        &mut self,
+        &(list, style): &Pass,
+        draft: Draft,
+        known: &Rc<Known>,
+        smaller: &mut Option<Failing>,
+    ) -> Result<(), Stopped> {
+        let is_located = style == Style::Located && draft.shader == self.best().failing.case.shader;
+        if is_located {
+            self.locate()?;
+        }
+        let departures = self.best().departures.as_deref().filter(|_| is_located).unwrap_or(&[]);
+        let mut changes = list(&Context { draft: &draft, known, departures });
+        let mut best = Candidate::new(draft, Rc::clone(known));
+        let mut cost = best.cost();
+        let most = if matches!(style, Style::Safe | Style::Risky) { changes.len() } else { 1 };
+        let mut count = most;
+        while !changes.is_empty() {
+            self.trial.go_on()?;
+            count = count.min(changes.len());
+            let limit = smaller.as_ref().unwrap_or(&self.best().failing).step_limit();
+            let candidate = best.with(&changes[..count]).filter(|it| it.cost() < cost);
+            let failing = match &candidate {
+                Some(it) => self.trial.run(&it.draft, limit, style != Style::Safe)?,
+                None => None,
+            };
+            if let Some((candidate, failing)) = candidate.zip(failing) {
+                (cost, best, *smaller) = (candidate.cost(), candidate, Some(failing));
+                changes.drain(..if is_located { changes.len() } else { count });
+                changes.retain(|change| change.applies_to(&best));
+                count = (count * 2).min(most);
+            } else if count == 1 {
+                changes.remove(0);
+            } else {
+                count /= 2;
+            }
+        }
+        Ok(())
+    }
+}

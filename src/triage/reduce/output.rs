@@ -1,0 +1,75 @@
+//! Sends a wrong value straight to an output, so that all that follows it can go.
+
+use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
+use spvfuzz_ir::spirv::StorageClass;
+use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind};
+
+use super::{Candidate, Change, Context};
+use crate::triage::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
+
+const NAME: &str = "observed";
+/// How many of the earliest wrong values are tried. A later iteration may overwrite one.
+const MAX_VALUES: usize = 4;
+const MAX_INVOCATIONS: u64 = 1 << 16;
+
+pub fn wrong_values(context: &Context<'_>) -> Vec<Change> {
+    let ids = context.departures.iter().take(MAX_VALUES).map(|departure| departure.id);
+    // A shader may read its outputs back, so the second try keeps the writes that come first.
+    ids.flat_map(|id| [false, true].map(|keeps_earlier| (id, keeps_earlier)))
+        .map(|(id, keeps_earlier)| Change::new(move |it| send(it, id, keeps_earlier)))
+        .collect()
+}
+
+fn send(Candidate { draft, .. }: &mut Candidate, id: Id, keeps_earlier: bool) -> Option<()> {
+    let module = &draft.module;
+    let (def, at) = (module.def_ref(id)?, module.place_after(id)?);
+    let element = data_type(module, module.type_of(id)?)?;
+    let insts = module.functions().iter().flat_map(|&function| module.body(function));
+    let writes =
+        insts.filter(|&inst| writes_output(module, inst) && (inst > def || !keeps_earlier));
+    let writes: Vec<InstRef> = writes.collect();
+    write_out(draft, at, id, element)?;
+    writes.into_iter().for_each(|write| draft.edit().remove(write));
+    Some(())
+}
+
+fn writes_output(module: &Module, inst: InstRef) -> bool {
+    use StorageClass::{Output, StorageBuffer, Uniform};
+    let class = module[inst].id(0).and_then(|pointer| module.pointee(pointer));
+    match module[inst].op {
+        Op::Store => matches!(class, Some((Output | StorageBuffer | Uniform, _))),
+        op => op == Op::ImageWrite,
+    }
+}
+
+fn data_type(module: &Module, ty: Id) -> Option<DataType> {
+    let rows = module.lanes(ty).1 as u8;
+    let scalar = match module.lane_kind(ty) {
+        TypeKind::Bool if rows == 1 => ScalarType::Uint(32),
+        TypeKind::Int { width: width @ 32.., signed: true } => ScalarType::Int(width as u8),
+        TypeKind::Int { width: width @ 32.., .. } => ScalarType::Uint(width as u8),
+        TypeKind::Float { width: width @ 32.. } => ScalarType::Float(width as u8),
+        _ => return None,
+    };
+    Some(DataType { rows, ..DataType::scalar(scalar) })
+}
+
+/// Stores a value in a new buffer, which has an element for each invocation.
+fn write_out(draft: &mut Draft, at: InstRef, id: Id, element: DataType) -> Option<()> {
+    let count = draft.grid()?.into_iter().fold(1u64, |n, size| n.saturating_mul(size.into()));
+    let index = match count {
+        1 => None,
+        ..=MAX_INVOCATIONS => Some(draft.invocation_index(at)?),
+        _ => return None,
+    };
+    let (kind, stride) = (DescriptorKind::Storage, element.layout().stride);
+    let binding = draft.bind(NAME, kind, element, vec![0; stride * count as usize]);
+    let mut edit = draft.edit();
+    let is_bool = edit.value_kind(id) == TypeKind::Bool;
+    let value = if is_bool { bool_to_uint(&mut edit, at, id) } else { id };
+    let ty = edit.type_of(value)?;
+    let member = index.map_or(ty, |_| runtime_array(&mut edit, ty, stride as u32));
+    let variable = buffer_variable(&mut edit, NAME, (kind, binding), &[(member, 0)]);
+    let path = Vec::from_iter(std::iter::once(edit.u32(0)).chain(index));
+    store_at(&mut edit, at, (variable, &path), value)
+}

@@ -1,0 +1,77 @@
+//! Drops the pipelines, bindings, buffers and samplers that nothing uses.
+
+use spvfuzz_harness::job::{Command, Job, Pipeline};
+use spvfuzz_harness::reflect::Interface;
+use spvfuzz_ir::Module;
+
+use crate::triage::draft::Draft;
+
+pub fn drop_unused(draft: &mut Draft) -> Option<()> {
+    let mut job = draft.to_case().job;
+    keep_used(&mut job.pipelines, pipeline_references(&mut job.commands));
+    for index in 0..job.pipelines.len() {
+        let interfaces = interfaces(&job, &job.pipelines[index])?;
+        unbind_unused(&mut job.pipelines[index], &interfaces);
+    }
+    let descriptors = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.bindings);
+    let descriptors = descriptors.flat_map(|binding| &mut binding.descriptors);
+    keep_used(&mut job.samplers, descriptors.filter_map(|it| it.sampler.as_mut()).collect());
+    let copied = job.commands.iter_mut().flat_map(|command| match command {
+        Command::Copy { from, to } => vec![from, to],
+        _ => Vec::new(),
+    });
+    let bound = job.pipelines.iter_mut().flat_map(buffer_references);
+    keep_used(&mut job.buffers, copied.chain(bound).collect());
+    draft.job = job;
+    Some(())
+}
+
+/// Keeps the items that an index refers to, and brings the indices up to date.
+fn keep_used<T>(items: &mut Vec<T>, references: Vec<&mut usize>) {
+    let mut is_used = vec![false; items.len()];
+    references.iter().for_each(|index| is_used[**index] = true);
+    for index in references {
+        *index = is_used[..*index].iter().filter(|&&used| used).count();
+    }
+    let mut is_used = is_used.into_iter();
+    items.retain(|_| is_used.next() == Some(true));
+}
+
+fn pipeline_references(commands: &mut [Command]) -> Vec<&mut usize> {
+    let references = commands.iter_mut().filter_map(|command| match command {
+        Command::Dispatch { pipeline, .. }
+        | Command::Draw { pipeline, .. }
+        | Command::Clear { pipeline, .. } => Some(pipeline),
+        Command::Copy { .. } | Command::Expect(_) => None,
+    });
+    references.collect()
+}
+
+fn buffer_references(pipeline: &mut Pipeline) -> Vec<&mut usize> {
+    let descriptors = pipeline.bindings.iter_mut().flat_map(|binding| &mut binding.descriptors);
+    let mut references: Vec<&mut usize> = descriptors.filter_map(|it| it.buffer.as_mut()).collect();
+    references.extend(&mut pipeline.push_constants);
+    if let Some(graphics) = &mut pipeline.graphics {
+        references.extend(graphics.color.iter_mut().map(|attachment| &mut attachment.buffer));
+        references.extend(graphics.vertex_inputs.iter_mut().map(|input| &mut input.buffer));
+        references.extend(&mut graphics.index_buffer);
+    }
+    references
+}
+
+fn interfaces(job: &Job, pipeline: &Pipeline) -> Option<Vec<Interface>> {
+    let each = pipeline.stages.iter().map(|stage| {
+        let module = Module::from_words(&job.shaders[stage.shader].words).ok()?;
+        Interface::of(&module, stage.stage, &stage.entry_point, &stage.specialization).ok()
+    });
+    each.collect()
+}
+
+fn unbind_unused(pipeline: &mut Pipeline, interfaces: &[Interface]) {
+    pipeline.bindings.retain(|bound| {
+        let mut resources = interfaces.iter().flat_map(|interface| &interface.resources);
+        resources.any(|used| (used.set, used.binding) == (bound.set, bound.binding))
+    });
+    let is_pushed = interfaces.iter().any(|interface| interface.push_constants.is_some());
+    pipeline.push_constants = pipeline.push_constants.filter(|_| is_pushed);
+}

@@ -1,0 +1,132 @@
+//! Passes that remove instructions, and put something simpler in the place of their results.
+
+use spvfuzz_ir::{Editor, Effect, Id, InstRef, Module, Op, TypeKind};
+
+use super::{Candidate, Change, Context};
+
+/// How many replacements from among its sources are tried for a value.
+const MAX_SOURCES: usize = 3;
+
+/// The instructions of all blocks, the last first: removing a late one takes the most along.
+pub fn backwards(module: &Module) -> impl Iterator<Item = InstRef> + use<> {
+    Vec::from_iter(module.functions().iter().flat_map(|&id| module.body(id))).into_iter().rev()
+}
+
+/// Those that give a plain value.
+pub fn plain_values(module: &Module) -> impl Iterator<Item = (InstRef, Id)> {
+    backwards(module).filter_map(|inst| {
+        module[inst].ty.filter(|&ty| module.is_plain(ty))?;
+        Some((inst, module[inst].result?))
+    })
+}
+
+/// Removes an instruction. Its uses get the value that it was seen to have.
+fn remove(inst: InstRef) -> Change {
+    Change::at(inst, move |Candidate { draft, known, .. }| {
+        let mut edit = draft.edit();
+        if let Some(result) = edit[inst].result.filter(|&id| !edit.operand_uses(id).is_empty()) {
+            edit.type_of(result).filter(|&ty| edit.is_plain(ty))?;
+            let constant = known.constant(&mut edit, result)?;
+            edit.replace_uses(result, constant);
+        }
+        edit.remove(inst);
+        Some(())
+    })
+}
+
+/// Removes stores, calls, barriers and all else that has an effect.
+pub fn statements(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let has_effect = |&inst: &InstRef| match module.effect(&module[inst]) {
+        Effect::Memory(access) => access.writes.is_some(),
+        Effect::Debug | Effect::Unknown => !module[inst].is_opaque(),
+        Effect::Pure | Effect::Convergent | Effect::Layout => false,
+    };
+    backwards(module).filter(has_effect).map(remove).collect()
+}
+
+/// Folds the values that never varied. That keeps the meaning, so many can go at once.
+pub fn steady_values(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
+    let mut steady: Vec<InstRef> =
+        plain_values(&draft.module).filter(|&(_, id)| known.is_steady(id)).map(|it| it.0).collect();
+    // What comes before the fault is right, and folding it loses nothing.
+    steady.reverse();
+    steady.into_iter().map(remove).collect()
+}
+
+/// Folds the other values to the first that they had.
+pub fn constants(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
+    let varying = plain_values(&draft.module).filter(|&(_, id)| !known.is_steady(id));
+    varying.map(|(inst, _)| remove(inst)).collect()
+}
+
+/// Puts `new` in the place of an instruction's result, if it is available at every use.
+fn substitute(edit: &mut Editor<'_>, inst: InstRef, new: Id) -> Option<()> {
+    let old = edit[inst].result.filter(|&old| old != new)?;
+    let mut uses = edit.operand_uses(old).into_iter().filter(|usage| usage.inst != inst);
+    let fits = edit.type_of(new) == edit[inst].ty
+        && uses.all(|usage| edit.site_of(usage).is_some_and(|site| edit.is_available(new, site)));
+    fits.then_some(())?;
+    edit.replace_uses(old, new);
+    edit.remove(inst);
+    Some(())
+}
+
+/// Replaces a load by what was stored before it, and any instruction by an earlier twin.
+pub fn forwarding(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let mut insts: Vec<InstRef> = backwards(module).collect();
+    insts.retain(|&inst| module[inst].result.is_some() && module[inst].op != Op::Variable);
+    let forward =
+        |inst| Change::edit(inst, move |it| substitute(it, inst, earlier_value(it, inst)?));
+    insts.into_iter().rev().map(forward).collect()
+}
+
+/// From the nearest instruction that dominates this one and gives or stores the same.
+fn earlier_value(module: &Module, handle: InstRef) -> Option<Id> {
+    let (inst, (label, index)) = (&module[handle], module.position(handle)?);
+    let cfg = module.cfg_of(label);
+    let above =
+        std::iter::successors(cfg.immediate_dominator(label), |&it| cfg.immediate_dominator(it));
+    let earlier = module.block(label).insts()[..index].iter().rev();
+    let earlier = earlier.chain(above.flat_map(|block| module.block(block).insts().iter().rev()));
+    earlier.map(|&other| &module[other]).find_map(|other| {
+        if (inst.op, other.op) == (Op::Load, Op::Store) {
+            let paths = [inst, other].map(|it| it.id(0).map(|id| module.pointer_path(id)));
+            return other.id(1).filter(|_| paths[0] == paths[1]);
+        }
+        let is_twin = (other.op, other.ty, &other.operands) == (inst.op, inst.ty, &inst.operands);
+        other.result.filter(|_| is_twin)
+    })
+}
+
+/// Replaces a value by one of the same type that it was computed from.
+pub fn operands(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let has_value = |&inst: &InstRef| {
+        module[inst].op != Op::Variable
+            && module[inst].ty.is_some_and(|ty| module.type_kind(ty) != TypeKind::Void)
+    };
+    let replace = |(inst, nth)| {
+        Change::edit(inst, move |edit| substitute(edit, inst, *sources(edit, inst).get(nth)?))
+    };
+    let sites = (0..MAX_SOURCES)
+        .flat_map(|nth| backwards(module).filter(has_value).map(move |inst| (inst, nth)));
+    sites.map(replace).collect()
+}
+
+/// The operands of an instruction's type, then their operands of that type, with constants last.
+fn sources(module: &Module, inst: InstRef) -> Vec<Id> {
+    let is_local = |id: Id| module.def_ref(id).is_some_and(|def| module.block_of(def).is_some());
+    let direct = module[inst].ids();
+    let indirect = module[inst].ids().filter(|&id| is_local(id));
+    let indirect = indirect.flat_map(|id| module.def(id).into_iter().flat_map(|def| def.ids()));
+    let mut sources = Vec::new();
+    for id in direct.chain(indirect.filter(|&id| is_local(id))) {
+        if module.type_of(id) == module[inst].ty && !sources.contains(&id) {
+            sources.push(id);
+        }
+    }
+    sources.sort_by_key(|&id| module.is_fixed_constant(id));
+    sources
+}

@@ -1,0 +1,176 @@
+//! Whether an edited case is valid and defined, and still fails. The cheap questions come first.
+
+use std::hash::{Hash, Hasher};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use spvfuzz_harness::executor::DeviceInfo;
+use spvfuzz_harness::job::Job;
+use spvfuzz_harness::{amber, tools};
+use spvfuzz_ir::{Id, Operand};
+use spvfuzz_reference::{Invocation, Judgement, Mismatch, Options, Pin, TraceRequest, judge};
+use xxhash_rust::xxh3::Xxh3;
+
+use super::draft::Draft;
+use super::probe::{Search, Stopped};
+use crate::rig::{Alarm, Case, Halt, Oracle, Symptom};
+
+/// From this many steps on, the interpreter costs more than the validator.
+const CHEAP_STEPS: u64 = 200_000;
+/// A candidate may run this many times as long as the case that it was made from, and a little more.
+const STEP_ALLOWANCE: u64 = 2;
+const SPARE_STEPS: u64 = 5_000;
+
+/// A case that fails, with its own oracle.
+#[derive(Clone)]
+pub struct Failing {
+    pub case: Case,
+    pub oracle: Oracle,
+    pub alarm: Alarm,
+}
+
+impl Failing {
+    /// The wrong values, each with the index of its observation.
+    pub fn mismatches(&self) -> impl Iterator<Item = (usize, Mismatch)> {
+        let actual = match &self.alarm.symptom {
+            Symptom::Mismatch { outputs, .. } => &outputs[..],
+            _ => &[],
+        };
+        let expected = self.oracle.judgements().first().map_or(&[][..], |first| &first.outputs);
+        expected.iter().zip(actual).enumerate().flat_map(|(index, (expected, actual))| {
+            expected.mismatches(actual).map(move |wrong| (index, wrong))
+        })
+    }
+
+    /// The first invocation that wrote a wrong value.
+    pub fn culprit(&self) -> Option<Invocation> {
+        self.mismatches().find_map(|(_, wrong)| wrong.writer)
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.oracle.judgements().first().map_or(0, |judgement| judgement.steps)
+    }
+
+    /// How many steps a smaller case gets, so that one that never ends is soon given up.
+    pub fn step_limit(&self) -> u64 {
+        self.steps() * STEP_ALLOWANCE + SPARE_STEPS
+    }
+}
+
+/// What is asked of a candidate.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Demand {
+    /// It is only compiled, so it need only be valid.
+    Valid,
+    Defined,
+    /// Defined, with some output that can be wrong.
+    Comparable,
+}
+
+pub struct Trial<'s, 'r> {
+    search: Search<'s, 'r>,
+    device: DeviceInfo,
+    demand: Demand,
+    /// What the first job needs beyond Amber's own syntax, or `None` if it cannot be written at all.
+    extensions: Option<Vec<&'static str>>,
+    tried: FxHashSet<u128>,
+}
+
+impl<'s, 'r> Trial<'s, 'r> {
+    pub fn new(search: Search<'s, 'r>, demand: Demand, first: &Job) -> Self {
+        let (device, extensions) = (search.device().clone(), amber::extensions_needed(first).ok());
+        Self { search, device, demand, extensions, tried: FxHashSet::default() }
+    }
+
+    pub fn go_on(&mut self) -> Result<(), Stopped> {
+        self.search.go_on()
+    }
+
+    /// `None` also for a job that was tried before. `is_risky` says that it may well be invalid.
+    pub fn run(
+        &mut self,
+        draft: &Draft,
+        max_steps: u64,
+        is_risky: bool,
+    ) -> Result<Option<Failing>, Stopped> {
+        self.go_on()?;
+        if draft.stage().is_none() || !self.tried.insert(fingerprint(draft)) {
+            return Ok(None);
+        }
+        let case = draft.to_case();
+        let is_valid = || tools::validate(&case.job.shaders[draft.shader].words).is_ok();
+        let validates_first = is_risky || max_steps > CHEAP_STEPS * STEP_ALLOWANCE;
+        if !self.is_writable(&case.job) || (validates_first && !is_valid()) {
+            return Ok(None);
+        }
+        let oracle = self.oracle(&case.job, max_steps);
+        let Some(oracle) = oracle.filter(|_| validates_first || is_valid()) else {
+            return Ok(None);
+        };
+        Ok(self.search.alarm(&case, &oracle)?.map(|alarm| Failing { case, oracle, alarm }))
+    }
+
+    fn is_writable(&self, job: &Job) -> bool {
+        self.extensions.as_ref().is_none_or(|allowed| {
+            amber::extensions_needed(job)
+                .is_ok_and(|needed| needed.iter().all(|each| allowed.contains(each)))
+        })
+    }
+
+    fn oracle(&self, job: &Job, max_steps: u64) -> Option<Oracle> {
+        if self.demand == Demand::Valid {
+            return Some(Oracle::CompileOnly);
+        }
+        let judgement = self.judge(job, max_steps, None)?;
+        let mut spans = judgement.outputs.iter().flat_map(|output| output.spans());
+        (self.demand == Demand::Defined || spans.any(|span| span.pin != Pin::Free))
+            .then(|| Oracle::Judged(vec![judgement.clone()]))
+    }
+
+    /// The judgement of a job's first input set, if it is defined on this device.
+    pub fn judge(
+        &self,
+        job: &Job,
+        max_steps: u64,
+        trace: Option<TraceRequest>,
+    ) -> Option<Judgement> {
+        let options = Options { max_steps, trace, ..Options::default() };
+        let judgement = judge(job, 0, &self.device, &options).ok()?;
+        self.device.loop_cap.is_none_or(|cap| judgement.loop_work < cap).then_some(judgement)
+    }
+
+    /// The judgement again, with the values that one shader computes, in full for the culprit.
+    pub fn trace(&self, failing: &Failing, shader: usize) -> Option<Judgement> {
+        failing.oracle.judgements().first()?;
+        let request = TraceRequest { shader, invocation: failing.culprit() };
+        // Recording a value is a step too.
+        self.judge(&failing.case.job, failing.step_limit() * 4, Some(request))
+    }
+
+    /// How many candidates were run on the device.
+    pub fn finish(self) -> Result<usize, Halt> {
+        self.search.finish()
+    }
+}
+
+/// The same for jobs that differ only in the numbers of their ids.
+fn fingerprint(draft: &Draft) -> u128 {
+    let (Draft { job, module, .. }, mut hash) = (draft, Xxh3::new());
+    let mut numbers: FxHashMap<Id, usize> = FxHashMap::default();
+    for inst in module.all_insts().map(|inst| &module[inst]) {
+        (inst.opcode(), inst.operands.len()).hash(&mut hash);
+        let ids = inst.ty.into_iter().chain(inst.result).map(Operand::Id);
+        for operand in ids.chain(inst.operands.iter().copied()) {
+            let next = numbers.len();
+            match operand.id() {
+                Some(id) => hash.write_usize(*numbers.entry(id).or_insert(next)),
+                None => hash.write_u32(operand.word()),
+            }
+        }
+    }
+    let others = job.shaders.iter().enumerate().filter(|(index, _)| *index != draft.shader);
+    others.for_each(|(_, shader)| shader.words.hash(&mut hash));
+    job.buffers.iter().for_each(|buffer| buffer.bytes.hash(&mut hash));
+    let needs = (&job.features, &job.device_extensions, &job.instance_extensions);
+    format!("{:?}", (&job.pipelines, &job.commands, needs)).hash(&mut hash);
+    hash.digest128()
+}
