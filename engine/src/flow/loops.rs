@@ -77,6 +77,10 @@ impl Loop {
             || !module.predecessors(self.continue_target).iter().any(is_in_switch)
     }
 
+    pub fn can_copy_body(&self, module: &Module) -> bool {
+        self.can_open(module) && self.extent.can_copy(module)
+    }
+
     /// Needs [`Loop::can_open`].
     pub fn open(&self, edit: &mut Edit<'_>) -> OpenLoop {
         let (header, merge) = (self.header, self.merge);

@@ -18,14 +18,11 @@ impl Transformation for PeelLoop {
     type Plan = Loop;
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        Some(Self {
-            header: Loop::pick(pick, |each| each.can_open(view) && each.extent.can_copy(view))?,
-        })
+        Some(Self { header: Loop::pick(pick, |each| each.can_copy_body(view))? })
     }
 
     fn check(&self, view: &View) -> Option<Self::Plan> {
-        Loop::find(view, &self.header)
-            .filter(|each| each.can_open(view) && each.extent.can_copy(view))
+        Loop::find(view, &self.header).filter(|each| each.can_copy_body(view))
     }
 
     fn apply(looping: Self::Plan, edit: &mut Edit<'_>) {
