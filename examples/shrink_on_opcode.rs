@@ -9,7 +9,8 @@ const OP_PHI: u32 = 245;
 
 fn count_phis(variant: &Variant) -> usize {
     let words = variant.words();
-    let starts = std::iter::successors(Some(HEADER_WORDS), |&at| Some(at + (words.get(at)? >> 16) as usize));
+    let starts =
+        std::iter::successors(Some(HEADER_WORDS), |&at| Some(at + (words.get(at)? >> 16) as usize));
     starts.filter(|&at| words.get(at).is_some_and(|first| first & 0xffff == OP_PHI)).count()
 }
 

@@ -1,7 +1,7 @@
 use spirv::Capability::{GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformShuffle};
 use spirv::GroupOperation::{ExclusiveScan, InclusiveScan, Reduce};
 
-use super::site::{Combiner, Group, Site, pick_use};
+use super::site::{Combiner, Group, Site, first_that_applies, pick_use};
 use crate::kinds::prelude::*;
 use crate::kinds::rewrite::int_shape;
 
@@ -35,10 +35,13 @@ impl Transformation for AddScanIdentity {
     type Plan = (Site, Form, bool);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let (usage, detour) = pick_use(pick, |ty| int_shape(view, ty) == Some((32, 1)))?;
-        let combiner = pick.one_of(&Combiner::ALL)?;
-        let form = pick.one_of(&[Form::Inclusive(combiner), Form::Last(combiner), Form::Count])?;
-        Some(Self { usage, form, of_value: view.is_defined(detour.value) })
+        first_that_applies(pick, |pick| {
+            let (usage, detour) = pick_use(pick, |ty| int_shape(view, ty) == Some((32, 1)))?;
+            let combiner = pick.one_of(&Combiner::ALL)?;
+            let form =
+                pick.one_of(&[Form::Inclusive(combiner), Form::Last(combiner), Form::Count])?;
+            Some(Self { usage, form, of_value: view.is_defined(detour.value) })
+        })
     }
 
     fn check(&self, view: &View) -> Option<Self::Plan> {

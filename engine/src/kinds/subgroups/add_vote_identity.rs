@@ -1,6 +1,6 @@
 use spirv::Capability;
 
-use super::site::{Site, pick_use};
+use super::site::{Site, first_that_applies, pick_use};
 use crate::kinds::prelude::*;
 
 /// Computes a condition again from a vote or a ballot on it.
@@ -38,8 +38,10 @@ impl Transformation for AddVoteIdentity {
     type Plan = (Site, Form);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let (usage, _) = pick_use(pick, |ty| view.type_kind(ty) == TypeKind::Bool)?;
-        Some(Self { usage, form: pick.one_of(&FORMS)? })
+        first_that_applies(pick, |pick| {
+            let (usage, _) = pick_use(pick, |ty| view.type_kind(ty) == TypeKind::Bool)?;
+            Some(Self { usage, form: pick.one_of(&FORMS)? })
+        })
     }
 
     fn check(&self, view: &View) -> Option<Self::Plan> {

@@ -1,6 +1,6 @@
 use spirv::Capability;
 
-use super::site::{Site, pick_use};
+use super::site::{Site, first_that_applies, pick_use};
 use crate::kinds::prelude::*;
 use crate::kinds::rewrite::int_shape;
 
@@ -24,7 +24,9 @@ impl Transformation for AddWaterfallLoop {
     type Plan = Site;
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        Some(Self { usage: pick_use(pick, |ty| int_shape(view, ty) == Some((32, 1)))?.0 })
+        first_that_applies(pick, |pick| {
+            Some(Self { usage: pick_use(pick, |ty| int_shape(view, ty) == Some((32, 1)))?.0 })
+        })
     }
 
     fn check(&self, view: &View) -> Option<Site> {

@@ -32,6 +32,15 @@ pub(super) fn pick_use(
     Detour::pick(pick, |ty| is_exchangeable(view, ty) && test(ty))
 }
 
+/// The first of a few proposals that applies, for a kind that few uses suit.
+pub(super) fn first_that_applies<T: Transformation>(
+    pick: &mut Picker<'_>,
+    mut propose: impl FnMut(&mut Picker<'_>) -> Option<T>,
+) -> Option<T> {
+    let view = pick.view;
+    (0..6).find_map(|_| propose(pick).filter(|step| step.check(view).is_some()))
+}
+
 /// The stage of all entry points, if it is one that devices offer subgroups in.
 fn stage(view: &View) -> Option<ExecutionModel> {
     let mut stages = view.entry_points().map(|entry| entry.model);
@@ -47,10 +56,7 @@ impl Site {
         let (detour, is_fragment) =
             (Detour::find(view, usage)?, stage(view)? == ExecutionModel::Fragment);
         // After a demotion, the built-in may no longer tell which invocations are helpers.
-        let demotes = view
-            .candidates_with_op(Op::DemoteToHelperInvocation)
-            .iter()
-            .any(|&inst| view.block_of(inst).is_some() && !view.is_dead_inst(inst));
+        let demotes = view.has_capability(Capability::DemoteToHelperInvocation);
         let fits = is_exchangeable(view, detour.ty)
             && capabilities.iter().all(|&needed| view.may_declare(needed))
             && view.can_read_built_in(BuiltIn::SubgroupLocalInvocationId)

@@ -1,6 +1,6 @@
 use spirv::Capability;
 
-use super::site::{Site, pick_use};
+use super::site::{Site, first_that_applies, pick_use};
 use crate::kinds::prelude::*;
 
 /// Passes a value around a fragment's quad until it is back: twice one way, or once each way.
@@ -21,8 +21,11 @@ impl Transformation for SwapWithinQuad {
     type Plan = (Site, Vec<u32>);
 
     fn propose(_: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let directions = if pick.coin() { vec![pick.range(0..3); 2] } else { pick.permutation(3) };
-        Some(Self { usage: pick_use(pick, |_| true)?.0, directions })
+        first_that_applies(pick, |pick| {
+            let directions =
+                if pick.coin() { vec![pick.range(0..3); 2] } else { pick.permutation(3) };
+            Some(Self { usage: pick_use(pick, |_| true)?.0, directions })
+        })
     }
 
     fn check(&self, view: &View) -> Option<Self::Plan> {
