@@ -129,7 +129,18 @@ impl Case {
     /// kind was applied.
     #[track_caller]
     pub fn fuzz(&self, kinds: &[&str]) {
-        let options = options().only(kinds).unwrap().donors(vec![self.shader.clone()]).steps(40);
+        self.fuzz_steps(kinds, 40);
+    }
+
+    /// The same with fewer steps, for kinds that make a module grow quickly.
+    #[track_caller]
+    pub fn fuzz_briefly(&self, kinds: &[&str]) {
+        self.fuzz_steps(kinds, 10);
+    }
+
+    #[track_caller]
+    fn fuzz_steps(&self, kinds: &[&str], steps: usize) {
+        let options = options().only(kinds).unwrap().donors(vec![self.shader.clone()]).steps(steps);
         let variants: Vec<Variant> =
             (0..3).map(|seed| self.shader.fuzz(&options.clone().seed(seed)).unwrap()).collect();
         variants.iter().for_each(|variant| self.verify(variant));

@@ -119,7 +119,7 @@ mod tests {
         case.refuse(KIND, step(case.nth(Op::SLessThan, 0)));
         case.apply(KIND, step(case.nth(Op::SGreaterThan, 0)));
         assert_eq!(case.count(Op::LoopMerge), 2);
-        samples::tangle().fuzz(&[KIND, "store"]);
+        samples::tangle().fuzz_briefly(&[KIND, "store"]);
     }
 
     #[test]
@@ -132,7 +132,7 @@ mod tests {
         let (from, until) =
             (case.nth(Op::SampledImage, 0), case.nth(Op::ImageSampleExplicitLod, 0));
         case.refuse(KIND, json!({ "from": from, "until": until, "condition": { "opaque": true } }));
-        case.fuzz(&[
+        case.fuzz_briefly(&[
             KIND,
             "flatten_conditional_branch",
             "propagate_instruction_up",

@@ -68,6 +68,6 @@ mod tests {
         case.refuse(KIND, step(start.clone(), store));
         case.apply(KIND, step(start, case.nth(Op::ISub, 0)));
         assert_eq!(case.count(Op::SelectionMerge), 1);
-        samples::tangle().fuzz(&[KIND]);
+        samples::tangle().fuzz_briefly(&[KIND]);
     }
 }

@@ -73,6 +73,6 @@ mod tests {
         case.refuse(KIND, step(case.nth(Op::Return, 0)));
         case.apply(KIND, step(case.nth(Op::IMul, 0)));
         assert!(!case.view.is_uniform_block(header));
-        samples::tangle().fuzz(&[KIND]);
+        samples::tangle().fuzz_briefly(&[KIND]);
     }
 }

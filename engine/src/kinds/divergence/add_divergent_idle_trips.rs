@@ -94,6 +94,6 @@ mod tests {
         let mut case = samples::tangle();
         case.apply(KIND, json!({ "header": samples::header(&case, 0), "offset": 5 }));
         assert_eq!(case.count(Op::ShiftRightLogical), 1);
-        case.fuzz(&[KIND, "merge_blocks"]);
+        case.fuzz_briefly(&[KIND, "merge_blocks"]);
     }
 }

@@ -110,6 +110,6 @@ mod tests {
                 json!({ "inst": at, "operand": 0, "synonym": synonym }),
             );
         }
-        samples::tangle().fuzz(&[KIND, "replace_id_with_synonym"]);
+        samples::tangle().fuzz_briefly(&[KIND, "replace_id_with_synonym"]);
     }
 }

@@ -125,6 +125,6 @@ mod tests {
                 class.iter().map(|datum| case.view.is_uniform_value(datum.id)).collect();
             assert_eq!(uniform, [true, false]);
         }
-        samples::tangle().fuzz(&[KIND, "replace_id_with_synonym"]);
+        samples::tangle().fuzz_briefly(&[KIND, "replace_id_with_synonym"]);
     }
 }

@@ -73,17 +73,17 @@ mod tests {
         case.apply(KIND, fields);
         let is_uniform = |inst| case.view.is_uniform_block(case.view.block_of(inst).unwrap());
         assert!(!is_uniform(product) && is_uniform(case.all(Op::ControlBarrier)[0]));
-        samples::tangle().fuzz(&[KIND]);
+        samples::tangle().fuzz_briefly(&[KIND]);
     }
 
     #[test]
     fn works_in_vertex_and_fragment_shaders_and_leaves_derivatives_uniform() {
         let vertex =
             "#version 450\nlayout(location = 0) in vec4 p; void main() { gl_Position = p * 2.0; }";
-        Case::glsl(vertex, Stage::Vertex, Version(1, 0)).fuzz(&[KIND]);
+        Case::glsl(vertex, Stage::Vertex, Version(1, 0)).fuzz_briefly(&[KIND]);
         let fragment = "#version 450\nlayout(location = 0) out float c; void main() { c = dFdx(gl_FragCoord.x * 2.0); }";
         let case = Case::glsl(fragment, Stage::Fragment, Version(1, 4));
         case.refuse(KIND, json!({ "from": case.nth(Op::FMul, 0), "until": case.nth(Op::Store, 0), "parting": { "below": 3 } }));
-        case.fuzz(&[KIND]);
+        case.fuzz_briefly(&[KIND]);
     }
 }

@@ -77,6 +77,6 @@ mod tests {
             (case.count(Op::IMul), case.count(Op::BitwiseXor), case.count(Op::Switch)),
             (2, 1, 1)
         );
-        samples::tangle().fuzz(&[KIND]);
+        samples::tangle().fuzz_briefly(&[KIND]);
     }
 }

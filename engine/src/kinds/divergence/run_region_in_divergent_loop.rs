@@ -85,6 +85,6 @@ mod tests {
         }
         let case = samples::convergent();
         case.refuse(KIND, json!({ "from": case.nth(Op::Store, 0), "until": case.nth(Op::Return, 0), "offset": 0, "breaks": true }));
-        samples::tangle().fuzz(&[KIND]);
+        samples::tangle().fuzz_briefly(&[KIND]);
     }
 }

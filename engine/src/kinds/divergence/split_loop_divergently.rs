@@ -57,6 +57,6 @@ mod tests {
         let loops = case.count(Op::LoopMerge);
         case.apply(KIND, json!({ "header": samples::header(&case, 1), "offset": 1 }));
         assert_eq!(case.count(Op::LoopMerge), loops + 1);
-        case.fuzz(&[KIND]);
+        case.fuzz_briefly(&[KIND]);
     }
 }

@@ -59,6 +59,6 @@ mod tests {
         case.refuse(KIND, json!({ "from": from, "middle": until, "until": middle, "default": "first", "opaque": true }));
         case.apply(KIND, json!({ "from": from, "middle": middle, "until": until, "default": "neither", "opaque": true }));
         assert_eq!(case.view[case.all(Op::Switch)[0]].targets().count(), 3);
-        samples::tangle().fuzz(&[KIND, "add_dead_break"]);
+        samples::tangle().fuzz_briefly(&[KIND, "add_dead_break"]);
     }
 }

@@ -57,7 +57,7 @@ mod tests {
         case.apply(KIND, json!({ "header": samples::header(&case, 0) }));
         // The outer loop is copied with the one inside it.
         assert_eq!(case.count(Op::LoopMerge), loops + 2);
-        case.fuzz(&[KIND, "add_dead_continue", "merge_blocks"]);
+        case.fuzz_briefly(&[KIND, "add_dead_continue", "merge_blocks"]);
     }
 
     #[test]

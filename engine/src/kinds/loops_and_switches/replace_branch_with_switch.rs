@@ -100,6 +100,6 @@ mod tests {
         let fields = step(0, &[u32::MAX, 0]);
         case.apply(KIND, fields);
         assert_eq!(case.count(Op::Switch), 2);
-        samples::tangle().fuzz(&[KIND, "add_dead_continue"]);
+        samples::tangle().fuzz_briefly(&[KIND, "add_dead_continue"]);
     }
 }

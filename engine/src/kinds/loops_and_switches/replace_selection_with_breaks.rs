@@ -69,6 +69,6 @@ mod tests {
             );
             assert_eq!(case.count(Op::LoopMerge), 2);
         }
-        samples::tangle().fuzz(&[KIND, "add_dead_block"]);
+        samples::tangle().fuzz_briefly(&[KIND, "add_dead_block"]);
     }
 }

@@ -149,6 +149,6 @@ mod tests {
         let mut case = samples::tangle();
         case.apply(KIND, json!({ "switch": case.nth(Op::Switch, 0) }));
         assert_eq!(case.view[case.all(Op::Switch)[0]].operands.len(), 2);
-        case.fuzz(&[KIND, "replace_branch_with_switch", "add_dead_break"]);
+        case.fuzz_briefly(&[KIND, "replace_branch_with_switch", "add_dead_break"]);
     }
 }

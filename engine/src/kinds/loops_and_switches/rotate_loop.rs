@@ -112,6 +112,6 @@ mod tests {
             .map(|&from| case.view[case.view.terminator(from)].op)
             .collect();
         assert_eq!(ends, [Op::BranchConditional; 2]);
-        case.fuzz(&[KIND, "add_dead_block", "merge_blocks"]);
+        case.fuzz_briefly(&[KIND, "add_dead_block", "merge_blocks"]);
     }
 }

@@ -63,6 +63,6 @@ mod tests {
             );
             assert_eq!(case.count(Op::LoopMerge), loops + 2);
         }
-        samples::tangle().fuzz(&[KIND, "merge_blocks"]);
+        samples::tangle().fuzz_briefly(&[KIND, "merge_blocks"]);
     }
 }

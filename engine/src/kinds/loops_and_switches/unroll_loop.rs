@@ -59,7 +59,7 @@ mod tests {
         case.apply(KIND, json!({ "header": samples::header(&case, 0) }));
         assert_eq!((case.count(Op::IMul), case.count(Op::LoopMerge)), (2, 1));
         assert!(case.view.facts.data_of(case.view.find_id(&product).unwrap()).is_empty());
-        samples::tangle().fuzz(&[KIND, "add_dead_break", "merge_blocks"]);
+        samples::tangle().fuzz_briefly(&[KIND, "add_dead_break", "merge_blocks"]);
     }
 
     #[test]

@@ -69,6 +69,6 @@ mod tests {
         case.refuse(KIND, with_break);
         case.apply(KIND, without);
         assert_eq!(case.count(Op::LoopMerge), 2);
-        samples::tangle().fuzz(&[KIND, "add_dead_break"]);
+        samples::tangle().fuzz_briefly(&[KIND, "add_dead_break"]);
     }
 }
