@@ -13,6 +13,8 @@ pub(crate) const ASSUMED_TRIPS: u32 = 8;
 pub(crate) struct Cost {
     /// Instructions once every call is inlined, which is what a driver compiles.
     inlined_size: u64,
+    /// The same for blocks. Compile time grows faster with these than with anything else.
+    inlined_blocks: u64,
     /// An estimate of the instructions that an invocation runs.
     run_time: f64,
     nesting: usize,
@@ -50,13 +52,19 @@ impl Cost {
                 }
             }
         }
-        Self { inlined_size: view.inlined_size(), run_time, nesting }
+        let blocks = |&id| {
+            let own = view.function(id).blocks().len() as u64;
+            view.call_graph().inlined_copies(id).saturating_mul(own)
+        };
+        let inlined_blocks = view.functions().iter().map(blocks).fold(0, u64::saturating_add);
+        Self { inlined_size: view.inlined_size(), inlined_blocks, run_time, nesting }
     }
 
     /// The most that a variant of a module with this cost may have.
     pub fn limit(self) -> Self {
         Self {
-            inlined_size: self.inlined_size.saturating_mul(3).saturating_add(8_000),
+            inlined_size: self.inlined_size.saturating_mul(3).saturating_add(3_000),
+            inlined_blocks: self.inlined_blocks.saturating_mul(2).saturating_add(400),
             run_time: self.run_time * 16.0 + 10_000.0,
             nesting: self.nesting + 32,
         }
@@ -64,6 +72,7 @@ impl Cost {
 
     pub fn fits(self, limit: Self) -> bool {
         self.inlined_size <= limit.inlined_size
+            && self.inlined_blocks <= limit.inlined_blocks
             && self.run_time <= limit.run_time
             && self.nesting <= limit.nesting
     }

@@ -60,8 +60,32 @@ fn interpret(
     device: &DeviceInfo,
 ) -> Standing {
     let pixels = outputs.and_then(|outputs| wrong_pixels(job, original, outputs));
-    let is_whole = pixels.is_none();
-    let variant = match judge(job, input, device, &Options { pixels, ..Options::default() }) {
+    let options = Options { pixels, ..Options::default() };
+    let standing = weigh(job, input, original, outputs, device, &options);
+    if !matches!(standing, Standing::EngineFault(_) | Standing::Excused) {
+        return standing;
+    }
+    // A step may use subgroups in a way that holds however they are formed, which the reference can
+    // follow only for one way at a time.
+    let options = Options { fixed_subgroups: true, ..options };
+    match weigh(job, input, original, outputs, device, &options) {
+        Standing::Proven => Standing::Unproven(
+            "the reference cannot judge the variant for every way of forming subgroups".to_owned(),
+        ),
+        other => other,
+    }
+}
+
+fn weigh(
+    job: &Job,
+    input: usize,
+    original: &Judgement,
+    outputs: Option<&Outputs>,
+    device: &DeviceInfo,
+    options: &Options,
+) -> Standing {
+    let is_whole = options.pixels.is_none();
+    let variant = match judge(job, input, device, options) {
         Ok(variant) => variant,
         Err(refusal @ Refusal::Undefined(_)) => {
             return Standing::EngineFault(format!("the variant has {refusal}"));

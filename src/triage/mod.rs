@@ -101,15 +101,12 @@ impl Suspect<'_> {
         let may_be_endless =
             doubt.is_some() && matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run });
         let reproduced = if may_be_endless {
-            Reproduced { failures: 1, runs: 1 }
+            Some(Reproduced { failures: 1, runs: 1 })
         } else {
             probe.calibrate(&case, &oracle, rig)?
         };
+        let Some(reproduced) = reproduced else { return Ok(Verdict::Excused) };
         if reproduced.failures == 0 {
-            // Given more time and the machine to itself, it ended: it was only slow.
-            if matches!(alarm.symptom, Symptom::Hang { phase: Phase::Compile }) {
-                return Ok(Verdict::Excused);
-            }
             doubt = Some(format!("it did not happen again in {} runs", reproduced.runs));
         } else if doubt.is_some() && !may_be_endless && probe.fails_in_compiling(&case, rig)? {
             doubt = None;

@@ -119,27 +119,30 @@ impl Probe {
         Manner { alone: self.is_contagious, ..self.manner }
     }
 
-    /// Measures in a new worker how often the case fails.
+    /// Measures in a new worker how often the case fails. `None` for a hang that was only slow.
     pub fn calibrate(
         &mut self,
         case: &Case,
         oracle: &Oracle,
         rig: &mut Rig<'_>,
-    ) -> Result<Reproduced, Halt> {
+    ) -> Result<Option<Reproduced>, Halt> {
         rig.restart(self.manner.device);
         let mut seen = Reproduced { failures: 0, runs: 0 };
-        while seen.runs
-            < if self.kind == Kind::Hang && seen.failures > 0 {
-                HANG_CALIBRATION_RUNS
-            } else {
-                CALIBRATION_RUNS
+        let is_hang = self.kind == Kind::Hang;
+        while seen.runs < CALIBRATION_RUNS {
+            let start = Instant::now();
+            let has_failed = self.run(case, oracle, self.careful(), rig)?.is_some();
+            if is_hang && !has_failed && start.elapsed() > rig.setup.timeout / 4 {
+                return Ok(None);
             }
-        {
-            seen.failures += u32::from(self.run(case, oracle, self.careful(), rig)?.is_some());
+            seen.failures += u32::from(has_failed);
             seen.runs += 1;
+            if is_hang && seen.failures > 0 && seen.runs >= HANG_CALIBRATION_RUNS {
+                break;
+            }
         }
         self.attempts = seen.attempts();
-        Ok(seen)
+        Ok(Some(seen))
     }
 
     /// Whether compiling alone fails alike. If so, the probe runs no shader from here on.

@@ -61,7 +61,7 @@ fn default_fuzzing_uses_every_kind_doubles_the_size_and_keeps_to_its_budget() {
         growth.push(variant.to_bytes().len() * 100 / bytes.len());
         lengths.push(variant.log().steps().len());
         let inlined = |bytes: &[u8]| Module::from_bytes(bytes).unwrap().inlined_size();
-        assert!(inlined(&variant.to_bytes()) <= inlined(&bytes) * 3 + 8_000);
+        assert!(inlined(&variant.to_bytes()) <= inlined(&bytes) * 3 + 3_000);
         if seed % 8 == 0 {
             let log = Log::from_json(variant.log().to_json()).unwrap();
             assert!(
