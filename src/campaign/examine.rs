@@ -11,8 +11,12 @@ use crate::report::{DeviceRecord, Origin};
 use crate::rig::{Halt, Rig};
 use crate::triage::{Inquiry, Kind, Signature, Suspect, Verdict};
 
+/// How many times a variant is run again, each time without what another finding needs.
+const MAX_HIDDEN: usize = 3;
+
 pub enum Examined {
-    Hit(Hit),
+    /// One for each finding that the variant shows.
+    Hits(Vec<Hit>),
     Excused,
     EngineFault(String),
 }
@@ -25,10 +29,39 @@ pub struct Examiner<'e, 'a> {
 }
 
 impl Examiner<'_, '_> {
+    /// One bug may hide another, so the variant is also run without the steps that a finding needs.
     pub fn examine(mut self, suspect: Suspect<'_>) -> Result<Examined, Halt> {
+        let mut hits = match self.examine_alarm(suspect.clone())? {
+            Examined::Hits(hits) => hits,
+            other => return Ok(other),
+        };
+        let mut blamed = BTreeSet::new();
+        for _ in 0..MAX_HIDDEN {
+            let before = blamed.len();
+            for Hit { finding, kinds } in &hits {
+                blamed.extend(kinds.iter().flatten().cloned());
+                blamed.extend(lock(&self.campaign.ledger).books.groups.kinds_behind(finding));
+            }
+            if blamed.len() == before || self.campaign.plan.no_shrink {
+                break;
+            }
+            let Some((variant, alarm)) = suspect.alarm_without(&blamed, self.rig)? else { break };
+            match self.examine_alarm(Suspect { variant: &variant, alarm, ..suspect })? {
+                Examined::Hits(more) => more.into_iter().for_each(|hit| add_hit(&mut hits, hit)),
+                Examined::Excused => break,
+                Examined::EngineFault(reason) => {
+                    let reason = format!("without the steps of {blamed:?}, {reason}");
+                    return Ok(Examined::EngineFault(reason));
+                }
+            }
+        }
+        Ok(Examined::Hits(hits))
+    }
+
+    fn examine_alarm(&mut self, suspect: Suspect<'_>) -> Result<Examined, Halt> {
         let device = DeviceRecord::from(self.rig.info(suspect.device));
         if let Some(finding) = self.recognise(&suspect, &device)? {
-            return Ok(Examined::Hit(Hit { finding, kinds: None }));
+            return Ok(Examined::Hits(vec![Hit { finding, kinds: None }]));
         }
         let (shader, kind) = (suspect.shader, Kind::of(&suspect.alarm.symptom));
         let mut inquiry = match suspect.confirm(self.rig)? {
@@ -43,7 +76,8 @@ impl Examiner<'_, '_> {
             other => other?,
         };
         let kinds = Some(inquiry.kinds());
-        Ok(Examined::Hit(Hit { finding: known.map_or_else(|| self.file(inquiry), Ok)?, kinds }))
+        let finding = known.map_or_else(|| self.file(inquiry), Ok)?;
+        Ok(Examined::Hits(vec![Hit { finding, kinds }]))
     }
 
     /// A confirmed finding that the alarm is one more copy of.
@@ -133,5 +167,13 @@ impl Examiner<'_, '_> {
         let folder = lock(&self.campaign.ledger).books.finding_folder(&finding.id);
         files::publish_folder(&folder, &evidence.files(&finding))?;
         Ok(self.campaign.record(Event::Provisional(Task::Test(self.id, number), finding.id))?)
+    }
+}
+
+/// A variant counts once for each finding.
+fn add_hit(hits: &mut Vec<Hit>, new: Hit) {
+    match hits.iter_mut().find(|hit| hit.finding == new.finding) {
+        Some(same) => same.kinds = new.kinds.or(same.kinds.take()),
+        None => hits.push(new),
     }
 }

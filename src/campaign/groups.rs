@@ -53,6 +53,12 @@ impl Groups {
         }
     }
 
+    /// The kinds of the steps that a finding's alarms were shrunk to.
+    pub fn kinds_behind(&self, id: &str) -> BTreeSet<String> {
+        let members = self.0.get(id).into_iter().flat_map(|group| &group.members);
+        members.flat_map(|(_, kinds)| kinds).cloned().collect()
+    }
+
     fn on<'a>(&'a self, device: &'a DeviceRecord) -> impl Iterator<Item = &'a Group> {
         self.iter().filter(move |group| group.finding.device == *device)
     }

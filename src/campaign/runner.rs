@@ -184,7 +184,7 @@ impl Runner<'_> {
             match (Examiner { campaign: self.campaign, rig: &mut self.rig, id, origin })
                 .examine(suspect)?
             {
-                Examined::Hit(hit) => tested.hits.push(hit),
+                Examined::Hits(hits) => tested.hits.extend(hits),
                 Examined::Excused => tested.excused = true,
                 Examined::EngineFault(reason) => return Ok(Some(reason)),
             }

@@ -35,7 +35,7 @@ pub fn describe(inquiry: Inquiry, rig: &mut Rig<'_>) -> Result<(Finding, Evidenc
     let shrunk = Witness::new(varied.clone(), oracle.clone(), &alarm);
     let location = reduced
         .as_ref()
-        .and_then(|stage| stage.departures.as_ref()?.first()?.location(stage.failing.case.words()));
+        .and_then(|stage| stage.first_wrong()?.location(stage.failing.case.words()));
     let Failing { case, oracle, alarm } =
         reduced.map_or_else(|| Failing { case: varied.clone(), oracle, alarm }, |it| it.failing);
     let via = rig.setup.via.clone().filter(|_| probe.uses_via(rig));

@@ -123,10 +123,11 @@ impl Draft {
     /// Binds a new buffer wherever the shader is used, and returns its binding in set 0.
     pub fn bind(&mut self, name: &str, kind: DescriptorKind, ty: DataType, bytes: Vec<u8>) -> u32 {
         let (binding, index) = (self.job.free_binding(), self.job.buffers.len());
-        let is_free = |name: &String| self.job.buffers.iter().all(|buffer| buffer.name != *name);
-        let numbered = (2..).map(|number| format!("{name}_{number}"));
-        let name = std::iter::once(name.to_owned()).chain(numbered).find(is_free);
-        let (name, element) = (name.unwrap_or_default(), Element::Data(ty));
+        // A buffer that has the name is one from an earlier edit, and on its way out.
+        if let Some(earlier) = self.job.buffers.iter_mut().find(|buffer| buffer.name == name) {
+            earlier.name = format!("{name}_{index}");
+        }
+        let (name, element) = (name.to_owned(), Element::Data(ty));
         self.job.buffers.push(Buffer { name, element, bytes: bytes.into(), image: None });
         for pipeline in &mut self.job.pipelines {
             if pipeline.stages.iter().any(|stage| stage.shader == self.shader) {

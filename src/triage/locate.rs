@@ -34,6 +34,8 @@ const ENTRY_BYTES: usize = ENTRY_WORDS as usize * 4;
 #[derive(Clone, Debug)]
 pub struct Departure {
     pub id: Id,
+    /// What is wrong: the value itself, or the label of its block if that did not run.
+    pub blamed: Id,
     /// How many values the invocation had computed before.
     time: usize,
     invocation: Invocation,
@@ -140,7 +142,9 @@ impl<'a> Subject<'a> {
                 format!("{}{part}", wrong.allowed.show(wrong.actual, wrong.bits)),
             ),
         };
-        Departure { id, time, invocation: self.invocation, expected, actual }
+        let block = module.def_ref(id).and_then(|def| module.block_of(def));
+        let blamed = block.filter(|_| word == 0).unwrap_or(id);
+        Departure { id, blamed, time, invocation: self.invocation, expected, actual }
     }
 
     /// The shader with a log of `entries` values. What is past its end, and all that the other

@@ -3,6 +3,7 @@
 mod confirm;
 mod describe;
 mod draft;
+mod features;
 mod locate;
 mod probe;
 mod reduce;
@@ -17,7 +18,7 @@ use spvfuzz_harness::amber;
 use spvfuzz_harness::executor::Phase;
 
 use crate::report::{Evidence, Finding, Reproduced};
-use crate::rig::{Alarm, Case, Halt, Manner, Oracle, Rig, Symptom};
+use crate::rig::{Alarm, Case, Halt, Manner, Oracle, Outcome, Rig, Symptom};
 use confirm::Standing;
 use probe::Probe;
 use reduce::Stage;
@@ -31,6 +32,7 @@ const LOCATING_RUNS: usize = 24;
 const LOCATING_SHARE: u32 = 4;
 
 /// An alarm, with all that led to it.
+#[derive(Clone)]
 pub struct Suspect<'a> {
     pub original: &'a Case,
     pub shader: &'a Shader,
@@ -77,6 +79,25 @@ impl Suspect<'_> {
         let case = self.original.with_variant(&self.shader.replay(&kept)?);
         let probe = Probe::new(&self.alarm, Manner { device: self.device, ..Manner::default() });
         Ok(probe.once(&case, self.oracle, rig)?.map(|_| case))
+    }
+
+    /// The variant without the steps of these kinds, if that is another and raises any alarm.
+    pub fn alarm_without(
+        &self,
+        kinds: &BTreeSet<String>,
+        rig: &mut Rig<'_>,
+    ) -> Result<Option<(Variant, Alarm)>, Halt> {
+        let log = self.variant.log();
+        let kept = log.subsequence(|index| !kinds.contains(log.steps()[index].kind().name()));
+        if [0, log.steps().len()].contains(&kept.steps().len()) {
+            return Ok(None);
+        }
+        let variant = self.shader.replay(&kept)?;
+        let manner = Manner { device: self.device, ..Manner::default() };
+        Ok(match rig.test(&self.original.with_variant(&variant), self.oracle, manner)? {
+            Outcome::Alarm(alarm) => Some((variant, alarm)),
+            Outcome::Pass | Outcome::Skipped(_) | Outcome::Invalid(_) => None,
+        })
     }
 
     pub fn confirm(self, rig: &mut Rig<'_>) -> Result<Verdict, Halt> {
@@ -251,8 +272,11 @@ impl Inquiry {
     /// What the finding is grouped by.
     pub fn signature(&self) -> Signature {
         Signature::of_symptom(&self.alarm).unwrap_or_else(|| match &self.reduced {
-            Some(stage) => Signature::of_miscompiled(stage.failing.case.words()),
-            None => Signature::of_miscompiled(self.variant.words()),
+            Some(stage) => Signature::of_miscompiled(
+                stage.failing.case.words(),
+                stage.first_wrong().map(|it| it.blamed),
+            ),
+            None => Signature::of_miscompiled(self.variant.words(), None),
         })
     }
 

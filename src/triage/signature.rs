@@ -1,13 +1,13 @@
 //! What findings are grouped by.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_harness::executor::Phase;
-use spvfuzz_ir::Module;
+use spvfuzz_ir::{Id, Module};
 
+use super::features::Features;
 use crate::rig::{Alarm, Culprit, Symptom};
 
 const MAX_FRAMES: usize = 3;
@@ -77,26 +77,29 @@ impl Signature {
         Some(Self { kind: Kind::of(&alarm.symptom), detail })
     }
 
-    /// That of a mismatch, from what is left of the shader.
-    pub fn of_miscompiled(words: &[u32]) -> Self {
-        let module = Module::from_words(words).ok();
-        let bodies = module.iter().flat_map(|module| {
-            module.functions().iter().flat_map(|&id| module.body(id).map(|i| module[i].op))
-        });
-        let features: BTreeSet<String> = bodies.map(|op| format!("{op:?}")).collect();
-        Self { kind: Kind::Mismatch, detail: Vec::from_iter(features).join(" ") }
+    /// That of a mismatch, from what is left of the shader and from its first wrong value.
+    pub fn of_miscompiled(words: &[u32], located: Option<Id>) -> Self {
+        Self { kind: Kind::Mismatch, detail: features(words, located).to_string() }
     }
 
     /// Whether two failures are taken to have one cause.
     pub fn is_like(&self, other: &Self) -> bool {
-        self == other
+        match (self.kind, other.kind) {
+            (Kind::Mismatch, Kind::Mismatch) => {
+                Features::parse(&self.detail).is_like(&Features::parse(&other.detail))
+            }
+            _ => self == other,
+        }
     }
 
     /// Whether a shader has all that this mismatch needs.
     pub fn could_explain(&self, words: &[u32]) -> bool {
-        let present = Self::of_miscompiled(words).detail;
-        self.detail.split(' ').all(|feature| present.split(' ').any(|each| each == feature))
+        Features::parse(&self.detail).are_within(&features(words, None))
     }
+}
+
+fn features(words: &[u32], located: Option<Id>) -> Features {
+    Module::from_words(words).map(|module| Features::of(&module, located)).unwrap_or_default()
 }
 
 /// The last line of a crashed program's output that says why.

@@ -117,23 +117,26 @@ fn set_workgroup_size(draft: &mut Draft, size: [u32; 3]) -> Option<()> {
     Some(())
 }
 
-/// Crops a pipeline's attachments. Its rectangles are drawn over all that is left.
-fn set_framebuffer(job: &mut Job, pipeline: usize, size: [u32; 2]) {
+/// Crops a pipeline's attachments and rectangles. One that falls outside covers what is left.
+fn set_framebuffer(job: &mut Job, pipeline: usize, new: [u32; 2]) {
     let Some(graphics) = job.pipelines[pipeline].graphics.as_mut() else { return };
-    if std::mem::replace(&mut graphics.framebuffer, size) == size {
+    if std::mem::replace(&mut graphics.framebuffer, new) == new {
         return;
     }
     graphics.viewport = None;
     for attachment in &mut graphics.color {
         let buffer = &mut job.buffers[attachment.buffer];
         let texel = buffer.format().map_or(0, |format| format.texel_bytes());
-        buffer.bytes.resize(texel * size[0] as usize * size[1] as usize, 0);
-        (buffer.image, attachment.mip_level) = (Some(ImageShape::flat(size[0], size[1])), 0);
+        buffer.bytes.resize(texel * new[0] as usize * new[1] as usize, 0);
+        (buffer.image, attachment.mip_level) = (Some(ImageShape::flat(new[0], new[1])), 0);
     }
     for command in job.commands.iter_mut().filter(|it| pipeline_run_by(it) == Some(pipeline)) {
-        if let Command::Draw { draw: draw @ (Draw::Rect { .. } | Draw::Grid { .. }), .. } = command
+        if let Command::Draw { draw, .. } = command
+            && let Draw::Rect { origin, size } | Draw::Grid { origin, size, .. } = *draw
         {
-            *draw = Draw::Rect { origin: [0.0; 2], size: size.map(|length| length as f32) };
+            let end = new.map(|length| length as f32);
+            let origin = [0, 1].map(|i| if origin[i] < end[i] { origin[i] } else { 0.0 });
+            *draw = Draw::Rect { origin, size: [0, 1].map(|i| size[i].min(end[i] - origin[i])) };
         }
     }
 }

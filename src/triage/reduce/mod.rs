@@ -15,6 +15,7 @@ mod output;
 mod sweep;
 mod tidy;
 mod values;
+mod variables;
 
 use std::rc::Rc;
 
@@ -53,7 +54,7 @@ enum Style {
 type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
 
 /// Big steps first: less work for the interpreter, then less code, then what is left over.
-const PASSES: [Pass; 22] = [
+const PASSES: [Pass; 23] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
@@ -68,6 +69,7 @@ const PASSES: [Pass; 22] = [
     (flow::branches, Style::Risky),
     (flow::block_pairs, Style::Risky),
     (values::forwarding, Style::Safe),
+    (variables::variables, Style::Safe),
     (values::constants, Style::Safe),
     (hidden::values, Style::Safe),
     (values::operands, Style::Safe),
@@ -84,6 +86,12 @@ pub struct Stage {
     pub failing: Failing,
     /// `None` until they have been looked for.
     pub departures: Option<Vec<Departure>>,
+}
+
+impl Stage {
+    pub fn first_wrong(&self) -> Option<&Departure> {
+        self.departures.as_ref()?.first()
+    }
 }
 
 /// The case after each pass that made it smaller, until none does or the trial stops.

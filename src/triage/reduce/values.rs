@@ -1,6 +1,6 @@
 //! Passes that remove instructions, and put something simpler in the place of their results.
 
-use spvfuzz_ir::{Editor, Effect, Id, InstRef, Module, Op, TypeKind};
+use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind};
 
 use super::{Candidate, Change, Context};
 
@@ -82,15 +82,21 @@ pub fn forwarding(context: &Context<'_>) -> Vec<Change> {
     insts.into_iter().rev().map(forward).collect()
 }
 
-/// From the nearest instruction that dominates this one and gives or stores the same.
-fn earlier_value(module: &Module, handle: InstRef) -> Option<Id> {
-    let (inst, (label, index)) = (&module[handle], module.position(handle)?);
+/// The instructions that dominate one, the nearest first.
+pub fn dominating(module: &Module, inst: InstRef) -> Option<impl Iterator<Item = &Inst>> {
+    let (label, index) = module.position(inst)?;
     let cfg = module.cfg_of(label);
     let above =
         std::iter::successors(cfg.immediate_dominator(label), |&it| cfg.immediate_dominator(it));
     let earlier = module.block(label).insts()[..index].iter().rev();
     let earlier = earlier.chain(above.flat_map(|block| module.block(block).insts().iter().rev()));
-    earlier.map(|&other| &module[other]).find_map(|other| {
+    Some(earlier.map(|&other| &module[other]))
+}
+
+/// From the nearest instruction that dominates this one and gives or stores the same.
+fn earlier_value(module: &Module, handle: InstRef) -> Option<Id> {
+    let inst = &module[handle];
+    dominating(module, handle)?.find_map(|other| {
         if (inst.op, other.op) == (Op::Load, Op::Store) {
             let paths = [inst, other].map(|it| it.id(0).map(|id| module.pointer_path(id)));
             return other.id(1).filter(|_| paths[0] == paths[1]);
