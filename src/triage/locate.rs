@@ -10,7 +10,7 @@ use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_harness::tools;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
-use spvfuzz_reference::{Invocation, InvocationId, Mismatch};
+use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 
 use super::draft::{
     Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
@@ -134,13 +134,18 @@ impl<'a> Subject<'a> {
     fn departure(&self, time: usize, wrong: &Mismatch) -> Departure {
         let (id, module) = (self.sequence[time], &self.draft.module);
         let word = (wrong.offset % ENTRY_BYTES / 4) as u32;
-        let part = module.type_of(id).map_or(String::new(), |ty| name_of_word(module, ty, word));
-        let (expected, actual) = match word {
-            0 => ("to be reached".to_owned(), "another path was taken".to_owned()),
-            _ => (
-                format!("{}{part}", wrong.allowed),
-                format!("{}{part}", wrong.allowed.show(wrong.actual, wrong.bits)),
-            ),
+        let ty = module.type_of(id).unwrap_or(id);
+        let show = |bits: u64| match (module.lane_kind(ty), wrong.allowed) {
+            (TypeKind::Bool, _) => (bits != 0).to_string(),
+            (TypeKind::Int { width: 32, signed: true }, _) => (bits as i32).to_string(),
+            (TypeKind::Float { .. }, _) => format!("{:?}", f32::from_bits(bits as u32)),
+            (_, allowed) => allowed.show(bits, wrong.bits),
+        };
+        let part = name_of_word(module, ty, word);
+        let (expected, actual) = match wrong.allowed {
+            _ if word == 0 => ("to be reached".to_owned(), "another path was taken".to_owned()),
+            Allowed::Exact(bits) => (show(bits) + &part, show(wrong.actual) + &part),
+            range => (format!("{range}{part}"), show(wrong.actual) + &part),
         };
         let block = module.def_ref(id).and_then(|def| module.block_of(def));
         let blamed = block.filter(|_| word == 0).unwrap_or(id);

@@ -4,10 +4,12 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::Job;
+use spvfuzz_harness::job::{Command, Job};
 use spvfuzz_harness::{amber, tools};
 use spvfuzz_ir::{Id, Operand};
-use spvfuzz_reference::{Invocation, Judgement, Mismatch, Options, Pin, TraceRequest, judge};
+use spvfuzz_reference::{
+    Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
+};
 use xxhash_rust::xxh3::Xxh3;
 
 use super::draft::Draft;
@@ -19,6 +21,8 @@ const CHEAP_STEPS: u64 = 200_000;
 /// A candidate may run this many times as long as the case that it was made from, and a little more.
 const STEP_ALLOWANCE: u64 = 2;
 const SPARE_STEPS: u64 = 5_000;
+/// The same for a draw with all its helper invocations, over the draw without them.
+const HELPER_ALLOWANCE: u64 = 16;
 
 /// A case that fails, with its own oracle.
 #[derive(Clone)]
@@ -72,13 +76,22 @@ pub struct Trial<'s, 'r> {
     demand: Demand,
     /// What the first job needs beyond Amber's own syntax, or `None` if it cannot be written at all.
     extensions: Option<Vec<&'static str>>,
+    /// Whether the reference can follow the first job's helper invocations. `None` until it is run.
+    follows_helpers: Option<bool>,
     tried: FxHashSet<u128>,
 }
 
 impl<'s, 'r> Trial<'s, 'r> {
     pub fn new(search: Search<'s, 'r>, demand: Demand, first: &Job) -> Self {
         let (device, extensions) = (search.device().clone(), amber::extensions_needed(first).ok());
-        Self { search, device, demand, extensions, tried: FxHashSet::default() }
+        Self {
+            search,
+            device,
+            demand,
+            extensions,
+            follows_helpers: None,
+            tried: FxHashSet::default(),
+        }
     }
 
     pub fn go_on(&mut self) -> Result<(), Stopped> {
@@ -116,14 +129,35 @@ impl<'s, 'r> Trial<'s, 'r> {
         })
     }
 
-    fn oracle(&self, job: &Job, max_steps: u64) -> Option<Oracle> {
+    fn oracle(&mut self, job: &Job, max_steps: u64) -> Option<Oracle> {
         if self.demand == Demand::Valid {
             return Some(Oracle::CompileOnly);
         }
         let judgement = self.judge(job, max_steps, None)?;
-        let mut spans = judgement.outputs.iter().flat_map(|output| output.spans());
-        (self.demand == Demand::Defined || spans.any(|span| span.pin != Pin::Free))
-            .then(|| Oracle::Judged(vec![judgement.clone()]))
+        let is_pinned = |output: &Expected| output.spans().iter().any(|it| it.pin != Pin::Free);
+        let is_of_use = self.demand == Demand::Defined || judgement.outputs.iter().any(is_pinned);
+        (is_of_use && self.helpers_end(job, judgement.steps))
+            .then(|| Oracle::Judged(vec![judgement]))
+    }
+
+    /// A device runs whole quads. If a loop is left to end only for the pixels that are drawn, their
+    /// neighbours hang it or use up its loop cap.
+    fn helpers_end(&mut self, job: &Job, steps: u64) -> bool {
+        if !job.commands.iter().any(|command| matches!(command, Command::Draw { .. })) {
+            return true;
+        }
+        let max_steps = (steps + SPARE_STEPS) * HELPER_ALLOWANCE;
+        let options = Options { max_steps, all_helpers: true, ..Options::default() };
+        let outcome = judge(job, 0, &self.device, &options);
+        let must_follow = *self.follows_helpers.get_or_insert(outcome.is_ok());
+        match outcome {
+            Ok(judgement) => self.is_under_loop_cap(&judgement),
+            Err(refusal) => !must_follow && refusal != Refusal::OutOfSteps,
+        }
+    }
+
+    fn is_under_loop_cap(&self, judgement: &Judgement) -> bool {
+        self.device.loop_cap.is_none_or(|cap| judgement.loop_work < cap)
     }
 
     /// The judgement of a job's first input set, if it is defined on this device.
@@ -134,8 +168,7 @@ impl<'s, 'r> Trial<'s, 'r> {
         trace: Option<TraceRequest>,
     ) -> Option<Judgement> {
         let options = Options { max_steps, trace, ..Options::default() };
-        let judgement = judge(job, 0, &self.device, &options).ok()?;
-        self.device.loop_cap.is_none_or(|cap| judgement.loop_work < cap).then_some(judgement)
+        judge(job, 0, &self.device, &options).ok().filter(|it| self.is_under_loop_cap(it))
     }
 
     /// The judgement again, with the values that one shader computes, in full for the culprit.

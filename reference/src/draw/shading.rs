@@ -108,14 +108,15 @@ impl<'x, 'a> Shader<'x, 'a> {
         quad: &Quad,
         primitives: &[Rc<Primitive>],
     ) -> Result<(), Refusal> {
-        let lanes = (0..4).filter(|&lane| self.needs_quads || quad.lanes[lane].may_write());
+        let needs_quads = self.needs_quads || world.options.all_helpers;
+        let lanes = (0..4).filter(|&lane| needs_quads || quad.lanes[lane].may_write());
         let lanes: SmallVec<[usize; 4]> = lanes.collect();
         let shading = Shading {
             screen: Rc::clone(&self.screen),
             inputs: Rc::clone(&self.inputs),
             primitives: quad.triangles.iter().map(|&index| Rc::clone(&primitives[index])).collect(),
             members: lanes.iter().map(|&n| (pixel_of(quad.origin, n), quad.lanes[n])).collect(),
-            needs_quads: self.needs_quads,
+            needs_quads,
         };
         self.values.clear();
         (0..lanes.len()).for_each(|member| shading.add_inputs(member, &mut self.values));

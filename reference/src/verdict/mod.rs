@@ -23,12 +23,20 @@ pub struct Options {
     /// reconverge as early as they can. Sound for asking whether a variant kept its meaning, and
     /// not for judging a device.
     pub fixed_subgroups: bool,
+    /// Run helper invocations even where no output depends on them, to learn whether they end.
+    pub all_helpers: bool,
     pub trace: Option<TraceRequest>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { max_steps: 200_000_000, pixels: None, fixed_subgroups: false, trace: None }
+        Self {
+            max_steps: 200_000_000,
+            pixels: None,
+            fixed_subgroups: false,
+            all_helpers: false,
+            trace: None,
+        }
     }
 }
 

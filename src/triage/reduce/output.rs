@@ -2,7 +2,7 @@
 
 use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_ir::spirv::StorageClass;
-use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind};
+use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, TypeKind};
 
 use super::{Candidate, Change, Context};
 use crate::triage::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
@@ -27,19 +27,22 @@ fn send(Candidate { draft, .. }: &mut Candidate, id: Id, keeps_earlier: bool) ->
     let insts = module.functions().iter().flat_map(|&function| module.body(function));
     let writes =
         insts.filter(|&inst| writes_output(module, inst) && (inst > def || !keeps_earlier));
-    let writes: Vec<InstRef> = writes.collect();
+    let writes: Vec<InstRef> = writes.filter(|&write| write != def).collect();
     write_out(draft, at, id, element)?;
     writes.into_iter().for_each(|write| draft.edit().remove(write));
     Some(())
 }
 
-fn writes_output(module: &Module, inst: InstRef) -> bool {
-    use StorageClass::{Output, StorageBuffer, Uniform};
-    let class = module[inst].id(0).and_then(|pointer| module.pointee(pointer));
-    match module[inst].op {
-        Op::Store => matches!(class, Some((Output | StorageBuffer | Uniform, _))),
-        op => op == Op::ImageWrite,
-    }
+/// Whether it writes to an output and gives no result that is used.
+fn writes_output(module: &Module, handle: InstRef) -> bool {
+    use StorageClass::{Function, Private, Workgroup};
+    let inst = &module[handle];
+    let Effect::Memory(Access { writes: Some(target), .. }) = module.effect(inst) else {
+        return false;
+    };
+    let is_scratch = matches!(target, Location::Pointer(pointer)
+        if matches!(module.pointee(pointer), Some((Function | Private | Workgroup, _))));
+    !is_scratch && inst.result.is_none_or(|result| module.operand_uses(result).is_empty())
 }
 
 fn data_type(module: &Module, ty: Id) -> Option<DataType> {
