@@ -1,4 +1,5 @@
 //! Reading and writing without loss, and the analyses that everything else trusts.
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 use std::process::Command;
 

@@ -116,30 +116,34 @@ impl Examiner<'_, '_> {
         kind: Kind,
         device: &DeviceRecord,
     ) -> Result<Option<String>, Halt> {
-        let (campaign, confirmed) = (self.campaign, inquiry.is_confirmed());
-        let like = |inquiry: &Inquiry| {
+        let (campaign, shrinks) = (self.campaign, !self.campaign.plan.no_shrink);
+        let like = |inquiry: &Inquiry, confirmed| {
             lock(&campaign.ledger).books.groups.like(&inquiry.signature(), confirmed, device)
         };
-        let seen = |kinds: Option<&BTreeSet<String>>| {
+        let seen = |kinds: Option<&BTreeSet<String>>, confirmed| {
             lock(&campaign.ledger).books.groups.seen_on(self.id, kinds, confirmed, device)
         };
+        let is_hopeful = inquiry.is_confirmed() || (shrinks && inquiry.is_promising());
         // A mismatch that is not going to be reduced can be told only by its shader.
         let early = match kind {
-            Kind::Mismatch if confirmed && !campaign.plan.no_shrink => None,
-            Kind::Mismatch => seen(None),
-            _ => like(inquiry),
+            Kind::Mismatch if is_hopeful && shrinks => None,
+            Kind::Mismatch => seen(None, is_hopeful),
+            _ => like(inquiry, is_hopeful),
         };
-        if early.is_some() || campaign.plan.no_shrink {
+        if early.is_some() || !shrinks {
             return Ok(early);
         }
         inquiry.shrink(shader, campaign.budget(), self.rig)?;
-        if let Some(finding) =
-            if kind == Kind::Mismatch { seen(Some(&inquiry.kinds())) } else { like(inquiry) }
-        {
-            return Ok(Some(finding));
+        let confirmed = inquiry.is_confirmed();
+        let shrunk = match kind {
+            Kind::Mismatch => seen(Some(&inquiry.kinds()), confirmed),
+            _ => like(inquiry, confirmed),
+        };
+        if shrunk.is_some() {
+            return Ok(shrunk);
         }
         inquiry.reduce(campaign.budget(), self.rig)?;
-        Ok(like(inquiry))
+        Ok(like(inquiry, confirmed))
     }
 
     /// Writes a new finding, unless another thread has just found the same.

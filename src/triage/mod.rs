@@ -119,8 +119,8 @@ impl Suspect<'_> {
         };
         let mut probe = Probe::new(&alarm, Manner { device: self.device, ..Manner::default() });
         // A shader that the reference did not see to its end may well have none.
-        let may_be_endless =
-            doubt.is_some() && matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run });
+        let may_be_endless = matches!(oracle, Oracle::Baseline(_))
+            && matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run });
         let reproduced = if may_be_endless {
             Some(Reproduced { failures: 1, runs: 1 })
         } else {
@@ -156,6 +156,12 @@ impl Inquiry {
         self.doubt.is_none()
     }
 
+    /// Whether it is confirmed, or may be once the steps that the reference cannot follow are gone.
+    pub fn is_promising(&self) -> bool {
+        self.is_confirmed()
+            || (self.reproduced.failures > 0 && matches!(self.oracle, Oracle::Judged(_)))
+    }
+
     /// The kinds of the steps that remain.
     pub fn kinds(&self) -> BTreeSet<String> {
         self.variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect()
@@ -186,6 +192,12 @@ impl Inquiry {
             self.stands(&self.original.with_variant(&shrunk), &self.oracle, rig)?
         {
             (self.variant, self.alarm) = (shrunk, alarm);
+            if !self.is_confirmed() {
+                let Failing { case, oracle, alarm } = self.shrunk();
+                let standing =
+                    confirm::standing(&case, &oracle, &alarm, rig.info(self.probe.device()))?;
+                self.doubt.take_if(|_| standing == Standing::Proven);
+            }
         }
         Ok(())
     }

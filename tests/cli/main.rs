@@ -1,4 +1,5 @@
 //! The command as its users run it, on real drivers.
+#![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod campaign;
 mod engine;
