@@ -10,8 +10,8 @@ use spvfuzz_reference::{Allowed, Expected, Pin, Span};
 use super::{Finding, Witness, printable};
 use crate::rig::{Oracle, differences};
 
-/// Of a larger buffer, only this many values around the first wrong one are checked.
-const MAX_VALUES: usize = 1024;
+/// Of a larger buffer, only this many elements around the first wrong one are checked.
+const MAX_ELEMENTS: usize = 1024;
 const VALUES_PER_LINE: usize = 16;
 
 /// The least and the most that a field may hold.
@@ -100,13 +100,33 @@ fn view_as_words(job: &Job, index: usize, buffer: &mut Buffer) {
     }
 }
 
-fn fields(buffer: &Buffer) -> Vec<Field> {
-    let mut layout = buffer.element.layout();
-    layout.stride = buffer.format().map_or(layout.stride, |format| format.texel_bytes());
-    // An EXPECT reads its values as the first fields of an element, whatever its offset.
-    let is_uniform = layout.fields.iter().all(|field| field.scalar == layout.fields[0].scalar);
-    let all = layout.fields_from(0).take_while(|field| field.bytes().end <= buffer.bytes.len());
-    all.filter(|field| is_uniform || field.offset % layout.stride == 0).collect()
+/// The fields of each element of a buffer. An `EXPECT` can start only where an element does.
+fn elements(buffer: &Buffer) -> impl Iterator<Item = Vec<Field>> + use<> {
+    let layout = buffer.element.layout();
+    let stride = buffer.format().map_or(layout.stride, |format| format.texel_bytes());
+    let starts = (0..buffer.bytes.len() / stride).map(move |index| index * stride);
+    starts.filter(move |start| start.is_multiple_of(layout.stride)).map(move |start| {
+        layout.fields.iter().map(|field| Field { offset: start + field.offset, ..*field }).collect()
+    })
+}
+
+/// Bounds on an element's fields, up to the last that has any. An integer before that which has
+/// none gets its whole range; a float cannot, since it may be a NaN.
+fn element_bounds(fields: &[Field], bound: impl Fn(Field) -> Option<Bound>) -> Vec<Bound> {
+    let whole_range = |field: Field| {
+        let (low, high) = match field.scalar {
+            ScalarType::Uint(width) => (0, (1 << width) - 1),
+            ScalarType::Int(width) => (-1 << (width - 1), (1 << (width - 1)) - 1),
+            ScalarType::Float(_) => return None,
+        };
+        Some(Bound { field, low: Number::Int(low), high: Number::Int(high) })
+    };
+    let needed =
+        fields.iter().rposition(|&field| bound(field).is_some()).map_or(0, |last| last + 1);
+    fields[..needed]
+        .iter()
+        .map_while(|&field| bound(field).or_else(|| whole_range(field)))
+        .collect()
 }
 
 fn number(scalar: ScalarType, bits: u64) -> Option<Number> {
@@ -160,38 +180,39 @@ fn bound(field: Field, span: &Span, sample: &[u8]) -> Option<Bound> {
 }
 
 fn judged_checks(buffer: &Buffer, expected: &Expected, actual: Option<&[u8]>) -> Vec<Check> {
-    let (fields, spans, sample) = (fields(buffer), expected.spans(), expected.sample());
+    let (spans, sample) = (expected.spans(), expected.sample());
     let wrong = actual.and_then(|actual| expected.mismatches(actual).next());
-    let centre =
-        wrong.map_or(0, |wrong| fields.partition_point(|field| field.bytes().end <= wrong.offset));
-    let near = fields
-        .iter()
-        .skip(centre.saturating_sub(MAX_VALUES / 2) / VALUES_PER_LINE * VALUES_PER_LINE)
-        .take(MAX_VALUES);
-    let span_of = |field: &Field| {
-        spans.get(spans.partition_point(|span| span.offset + span.len <= field.offset))
+    let ends_before = |fields: &Vec<Field>| {
+        wrong.is_some_and(|wrong| fields.iter().all(|field| field.bytes().end <= wrong.offset))
     };
-    let bounds: Vec<Bound> =
-        near.filter_map(|field| bound(*field, span_of(field)?, &sample)).collect();
-    let mut checks = checks_for(&bounds);
+    let centre = elements(buffer).take_while(ends_before).count();
+    let bound_of = |field: Field| {
+        let span =
+            spans.get(spans.partition_point(|span| span.offset + span.len <= field.offset))?;
+        bound(field, span, &sample)
+    };
+    let near = elements(buffer).skip(centre.saturating_sub(MAX_ELEMENTS / 2)).take(MAX_ELEMENTS);
+    let mut checks = checks_for(near.map(|fields| element_bounds(&fields, bound_of)).collect());
     // Where no pair of bounds says what is allowed, the value that came is at least known not to be.
-    if let (Some(wrong), Some(&field), Some(actual)) = (wrong, fields.get(centre), actual)
+    let first_field = elements(buffer).nth(centre).map(|fields| fields[0]);
+    if let (Some(wrong), Some(field), Some(actual)) = (wrong, first_field, actual)
         && field.offset <= wrong.offset
         && wrong.offset + wrong.width <= field.bytes().end
-        && bounds.iter().all(|bound| bound.field != field)
-        && let Some(Number::Int(got)) =
+        && bound_of(field).is_none()
+        && let Some(got @ Number::Int(_)) =
             field.read(actual).and_then(|bits| number(field.scalar, bits))
     {
-        checks.push(values(field.offset, Comparator::Ne, vec![Number::Int(got)]));
+        checks.push(values(field.offset, Comparator::Ne, vec![got]));
     }
     checks
 }
 
 /// Each wrong value has to be nearer to the original's than it was.
 fn baseline_checks(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Vec<Check> {
-    let fields = fields(buffer);
-    let bound = |(offset, expected, actual)| {
-        let field = fields[fields.binary_search_by_key(&offset, |field| field.offset).ok()?];
+    let wrong = differences(buffer, expected, actual);
+    let bound_of = |field: Field| {
+        let (_, expected, actual) =
+            wrong[wrong.binary_search_by_key(&field.offset, |each| each.0).ok()?];
         let (low, high) = match (number(field.scalar, expected)?, number(field.scalar, actual)?) {
             (Number::Float(expected), Number::Float(actual)) => {
                 let margin = (expected - actual).abs() / 2.0;
@@ -201,26 +222,26 @@ fn baseline_checks(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Vec<Check
         };
         Some(Bound { field, low, high })
     };
-    checks_for(
-        &differences(buffer, expected, actual)
-            .into_iter()
-            .take(MAX_VALUES)
-            .filter_map(bound)
-            .collect::<Vec<Bound>>(),
-    )
+    let bounded = elements(buffer).map(|fields| element_bounds(&fields, bound_of));
+    checks_for(bounded.filter(|bounds| !bounds.is_empty()).take(MAX_ELEMENTS).collect())
 }
 
-fn checks_for(bounds: &[Bound]) -> Vec<Check> {
-    let is_exact = |bound: &Bound| bound.low == bound.high && matches!(bound.low, Number::Int(_));
-    let runs = bounds.chunk_by(|left, right| {
-        left.field.bytes().end == right.field.offset && is_exact(left) == is_exact(right)
+/// Takes the bounds of each element, and puts neighbours on one line.
+fn checks_for(mut elements: Vec<Vec<Bound>>) -> Vec<Check> {
+    elements.retain(|bounds| !bounds.is_empty());
+    let is_exact = |bounds: &[Bound]| {
+        bounds.iter().all(|bound| bound.low == bound.high && matches!(bound.low, Number::Int(_)))
+    };
+    let runs = elements.chunk_by(|left, right| {
+        left[left.len() - 1].field.bytes().end == right[0].field.offset
+            && is_exact(left) == is_exact(right)
     });
-    let lines = runs.flat_map(|run| run.chunks(VALUES_PER_LINE));
-    let checks = lines.flat_map(|line| {
+    let lines = runs.flat_map(|run| run.chunks(VALUES_PER_LINE.div_ceil(run[0].len())));
+    let checks = lines.map(<[Vec<Bound>]>::concat).flat_map(|line| {
         let check = |comparator, end: fn(&Bound) -> Number| {
             values(line[0].field.offset, comparator, line.iter().map(end).collect())
         };
-        match is_exact(&line[0]) {
+        match is_exact(&line) {
             true => vec![check(Comparator::Eq, |bound| bound.low)],
             false => vec![
                 check(Comparator::Ge, |bound| bound.low),

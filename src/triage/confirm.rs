@@ -60,7 +60,8 @@ fn interpret(
     device: &DeviceInfo,
 ) -> Standing {
     let pixels = outputs.and_then(|outputs| wrong_pixels(job, original, outputs));
-    let options = Options { pixels, ..Options::default() };
+    // A helper invocation that never ends is enough to hang a sound device.
+    let options = Options { pixels, all_helpers: outputs.is_none(), ..Options::default() };
     let standing = weigh(job, input, original, outputs, device, &options);
     if !matches!(standing, Standing::EngineFault(_) | Standing::Excused) {
         return standing;

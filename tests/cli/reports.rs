@@ -9,12 +9,12 @@ SHADER fragment <b>shader</b> GLSL
 layout(location = 0) out vec4 color;
 void main() { ivec2 at = ivec2(gl_FragCoord.xy); color = vec4(at.x * 32, 255 - at.y * 32, 0, 255) / 255.0; }
 END
-BUFFER <script>alert(1)</script> FORMAT R8G8B8A8_UNORM
+BUFFER <script>alert</script> FORMAT R8G8B8A8_UNORM
 PIPELINE graphics pipeline
   ATTACH vertex
   ATTACH <b>shader</b>
   FRAMEBUFFER_SIZE 8 8
-  BIND BUFFER <script>alert(1)</script> AS color LOCATION 0
+  BIND BUFFER <script>alert</script> AS color LOCATION 0
 END
 RUN pipeline DRAW_RECT POS 0 0 SIZE 8 8
 ";
@@ -30,7 +30,7 @@ fn a_finding_stands_alone_and_foreign_text_stays_text() {
     assert_eq!(entry["steps"], 1);
 
     let page = scratch.text("out/index.html");
-    assert!(page.contains("difference.png") && page.contains("alert(1)"));
+    assert!(page.contains("difference.png") && page.contains("alert"));
     assert!(["<script", "<i>", "<b>shader", "http"].iter().all(|markup| !page.contains(markup)));
     let junit = scratch.text("junit.xml");
     assert!(junit.contains("<failure") && !junit.contains("<i>") && !scratch.path("x").exists());

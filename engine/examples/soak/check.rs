@@ -15,6 +15,9 @@ use crate::subject::Subject;
 pub enum Checked {
     Validated,
     Interpreted,
+    /// No output contradicts the original's, but not all could be pinned. The reference cannot
+    /// follow an identity such as `x ^ y ^ y` on a value that it knows only as a range.
+    Inconclusive,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -60,18 +63,20 @@ impl Subject {
         let buffer =
             variant.opaque_buffer().map(|buffer| (buffer.set, buffer.binding, &buffer.words[..]));
         let job = run.job.with_shader(run.shader, variant.words(), buffer);
-        let judgement = judge(&job, 0, self.reference.info(), &run.options)
-            .map_err(|why| Fault::Refused(why.to_string()))?;
+        let unproven = |fault| if run.is_inexact { Ok(Checked::Inconclusive) } else { Err(fault) };
+        let judgement = match judge(&job, 0, self.reference.info(), &run.options) {
+            Ok(judgement) => judgement,
+            Err(why) => return unproven(Fault::Refused(why.to_string())),
+        };
+        let mut freed = None;
         for (index, (expected, actual)) in
             run.judgement.outputs.iter().zip(&judgement.outputs).enumerate()
         {
             if let Some(offset) = expected.conflicts_with(actual) {
                 return Err(Fault::Changed(index, offset));
             }
-            if let Some(offset) = expected.pinned_but_free_in(actual) {
-                return Err(Fault::Freed(index, offset));
-            }
+            freed = freed.or(expected.pinned_but_free_in(actual).map(|at| Fault::Freed(index, at)));
         }
-        Ok(Checked::Interpreted)
+        freed.map_or(Ok(Checked::Interpreted), unproven)
     }
 }

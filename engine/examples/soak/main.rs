@@ -58,6 +58,7 @@ struct Args {
 struct Tally {
     checked: u64,
     interpreted: u64,
+    inconclusive: u64,
     faults: u64,
     /// The size of each variant, in percent of its original.
     growth: Vec<usize>,
@@ -68,6 +69,7 @@ impl Tally {
     fn join(mut self, other: Self) -> Self {
         self.checked += other.checked;
         self.interpreted += other.interpreted;
+        self.inconclusive += other.inconclusive;
         self.faults += other.faults;
         self.growth.extend(other.growth);
         other
@@ -105,9 +107,10 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     tally.growth.sort_unstable();
     let median = tally.growth.get(tally.growth.len() / 2).unwrap_or(&0);
     println!("the median variant has {median}% of its original's size");
-    let Tally { checked, interpreted, faults, .. } = tally;
+    let Tally { checked, interpreted, inconclusive, faults, .. } = tally;
     println!(
-        "{checked} variants and subsequences validated, {interpreted} of them interpreted, {faults} faults"
+        "{checked} variants and subsequences validated, {interpreted} shown to mean the same, \
+         {inconclusive} inconclusive, {faults} faults"
     );
     Ok(ExitCode::from(u8::from(faults > 0 || checked == 0)))
 }
@@ -164,6 +167,7 @@ fn check(
     let fault = match subject.check(variant) {
         Ok(checked) => {
             tally.interpreted += u64::from(checked == Checked::Interpreted);
+            tally.inconclusive += u64::from(checked == Checked::Inconclusive);
             return Ok(());
         }
         Err(fault) => fault,

@@ -9,7 +9,7 @@ use spvfuzz_harness::corpus::{self, Loaded};
 use spvfuzz_harness::executor::Executor;
 use spvfuzz_harness::job::Job;
 use spvfuzz_harness::tools;
-use spvfuzz_reference::{Judgement, Options, Reference, judge};
+use spvfuzz_reference::{Allowed, Judgement, Options, Reference, TraceRequest, judge};
 
 use crate::check::validate;
 
@@ -31,6 +31,8 @@ pub struct Run {
     pub shader: usize,
     pub options: Options,
     pub judgement: Judgement,
+    /// Whether the original computes with values that the reference knows only roughly, or not at all.
+    pub is_inexact: bool,
 }
 
 pub fn donors(folder: &Path) -> Vec<Shader> {
@@ -114,9 +116,13 @@ impl Run {
             .map(|size| (0..24).map(|_| size.map(|end| rng.random_range(0..end.max(1)))).collect());
         let mut options =
             Options { max_steps: MAX_STEPS, pixels, fixed_subgroups: true, ..Options::default() };
-        let judgement = judge(&job, 0, reference.info(), &options).ok()?;
+        let traced =
+            Options { trace: Some(TraceRequest { shader, invocation: None }), ..options.clone() };
+        let judgement = judge(&job, 0, reference.info(), &traced).ok()?;
+        let mut values = judgement.trace.ids.iter().flat_map(|seen| &seen.first);
+        let is_inexact = values.any(|value| !matches!(value, Allowed::Exact(_)));
         options.max_steps = Options::default().max_steps;
-        Some(Self { job, shader, options, judgement })
+        Some(Self { job, shader, options, judgement, is_inexact })
     }
 }
 

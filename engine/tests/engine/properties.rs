@@ -15,6 +15,7 @@ use crate::{corpus, options};
 #[test]
 fn variants_and_subsequences_of_their_logs_are_valid_and_mean_the_same() {
     let (options, mut rng) = (options(), Xoshiro256PlusPlus::seed_from_u64(1));
+    let mut steps_replayed = 0;
     for (index, path) in corpus(".amber").into_iter().enumerate() {
         let job = amber::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap();
         let fuzzed = job.shaders.iter().rposition(|shader| !shader.generated).unwrap();
@@ -26,7 +27,7 @@ fn variants_and_subsequences_of_their_logs_are_valid_and_mean_the_same() {
 
         let whole = shader.fuzz(&options.clone().seed(index as u64).steps(150)).unwrap();
         let part = shader.replay(&whole.log().subsequence(|_| rng.random_ratio(3, 4))).unwrap();
-        assert!(part.log().steps().len() > 20);
+        steps_replayed += part.log().steps().len();
         for variant in [whole, part] {
             let context = format!("{}\n{}", path.display(), variant.log().to_json());
             tools::validate(variant.words()).unwrap_or_else(|error| panic!("{error}\n{context}"));
@@ -45,6 +46,7 @@ fn variants_and_subsequences_of_their_logs_are_valid_and_mean_the_same() {
             }
         }
     }
+    assert!(steps_replayed > 40 * corpus(".amber").len(), "only {steps_replayed} steps applied");
 }
 
 #[test]
@@ -53,7 +55,11 @@ fn default_fuzzing_uses_every_kind_doubles_the_size_and_keeps_to_its_budget() {
     let mut unused: BTreeSet<&str> = kinds().iter().map(|kind| kind.name()).collect();
     let (mut growth, mut lengths) = (Vec::new(), Vec::new());
     let paths = corpus(".spv");
-    for (seed, path) in paths.iter().cycle().take(paths.len() * 3).enumerate() {
+    for (seed, path) in paths.iter().cycle().take(paths.len() * 40).enumerate() {
+        // A few kinds need both a rare instruction and another step before them.
+        if unused.is_empty() && seed >= paths.len() * 3 {
+            break;
+        }
         let bytes = std::fs::read(path).unwrap();
         let shader = Shader::from_bytes(&bytes).unwrap();
         let variant = shader.fuzz(&options.clone().seed(seed as u64)).unwrap();
