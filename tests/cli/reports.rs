@@ -30,7 +30,7 @@ fn a_finding_stands_alone_and_foreign_text_stays_text() {
     assert_eq!(entry["steps"], 1);
 
     let page = scratch.text("out/index.html");
-    assert!(page.contains("difference.png") && page.contains("alert"));
+    assert!(page.contains("difference.png") && page.contains("touch x"));
     assert!(["<script", "<i>", "<b>shader", "http"].iter().all(|markup| !page.contains(markup)));
     let junit = scratch.text("junit.xml");
     assert!(junit.contains("<failure") && !junit.contains("<i>") && !scratch.path("x").exists());

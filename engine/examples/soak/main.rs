@@ -32,6 +32,7 @@ struct Args {
     /// The number of the first round. A round does the same whenever it is run
     #[arg(long, default_value_t = 0)]
     first: u64,
+    /// Variants a round, or fewer of a shader that is slow to interpret
     #[arg(long, default_value_t = 4)]
     batch: u64,
     /// Start no round after this many seconds
@@ -121,7 +122,7 @@ fn run_round(round: u64, files: &[PathBuf], options: &FuzzOptions, args: &Args) 
     let Some(subject) = Subject::draw(files, args.validator.as_deref(), &mut rng) else {
         return tally;
     };
-    for _ in 0..args.batch {
+    for _ in 0..subject.share_of(args.batch) {
         let options = subject.options(options).seed(rng.random());
         let fault = catch_unwind(AssertUnwindSafe(|| {
             let variant = subject.shader.fuzz(&options).map_err(|error| error.to_string())?;

@@ -16,6 +16,10 @@ use crate::check::validate;
 /// Originals that run longer are only validated, which keeps a soak's time on many variants.
 const MAX_STEPS: u64 = 1_500_000;
 
+/// A job of up to this many steps gets a whole batch. Comparing a byte costs some steps too.
+const LIGHT_WORK: u64 = 100_000;
+const STEPS_PER_BYTE: u64 = 20;
+
 pub struct Subject {
     pub description: String,
     pub words: Vec<u32>,
@@ -89,6 +93,15 @@ impl Subject {
             reference,
             words,
         })
+    }
+
+    /// Fewer variants of a heavy job, so that each round takes about as long.
+    pub fn share_of(&self, batch: u64) -> u64 {
+        let work = self.run.as_ref().map_or(0, |run| {
+            let bytes: usize = run.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+            run.judgement.steps + bytes as u64 * STEPS_PER_BYTE
+        });
+        (batch * LIGHT_WORK / work.max(LIGHT_WORK)).max(1)
     }
 
     pub fn options(&self, base: &FuzzOptions) -> FuzzOptions {
