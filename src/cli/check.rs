@@ -5,10 +5,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use spvfuzz_harness::expect;
+use spvfuzz_harness::job::{Job, Shader};
 
 use super::Exit;
 use super::args::CheckArgs;
 use crate::campaign::say;
+use crate::files;
 use crate::report::Finding;
 use crate::rig::{Case, Choice, Halt, Manner, Oracle, Outcome, Rig, Setup, Symptom};
 use crate::source::Source;
@@ -37,7 +39,7 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     }
     let mut rig = Rig::start(&setup)?;
     let job = Source::File(folder.join("repro.amber")).load(rig.info(0), 0)?;
-    let shader = job.shaders.iter().position(|shader| shader.name == finding.shader);
+    let shader = shader_under_test(&job, &finding, folder);
     let case = Case {
         shader: shader
             .with_context(|| format!("repro.amber has no shader `{}`", finding.shader))?,
@@ -60,6 +62,17 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     }
     say(&format!("passes on {}", rig.info(0).name));
     Ok(Exit::Clean)
+}
+
+/// By its code, since the script may have had to rename it, and else by its name.
+fn shader_under_test(job: &Job, finding: &Finding, folder: &Path) -> Option<usize> {
+    const HEADER_WORDS: usize = 5;
+    let bytes = files::read(&folder.join("reduced.spv")).unwrap_or_default();
+    let reduced = spvfuzz_ir::words_from_bytes(&bytes).unwrap_or_default();
+    let has_code =
+        |shader: &Shader| shader.words.get(HEADER_WORDS..) == reduced.get(HEADER_WORDS..);
+    let by_name = || job.shaders.iter().position(|shader| shader.name == finding.shader);
+    job.shaders.iter().position(has_code).or_else(by_name)
 }
 
 /// Where the reference cannot judge the case, its `EXPECT` lines do.

@@ -30,7 +30,7 @@ pub struct Finding {
     /// Whether the shader is only to be compiled, since running it may be undefined.
     pub compile_only: bool,
     pub origin: Origin,
-    /// The name of the shader under test, among those of `repro.amber`.
+    /// The name of the shader under test.
     pub shader: String,
     pub device: DeviceRecord,
     /// Every device of the campaign.
