@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use spvfuzz_harness::expect;
 use spvfuzz_harness::job::{Job, Shader};
+use spvfuzz_ir::{Module, Op};
 
 use super::Exit;
 use super::args::CheckArgs;
@@ -64,13 +65,13 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
-/// By its code, since the script may have had to rename it, and else by its name.
+/// By its opcodes, since the script may have renamed it and renumbered its ids, and else by its name.
 fn shader_under_test(job: &Job, finding: &Finding, folder: &Path) -> Option<usize> {
-    const HEADER_WORDS: usize = 5;
+    let opcodes =
+        |module: Module| module.all_insts().map(|inst| module[inst].op).collect::<Vec<Op>>();
     let bytes = files::read(&folder.join("reduced.spv")).unwrap_or_default();
-    let reduced = spvfuzz_ir::words_from_bytes(&bytes).unwrap_or_default();
-    let has_code =
-        |shader: &Shader| shader.words.get(HEADER_WORDS..) == reduced.get(HEADER_WORDS..);
+    let reduced = Module::from_bytes(&bytes).map(opcodes);
+    let has_code = |shader: &Shader| Module::from_words(&shader.words).map(opcodes) == reduced;
     let by_name = || job.shaders.iter().position(|shader| shader.name == finding.shader);
     job.shaders.iter().position(has_code).or_else(by_name)
 }

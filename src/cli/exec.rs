@@ -6,17 +6,15 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use spvfuzz_harness::executor::Outputs;
-use spvfuzz_harness::expect::{self, Bounds, Doubt, Verdicts};
 use spvfuzz_harness::job::Job;
-use spvfuzz_harness::{amber, picture};
-use spvfuzz_reference::{Allowed, Expected, Options, Pin, judge};
+use spvfuzz_harness::{amber, expect, picture};
 
 use super::args::{ExecArgs, JobArgs};
 use super::{Exit, print};
 use crate::campaign::say;
 use crate::files;
 use crate::report::printable;
-use crate::rig::{Case, Choice, Halt, Manner, Oracle, Outcome, Rig, Setup};
+use crate::rig::{Case, Halt, Manner, Oracle, Outcome, Rig, Setup};
 use crate::source::Source;
 
 /// What running one file came to. All but a pass come with what to say.
@@ -92,75 +90,23 @@ fn run(
         }
     }
     let case = Case { job: job.with_only_input(0), shader: 0 };
-    let (outputs, verdicts) = if matches!(rig.setup.devices[0], Choice::Reference) {
-        match judge(
-            &case.job,
-            0,
-            rig.info(0),
-            &Options { fixed_subgroups: true, ..Options::default() },
-        ) {
-            Ok(judgement) => check_ranges(&case.job, &judgement.outputs),
-            Err(refusal) => return Ok(Run::Refused(format!("{label}: {refusal}"))),
+    let manner = Manner { without_via: true, ..Manner::default() };
+    let outputs = match rig.run(&case, &Oracle::Baseline(Vec::new()), manner)? {
+        Ok(mut outputs) => outputs.swap_remove(0),
+        Err(Outcome::Skipped(reason) | Outcome::Invalid(reason)) => {
+            return Ok(Run::Refused(format!("{label}: {reason}")));
         }
-    } else {
-        match rig.run(
-            &case,
-            &Oracle::Baseline(Vec::new()),
-            Manner { without_via: true, ..Manner::default() },
-        )? {
-            Ok(mut outputs) => {
-                let failed = expect::check(&case.job, &outputs[0]);
-                (outputs.swap_remove(0), Verdicts { failed, undecided: Vec::new() })
-            }
-            Err(Outcome::Skipped(reason) | Outcome::Invalid(reason)) => {
-                return Ok(Run::Refused(format!("{label}: {reason}")));
-            }
-            Err(Outcome::Alarm(alarm)) => {
-                return Ok(Run::Failed(vec![format!("{label}: {}", alarm.symptom)]));
-            }
-            Err(Outcome::Pass) => return Ok(Run::Passed),
+        Err(Outcome::Alarm(alarm)) => {
+            return Ok(Run::Failed(vec![format!("{label}: {}", alarm.symptom)]));
         }
+        Err(Outcome::Pass) => return Ok(Run::Passed),
     };
     if let Some(folder) = images {
         save_images(&case.job, &outputs, folder, &source.path())?;
     }
-    Ok(match (&verdicts.failed[..], verdicts.undecided.first()) {
-        ([], None) => Run::Passed,
-        ([], Some(first)) => Run::Refused(format!(
-            "{label}:{}: the value is undefined or may vary between devices: {}",
-            first.line, first.message
-        )),
-        (failed, _) => Run::Failed(
-            failed.iter().map(|each| format!("{label}:{}: {}", each.line, each.message)).collect(),
-        ),
-    })
-}
-
-/// Checks the expectations against everything that the reference allows.
-fn check_ranges(job: &Job, expected: &[Expected]) -> (Outputs, Verdicts) {
-    let bounds = |pin| match pin {
-        Pin::Ranged(Allowed::Unsigned { low, high }) => {
-            Some(Bounds::Int { low: low.into(), high: high.into() })
-        }
-        Pin::Ranged(Allowed::Signed { low, high }) => {
-            Some(Bounds::Int { low: low.into(), high: high.into() })
-        }
-        Pin::Ranged(Allowed::Float { low, high, nan: false }) => Some(Bounds::Float { low, high }),
-        _ => None,
-    };
-    let doubts = |output: &Expected| {
-        let loose = output.spans().into_iter().filter(|span| span.pin != Pin::Exact);
-        loose
-            .map(|span| Doubt {
-                bytes: span.offset..span.offset + span.len,
-                bounds: bounds(span.pin),
-            })
-            .collect()
-    };
-    let outputs: Outputs = expected.iter().map(|output| output.sample().into()).collect();
-    let verdicts =
-        expect::check_with_doubts(job, &outputs, &expected.iter().map(doubts).collect::<Vec<_>>());
-    (outputs, verdicts)
+    let failed = expect::check(&case.job, &outputs);
+    let messages = failed.iter().map(|each| format!("{label}:{}: {}", each.line, each.message));
+    Ok(if failed.is_empty() { Run::Passed } else { Run::Failed(messages.collect()) })
 }
 
 fn save_images(job: &Job, outputs: &Outputs, folder: &Path, file: &Path) -> Result<()> {

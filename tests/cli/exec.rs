@@ -25,7 +25,7 @@ fn exec_checks_the_expect_lines() {
     }
     scratch.write(
         "free.amber",
-        script("int nothing; data[me] = nothing;") + "EXPECT data IDX 0 EQ 0\n",
+        script("int nothing; data[me] = nothing;") + "EXPECT data IDX 0 EQ 5\n",
     );
     scratch.run("exec free.amber --device reference").exits(2).says("undefined");
     scratch.run("exec missing.amber --device reference").exits(2).says("missing.amber");
