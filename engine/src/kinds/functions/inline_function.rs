@@ -91,12 +91,15 @@ fn bind_arguments(plan: &Plan, edit: &mut Edit<'_>) -> IdMap {
     map
 }
 
-/// Moves the variables to the caller's entry. An initializer becomes a store, to act on every call.
+/// Moves the variables to the caller's entry. An initializer becomes a store, to act on every call,
+/// unless nothing may write the variable.
 fn hoist_variables(edit: &mut Edit<'_>, block: Id, caller: Id) {
     let mut variables = edit.block(block).insts().to_vec();
     variables.retain(|&inst| edit[inst].op == Op::Variable);
     for variable in variables {
-        if let Some((pointer, initializer)) = edit[variable].result.zip(edit[variable].id(1)) {
+        if let Some((pointer, initializer)) = edit[variable].result.zip(edit[variable].id(1))
+            && !edit.has_decoration(pointer, spirv::Decoration::NonWritable)
+        {
             edit.make_for(Some(variable));
             edit.statement(variable, Op::Store, [pointer, initializer]);
             // Irrelevant memory must never be undefined, wherever a later step loads from it.

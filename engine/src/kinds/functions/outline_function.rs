@@ -115,7 +115,7 @@ fn bind_inputs(edit: &mut Edit<'_>, region: &Region, function: Id, entry: Id) {
         edit.make_for(def);
         let param = edit.add_parameter(function, ty);
         if edit.pointee(input).is_some() {
-            edit.copy_decorations(input, param);
+            inherit_decorations(edit, input, param);
         }
         map.insert(input, param);
     }
@@ -132,6 +132,19 @@ fn bind_inputs(edit: &mut Edit<'_>, region: &Region, function: Id, entry: Id) {
         } else if edit[inst].ids().any(|id| map.contains(id)) {
             edit.modify(inst, |inst| inst.map_ids(|id| map.get(id)));
         }
+    }
+}
+
+/// A `Function` or `Private` variable may be `NonWritable`, but a parameter that points to one may not.
+fn inherit_decorations(edit: &mut Edit<'_>, pointer: Id, param: Id) {
+    use spirv::StorageClass::{Function, Private};
+    edit.copy_decorations(pointer, param);
+    if matches!(edit.pointee(param), Some((Function | Private, _))) {
+        let non_writable = Some(spirv::Decoration::NonWritable as u32);
+        let mut decorations = edit.uses(param).to_vec();
+        decorations
+            .retain(|&inst| edit[inst].op == Op::Decorate && edit[inst].literal(1) == non_writable);
+        decorations.into_iter().for_each(|inst| edit.remove(inst));
     }
 }
 
@@ -180,6 +193,21 @@ mod tests {
         assert_eq!(case.view.value_kind(function), TypeKind::Struct);
         assert!(case.view.function(function).params().len() >= 2);
         case.fuzz(&[KIND, "inline_function"]);
+    }
+
+    #[test]
+    fn a_constant_table_stays_valid_when_outlined_and_unwritten_when_inlined() {
+        use spvfuzz_harness::job::Stage;
+        let source = "#version 450
+            layout(binding = 0) buffer B { int x; };
+            int look_up() { const int table[3] = int[](4, 5, 6); return table[x] + 1; }
+            void main() { x = look_up(); }";
+        let mut case = Case::glsl(source, Stage::Compute, spvfuzz_ir::Version(1, 4));
+        assert!(case.view.has_decoration(case.id("indexable"), spirv::Decoration::NonWritable));
+        let stores = case.count(Op::Store);
+        case.apply(KIND, json!({ "from": case.nth(Op::Load, 0), "until": case.nth(Op::IAdd, 0) }));
+        case.apply("inline_function", json!({ "call": case.nth(Op::FunctionCall, 0) }));
+        assert_eq!(case.count(Op::Store), stores);
     }
 
     #[test]
