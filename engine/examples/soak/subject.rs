@@ -9,7 +9,9 @@ use spvfuzz_harness::corpus::{self, Loaded};
 use spvfuzz_harness::executor::Executor;
 use spvfuzz_harness::job::Job;
 use spvfuzz_harness::tools;
-use spvfuzz_reference::{Allowed, Judgement, Options, Reference, TraceRequest, judge};
+use spvfuzz_reference::{
+    Allowed, Expected, Judgement, Options, Pin, Reference, TraceRequest, judge,
+};
 
 use crate::check::validate;
 
@@ -133,7 +135,10 @@ impl Run {
             Options { trace: Some(TraceRequest { shader, invocation: None }), ..options.clone() };
         let judgement = judge(&job, 0, reference.info(), &traced).ok()?;
         let mut values = judgement.trace.ids.iter().flat_map(|seen| &seen.first);
-        let is_inexact = values.any(|value| !matches!(value, Allowed::Exact(_)));
+        // A trace has only the first value of each id, so look at the outputs too.
+        let mut spans = judgement.outputs.iter().flat_map(Expected::spans);
+        let is_inexact = values.any(|value| !matches!(value, Allowed::Exact(_)))
+            || spans.any(|span| matches!(span.pin, Pin::Ranged(_)));
         options.max_steps = Options::default().max_steps;
         Some(Self { job, shader, options, judgement, is_inexact })
     }
