@@ -207,8 +207,11 @@ fn assess(case: &Case, device: usize, rig: &mut Rig<'_>) -> Result<Assessment, H
         Outcome::Pass | Outcome::Alarm(_) => {}
     }
     if !takes_variants && let Outcome::Alarm(alarm) = &original {
-        (status, remark) =
-            (Status::Skipped, Some(format!("the original already fails: {}", alarm.symptom)));
+        let reason = match &alarm.symptom {
+            Symptom::Hang { .. } => "the original does not finish within --timeout".to_owned(),
+            symptom => format!("the original already fails: {symptom}"),
+        };
+        (status, remark) = (Status::Skipped, Some(reason));
     }
     Ok(Assessment {
         status,
