@@ -258,7 +258,8 @@ impl Inquiry {
         let mut stride = 0;
         while let Some(mut stage) = stages.pop() {
             let Failing { case, oracle, alarm } = &mut stage.failing;
-            let is_writable = amber::write(&case.job).is_ok();
+            let is_writable = amber::write(&case.job)
+                .is_ok_and(|script| amber::parse(&script, "".as_ref()).is_ok());
             if is_writable && let Some(again) = self.stands(case, oracle, rig)? {
                 *alarm = again;
                 return Ok(Some(stage));

@@ -122,6 +122,10 @@ impl<'s, 'r> Trial<'s, 'r> {
         Ok(self.search.alarm(&case, &oracle)?.map(|alarm| Failing { case, oracle, alarm }))
     }
 
+    pub fn judges(&self) -> bool {
+        self.demand != Demand::Valid
+    }
+
     fn is_writable(&self, job: &Job) -> bool {
         self.extensions.as_ref().is_none_or(|allowed| {
             amber::extensions_needed(job)

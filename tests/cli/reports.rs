@@ -20,6 +20,20 @@ RUN pipeline DRAW_RECT POS 0 0 SIZE 8 8
 ";
 
 #[test]
+fn a_failure_in_compiling_keeps_the_vertex_data_that_its_draw_needs() {
+    let scratch = Scratch::new();
+    let mut command =
+        scratch.command("--device reference --variants 0 --out out --via 'false {in} {out}'");
+    finish(spawn(command.arg(in_repository("shaders/built/instanced_dials.amber")))).exits(1);
+    let entry = scratch.json("out/summary.json")["findings"][0].clone();
+    let folder = format!("out/{}", entry["dir"].as_str().unwrap());
+    let sizes = scratch.json(&format!("{folder}/finding.json"))["instructions"].clone();
+    assert!(sizes["reduced"].as_u64() < Some(40), "{sizes}");
+    scratch.run(&format!("check {folder}")).exits(1);
+    scratch.run(&format!("check {folder} --device swiftshader --via 'cp {{in}} {{out}}'")).exits(0);
+}
+
+#[test]
 fn a_finding_stands_alone_and_foreign_text_stays_text() {
     let scratch = Scratch::new();
     scratch.write("a <i> $(touch x).amber", PICTURE);

@@ -185,8 +185,11 @@ pub fn contents(context: &Context<'_>) -> Vec<Change> {
     let mut changes = Vec::new();
     for (index, buffer) in context.draft.job.buffers.iter().enumerate() {
         let stride = buffer.element.layout().stride.max(1);
-        let halvings =
-            if buffer.image.is_some() { 0 } else { (buffer.bytes.len() / stride).max(1).ilog2() };
+        let halvings = if buffer.image.is_some() || !context.is_judged {
+            0
+        } else {
+            (buffer.bytes.len() / stride).max(1).ilog2()
+        };
         changes.extend((0..halvings).map(|_| {
             on_job(move |job| {
                 let bytes = &mut job.buffers[index].bytes;

@@ -37,6 +37,8 @@ struct Context<'a> {
     draft: &'a Draft,
     known: &'a Rc<Known>,
     departures: &'a [Departure],
+    /// Whether the reference runs each candidate, and so would see an access out of bounds.
+    is_judged: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -177,7 +179,8 @@ impl Reducer<'_, '_, '_> {
             self.locate()?;
         }
         let departures = self.best().departures.as_deref().filter(|_| is_located).unwrap_or(&[]);
-        let mut changes = list(&Context { draft: &draft, known, departures });
+        let is_judged = self.trial.judges();
+        let mut changes = list(&Context { draft: &draft, known, departures, is_judged });
         let mut best = Candidate::new(draft, Rc::clone(known));
         let mut cost = best.cost();
         let most = if matches!(style, Style::Safe | Style::Risky) { changes.len() } else { 1 };
