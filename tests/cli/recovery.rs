@@ -28,11 +28,12 @@ fn unbroken(scratch: &Scratch, campaign: &str) -> Value {
 fn a_killed_worker_and_a_hung_shader_are_recorded_and_the_campaign_finishes() {
     let scratch = Scratch::new();
     scratch.write("corpus/a.amber", script(SOUND));
+    // One thread takes two files at a time, so this one comes well after the kill.
     scratch.write(
-        "corpus/b.amber",
+        "corpus/c.amber",
         script("int x = data[me]; while (x != 5) x = x * 4; data[me + 4] = x;"),
     );
-    scratch.write("corpus/c.amber", script("data[me + 4] = data[me] + 1;"));
+    scratch.write("corpus/b.amber", script("data[me + 4] = data[me] + 1;"));
     let campaign = scratch.start("corpus --device swiftshader --jobs 1 --variants 30 --only split_block --timeout 5s --out out");
     scratch.wait_for_tests("out", 2);
     workers_of(&campaign).into_iter().for_each(|worker| signal("KILL", worker));
@@ -47,7 +48,7 @@ fn a_killed_worker_and_a_hung_shader_are_recorded_and_the_campaign_finishes() {
         .collect();
     kinds.sort_unstable();
     assert_eq!(kinds, ["crash", "hang"]);
-    assert_eq!([&summary["shaders"][0]["variants"], &summary["shaders"][2]["variants"]], [30, 30]);
+    assert_eq!([&summary["shaders"][0]["variants"], &summary["shaders"][1]["variants"]], [30, 30]);
     assert_eq!(summary["complete"], true);
 }
 
