@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
 use spvfuzz_diff::{FuzzOptions, Shader};
-use spvfuzz_harness::job::Stage;
-use spvfuzz_harness::tools;
+use spvfuzz_job::Stage;
+use spvfuzz_job::tools;
 
 use support::{BUILT_IN, campaign, figure, finish, timed};
 

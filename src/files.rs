@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
-    spvfuzz_harness::files::read(path).with_context(|| path.display().to_string())
+    spvfuzz_job::files::read(path).with_context(|| path.display().to_string())
 }
 
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(spvfuzz_harness::files::decode_text(&read(path)?))
+    Ok(spvfuzz_job::files::decode_text(&read(path)?))
 }
 
 /// Writes a file that the user named, which may be a device or a link.

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::{InputSet, Job};
-use spvfuzz_harness::synth::{Error, Scale, Template};
 use spvfuzz_ir::Id;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::synth::{Error, Scale, Template};
+use spvfuzz_job::{InputSet, Job};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
@@ -164,8 +164,8 @@ fn combine(trials: &[Trial]) -> Job {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_harness::job::Stage;
-    use spvfuzz_harness::tools;
+    use spvfuzz_job::Stage;
+    use spvfuzz_job::tools;
 
     use super::*;
 

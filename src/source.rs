@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use spvfuzz_harness::amber;
-use spvfuzz_harness::corpus::{self, Loaded};
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::Job;
+use spvfuzz_job::amber;
+use spvfuzz_job::corpus::{self, Loaded};
 
 use crate::{builtin, inputs};
 

@@ -3,7 +3,7 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    if let Err(error) = spvfuzz_harness::amber::check_syntax(&format!("#!amber\n{text}")) {
+    if let Err(error) = spvfuzz_job::amber::check_syntax(&format!("#!amber\n{text}")) {
         assert!(error.line.is_some(), "{error}");
     }
 });

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
-use spvfuzz_harness::amber;
 use spvfuzz_ir::words_from_bytes;
+use spvfuzz_job::amber;
 
 use crate::Generated;
 use crate::shaders::{Sample, modules_in};

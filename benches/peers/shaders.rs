@@ -4,9 +4,9 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use spvfuzz_harness::corpus::{self, Loaded};
-use spvfuzz_harness::job::Job;
 use spvfuzz_ir::Module;
+use spvfuzz_job::Job;
+use spvfuzz_job::corpus::{self, Loaded};
 
 const INSTRUCTIONS: RangeInclusive<usize> = 125..=609;
 

@@ -3,10 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde_json::json;
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::job::{Job, Stage};
-use spvfuzz_harness::tools;
 use spvfuzz_ir::{Id, InstRef, Module, Op, Version};
+use spvfuzz_job::tools;
+use spvfuzz_job::{Job, Stage};
 use spvfuzz_reference::{Judgement, Options, Reference, Refusal, judge};
 
 use crate::name::Name;
@@ -179,11 +178,7 @@ impl Case {
                 .unwrap_or_else(|error| panic!("{error}\n{}", show()));
             let pins_output = expected.outputs.iter().any(|output| output.coverage().compared > 0);
             assert!(pins_output, "the test's own shader pins no output");
-            for (expected, actual) in expected.outputs.iter().zip(&actual.outputs) {
-                let change =
-                    expected.conflicts_with(actual).or(expected.pinned_but_free_in(actual));
-                assert_eq!(change, None, "the meaning changed at this offset\n{}", show());
-            }
+            assert_eq!(expected.change_in(&actual), None, "{}", show());
         }
     }
 }
@@ -219,6 +214,6 @@ END
         END
         RUN pipeline 1 1 1";
     static JOB: std::sync::OnceLock<Job> = std::sync::OnceLock::new();
-    JOB.get_or_init(|| spvfuzz_harness::amber::parse(script, "case.amber".as_ref()).unwrap())
+    JOB.get_or_init(|| spvfuzz_job::amber::parse(script, "case.amber".as_ref()).unwrap())
         .with_shader(0, words, None)
 }

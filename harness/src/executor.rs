@@ -1,11 +1,8 @@
 //! What runs a job, and the ways in which that fails.
 
-use std::collections::BTreeSet;
-
 use serde::{Deserialize, Serialize};
-use serde_bytes::ByteBuf;
 
-use crate::job::Job;
+use spvfuzz_job::{DeviceInfo, Job, Outputs};
 
 /// A device, or the reference interpreter.
 pub trait Executor {
@@ -13,30 +10,6 @@ pub trait Executor {
 
     /// Builds the job's pipelines once, and runs its commands once for each input set.
     fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure>;
-}
-
-/// What one input set gave: the bytes of each of [`Job::observations`], in that order.
-pub type Outputs = Vec<ByteBuf>;
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DeviceInfo {
-    pub name: String,
-    /// The driver's name and version, as it gives them.
-    pub driver: String,
-    /// Vulkan's (major, minor, patch).
-    pub api_version: (u32, u32, u32),
-    pub subgroup_size: u32,
-    /// The least and the most lanes that a shader's subgroups may really have.
-    pub subgroup_size_range: (u32, u32),
-    /// The SPIR-V capabilities that a shader may declare.
-    pub capabilities: BTreeSet<u32>,
-    /// The stages, as `VkShaderStageFlags`, in which subgroup operations work.
-    pub subgroup_stages: u32,
-    pub sub_pixel_precision_bits: u32,
-    pub sub_texel_precision_bits: u32,
-    pub mipmap_precision_bits: u32,
-    /// Set if a probe showed that the driver cuts loops short after this many iterations in all.
-    pub loop_cap: Option<u64>,
 }
 
 /// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
@@ -81,4 +54,14 @@ pub enum Failure {
     /// The tool could not do its own part, such as starting a worker.
     #[error("{0}")]
     Internal(String),
+}
+
+impl Executor for spvfuzz_reference::Reference {
+    fn info(&self) -> &DeviceInfo {
+        Self::info(self)
+    }
+
+    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
+        Self::run(self, job).map_err(|why| Failure::Unsupported(why.to_string()))
+    }
 }

@@ -45,7 +45,21 @@ pub fn words_from_bytes(bytes: &[u8]) -> Result<Vec<u32>, ReadError> {
     if !rest.is_empty() {
         return fail(words.len(), "the file is cut off in the middle of a word");
     }
-    Ok(words.iter().map(|&word| decode(word)).collect())
+    let mut words: Vec<u32> = words.iter().map(|&word| decode(word)).collect();
+    words.truncate(without_padding(&words).len());
+    Ok(words)
+}
+
+/// Dumps and archives pad a module with zero words, which validators and drivers refuse.
+fn without_padding(words: &[u32]) -> &[u32] {
+    let mut end = HEADER_WORDS;
+    while let Some(length @ 1..) = words.get(end).map(|first| first >> 16) {
+        end += length as usize;
+    }
+    match words.split_at_checked(end) {
+        Some((module, rest)) if rest.iter().all(|&word| word == 0) => module,
+        _ => words,
+    }
 }
 
 impl Module {
@@ -55,6 +69,7 @@ impl Module {
 
     pub fn from_words(words: &[u32]) -> Result<Self, ReadError> {
         check_size(words.len() * 4)?;
+        let words = without_padding(words);
         let mut reader = Reader {
             module: Self::with_header(read_header(words)?),
             offsets: Vec::new(),

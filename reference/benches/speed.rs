@@ -6,9 +6,8 @@ use std::error::Error;
 use std::fs;
 use std::path::Path;
 
-use spvfuzz_harness::amber;
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::Job;
+use spvfuzz_job::amber;
 use spvfuzz_reference::{Options, Reference, judge};
 
 type Fallible<T> = Result<T, Box<dyn Error>>;

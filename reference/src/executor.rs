@@ -1,12 +1,21 @@
 //! The interpreter as a device.
 
 use spirv::Capability;
-use spvfuzz_harness::executor::{DeviceInfo, Executor, Failure, Outputs};
-use spvfuzz_harness::expect;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::Job;
+use spvfuzz_job::expect;
+use spvfuzz_job::{DeviceInfo, Outputs};
 
 use crate::run::{Schedules, run};
-use crate::{Expected, Judgement, Options};
+use crate::{Expected, Judgement, Options, Refusal};
+
+/// Why the interpreter cannot stand in for a device.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoSample {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("line {0} expects a value that Vulkan leaves undefined or less precise")]
+    Open(u32),
+}
 
 /// Gives one result that a conforming device may give.
 #[derive(Clone, Debug)]
@@ -90,11 +99,10 @@ impl Reference {
         Self { info }
     }
 
-    fn sample(&self, job: &Job, input: usize) -> Result<Outputs, Failure> {
+    fn sample(&self, job: &Job, input: usize) -> Result<Outputs, NoSample> {
         let options = Options { fixed_subgroups: true, ..Options::default() };
         let Judgement { outputs: expected, .. } =
-            run(job, input, &self.info, &options, Schedules::One)
-                .map_err(|refusal| Failure::Unsupported(refusal.to_string()))?;
+            run(job, input, &self.info, &options, Schedules::One)?;
         let outputs = expected.iter().map(|expected| expected.sample().into()).collect();
         // A sample of something left open must not pass for a wrong value.
         let failed = if input == 0 { expect::check(job, &outputs) } else { Vec::new() };
@@ -102,22 +110,17 @@ impl Reference {
             let doubts: Vec<_> = expected.iter().map(Expected::doubts).collect();
             let verdicts = expect::check_with_doubts(job, &outputs, &doubts);
             if verdicts.failed.is_empty() {
-                let line = failed[0].line;
-                return Err(Failure::Unsupported(format!(
-                    "line {line} expects a value that Vulkan leaves undefined or less precise"
-                )));
+                return Err(NoSample::Open(failed[0].line));
             }
         }
         Ok(outputs)
     }
-}
 
-impl Executor for Reference {
-    fn info(&self) -> &DeviceInfo {
+    pub fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
+    pub fn run(&self, job: &Job) -> Result<Vec<Outputs>, NoSample> {
         (0..job.input_count()).map(|input| self.sample(job, input)).collect()
     }
 }

@@ -8,18 +8,19 @@ mod image;
 mod interrupt;
 mod machine;
 mod memory;
+mod paged;
 mod program;
 mod run;
 mod trace;
 mod verdict;
 mod world;
 
-pub use executor::Reference;
+pub use executor::{NoSample, Reference};
 pub use interrupt::give_up_on;
 pub use run::judge;
 pub use verdict::{
-    Allowed, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch, Options,
-    Pin, Refusal, Seen, Span, Trace, TraceRequest,
+    Allowed, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch,
+    Options, Pin, Refusal, Seen, Span, Trace, TraceRequest,
 };
 
 pub mod ops;

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::{Command, Job, Stage};
 use spvfuzz_ir::{Module, Op};
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::{Command, Job, Stage};
 
 use crate::draw;
 use crate::image::Leeway;

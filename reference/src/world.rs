@@ -1,7 +1,7 @@
 //! All that the invocations of a job share.
 
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::Job;
 
 use crate::image::{Hulls, Leeway};
 use crate::memory::{Actor, Buffer, Contention, Races};

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use spvfuzz_engine::FuzzOptions;
-use spvfuzz_harness::tools;
+use spvfuzz_job::tools;
 
 use super::folder::Folder;
 use super::ledger::Ledger;

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use spirv::Capability;
 use spvfuzz_engine::{FuzzOptions, Shader};
-use spvfuzz_harness::corpus::ErrorKind;
-use spvfuzz_harness::executor::{DeviceInfo, Executor};
-use spvfuzz_harness::job::{Command, Job, Stage};
 use spvfuzz_ir::bytes_from_words;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::corpus::ErrorKind;
+use spvfuzz_job::{Command, Job, Stage};
 use spvfuzz_reference::{Reference, Refusal};
 
 use crate::report::{ShaderEntry, Status};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use spvfuzz_engine::{Reach, Variant};
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::Job;
 use spvfuzz_reference::{Options, judge};
 
 use super::subject::Fuzzed;

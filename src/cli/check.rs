@@ -4,9 +4,9 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use spvfuzz_harness::expect;
-use spvfuzz_harness::job::{Job, Shader};
 use spvfuzz_ir::{Module, Op};
+use spvfuzz_job::expect;
+use spvfuzz_job::{Job, Shader};
 
 use super::Exit;
 use super::args::CheckArgs;

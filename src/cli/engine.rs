@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use spvfuzz_engine::{Error, FuzzOptions, Interest, Log, Shader, Variant};
-use spvfuzz_harness::tools;
+use spvfuzz_job::tools;
 
 use super::Exit;
 use super::args::{FuzzArgs, LogArgs, ReplayArgs, ShrinkArgs};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use spvfuzz_harness::executor::Outputs;
-use spvfuzz_harness::job::Job;
-use spvfuzz_harness::{amber, expect, picture};
+use spvfuzz_job::Job;
+use spvfuzz_job::Outputs;
+use spvfuzz_job::{amber, expect, picture};
 
 use super::args::{ExecArgs, JobArgs};
 use super::{Exit, print};

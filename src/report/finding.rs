@@ -6,7 +6,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::executor::DeviceInfo;
+use spvfuzz_job::DeviceInfo;
 
 use crate::files;
 use crate::rig::{Culprit, Via};

@@ -2,9 +2,9 @@
 
 use similar::TextDiff;
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::executor::Outputs;
-use spvfuzz_harness::{amber, tools};
 use spvfuzz_ir::bytes_from_words;
+use spvfuzz_job::Outputs;
+use spvfuzz_job::{amber, tools};
 
 use super::{Finding, markdown, pictures, repro};
 use crate::files::{self, Contents};

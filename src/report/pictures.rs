@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use image::{ImageFormat, Rgba, RgbaImage};
-use spvfuzz_harness::picture;
+use spvfuzz_job::picture;
 
 use super::Witness;
 use crate::files::Contents;

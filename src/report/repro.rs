@@ -1,7 +1,7 @@
 //! `repro.amber`: the reduced job, with `EXPECT` lines that every conforming device meets.
 
-use spvfuzz_harness::amber::{self, WriteError};
-use spvfuzz_harness::job::{
+use spvfuzz_job::amber::{self, WriteError};
+use spvfuzz_job::{
     Buffer, Check, Command, Comparator, DataType, Element, Expectation, Field, Job, Number,
     ScalarType,
 };
@@ -259,7 +259,8 @@ fn values(offset: usize, comparator: Comparator, values: Vec<Number>) -> Check {
 #[cfg(test)]
 mod tests {
     use spvfuzz_harness::executor::Executor;
-    use spvfuzz_harness::{expect, testing};
+    use spvfuzz_harness::testing;
+    use spvfuzz_job::expect;
 
     use super::*;
     use crate::rig::Case;

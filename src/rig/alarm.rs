@@ -1,7 +1,8 @@
 //! What running a case can lead to.
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::executor::{Outputs, Phase};
+use spvfuzz_harness::executor::Phase;
+use spvfuzz_job::Outputs;
 
 #[derive(Clone, Debug)]
 pub enum Outcome {

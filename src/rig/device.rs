@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use spvfuzz_harness::executor::{DeviceInfo, Executor, Failure, Outputs};
-use spvfuzz_harness::job::Job;
+use spvfuzz_harness::executor::{Executor, Failure};
 use spvfuzz_harness::worker::{self, CpuTime, DeviceChoice, Launcher, Worker};
+use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Outputs};
 use spvfuzz_reference::{Expected, Options, Reference, judge};
 
 use super::{Oracle, Setup};

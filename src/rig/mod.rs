@@ -10,9 +10,10 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use anyhow::Result;
-use spvfuzz_harness::executor::{DeviceInfo, Failure, Outputs};
-use spvfuzz_harness::job::Job;
+use spvfuzz_harness::executor::Failure;
 use spvfuzz_harness::worker::CpuTime;
+use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Outputs};
 
 pub use alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 use device::Device;

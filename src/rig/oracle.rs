@@ -1,7 +1,7 @@
 //! What a job's outputs are held against.
 
-use spvfuzz_harness::executor::{DeviceInfo, Outputs};
-use spvfuzz_harness::job::{Buffer, Field, Job, Numeric, ScalarType};
+use spvfuzz_job::{Buffer, Field, Job, Numeric, ScalarType};
+use spvfuzz_job::{DeviceInfo, Outputs};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 
 /// How far apart two floats may be, in absolute or in relative terms, where there is no judgement.
@@ -127,7 +127,7 @@ fn are_close(left: u64, right: u64, width: usize, numeric: Numeric) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_harness::job::{DataType, Element, Format};
+    use spvfuzz_job::{DataType, Element, Format};
 
     use super::*;
 

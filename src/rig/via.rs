@@ -12,8 +12,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use spvfuzz_harness::executor::Phase;
-use spvfuzz_harness::tools;
 use spvfuzz_ir::{Module, bytes_from_words, words_from_bytes};
+use spvfuzz_job::tools;
 
 use super::{Halt, Symptom};
 use crate::sys;
@@ -146,7 +146,7 @@ fn read_output(path: &Path) -> Result<Result<Vec<u32>, Symptom>, Halt> {
     if !fs::exists(path)? {
         return invalid("it wrote no file".to_owned());
     }
-    let bytes = match spvfuzz_harness::files::read(path) {
+    let bytes = match spvfuzz_job::files::read(path) {
         Ok(bytes) => bytes,
         Err(error) => return invalid(error.to_string()),
     };

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use spvfuzz_harness::executor::{DeviceInfo, Outputs};
-use spvfuzz_harness::job::{Command, Job};
-use spvfuzz_harness::tools;
+use spvfuzz_job::tools;
+use spvfuzz_job::{Command, Job};
+use spvfuzz_job::{DeviceInfo, Outputs};
 use spvfuzz_reference::{InvocationId, Judgement, Options, Refusal, judge};
 
 use crate::rig::{Alarm, Case, Halt, Oracle, Symptom, violates};

@@ -1,9 +1,9 @@
 //! Puts what an inquiry found into words.
 
-use spvfuzz_harness::executor::Outputs;
-use spvfuzz_harness::job::{Buffer, Job};
-use spvfuzz_harness::tools;
 use spvfuzz_ir::Module;
+use spvfuzz_job::Outputs;
+use spvfuzz_job::tools;
+use spvfuzz_job::{Buffer, Job};
 use spvfuzz_reference::{Options, judge};
 
 use super::{Failing, Inquiry, Kind};

@@ -1,12 +1,12 @@
 //! A case with one of its shaders open for editing.
 
-use spvfuzz_harness::job::{
+use spvfuzz_ir::spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, Version, string_operands};
+use spvfuzz_job::reflect::Interface;
+use spvfuzz_job::{
     Binding, Buffer, Command, DataType, Descriptor, DescriptorKind, Draw, Element, Job, Pipeline,
     PipelineStage, Stage,
 };
-use spvfuzz_harness::reflect::Interface;
-use spvfuzz_ir::spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
-use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, Version, string_operands};
 
 use crate::rig::Case;
 

@@ -207,8 +207,8 @@ impl fmt::Display for Features {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_harness::job::Stage;
-    use spvfuzz_harness::tools;
+    use spvfuzz_job::Stage;
+    use spvfuzz_job::tools;
 
     use super::*;
 

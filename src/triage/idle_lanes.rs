@@ -1,7 +1,7 @@
 //! A driver with a loop cap also runs the lanes that fill up a workgroup's rows. If reduction leaves
 //! a loop to end only for the real ones, the cap gives a wrong output that is not the bug in hand.
 
-use spvfuzz_harness::executor::DeviceInfo;
+use spvfuzz_job::DeviceInfo;
 use spvfuzz_reference::{Options, Refusal, judge};
 
 use super::draft::Draft;
@@ -25,8 +25,7 @@ pub fn end(draft: &Draft, device: &DeviceInfo, max_steps: u64) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_harness::amber;
-    use spvfuzz_harness::executor::Executor;
+    use spvfuzz_job::amber;
     use spvfuzz_reference::Reference;
 
     use super::*;

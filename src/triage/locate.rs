@@ -6,10 +6,10 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
-use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
-use spvfuzz_harness::tools;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
+use spvfuzz_job::tools;
+use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 
 use super::draft::{

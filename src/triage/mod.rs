@@ -15,8 +15,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use spvfuzz_engine::{Interest, Shader, Variant};
-use spvfuzz_harness::amber;
 use spvfuzz_harness::executor::Phase;
+use spvfuzz_job::amber;
 
 use crate::report::{Evidence, Finding, Reproduced};
 use crate::rig::{Alarm, Case, Halt, Manner, Oracle, Outcome, Rig, Symptom};

@@ -3,7 +3,8 @@
 use std::time::{Duration, Instant};
 
 use spvfuzz_engine::Interest;
-use spvfuzz_harness::executor::{DeviceInfo, Phase};
+use spvfuzz_harness::executor::Phase;
+use spvfuzz_job::DeviceInfo;
 
 use super::{Kind, Signature};
 use crate::report::Reproduced;

@@ -3,10 +3,10 @@
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::{Command, Job};
-use spvfuzz_harness::{amber, tools};
 use spvfuzz_ir::{Id, Operand};
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::{Command, Job};
+use spvfuzz_job::{amber, tools};
 use spvfuzz_reference::{
     Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
 };

@@ -1,6 +1,5 @@
 use serde_json::{Value, json};
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::job::Job;
+use spvfuzz_job::Job;
 use spvfuzz_reference::{Options, Reference, judge};
 
 use crate::support::*;
@@ -243,6 +242,6 @@ fn only_reproducer(scratch: &Scratch) -> (String, Job) {
     let summary = scratch.json("out/summary.json");
     let repro = scratch
         .text(&format!("out/{}/repro.amber", summary["findings"][0]["dir"].as_str().unwrap()));
-    let job = spvfuzz_harness::amber::parse(&repro, "".as_ref()).unwrap();
+    let job = spvfuzz_job::amber::parse(&repro, "".as_ref()).unwrap();
     (repro, job)
 }

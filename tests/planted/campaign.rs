@@ -6,10 +6,9 @@ use std::process::Command;
 
 use serde_json::Value;
 use spvfuzz_diff::{Log, Shader, Variant};
-use spvfuzz_harness::amber;
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::job::Job;
 use spvfuzz_ir::{Editor, Module};
+use spvfuzz_job::Job;
+use spvfuzz_job::amber;
 use spvfuzz_reference::{Options, Reference, judge};
 
 use crate::faults::{Fault, Harm};

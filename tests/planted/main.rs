@@ -9,7 +9,7 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Trial};
-use spvfuzz_harness::tools;
+use spvfuzz_job::tools;
 
 use campaign::{Campaign, Finding};
 use faults::{FAULTS, Fault};

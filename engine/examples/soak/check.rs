@@ -4,10 +4,9 @@ use std::path::Path;
 use std::process::Command;
 
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::tools;
 use spvfuzz_ir::bytes_from_words;
-use spvfuzz_reference::judge;
+use spvfuzz_job::tools;
+use spvfuzz_reference::{Change, judge};
 
 use crate::subject::Subject;
 
@@ -26,10 +25,10 @@ pub enum Fault {
     Invalid(String),
     #[error("not judged: {0}")]
     Refused(String),
-    #[error("changed meaning: output {0} at offset {1}")]
-    Changed(usize, usize),
-    #[error("no longer pinned: output {0} at offset {1}")]
-    Freed(usize, usize),
+    #[error("it {0}")]
+    Changed(Change),
+    #[error("it {0}")]
+    Freed(Change),
 }
 
 impl Fault {
@@ -68,15 +67,10 @@ impl Subject {
             Ok(judgement) => judgement,
             Err(why) => return unproven(Fault::Refused(why.to_string())),
         };
-        let mut freed = None;
-        for (index, (expected, actual)) in
-            run.judgement.outputs.iter().zip(&judgement.outputs).enumerate()
-        {
-            if let Some(offset) = expected.conflicts_with(actual) {
-                return Err(Fault::Changed(index, offset));
-            }
-            freed = freed.or(expected.pinned_but_free_in(actual).map(|at| Fault::Freed(index, at)));
+        match run.judgement.change_in(&judgement) {
+            None => Ok(Checked::Interpreted),
+            Some(change @ Change::Conflict { .. }) => Err(Fault::Changed(change)),
+            Some(change @ Change::Freed { .. }) => unproven(Fault::Freed(change)),
         }
-        freed.map_or(Ok(Checked::Interpreted), unproven)
     }
 }

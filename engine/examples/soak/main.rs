@@ -15,8 +15,8 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 use spvfuzz_engine::{FuzzOptions, Log, Variant, kinds};
-use spvfuzz_harness::corpus;
 use spvfuzz_ir::bytes_from_words;
+use spvfuzz_job::corpus;
 
 use check::Checked;
 use subject::Subject;

@@ -5,10 +5,9 @@ use std::path::{Path, PathBuf};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, seq::IndexedRandom};
 use spvfuzz_engine::{FuzzOptions, Shader};
-use spvfuzz_harness::corpus::{self, Loaded};
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::job::Job;
-use spvfuzz_harness::tools;
+use spvfuzz_job::Job;
+use spvfuzz_job::corpus::{self, Loaded};
+use spvfuzz_job::tools;
 use spvfuzz_reference::{
     Allowed, Expected, Judgement, Options, Pin, Reference, TraceRequest, judge,
 };

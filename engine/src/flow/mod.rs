@@ -58,7 +58,7 @@ pub(crate) mod samples {
                 for (uint i = 0; i < 3; i++) { data[me] *= 3; barrier(); }
                 for (uint i = 0; i < me; i++) { data[me] -= 1; data[me] ^= subgroupBallot(true).x; }
             }";
-        Case::glsl(source, spvfuzz_harness::job::Stage::Compute, spvfuzz_ir::Version(1, 3))
+        Case::glsl(source, spvfuzz_job::Stage::Compute, spvfuzz_ir::Version(1, 3))
     }
 
     /// The name of the header of the loop at `index`.

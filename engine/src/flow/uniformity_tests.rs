@@ -1,7 +1,7 @@
 //! The uniformity analysis of `spvfuzz_ir`, tried on GLSL, which that crate cannot compile.
 
-use spvfuzz_harness::job::Stage;
 use spvfuzz_ir::{Id, Op, Version};
+use spvfuzz_job::Stage;
 
 use crate::testing::Case;
 

@@ -3,7 +3,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{RngExt, SeedableRng};
 use serde_json::Value;
 use spvfuzz_engine::Log;
-use spvfuzz_harness::tools;
+use spvfuzz_job::tools;
 
 use crate::{options, shader};
 

@@ -9,7 +9,6 @@ mod shrinking;
 use std::path::PathBuf;
 
 use spvfuzz_engine::{FuzzOptions, Shader};
-use spvfuzz_harness::executor::Executor;
 use spvfuzz_reference::Reference;
 
 fn in_repository(path: &str) -> PathBuf {

@@ -5,9 +5,8 @@ use std::collections::BTreeSet;
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use spvfuzz_engine::{Log, Shader, kinds};
-use spvfuzz_harness::executor::Executor;
-use spvfuzz_harness::{amber, tools};
 use spvfuzz_ir::Module;
+use spvfuzz_job::{amber, tools};
 use spvfuzz_reference::{Options, Reference, judge};
 
 use crate::{corpus, options};
@@ -37,13 +36,7 @@ fn variants_and_subsequences_of_their_logs_are_valid_and_mean_the_same() {
             let actual =
                 judge(&job.with_shader(fuzzed, variant.words(), buffer), 0, reference.info(), &how);
             let actual = actual.unwrap_or_else(|refusal| panic!("{refusal}\n{context}"));
-            for (expected, actual) in expected.outputs.iter().zip(&actual.outputs) {
-                assert_eq!(
-                    expected.conflicts_with(actual).or(expected.pinned_but_free_in(actual)),
-                    None,
-                    "{context}"
-                );
-            }
+            assert_eq!(expected.change_in(&actual), None, "{context}");
         }
     }
     assert!(steps_replayed > 40 * corpus(".amber").len(), "only {steps_replayed} steps applied");

@@ -8,7 +8,7 @@ use super::gpu::Gpu;
 use super::plan::{BindingPlan, Bound, PipelinePlan, View};
 use super::storage::{LAYOUT, Storage};
 use crate::executor::Failure;
-use crate::job::{AddressMode, BorderColor, CompareOp, Filter, Job, Sampler};
+use spvfuzz_job::{AddressMode, BorderColor, CompareOp, Filter, Job, Sampler};
 
 pub(super) struct Descriptors {
     pub layout: vk::PipelineLayout,

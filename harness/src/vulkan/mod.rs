@@ -27,12 +27,13 @@ use std::time::Duration;
 use ash::vk;
 use serde::{Deserialize, Serialize};
 
-use crate::executor::{DeviceInfo, Executor, Failure, Outputs, Phase};
-use crate::job::Job;
+use crate::executor::{Executor, Failure, Phase};
 use gpu::Gpu;
 pub(crate) use instance::{Instance, validation_is_requested};
 use plan::Plan;
 pub(crate) use probe::loop_cap;
+use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Outputs};
 use support::Support;
 
 /// How far to take a job.

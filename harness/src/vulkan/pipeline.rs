@@ -9,7 +9,7 @@ use super::plan::{Assembly, GraphicsPlan, PipelinePlan, StagePlan};
 use super::render_pass::RenderPass;
 use super::storage::Storage;
 use crate::executor::Failure;
-use crate::job::{Graphics, Job, Topology};
+use spvfuzz_job::{Graphics, Job, Topology};
 
 type Stages<'a> = [vk::PipelineShaderStageCreateInfo<'a>];
 

@@ -1,14 +1,14 @@
 //! Finds out whether a driver cuts long loops short.
 
-use serde_bytes::ByteBuf;
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel};
 use spirv::{MemoryModel, Op, StorageClass};
 use spvfuzz_ir::Version;
+use spvfuzz_job::Bytes;
 
 use super::internal;
 use crate::executor::{Executor, Failure};
-use crate::job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind, Element, Job};
-use crate::job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
+use spvfuzz_job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind, Element, Job};
+use spvfuzz_job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
 
 /// Far above the caps that drivers are known to have, and still only milliseconds of work.
 const ITERATIONS: u32 = 1 << 20;
@@ -32,7 +32,7 @@ fn job() -> Job {
         buffers: vec![Buffer {
             name: "counts".to_owned(),
             element: Element::Data(DataType::scalar(ScalarType::Uint(32))),
-            bytes: ByteBuf::from([ITERATIONS, 0].map(u32::to_le_bytes).concat()),
+            bytes: Bytes::from([ITERATIONS, 0].map(u32::to_le_bytes).concat()),
             image: None,
         }],
         pipelines: vec![Pipeline {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use ash::vk;
 use gpu_allocator::MemoryLocation;
-use serde_bytes::ByteBuf;
+use spvfuzz_job::Bytes;
 
 use super::arena::Arena;
 use super::gpu::Gpu;
@@ -13,8 +13,9 @@ use super::pipeline::Pipeline;
 use super::plan::{Assembly, Form, Plan};
 use super::storage::{Staging, Storage};
 use super::{Mode, clock};
-use crate::executor::{Failure, Outputs};
-use crate::job::{Command, Draw, Graphics};
+use crate::executor::Failure;
+use spvfuzz_job::Outputs;
+use spvfuzz_job::{Command, Draw, Graphics};
 
 /// Adds to `own_time` the CPU time of our copies to and from the driver's memory.
 pub(super) fn run(
@@ -97,7 +98,7 @@ impl<'a> Runner<'a> {
             }
         }
         self.arena.gpu.submit()?;
-        let read = |part| ByteBuf::from(&*self.download.bytes(&mut self.arena, part));
+        let read = |part| Bytes::from(self.download.bytes(&mut self.arena, part).to_vec());
         Ok(clock::charge(self.own_time, || (0..observations.len()).map(read).collect()))
     }
 

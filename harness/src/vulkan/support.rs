@@ -9,9 +9,10 @@ use super::failed;
 use super::features::Features;
 use super::instance::{Instance, extension_names};
 use super::spirv_table::CAPABILITIES;
-use crate::executor::{DeviceInfo, Failure};
-use crate::job::Format;
+use crate::executor::Failure;
 use crate::worker::Description;
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::Format;
 
 /// AmberScript's names for the bits of `VkSubgroupFeatureFlags` and `VkShaderStageFlags`.
 const SUBGROUP_OPERATIONS: &str =

@@ -7,11 +7,11 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use ash::vk::FormatFeatureFlags2 as FormatFeatures;
-use serde_bytes::ByteBuf;
+use spvfuzz_job::Bytes;
 
 use super::support::{Support, vk_format};
-use crate::job::{AddressMode, Buffer, BufferRange, Descriptor, DescriptorKind, Element};
-use crate::job::{Format, Job, Numeric, Pipeline};
+use spvfuzz_job::{AddressMode, Buffer, BufferRange, Descriptor, DescriptorKind, Element};
+use spvfuzz_job::{Format, Job, Numeric, Pipeline};
 
 /// The job with such bindings pointed at copies. Its observations stay as they are.
 pub(super) fn widened<'a>(job: &'a Job, support: &Support) -> Cow<'a, Job> {
@@ -79,7 +79,7 @@ fn add_copy(job: &mut Job, buffer: usize, own: &Format, wide: Format) -> usize {
     copy
 }
 
-fn widen_texels(bytes: &[u8], format: &Format) -> ByteBuf {
+fn widen_texels(bytes: &[u8], format: &Format) -> Bytes {
     let size = usize::from(format.components()[0].bits / 8);
     let mut blank = vec![0; 3 * size];
     blank.extend(&one(format.numeric(), size).to_le_bytes()[..size]);

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Description;
-use crate::executor::{DeviceInfo, Failure, Outputs};
-use crate::job::Job;
+use crate::executor::Failure;
 use crate::vulkan::Mode;
+use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Outputs};
 
 pub(super) const HEADER_BYTES: usize = size_of::<u64>();
 

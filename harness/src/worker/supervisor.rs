@@ -8,9 +8,10 @@ use std::time::Duration;
 use super::DeviceChoice;
 use super::process::{Launcher, Process};
 use super::protocol::{CpuTime, Reply, Request};
-use crate::executor::{DeviceInfo, Executor, Failure, Outputs, Phase};
-use crate::job::Job;
+use crate::executor::{Executor, Failure, Phase};
 use crate::vulkan::{self, Mode};
+use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Outputs};
 
 /// The least time that a driver gets to load, however short the timeout for jobs is.
 const START_TIMEOUT: Duration = Duration::from_secs(60);

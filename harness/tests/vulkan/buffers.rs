@@ -1,6 +1,6 @@
 //! Compute pipelines on buffers.
 
-use spvfuzz_harness::job::{InputSet, SubgroupSize};
+use spvfuzz_job::{InputSet, SubgroupSize};
 
 use crate::{LAVAPIPE, SWIFTSHADER, buffer_named, bytes, compute, lock, parse, passes, passes_on};
 

@@ -1,6 +1,6 @@
 //! Images of every shape, and samplers.
 
-use spvfuzz_harness::job::{Filter, InputSet};
+use spvfuzz_job::{Filter, InputSet};
 
 use crate::{buffer_named, compute, parse, passes};
 

@@ -10,9 +10,11 @@ mod workers;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use spvfuzz_harness::executor::{Executor, Outputs};
-use spvfuzz_harness::job::Job;
-use spvfuzz_harness::{amber, expect, testing};
+use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::testing;
+use spvfuzz_job::Job;
+use spvfuzz_job::Outputs;
+use spvfuzz_job::{amber, expect};
 
 type Shared = LazyLock<Mutex<Box<dyn Executor + Send>>>;
 
@@ -60,7 +62,7 @@ fn passes(job: &Job) -> [Vec<Outputs>; 2] {
     [&LAVAPIPE, &SWIFTSHADER].map(|device| passes_on(&mut **lock(device), job))
 }
 
-fn bytes(values: &[i32]) -> serde_bytes::ByteBuf {
+fn bytes(values: &[i32]) -> spvfuzz_job::Bytes {
     values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>().into()
 }
 

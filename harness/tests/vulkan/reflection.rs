@@ -1,10 +1,10 @@
 //! What `reflect` reads from compiled shaders.
 
-use spvfuzz_harness::job::{DescriptorKind as Kind, ScalarType, Stage};
-use spvfuzz_harness::reflect::{Interface, Slot, Varying};
-use spvfuzz_harness::tools;
 use spvfuzz_ir::Module;
 use spvfuzz_ir::spirv::{Dim, ImageFormat};
+use spvfuzz_job::reflect::{Interface, Slot, Varying};
+use spvfuzz_job::tools;
+use spvfuzz_job::{DescriptorKind as Kind, ScalarType, Stage};
 
 fn reflect(stage: Stage, source: &str, specialization: &[(u32, u32)]) -> Interface {
     let words = tools::compile_glsl(&format!("#version 450\n{source}"), stage, None);

@@ -1,9 +1,9 @@
 //! Jobs that a driver must never see.
 
 use spvfuzz_harness::executor::Failure;
-use spvfuzz_harness::job::{Command, DescriptorKind, Dimension, Draw, Element, Filter, Format};
-use spvfuzz_harness::job::{InputSet, Job, SubgroupSize};
 use spvfuzz_ir::spirv::{Capability, Op};
+use spvfuzz_job::{Command, DescriptorKind, Dimension, Draw, Element, Filter, Format};
+use spvfuzz_job::{InputSet, Job, SubgroupSize};
 
 use crate::{LAVAPIPE, SWIFTSHADER, buffer_named, bytes, compute, lock, parse, passes};
 
@@ -134,7 +134,7 @@ fn faulty_draws_are_refused_with_the_cause() {
          RUN pipeline DRAW_ARRAY AS TRIANGLE_LIST INDEXED
          EXPECT color IDX 0 0 SIZE 2 2 EQ_RGBA 255 255 255 255",
     );
-    fn graphics(job: &mut Job) -> &mut spvfuzz_harness::job::Graphics {
+    fn graphics(job: &mut Job) -> &mut spvfuzz_job::Graphics {
         job.pipelines[0].graphics.as_mut().unwrap()
     }
     let (indices, color) = (buffer_named(&job, "indices"), buffer_named(&job, "color"));

@@ -9,9 +9,9 @@ use std::thread;
 use std::time::Duration;
 
 use spvfuzz_harness::executor::{Executor, Failure, Phase};
-use spvfuzz_harness::job::Job;
 use spvfuzz_harness::testing;
 use spvfuzz_harness::worker::{self, DeviceChoice, Launcher, Options, Worker};
+use spvfuzz_job::Job;
 
 use crate::{compute, passes_on};
 

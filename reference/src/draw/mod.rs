@@ -12,7 +12,7 @@ mod weights;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use spvfuzz_harness::job::{Command, Draw, Graphics, Job, Stage, Viewport};
+use spvfuzz_job::{Command, Draw, Graphics, Job, Stage, Viewport};
 
 pub use shading::Shading;
 

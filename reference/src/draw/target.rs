@@ -1,6 +1,6 @@
 //! A pipeline's colour attachments.
 
-use spvfuzz_harness::job::{Attachment, Graphics};
+use spvfuzz_job::{Attachment, Graphics};
 
 use crate::Refusal;
 use crate::image::{Codec, Texel, UNDEFINED};

@@ -6,7 +6,7 @@
 //!
 //! Edges are found from homogeneous coordinates, so vertices behind the eye need no special case.
 
-use spvfuzz_harness::job::Viewport;
+use spvfuzz_job::Viewport;
 
 use super::clip::visible_part;
 use super::weights::Weights;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability};
-use spvfuzz_harness::job::{Draw, Format, Graphics, Topology};
+use spvfuzz_job::{Draw, Format, Graphics, Topology};
 
 use super::triangle::{Corner, Screen, Triangle};
 use crate::image::{Codec, Span, Texel, UNDEFINED};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use spirv::Dim;
-use spvfuzz_harness::job::{Dimension, ImageShape, Sampler};
+use spvfuzz_job::{Dimension, ImageShape, Sampler};
 
 use super::codec::{Codec, Texel, UNDEFINED};
 use super::instruction::{Action, Argument, Instruction};

@@ -1,6 +1,6 @@
 //! Between the bits of one channel of a texel and the value that a shader sees.
 
-use spvfuzz_harness::job::Numeric;
+use spvfuzz_job::Numeric;
 
 use super::leeway::Leeway;
 use super::span::{FIXED_FUNCTION_ERROR, Span};

@@ -1,7 +1,7 @@
 //! Between the bytes of a texel and the four values that a shader sees.
 
 use smallvec::SmallVec;
-use spvfuzz_harness::job::{self, Format, Numeric};
+use spvfuzz_job::{Format, Numeric};
 
 use super::channel::{Channel, Code};
 use super::leeway::Leeway;
@@ -33,8 +33,9 @@ pub(crate) struct Codec {
 
 impl Codec {
     pub fn new(format: &Format, leeway: Leeway) -> Self {
-        let part = |component: &job::Component| {
-            let linear = format.numeric() == Numeric::Srgb && component.channel == job::Channel::A;
+        let part = |component: &spvfuzz_job::Component| {
+            let linear =
+                format.numeric() == Numeric::Srgb && component.channel == spvfuzz_job::Channel::A;
             let numeric = if linear { Numeric::Unorm } else { format.numeric() };
             let channel = Channel { numeric, bits: component.bits.into(), leeway };
             let bit_offset = component.bit_offset.into();

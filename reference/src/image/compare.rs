@@ -1,6 +1,6 @@
 //! Depth comparison. An image that a shader compares is bound as a depth image of the same bits.
 
-use spvfuzz_harness::job::{CompareOp, Numeric};
+use spvfuzz_job::{CompareOp, Numeric};
 
 use super::codec::{Codec, Texel};
 use super::span::Span;

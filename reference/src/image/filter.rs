@@ -1,6 +1,6 @@
 //! Filtering within one layer of one mip level.
 
-use spvfuzz_harness::job::{AddressMode, BorderColor, Sampler};
+use spvfuzz_job::{AddressMode, BorderColor, Sampler};
 
 use super::codec::{Texel, UNDEFINED};
 use super::compare::Comparison;

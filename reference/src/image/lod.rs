@@ -2,7 +2,7 @@
 
 use std::f64::consts::SQRT_2;
 
-use spvfuzz_harness::job::Sampler;
+use spvfuzz_job::Sampler;
 
 use super::cube;
 use super::leeway::Leeway;

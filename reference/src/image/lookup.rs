@@ -1,6 +1,6 @@
 //! The image instructions that take a sampler: from their operands to a [`Texture`]'s.
 
-use spvfuzz_harness::job::CompareOp;
+use spvfuzz_job::CompareOp;
 
 use super::bound::Call;
 use super::codec::{Texel, UNDEFINED};

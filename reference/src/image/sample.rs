@@ -1,7 +1,7 @@
 //! Sampling and gathering: from coordinates to all that a device may return.
 
-use spvfuzz_harness::executor::DeviceInfo;
-use spvfuzz_harness::job::{AddressMode, Filter, Sampler};
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::{AddressMode, Filter, Sampler};
 
 use super::codec::{Texel, UNDEFINED};
 use super::compare::Comparison;

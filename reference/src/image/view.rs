@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use spvfuzz_harness::job::ImageShape;
+use spvfuzz_job::ImageShape;
 
 use super::codec::{Codec, Texel};
 

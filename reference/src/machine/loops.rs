@@ -4,7 +4,7 @@
 //! runs at least once. So the count is the number of loops in the shader, plus, for each further
 //! iteration that any lane needs, the number of loops in that loop's body and one.
 
-use spvfuzz_harness::job::Stage;
+use spvfuzz_job::Stage;
 
 use crate::InvocationId;
 

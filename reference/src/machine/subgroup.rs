@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use spirv::GroupOperation;
-use spvfuzz_harness::job::Stage;
 use spvfuzz_ir::Op;
+use spvfuzz_job::Stage;
 
 use super::quad::quad_of;
 use super::reduce::reduce;

@@ -1,8 +1,8 @@
 //! What is known of which invocations share a subgroup.
 
 use spirv::{BuiltIn, ExecutionMode};
-use spvfuzz_harness::job::{Stage, SubgroupSize};
 use spvfuzz_ir::Version;
+use spvfuzz_job::{Stage, SubgroupSize};
 
 use crate::Refusal;
 use crate::program::{Program, unsupported};

@@ -1,7 +1,7 @@
 //! One invocation's accesses to shared memory, checked for bounds and races.
 
-use spvfuzz_harness::job::Stage;
 use spvfuzz_ir::InstRef;
+use spvfuzz_job::Stage;
 
 use super::race::{Access, Kind, Target};
 use super::{Actor, Classes, Space};
@@ -137,11 +137,9 @@ impl<'x> Agent<'x, '_> {
 
     #[inline]
     pub(super) fn target(&self, object: &Object, at: usize, ty: Number) -> Result<Target, Refusal> {
-        let (space, size, space_len) = match (object.space, ty.width() as usize / 8) {
-            (Some(Space::Workgroup), _) => (Space::Workgroup, 1, self.world.workgroup.len()),
-            (Some(space @ Space::Buffer(index)), size @ 1..) => {
-                (space, size, self.world.buffers[index].len())
-            }
+        let (space, size) = match (object.space, ty.width() as usize / 8) {
+            (Some(Space::Workgroup), _) => (Space::Workgroup, 1),
+            (Some(space @ Space::Buffer(_)), size @ 1..) => (space, size),
             _ => return Err(unsupported("a boolean in a buffer, or a sampler bound as one")),
         };
         if at + size > object.len {
@@ -150,7 +148,7 @@ impl<'x> Agent<'x, '_> {
                 "an access at offset {at} is out of bounds for {name}, of size {len}"
             )));
         }
-        Ok(Target { space, class: object.class, offset: object.start + at, size, space_len })
+        Ok(Target { space, class: object.class, offset: object.start + at, size })
     }
 
     #[inline]

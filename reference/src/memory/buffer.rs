@@ -2,10 +2,12 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
+use spvfuzz_job::Bytes;
 
 use super::Actor;
+use crate::paged::Paged;
 use crate::value::{FloatRange, IntRange, Number, Scalar};
-use crate::verdict::{Allowed, Expected, Field, Image, Mark};
+use crate::verdict::{Allowed, Cell, Expected, Field, Image, Mark};
 
 const BYTE: Number = Number::Int { width: 8, signed: false };
 
@@ -90,10 +92,8 @@ fn fields(value: Scalar, ty: Number) -> SmallVec<[Field; 4]> {
 }
 
 impl Buffer {
-    pub fn new(bytes: &[u8]) -> Self {
-        let len = bytes.len();
-        let (loose, marks, writers) = (vec![0; len], vec![Mark::Unwritten; len], vec![0; len]);
-        let image = Image { bytes: bytes.to_vec(), loose, marks, writers };
+    pub fn new(bytes: &Bytes) -> Self {
+        let image = Image { bytes: bytes.clone(), cells: Paged::default() };
         Self { image, notes: FxHashMap::default() }
     }
 
@@ -105,7 +105,7 @@ impl Buffer {
     #[inline]
     pub fn read(&self, offset: usize, size: usize) -> Scalar {
         let place = offset..offset + size;
-        if self.image.loose[place.clone()].iter().all(|&loose| loose == 0) {
+        if self.image.cells.is_blank() || place.clone().all(|at| self.image.cells[at].loose == 0) {
             let bytes = self.image.bytes[place].iter().rev();
             return Scalar::exact(bytes.fold(0, |value, &byte| value << 8 | u64::from(byte)));
         }
@@ -118,16 +118,11 @@ impl Buffer {
         }
     }
 
-    /// Where the value that holds a written byte starts.
-    fn start_of(&self, offset: usize) -> usize {
-        self.image.marks[..=offset].iter().rposition(|&mark| mark != Mark::Later).unwrap_or(0)
-    }
-
     fn byte(&self, offset: usize) -> Scalar {
-        if self.image.loose[offset] == 0 {
+        if self.image.cells[offset].loose == 0 {
             return Scalar::exact(self.image.bytes[offset].into());
         }
-        let start = self.start_of(offset);
+        let start = self.image.start_of(offset);
         let shift = (offset - start) as u32 * 8;
         self.notes
             .get(&start)
@@ -140,7 +135,7 @@ impl Buffer {
         self.split_at(offset);
         self.split_at(end);
         for at in offset..end {
-            if self.image.loose[at] != 0 && self.image.marks[at] == Mark::First {
+            if matches!(self.image.cells[at], Cell { loose: 1.., mark: Mark::First, .. }) {
                 self.notes.remove(&at);
             }
         }
@@ -154,24 +149,24 @@ impl Buffer {
         if !is_plain && !value.is_any() {
             self.notes.insert(offset, (value, ty));
         }
+        let bytes = &mut self.image.bytes[..];
         for (at, byte) in place.zip(bits.to_le_bytes()) {
-            self.image.bytes[at] = byte;
-            self.image.loose[at] = if is_plain { 0 } else { u8::MAX };
-            self.image.marks[at] = if at == offset { Mark::First } else { Mark::Later };
+            let mark = if at == offset { Mark::First } else { Mark::Later };
+            let loose = if is_plain { 0 } else { u8::MAX };
+            (bytes[at], self.image.cells[at]) = (byte, Cell { loose, mark, writer });
         }
-        self.image.writers[offset] = writer;
     }
 
     /// Breaks a value that spans this boundary into its bytes.
     fn split_at(&mut self, boundary: usize) {
-        if self.image.marks.get(boundary) != Some(&Mark::Later) {
+        if self.image.cells[boundary].mark != Mark::Later {
             return;
         }
-        let start = self.start_of(boundary);
-        let later = self.image.marks[start + 1..].iter().take_while(|&&mark| mark == Mark::Later);
+        let start = self.image.start_of(boundary);
+        let later = (start + 1..).take_while(|&at| self.image.cells[at].mark == Mark::Later);
         let place = start..=start + later.count();
         let bytes: SmallVec<[Scalar; 8]> = place.map(|at| self.byte(at)).collect();
-        let writer = self.image.writers[start];
+        let writer = self.image.cells[start].writer;
         self.notes.remove(&start);
         for (at, byte) in (start..).zip(bytes) {
             self.put(at, BYTE, byte, writer);

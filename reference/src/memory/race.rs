@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use spvfuzz_ir::InstRef;
 
 use super::{Actor, Space};
+use crate::paged::Paged;
 
 /// The kinds of memory that a barrier can order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +87,7 @@ pub struct Access {
     pub variable: u32,
 }
 
-/// Two accesses as plain words, which lets a long list of them start as untouched zero pages.
+/// Two accesses as plain words. Zeros stand for none.
 type Pair = [[u32; 4]; 2];
 
 impl Access {
@@ -193,8 +194,8 @@ impl Order {
 /// The earlier accesses to one space.
 #[derive(Default)]
 struct Shadow {
-    /// For each kind. Empty until there is such an access.
-    lists: [Vec<Pair>; 5],
+    /// For each kind.
+    lists: [Paged<Pair>; 5],
     /// Set once an access has split a word. Until then, a buffer has one entry for each word.
     by_byte: bool,
 }
@@ -203,7 +204,9 @@ impl Shadow {
     fn split_words(&mut self) {
         self.by_byte = true;
         for list in &mut self.lists {
-            *list = list.iter().flat_map(|&pair| [pair; 4]).collect();
+            for (word, pair) in std::mem::take(list).touched() {
+                (word * 4..word * 4 + 4).for_each(|byte| list[byte] = pair);
+            }
         }
     }
 }
@@ -215,7 +218,6 @@ pub struct Target {
     pub class: Class,
     pub offset: usize,
     pub size: usize,
-    pub space_len: usize,
 }
 
 #[derive(Default)]
@@ -264,8 +266,12 @@ impl Races {
         let entries = at.offset >> shift..(at.offset + at.size) >> shift;
         let excused = |other| self.trusts_tickets && [kind, other] == [Kind::MaybeWrite; 2];
         for &other in kind.conflicts().iter().filter(|&&other| !excused(other)) {
-            let pairs = shadow.lists[other as usize].get(entries.clone()).unwrap_or_default();
-            let mut earlier = pairs.as_flattened().iter().map(|&words| Access::unpack(words));
+            let list = &shadow.lists[other as usize];
+            if list.is_blank() {
+                continue;
+            }
+            let mut earlier =
+                entries.clone().flat_map(|entry| &list[entry]).map(|&it| Access::unpack(it));
             let races =
                 |&then: &Access| !self.order.precedes(then, now, at.class) || then.aliases(now);
             if let Some(found) = earlier.find(races) {
@@ -274,14 +280,7 @@ impl Races {
         }
         if keep {
             let list = &mut shadow.lists[kind as usize];
-            if list.is_empty() {
-                *list = vec![Pair::default(); at.space_len >> shift];
-            } else if list.len() < entries.end {
-                list.resize(at.space_len >> shift, Pair::default());
-            }
-            for pair in &mut list[entries] {
-                self.order.remember(pair, now, at.class);
-            }
+            entries.for_each(|entry| self.order.remember(&mut list[entry], now, at.class));
         }
         None
     }

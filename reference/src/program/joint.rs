@@ -1,8 +1,8 @@
 //! Decodes the instructions by which invocations work together.
 
 use spirv::{GroupOperation, MemorySemantics, Scope};
-use spvfuzz_harness::job::Stage;
 use spvfuzz_ir::{Id, Inst, Op};
+use spvfuzz_job::Stage;
 
 use super::{
     Atomic, AtomicOp, Builder, Derivative, Effect, Joint, Program, SharedOp, Slots, SubgroupOp,

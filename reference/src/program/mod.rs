@@ -21,8 +21,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MemoryModel};
-use spvfuzz_harness::job::{Job, Pipeline, PipelineStage, Stage};
 use spvfuzz_ir::{Id, Inst, InstRef, Module, Section};
+use spvfuzz_job::{Job, Pipeline, PipelineStage, Stage};
 
 pub use block::Builder;
 pub use code::*;

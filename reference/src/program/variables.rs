@@ -1,8 +1,8 @@
 //! Gives each variable its memory.
 
 use spirv::{Decoration, StorageClass};
-use spvfuzz_harness::job::{Descriptor, DescriptorKind};
 use spvfuzz_ir::{Id, Inst, TypeKind};
+use spvfuzz_job::{Descriptor, DescriptorKind};
 
 use super::types::{Form, Type};
 use super::{MAX_SCALARS, Pointer, Program, Slots, invalid, unsupported};

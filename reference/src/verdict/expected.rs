@@ -4,27 +4,43 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use spvfuzz_harness::expect::{Bounds, Doubt};
+use spvfuzz_job::Bytes;
+use spvfuzz_job::expect::{Bounds, Doubt};
 
 use super::{Allowed, Field, Invocation};
+use crate::paged::Paged;
 
 /// Where a byte stands in the value that was last written over it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Default)]
 pub(crate) enum Mark {
+    #[default]
     Unwritten,
     First,
     Later,
 }
 
-/// A buffer's bytes and who wrote them. Each list has an entry for every byte.
+/// What is known of a byte besides its sample.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Cell {
+    /// The bits that are not exact.
+    pub loose: u8,
+    pub mark: Mark,
+    /// One more than the index of the invocation that wrote it, or zero.
+    pub writer: u32,
+}
+
+/// A buffer's bytes and who wrote them.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Image {
-    pub bytes: Vec<u8>,
-    /// The bits of `bytes` that are not exact.
-    pub loose: Vec<u8>,
-    pub marks: Vec<Mark>,
-    /// At a value's first byte: one more than the index of the invocation that wrote it, or zero.
-    pub writers: Vec<u32>,
+    pub bytes: Bytes,
+    pub cells: Paged<Cell>,
+}
+
+impl Image {
+    /// Where the value that holds a byte starts.
+    pub fn start_of(&self, offset: usize) -> usize {
+        (0..=offset).rfind(|&at| self.cells[at].mark != Mark::Later).unwrap_or(0)
+    }
 }
 
 /// Every result that a conforming device may give for one buffer.
@@ -90,10 +106,11 @@ impl Expected {
             let is_exact = matches!(allowed, Allowed::Exact(_));
             let masks = field.mask().to_le_bytes();
             let samples = (allowed.sample(field.bits) << field.shift).to_le_bytes();
-            let cells = image.bytes[offset..].iter_mut().zip(&mut image.loose[offset..]);
-            for ((byte, loose), (mask, sample)) in cells.zip(masks.into_iter().zip(samples)) {
-                *byte = *byte & !mask | sample & mask;
-                *loose &= if is_exact { !mask } else { u8::MAX };
+            for (at, (mask, sample)) in (offset..).zip(masks.into_iter().zip(samples)) {
+                if mask != 0 {
+                    image.bytes[at] = image.bytes[at] & !mask | sample & mask;
+                    image.cells[at].loose &= if is_exact { !mask } else { u8::MAX };
+                }
             }
             if !is_exact && allowed != Allowed::Any {
                 ranges.push((offset, Field { allowed, ..field }));
@@ -109,13 +126,13 @@ impl Expected {
 
     /// One allowed result.
     pub fn sample(&self) -> Vec<u8> {
-        self.image.bytes.clone()
+        self.image.bytes.to_vec()
     }
 
     /// The values of `actual` that are not allowed, by offset. Missing bytes count as zeros.
     pub fn mismatches<'a>(&'a self, actual: &'a [u8]) -> impl Iterator<Item = Mismatch> + 'a {
         // A sample is always allowed, and most results are just that.
-        let values = (actual != self.image.bytes).then(|| self.values()).into_iter().flatten();
+        let values = (actual != &self.image.bytes[..]).then(|| self.values()).into_iter().flatten();
         values.flat_map(move |place| {
             let found = little_endian(actual.get(place.clone()).unwrap_or_default());
             let fields = self.fields(&place, found);
@@ -134,8 +151,8 @@ impl Expected {
 
     /// The invocation that last wrote the byte at `offset`.
     pub fn writer(&self, offset: usize) -> Option<Invocation> {
-        let first = self.image.marks.get(..=offset)?.iter().rposition(|&m| m != Mark::Later)?;
-        self.invocations.get(self.image.writers[first].checked_sub(1)? as usize).copied()
+        let writer = self.image.cells[offset].writer;
+        self.invocations.get(writer.checked_sub(1)? as usize).copied()
     }
 
     /// The whole buffer in order. Neighbouring exact values share a span, as do free ones.
@@ -175,7 +192,9 @@ impl Expected {
 
     pub fn coverage(&self) -> Coverage {
         let mut coverage = Coverage::default();
-        for place in self.values().filter(|place| self.image.writers[place.start] != 0) {
+        let starts =
+            self.image.cells.touched().filter(|(_, it)| it.mark == Mark::First && it.writer != 0);
+        for place in starts.filter_map(|(start, _)| self.value_from(start)) {
             coverage.written += place.len();
             coverage.compared += if self.pin(&place) == Pin::Free { 0 } else { place.len() };
         }
@@ -193,13 +212,12 @@ impl Expected {
 
     /// The offset of the first byte that is compared here and free in `other`.
     pub fn pinned_but_free_in(&self, other: &Self) -> Option<usize> {
-        let (own, others) = (self.free_bytes(), other.free_bytes());
-        own.iter().zip(others).position(|(&free_here, free_there)| !free_here && free_there)
+        self.free_bytes().zip(other.free_bytes()).position(|(here, there)| !here && there)
     }
 
-    fn free_bytes(&self) -> Vec<bool> {
+    fn free_bytes(&self) -> impl Iterator<Item = bool> {
         let each = |span: Span| std::iter::repeat_n(span.pin == Pin::Free, span.len);
-        self.spans().into_iter().flat_map(each).collect()
+        self.spans().into_iter().flat_map(each)
     }
 
     /// The first of this one's values that rules out all that `other` allows there.
@@ -221,26 +239,28 @@ impl Expected {
 
     /// Splits the buffer into the values that were written, and the rest into words.
     fn values(&self) -> impl Iterator<Item = Range<usize>> + '_ {
-        let marks = &self.image.marks;
-        let value_from = |start: usize| {
-            let (following, most) = match marks.get(start)? {
-                Mark::Unwritten => (Mark::Unwritten, 3 - start % 4),
-                Mark::First | Mark::Later => (Mark::Later, 7),
-            };
-            let rest = marks[start + 1..].iter().take(most).take_while(|&&mark| mark == following);
-            Some(start..start + 1 + rest.count())
+        std::iter::successors(self.value_from(0), |place| self.value_from(place.end))
+    }
+
+    fn value_from(&self, start: usize) -> Option<Range<usize>> {
+        let Image { bytes, cells } = &self.image;
+        let (following, most) = match bytes.get(start).map(|_| cells[start].mark)? {
+            Mark::Unwritten => (Mark::Unwritten, 3 - start % 4),
+            Mark::First | Mark::Later => (Mark::Later, 7),
         };
-        std::iter::successors(value_from(0), move |place| value_from(place.end))
+        let rest = (start + 1..bytes.len()).take(most);
+        Some(start..start + 1 + rest.take_while(|&at| cells[at].mark == following).count())
     }
 
     /// A value's sample, and which of its bits are loose.
     fn bits(&self, place: &Range<usize>) -> (u64, u64) {
-        let Image { bytes, loose, .. } = &self.image;
-        (little_endian(&bytes[place.clone()]), little_endian(&loose[place.clone()]))
+        let Image { bytes, cells } = &self.image;
+        let loose = place.clone().rev().fold(0, |all, at| all << 8 | u64::from(cells[at].loose));
+        (little_endian(&bytes[place.clone()]), loose)
     }
 
     fn ranges_at(&self, offset: usize) -> impl Iterator<Item = Field> + '_ {
-        let any_loose = self.image.loose[offset..].iter().take(8).any(|&loose| loose != 0);
+        let any_loose = (offset..offset + 8).any(|at| self.image.cells[at].loose != 0);
         let first = any_loose.then(|| self.ranges.partition_point(|(at, _)| *at < offset));
         let rest = first.map_or(&[][..], |first| &self.ranges[first..]);
         rest.iter().take_while(move |(at, _)| *at == offset).map(|(_, field)| *field)

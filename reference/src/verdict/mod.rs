@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 use spvfuzz_ir::Id;
 
 pub use allowed::{Allowed, Field};
+pub(crate) use expected::{Cell, Image, Mark};
 pub use expected::{Coverage, Expected, Mismatch, Pin, Span};
-pub(crate) use expected::{Image, Mark};
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -81,6 +81,29 @@ pub struct Judgement {
     pub blocks_reached: Vec<BTreeSet<Id>>,
     /// Empty unless [`Options::trace`] asked for it.
     pub trace: Trace,
+}
+
+/// How one judgement departs from another, by observation and byte.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Change {
+    #[error("means something else, at byte {offset} of output {output}")]
+    Conflict { output: usize, offset: usize },
+    #[error("leaves byte {offset} of output {output} undefined")]
+    Freed { output: usize, offset: usize },
+}
+
+impl Judgement {
+    /// Whether a rewrite of the job kept its meaning. A range that is only wider is no change.
+    pub fn change_in(&self, rewritten: &Self) -> Option<Change> {
+        let first = |find: fn(&Expected, &Expected) -> Option<usize>| {
+            let mut pairs = self.outputs.iter().zip(&rewritten.outputs).enumerate();
+            pairs.find_map(|(output, (own, other))| Some((output, find(own, other)?)))
+        };
+        let conflict = |(output, offset)| Change::Conflict { output, offset };
+        let freed = |(output, offset)| Change::Freed { output, offset };
+        (first(Expected::conflicts_with).map(conflict))
+            .or_else(|| first(Expected::pinned_but_free_in).map(freed))
+    }
 }
 
 /// One run of a shader.

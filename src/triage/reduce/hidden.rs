@@ -1,9 +1,9 @@
 //! Reads values from a uniform buffer. Unlike a constant, that cuts off the code that computed a
 //! value and still leaves the compiler unable to fold the code that uses it.
 
-use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_ir::spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind};
+use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::values::plain_values;
 use super::{Candidate, Change, Context};

@@ -1,8 +1,8 @@
 //! Passes that cut down the commands, the invocations and the buffers.
 
-use spvfuzz_harness::job::{Command, Draw, ImageShape, Job};
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
+use spvfuzz_job::{Command, Draw, ImageShape, Job};
 use spvfuzz_reference::InvocationId;
 
 use super::values::plain_values;

@@ -19,7 +19,7 @@ mod variables;
 
 use std::rc::Rc;
 
-use spvfuzz_harness::job::Command;
+use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
 use super::draft::Draft;

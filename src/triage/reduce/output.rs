@@ -1,8 +1,8 @@
 //! Sends a wrong value straight to an output, so that all that follows it can go.
 
-use spvfuzz_harness::job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, TypeKind};
+use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::{Candidate, Change, Context};
 use crate::triage::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};

@@ -1,8 +1,8 @@
 //! Drops the pipelines, bindings, buffers and samplers that nothing uses.
 
-use spvfuzz_harness::job::{Command, Job, Pipeline};
-use spvfuzz_harness::reflect::Interface;
 use spvfuzz_ir::Module;
+use spvfuzz_job::reflect::Interface;
+use spvfuzz_job::{Command, Job, Pipeline};
 
 use crate::triage::draft::Draft;
 

@@ -96,8 +96,8 @@ fn earlier_conditions(view: &View, at: InstRef) -> Vec<Id> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
     use spvfuzz_ir::Version;
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::flow::samples;

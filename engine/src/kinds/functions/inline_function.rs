@@ -116,8 +116,8 @@ fn hoist_variables(edit: &mut Edit<'_>, block: Id, caller: Id) {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
     use spvfuzz_ir::{Module, Version};
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::testing::Case;

@@ -197,7 +197,7 @@ mod tests {
 
     #[test]
     fn a_constant_table_stays_valid_when_outlined_and_unwritten_when_inlined() {
-        use spvfuzz_harness::job::Stage;
+        use spvfuzz_job::Stage;
         let source = "#version 450
             layout(binding = 0) buffer B { int x; };
             int look_up() { const int table[3] = int[](4, 5, 6); return table[x] + 1; }

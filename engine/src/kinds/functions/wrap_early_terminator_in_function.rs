@@ -61,8 +61,8 @@ impl Transformation for WrapEarlyTerminatorInFunction {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
     use spvfuzz_ir::Version;
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::testing::Case;

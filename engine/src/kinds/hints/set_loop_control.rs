@@ -76,8 +76,8 @@ fn is_cheap_to_unroll(view: &View, header: Id, merge: Id) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
     use spvfuzz_ir::Version;
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::flow::samples;

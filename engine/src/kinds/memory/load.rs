@@ -80,7 +80,7 @@ mod tests {
     fn spirv_fuzz_loaded_runtime_arrays() {
         let mut case = Case::glsl(
             "#version 450\nlayout(binding = 0) buffer B { int all[]; } b; void main() { b.all[0] = 1; }",
-            spvfuzz_harness::job::Stage::Compute,
+            spvfuzz_job::Stage::Compute,
             spvfuzz_ir::Version(1, 3),
         );
         case.apply(

@@ -72,8 +72,8 @@ fn hidden_lanes(view: &View, id: Id) -> Option<Vec<u64>> {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
     use spvfuzz_ir::{Module, Version};
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::FuzzOptions;

@@ -46,7 +46,7 @@ impl Transformation for AddDemoteToDeadBlock {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::testing::Case;

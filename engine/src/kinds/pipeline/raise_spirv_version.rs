@@ -185,7 +185,7 @@ pub(super) fn has_helper_invocation(module: &Module) -> bool {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
-    use spvfuzz_harness::job::Stage;
+    use spvfuzz_job::Stage;
 
     use super::*;
     use crate::testing::Case;

@@ -212,8 +212,8 @@ impl Combiner {
 
 #[cfg(test)]
 pub(super) mod tests {
-    use spvfuzz_harness::job::Stage;
-    use spvfuzz_harness::tools;
+    use spvfuzz_job::Stage;
+    use spvfuzz_job::tools;
 
     use super::*;
     use crate::testing::Case;

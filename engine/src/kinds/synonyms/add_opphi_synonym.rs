@@ -119,8 +119,7 @@ mod tests {
             layout(binding = 0) uniform texture2D t; layout(binding = 1) uniform sampler s;
             layout(location = 0) out vec4 color;
             void main() { color = texture(sampler2D(t, s), vec2(0)); if (color.x > 0.5) color.y = 1; }";
-        let case =
-            Case::glsl(source, spvfuzz_harness::job::Stage::Fragment, spvfuzz_ir::Version(1, 0));
+        let case = Case::glsl(source, spvfuzz_job::Stage::Fragment, spvfuzz_ir::Version(1, 0));
         let (block, value) = (case.nth(Op::Label, 1), case.nth(Op::SampledImage, 0));
         case.refuse(KIND, json!({ "block": block, "value": value, "synonyms": [] }));
     }

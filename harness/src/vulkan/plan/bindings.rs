@@ -4,9 +4,9 @@ use ash::vk::{self, BufferUsageFlags as Usage, FormatFeatureFlags2 as FormatFeat
 
 use super::images::{View, check_texel_type, require_features, storage_features};
 use super::{Checked, Planner, StagePlan, at_most, invalid, within};
-use crate::job::{Binding, BufferRange, Descriptor, DescriptorKind as Kind, Pipeline};
-use crate::reflect::Resource;
 use crate::vulkan::support::vk_format;
+use spvfuzz_job::reflect::Resource;
+use spvfuzz_job::{Binding, BufferRange, Descriptor, DescriptorKind as Kind, Pipeline};
 
 pub struct BindingPlan {
     pub set: u32,

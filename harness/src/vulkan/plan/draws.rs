@@ -6,9 +6,9 @@ use super::graphics::{interface, slots};
 use super::images::{check_numeric, require_features};
 use super::{Assembly, Checked, GraphicsPlan, Planner, StagePlan};
 use super::{at_most, invalid, unsupported, within};
-use crate::job::{Buffer, Draw, Graphics, ScalarType, Topology, VertexInput};
-use crate::reflect::{Interface, Slot};
 use crate::vulkan::support::vk_format;
+use spvfuzz_job::reflect::{Interface, Slot};
+use spvfuzz_job::{Buffer, Draw, Graphics, ScalarType, Topology, VertexInput};
 
 const MAX_GRID_CELLS: u64 = 1 << 20;
 

@@ -5,8 +5,8 @@ use ash::vk;
 use super::bindings::bound_to;
 use super::{Assembly, Bound, Checked, PipelinePlan, Planner, StagePlan, View};
 use super::{at_most, invalid, unsupported};
-use crate::job::{Graphics, Viewport};
-use crate::reflect::{Interface, Slot, Varying};
+use spvfuzz_job::reflect::{Interface, Slot, Varying};
+use spvfuzz_job::{Graphics, Viewport};
 
 #[derive(Default)]
 pub struct GraphicsPlan {

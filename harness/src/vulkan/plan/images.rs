@@ -5,9 +5,9 @@ use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures, ImageUsageFlags as Us
 use spirv::{Dim, ImageFormat};
 
 use super::{Checked, Form, Holder, Planner, invalid, require, unsupported};
-use crate::job::{DescriptorKind, Dimension, Format, ImageShape, Numeric, ScalarType};
-use crate::reflect::{ImageType, Resource};
 use crate::vulkan::support::vk_format;
+use spvfuzz_job::reflect::{ImageType, Resource};
+use spvfuzz_job::{DescriptorKind, Dimension, Format, ImageShape, Numeric, ScalarType};
 
 #[derive(Clone, Copy)]
 pub struct ImagePlan {

@@ -4,8 +4,8 @@ use spirv::{ExecutionMode as Mode, Op, Scope, StorageClass};
 use spvfuzz_ir::{Inst, Module, Section, TypeKind};
 
 use super::{Checked, Support, require};
-use crate::job::Stage;
-use crate::reflect::Interface;
+use spvfuzz_job::Stage;
+use spvfuzz_job::reflect::Interface;
 
 pub(super) fn check(
     module: &Module,

@@ -17,10 +17,10 @@ use spvfuzz_ir::Module;
 use super::features::ROBUSTNESS;
 use super::support::Support;
 use crate::executor::Failure;
-use crate::job::{Command, Job, Observation, Pipeline, Stage, Topology};
 pub(super) use bindings::{BindingPlan, Bound};
 pub(super) use graphics::GraphicsPlan;
 pub(super) use images::{ImagePlan, View};
+use spvfuzz_job::{Command, Job, Observation, Pipeline, Stage, Topology};
 pub(super) use stage::StagePlan;
 
 macro_rules! invalid {

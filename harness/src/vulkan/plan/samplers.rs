@@ -5,8 +5,8 @@ use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures};
 use super::bindings::{at, bound_to};
 use super::images::require_features;
 use super::{BindingPlan, Bound, Checked, Form, Planner, View, invalid, require};
-use crate::job::{AddressMode, Descriptor, Filter, Sampler};
-use crate::reflect::{ImageUse, Interface};
+use spvfuzz_job::reflect::{ImageUse, Interface};
+use spvfuzz_job::{AddressMode, Descriptor, Filter, Sampler};
 
 impl Planner<'_, '_> {
     pub(super) fn sampler(&self, descriptor: &Descriptor) -> Checked<usize> {

@@ -10,8 +10,8 @@ use spvfuzz_ir::{Module, Section, TypeKind};
 use super::{
     Checked, Planner, Support, at_most, instructions, invalid, require, shader, unsupported,
 };
-use crate::job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
-use crate::reflect::{Interface, ReflectError};
+use spvfuzz_job::reflect::{Interface, ReflectError};
+use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
 
 pub struct StagePlan {
     pub stage: vk::ShaderStageFlags,

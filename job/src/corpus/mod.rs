@@ -1,0 +1,114 @@
+//! Finds the files of a corpus, and reads each into a job or a bare module.
+
+mod discover;
+#[cfg(test)]
+mod tests;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use spvfuzz_ir::{Module, Version, words_from_bytes};
+
+use crate::input_error::Error as Cause;
+pub use crate::input_error::ErrorKind;
+use crate::tools::{self, Language, Source};
+use crate::{Job, Stage};
+use crate::{amber, files};
+pub use discover::{Entry, discover};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Loaded {
+    Script(Job),
+    /// A valid module, with no inputs given.
+    Module(Vec<u32>),
+}
+
+/// Shown as `file:line: cause`, or `file: cause`, where the cause may start with a word offset.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub struct Error {
+    pub path: PathBuf,
+    pub kind: ErrorKind,
+    pub line: Option<u32>,
+    pub message: String,
+}
+
+impl Error {
+    fn new(path: &Path, Cause { kind, line, message }: Cause) -> Self {
+        Self { path: path.to_owned(), kind, line, message }
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let line = self.line.map(|line| format!(":{line}")).unwrap_or_default();
+        write!(f, "{}{line}: {}", self.path.display(), self.message)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum FileType {
+    Script,
+    Binary,
+    Text(Language),
+}
+
+impl FileType {
+    fn of(path: &Path) -> Result<Self, Cause> {
+        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.as_encoded_bytes() {
+            b"amber" | b"vkscript" => Ok(Self::Script),
+            b"spv" => Ok(Self::Binary),
+            b"spvasm" => Ok(Self::Text(Language::Assembly)),
+            b"comp" => Ok(Self::Text(Language::Glsl(Stage::Compute))),
+            b"frag" => Ok(Self::Text(Language::Glsl(Stage::Fragment))),
+            _ => Err(Cause::bad("not a .amber, .spv, .spvasm, .comp or .frag file")),
+        }
+    }
+}
+
+pub fn load(path: &Path) -> Result<Loaded, Error> {
+    let bytes = FileType::of(path).and_then(|_| files::read(path).map_err(Cause::bad));
+    load_bytes(path, &bytes.map_err(|cause| Error::new(path, cause))?)
+}
+
+/// Reads what the file `name` would hold. Other files that it names are looked for beside that.
+pub fn load_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Loaded, Error> {
+    let path = name.as_ref();
+    let loaded = FileType::of(path).and_then(|file_type| match file_type {
+        FileType::Script => amber::parse(&files::decode_text(bytes), path).map(Loaded::Script),
+        FileType::Binary => binary(bytes).map(Loaded::Module),
+        FileType::Text(language) => {
+            source(&files::decode_text(bytes), language, path).map(Loaded::Module)
+        }
+    });
+    loaded.map_err(|cause| Error::new(path, cause))
+}
+
+fn binary(bytes: &[u8]) -> Result<Vec<u32>, Cause> {
+    let words = words_from_bytes(bytes).map_err(Cause::bad)?;
+    // Our reader goes first: it gives word offsets, and is quick to refuse what is huge.
+    let module = Module::from_words(&words).map_err(Cause::bad)?;
+    if module.has_capability(spirv::Capability::Kernel) {
+        return Err(Cause::unsupported("OpenCL kernels"));
+    }
+    tools::validate(&words)?;
+    Ok(words)
+}
+
+fn source(text: &str, language: Language, path: &Path) -> Result<Vec<u32>, Cause> {
+    if text.trim().is_empty() {
+        return Err(Cause::bad("the file is empty"));
+    }
+    let folders = [path.parent().unwrap_or(Path::new(""))];
+    let version = stated_version(text).filter(|_| language == Language::Assembly);
+    let words = Source { text, language, folders: &folders }.build(version)?;
+    Module::from_words(&words).map_err(Cause::bad)?;
+    Ok(words)
+}
+
+/// The version in the comment that a disassembly starts with.
+fn stated_version(assembly: &str) -> Option<Version> {
+    let mut comments = assembly.lines().map_while(|line| line.trim().strip_prefix(';'));
+    let minor = comments.find_map(|comment| comment.trim().strip_prefix("Version: 1."))?;
+    minor.parse().ok().filter(|&minor| minor <= 6).map(|minor| Version(1, minor))
+}

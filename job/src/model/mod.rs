@@ -1,0 +1,85 @@
+//! A job: shaders, the resources that they use, and the commands that run them.
+//!
+//! Indices into a job's lists are checked by whatever makes the job.
+
+mod bytes;
+mod command;
+mod device;
+mod format;
+mod layout;
+mod observe;
+mod pipeline;
+mod resource;
+mod texel;
+mod variant;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use bytes::Bytes;
+pub use command::{Check, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology};
+pub use device::{DeviceInfo, Outputs};
+pub use format::{Channel, Component, DataType, Format, Numeric, ScalarType};
+pub use layout::{Field, Layout};
+pub use observe::Observation;
+pub use pipeline::{
+    Attachment, Binding, BufferRange, Descriptor, DescriptorKind, Graphics, Pipeline,
+    PipelineStage, Stage, SubgroupControl, SubgroupSize, VertexInput, Viewport,
+};
+pub use resource::{
+    AddressMode, BorderColor, Buffer, CompareOp, Dimension, Element, Filter, ImageShape, Sampler,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Job {
+    pub shaders: Vec<Shader>,
+    pub buffers: Vec<Buffer>,
+    pub samplers: Vec<Sampler>,
+    pub pipelines: Vec<Pipeline>,
+    pub commands: Vec<Command>,
+    /// Device features asked for by their AmberScript names. What the shaders need is added to it.
+    pub features: Vec<String>,
+    pub device_extensions: Vec<String>,
+    pub instance_extensions: Vec<String>,
+    /// Input sets after the first, which is the buffers' own contents.
+    pub further_inputs: Vec<InputSet>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shader {
+    pub name: String,
+    pub words: Arc<[u32]>,
+    /// Made by the tool to feed another stage, and so not worth fuzzing.
+    pub generated: bool,
+}
+
+/// Other first contents for some buffers, each as long as the buffer.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InputSet {
+    pub buffers: Vec<(usize, Bytes)>,
+}
+
+impl Job {
+    pub fn input_count(&self) -> usize {
+        1 + self.further_inputs.len()
+    }
+
+    /// What a buffer holds when the commands start on an input set.
+    pub fn initial_bytes(&self, input: usize, buffer: usize) -> &Bytes {
+        let set = input.checked_sub(1).map(|further| &self.further_inputs[further]);
+        let own = set.and_then(|set| set.buffers.iter().find(|(index, _)| *index == buffer));
+        own.map_or(&self.buffers[buffer].bytes, |(_, bytes)| bytes)
+    }
+
+    /// The same job with one of its input sets as the only one.
+    #[must_use]
+    pub fn with_only_input(&self, input: usize) -> Self {
+        let mut job = Self { further_inputs: Vec::new(), ..self.clone() };
+        let set = input.checked_sub(1).map(|further| &self.further_inputs[further]);
+        for (index, bytes) in set.iter().flat_map(|set| &set.buffers) {
+            job.buffers[*index].bytes = bytes.clone();
+        }
+        job
+    }
+}

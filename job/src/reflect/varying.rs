@@ -1,0 +1,113 @@
+//! A stage's inputs and outputs, and the locations that they take.
+
+use spirv::{Decoration, StorageClass};
+use spvfuzz_ir::{Id, Module, TypeKind};
+
+use super::{ReflectError, Sizes, Usage, scalar_type, unsupported};
+use crate::ScalarType;
+
+/// How many types one variable may unfold to. Devices have a few dozen locations.
+const MAX_PARTS: u32 = 1024;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Varying {
+    pub variable: Id,
+    /// What the variable points to.
+    pub ty: Id,
+    /// Whether the entry point's code mentions it.
+    pub used: bool,
+    /// Its scalars and vectors, in the order of the type. Never empty.
+    pub slots: Vec<Slot>,
+}
+
+/// A scalar or a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Slot {
+    pub location: u32,
+    pub component: u32,
+    pub scalar: ScalarType,
+    pub lanes: u32,
+    pub flat: bool,
+}
+
+impl Slot {
+    /// The 32-bit components that it takes, numbered four to a location.
+    pub fn words(&self) -> std::ops::Range<u64> {
+        let start = u64::from(self.location) * 4 + u64::from(self.component);
+        start..start + u64::from(self.lanes) * self.scalar.bytes().div_ceil(4) as u64
+    }
+
+    /// The first location after it.
+    pub fn end_location(&self) -> u32 {
+        self.words().end.div_ceil(4).try_into().unwrap_or(u32::MAX)
+    }
+}
+
+pub(super) fn of_class(
+    module: &Module,
+    sizes: &Sizes,
+    usage: &Usage,
+    interface: &[Id],
+    class: StorageClass,
+) -> Result<Vec<Varying>, ReflectError> {
+    let mut varyings = Vec::new();
+    for &variable in interface {
+        let Some((_, ty)) = module.pointee(variable).filter(|&(own, _)| own == class) else {
+            continue;
+        };
+        if module.has_decoration(variable, Decoration::BuiltIn)
+            || module.member_has_decoration(ty, 0, Decoration::BuiltIn)
+        {
+            continue;
+        }
+        let decoration = |decoration| module.decoration_value(variable, decoration).unwrap_or(0);
+        let location = decoration(Decoration::Location);
+        let mut walk = Walk { module, sizes, location, parts: 0, slots: Vec::new() };
+        let flat = module.has_decoration(variable, Decoration::Flat);
+        walk.visit(ty, decoration(Decoration::Component), flat).ok_or_else(|| {
+            unsupported(module, variable, "is too large, or of no type for an input or output")
+        })?;
+        if !walk.slots.is_empty() {
+            let used = usage.variables.contains(&variable);
+            varyings.push(Varying { variable, ty, used, slots: walk.slots });
+        }
+    }
+    varyings.sort_by_key(|varying| (varying.slots[0].words().start, varying.variable));
+    varyings.dedup();
+    Ok(varyings)
+}
+
+struct Walk<'a> {
+    module: &'a Module,
+    sizes: &'a Sizes,
+    location: u32,
+    parts: u32,
+    slots: Vec<Slot>,
+}
+
+impl Walk<'_> {
+    fn visit(&mut self, ty: Id, component: u32, flat: bool) -> Option<()> {
+        self.parts = Some(self.parts + 1).filter(|&parts| parts <= MAX_PARTS)?;
+        let module = self.module;
+        match module.type_kind(ty) {
+            TypeKind::Matrix { column, count } => {
+                (0..count).try_for_each(|_| self.visit(column, 0, flat))
+            }
+            TypeKind::Array { element, length } => (0..self.sizes.value(length)?)
+                .try_for_each(|_| self.visit(element, component, flat)),
+            TypeKind::Struct => (0..).zip(module.members(ty)).try_for_each(|(index, member)| {
+                let decoration = |decoration| module.member_decoration_value(ty, index, decoration);
+                self.location = decoration(Decoration::Location).unwrap_or(self.location);
+                let flat = flat || module.member_has_decoration(ty, index, Decoration::Flat);
+                self.visit(member, decoration(Decoration::Component).unwrap_or(0), flat)
+            }),
+            _ => {
+                let (scalar, lanes) = (scalar_type(module, ty)?, module.lanes(ty).1);
+                let slot = Slot { location: self.location, component, scalar, lanes, flat };
+                self.location = slot.end_location();
+                self.slots.push(slot);
+                (lanes <= 4).then_some(())
+            }
+        }
+    }
+}

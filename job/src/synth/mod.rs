@@ -1,0 +1,181 @@
+//! Makes up a job for a bare module: resources that fit its interface, with plausible contents.
+
+mod descriptors;
+mod graphics;
+mod leaves;
+#[cfg(test)]
+mod tests;
+mod values;
+mod vertex;
+
+use std::sync::Arc;
+
+use spirv::Capability;
+use spvfuzz_ir::Module;
+
+pub use crate::input_error::{Error, ErrorKind};
+use crate::reflect::{Interface, stage_of};
+use crate::{Buffer, Command, Element, ImageShape, Job, Pipeline, PipelineStage, Shader, Stage};
+use leaves::{Leaf, Role};
+use values::Values;
+
+/// Workgroups smaller than this are dispatched more often, to make it up.
+const FEW_INVOCATIONS: u32 = 16;
+const MAX_TOTAL_BYTES: usize = 32 << 20;
+
+/// The choices that all input sets of a job share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scale {
+    /// Workgroups along x, or for a draw, cells of 8 by 4 pixels along each side.
+    groups: u32,
+    /// How many times larger images and runtime arrays are than one element for each invocation.
+    margin: u32,
+    mip_levels: u32,
+}
+
+impl Scale {
+    /// In the order to try them. One workgroup avoids races between workgroups and costs less;
+    /// a wide margin keeps more accesses in bounds.
+    pub const ALL: [Self; 2] = [
+        Self { groups: 2, margin: 2, mip_levels: 1 },
+        Self { groups: 1, margin: 8, mip_levels: 3 },
+    ];
+}
+
+/// A job whose buffers are yet to be filled.
+pub struct Template {
+    job: Job,
+    /// The buffers that take made-up contents.
+    inputs: Vec<Input>,
+    /// Invocations along x and y, which is what a shader's counts and sizes often are.
+    span: [u32; 2],
+    scale: Scale,
+    block_count: usize,
+}
+
+struct Input {
+    buffer: usize,
+    leaves: Vec<Leaf>,
+    /// Whether it holds settings, which differ in meaning from one value to the next.
+    is_settings: bool,
+}
+
+impl Template {
+    /// For the module's compute or fragment entry point: `main`, or else the first.
+    pub fn new(words: impl Into<Arc<[u32]>>, name: &str, scale: Scale) -> Result<Self, Error> {
+        let words = words.into();
+        let module = Module::from_words(&words).map_err(Error::bad)?;
+        let stage = entry_stage(&module)?;
+        check_capabilities(&module)?;
+        let interface = Interface::of(&module, stage.stage, &stage.entry_point, &[])
+            .map_err(|cause| Error::unsupported(cause.to_string()))?;
+        let is_compute = stage.stage == Stage::Compute;
+        let job = Job {
+            shaders: vec![Shader { name: name.to_owned(), words, generated: false }],
+            pipelines: vec![Pipeline {
+                name: "pipeline".to_owned(),
+                stages: vec![stage],
+                ..Pipeline::default()
+            }],
+            ..Job::default()
+        };
+        let block_count =
+            interface.functions.iter().map(|&id| module.function(id).blocks().len()).sum();
+        let mut template = Self { job, inputs: Vec::new(), span: [1, 1], scale, block_count };
+        if is_compute {
+            let [x, y, z] =
+                interface.workgroup_size.unwrap_or([64, 1, 1]).map(|side| side.clamp(1, 1024));
+            let groups =
+                if scale.groups == 1 { 1 } else { scale.groups.max(FEW_INVOCATIONS / (x * y * z)) };
+            template.span = [x * groups, y * z];
+            template.job.commands.push(Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] });
+        } else {
+            template.add_draw(&module, &interface)?;
+        }
+        template.add_descriptors(&module, &interface)?;
+        Ok(template)
+    }
+
+    /// How many blocks the entry point's functions have. Its module is the job's first shader.
+    pub fn block_count(&self) -> usize {
+        self.block_count
+    }
+
+    /// The job with one input set. The first few attempts each follow one strategy, from the
+    /// likeliest to be defined on; later ones mix them. Attempts differ only in buffers' bytes.
+    pub fn job(&self, seed: u64, attempt: u32) -> Job {
+        let mut job = self.job.clone();
+        let mut values = Values::new(seed, attempt, self.span);
+        for input in &self.inputs {
+            let buffer = &mut job.buffers[input.buffer];
+            values.fill(&mut buffer.bytes, &input.leaves, input.is_settings);
+            if let Some(shape) = buffer.image {
+                shape.repeat_first_level(&mut buffer.bytes);
+            }
+        }
+        job
+    }
+
+    /// Adds a buffer of zeros.
+    fn add_buffer(
+        &mut self,
+        name: String,
+        element: Element,
+        length: u64,
+        image: Option<ImageShape>,
+    ) -> Result<usize, Error> {
+        let taken: usize = self.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+        if length > (MAX_TOTAL_BYTES - taken) as u64 {
+            return Err(Error::unsupported(format!(
+                "made-up inputs of over {} MiB",
+                MAX_TOTAL_BYTES >> 20
+            )));
+        }
+        self.job.buffers.push(Buffer {
+            name,
+            element,
+            bytes: vec![0; length as usize].into(),
+            image,
+        });
+        Ok(self.job.buffers.len() - 1)
+    }
+
+    /// Has a buffer of texels or vertices filled.
+    fn fill_elements(&mut self, buffer: usize, role: Role) {
+        let leaves = leaves::of_elements(&self.job.buffers[buffer], role);
+        self.inputs.push(Input { buffer, leaves, is_settings: false });
+    }
+}
+
+fn entry_stage(module: &Module) -> Result<PipelineStage, Error> {
+    let usable = module.entry_points().filter_map(|entry| {
+        let stage = stage_of(entry.model?).filter(|&stage| stage != Stage::Vertex)?;
+        Some(PipelineStage { entry_point: entry.name, ..PipelineStage::new(stage, 0) })
+    });
+    usable.min_by_key(|stage| stage.entry_point != "main").ok_or_else(|| {
+        match module.entry_points().next().map(|entry| entry.model) {
+            Some(Some(model)) => Error::unsupported(format!("a bare {model:?} shader")),
+            Some(None) => Error::unsupported("a shader of an unknown stage"),
+            None => Error::bad("the module has no entry point"),
+        }
+    })
+}
+
+fn check_capabilities(module: &Module) -> Result<(), Error> {
+    module.capabilities().try_for_each(|capability| {
+        Err(Error::unsupported(match capability {
+            Capability::PhysicalStorageBufferAddresses => "buffer device addresses",
+            Capability::RayQueryKHR | Capability::RayTracingKHR => "acceleration structures",
+            Capability::FragmentBarycentricKHR => "barycentric coordinates",
+            _ => return Ok(()),
+        }))
+    })
+}
+
+/// What the shader calls a variable or its type, or else `fallback`.
+fn name_of(module: &Module, ids: [spvfuzz_ir::Id; 2], fallback: impl FnOnce() -> String) -> String {
+    ids.into_iter()
+        .filter_map(|id| module.debug_name(id))
+        .find(|name| !name.is_empty())
+        .unwrap_or_else(fallback)
+}

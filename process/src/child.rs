@@ -1,0 +1,177 @@
+//! A child process in a group of its own, whose output is collected. Nothing here blocks for good.
+
+use std::io::{self, PipeReader, Read};
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{self as system, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+
+use crate::tree;
+use crate::watch::{Breach, Limits, Watch};
+
+/// How long a process gets to die. One that is stuck in the kernel is then left behind.
+const DYING_TIME: Duration = Duration::from_secs(10);
+const DYING_GAP: Duration = Duration::from_micros(200);
+/// This much is kept of each end of the output: a tool says first what is wrong, and a crash last.
+const LOG_END_BYTES: usize = 8 << 10;
+/// The most that one read takes, so that endless output cannot hold off the watchdog.
+const READ_BYTES: u64 = 1 << 20;
+
+pub struct Child {
+    process: std::process::Child,
+    /// Its standard output and error, until they close.
+    output: Option<PipeReader>,
+    log: Vec<u8>,
+    /// Gets the output as it comes.
+    echo: fn(&str),
+    is_ended: bool,
+    status: Option<ExitStatus>,
+}
+
+impl Child {
+    pub fn spawn(mut command: Command, echo: fn(&str)) -> io::Result<Self> {
+        let (output, printed) = io::pipe()?;
+        rustix::io::ioctl_fionbio(&output, true)?;
+        // In a group of its own, it does not get the terminal's signals.
+        command.process_group(0).stdout(printed.try_clone()?).stderr(printed);
+        let process = command.spawn()?;
+        let (output, log) = (Some(output), Vec::new());
+        Ok(Self { process, output, log, echo, is_ended: false, status: None })
+    }
+
+    pub fn id(&self) -> u32 {
+        self.process.id()
+    }
+
+    pub fn resident_bytes(&self) -> u64 {
+        tree::alone(self.id()).resident_bytes
+    }
+
+    /// Sleeps until there is output, `other` is ready or the time is up.
+    pub fn wait_for(&mut self, other: Option<(BorrowedFd<'_>, PollFlags)>, time: Duration) {
+        let own = self.output.as_ref().map(|output| (output.as_fd(), PollFlags::IN));
+        let watched = own.into_iter().chain(other);
+        let mut files = Vec::from_iter(watched.map(|(fd, it)| PollFd::from_borrowed_fd(fd, it)));
+        poll(&mut files, Some(&time.try_into().unwrap_or_default())).ok();
+        self.read_output();
+    }
+
+    fn read_output(&mut self) {
+        let (Some(output), start) = (&self.output, self.log.len()) else { return };
+        if output.take(READ_BYTES).read_to_end(&mut self.log).is_ok_and(|count| count == 0) {
+            self.output = None;
+        }
+        String::from_utf8_lossy(&self.log[start..]).lines().for_each(self.echo);
+        if self.log.len() > 2 * LOG_END_BYTES {
+            self.log.drain(LOG_END_BYTES..self.log.len() - LOG_END_BYTES);
+        }
+    }
+
+    /// What it has printed since the last call.
+    pub fn take_log(&mut self) -> String {
+        self.read_output();
+        String::from_utf8_lossy(&std::mem::take(&mut self.log)).into_owned()
+    }
+
+    /// It stays to be waited for, so that its id still names its group.
+    fn has_exited(&self) -> bool {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        !matches!(system::waitid(WaitId::Pid(Pid::from_child(&self.process)), options), Ok(None))
+    }
+
+    /// Kills it with all that it has started. One that was dying already keeps its own status.
+    pub fn end(&mut self) -> Option<ExitStatus> {
+        if !std::mem::replace(&mut self.is_ended, true) {
+            system::kill_process_group(Pid::from_child(&self.process), Signal::KILL).ok();
+            let start = Instant::now();
+            while !self.has_exited() && start.elapsed() < DYING_TIME {
+                std::thread::sleep(DYING_GAP);
+            }
+            self.status = self.process.try_wait().ok().flatten();
+        }
+        self.status
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+pub struct Ended {
+    pub status: ExitStatus,
+    pub log: String,
+    /// How much of the time limit it used.
+    pub spent: Duration,
+}
+
+/// Runs a command to its end, with no input and no core dump. On Linux it dies with this thread.
+pub fn run(
+    mut command: Command,
+    limits: &Limits,
+    echo: fn(&str),
+) -> io::Result<Result<Ended, Breach>> {
+    let tether = || {
+        system::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
+        #[cfg(target_os = "linux")]
+        system::set_parent_process_death_signal(Some(Signal::KILL))?;
+        Ok(())
+    };
+    #[expect(unsafe_code, reason = "std has no other way to set these for a child")]
+    // SAFETY: `tether` makes plain system calls, which are safe between fork and exec.
+    unsafe {
+        command.stdin(Stdio::null()).pre_exec(tether)
+    };
+    let (mut child, start) = (Child::spawn(command, echo)?, Instant::now());
+    let mut watch = Watch::new(child.id(), limits);
+    while !child.has_exited() {
+        let gap = match watch.check() {
+            Ok(gap) => gap,
+            Err(breach) => return Ok(Err(breach)),
+        };
+        // Its output closes just before it exits, as a rule.
+        let soon = (start.elapsed() / 64).max(DYING_GAP).min(gap);
+        child.wait_for(None, if child.output.is_some() { gap } else { soon });
+    }
+    let status = child.end().ok_or_else(|| io::Error::other("its exit status was lost"))?;
+    Ok(Ok(Ended { status, log: child.take_log(), spent: watch.spent() }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shell(script: &str, time: Duration) -> Result<Ended, Breach> {
+        let mut command = Command::new("sh");
+        command.args(["-c", script]);
+        run(command, &Limits::of_time(time), |_| {}).unwrap()
+    }
+
+    #[test]
+    fn both_ends_of_a_long_output_are_kept() {
+        let script = "echo first; seq 300000; echo last >&2; exit 3";
+        let Ended { status, log, .. } = shell(script, Duration::from_secs(60)).unwrap();
+        assert!(log.starts_with("first\n") && log.ends_with("300000\nlast\n"));
+        assert_eq!((status.code(), log.len()), (Some(3), 2 * LOG_END_BYTES));
+    }
+
+    #[test]
+    fn sleeping_spinning_and_printing_for_ever_are_hangs() {
+        for script in ["sleep 1000; :", "(while :; do :; done); :", "yes; :"] {
+            let breach = shell(script, Duration::from_millis(200)).err();
+            assert_eq!(breach, Some(Breach::Hang), "{script}");
+        }
+    }
+
+    #[test]
+    fn a_throttled_process_is_no_hang() {
+        // It works for about a tenth of the time, and so takes longer than its limit.
+        let script = "(while :; do :; done) & for i in $(seq 30); do
+            kill -s CONT $!; sleep 0.01; kill -s STOP $!; sleep 0.1; done";
+        assert!(shell(script, Duration::from_secs(3)).is_ok());
+    }
+}
