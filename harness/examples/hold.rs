@@ -5,14 +5,14 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::Target;
 use spvfuzz_harness::testing;
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
 use spvfuzz_reference::{Options, judge};
 
 /// What to print, as an error if the verdict rules a result out.
-fn hold(device: &mut dyn Executor, job: &Job) -> Result<String, String> {
+fn hold(device: &mut dyn Target, job: &Job) -> Result<String, String> {
     let job = job.with_only_input(0);
     let judgement = match judge(&job, 0, device.info(), &Options::default()) {
         Ok(judgement) => judgement,
@@ -37,7 +37,7 @@ fn hold(device: &mut dyn Executor, job: &Job) -> Result<String, String> {
 }
 
 fn main() -> ExitCode {
-    let mut devices: [(&str, Box<dyn Executor>); 2] = [
+    let mut devices: [(&str, Box<dyn Target>); 2] = [
         ("lavapipe", Box::new(testing::lavapipe())),
         ("SwiftShader", Box::new(testing::swiftshader())),
     ];

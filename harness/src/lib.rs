@@ -1,9 +1,18 @@
-//! What is under test: targets, the Vulkan executor and its worker processes.
+//! What is under test: the [`Target`] trait, and the targets behind it.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
-pub mod executor;
+mod failure;
+mod interpreter;
+mod setup;
+mod target;
 #[doc(hidden)]
 pub mod testing;
+mod via;
 mod vulkan;
 pub mod worker;
+
+pub use failure::{Failure, Phase};
+pub use setup::{Environment, Maker, Setup, parse_variable};
+pub use target::{Mode, Output, Target, Test, Usage};
+pub use via::Via;

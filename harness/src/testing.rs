@@ -5,24 +5,25 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::executor::{Executor, Failure};
+use crate::failure::Failure;
+use crate::target::Target;
 use crate::vulkan::{Device, Instance, validation_is_requested};
 use crate::worker::{self, INSTALL_ADVICE};
 
 const FENCE_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// lavapipe, under the validation layer if `SPVFUZZ_VALIDATE=1`. Panics if it is missing.
-pub fn lavapipe() -> impl Executor + Send + use<> {
+pub fn lavapipe() -> impl Target + use<> {
     open_lavapipe(validation_is_requested())
 }
 
 /// lavapipe under the validation layer, whose messages fail the job. Panics if either is missing.
-pub fn validated_lavapipe() -> impl Executor + Send + use<> {
+pub fn validated_lavapipe() -> impl Target + use<> {
     open_lavapipe(true)
 }
 
 /// SwiftShader. Panics if it is missing.
-pub fn swiftshader() -> impl Executor + Send + use<> {
+pub fn swiftshader() -> impl Target + use<> {
     // The loader takes its drivers from the environment, which a test cannot safely change.
     let library = swiftshader_icd().with_file_name("libvk_swiftshader.so");
     let device = Instance::of_library(&library).and_then(|instance| open(instance, "SwiftShader"));

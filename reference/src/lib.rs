@@ -5,7 +5,6 @@
 mod draw;
 mod executor;
 mod image;
-mod interrupt;
 mod machine;
 mod memory;
 mod paged;
@@ -16,7 +15,6 @@ mod verdict;
 mod world;
 
 pub use executor::{NoSample, Reference};
-pub use interrupt::give_up_on;
 pub use run::judge;
 pub use verdict::{
     Allowed, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch,

@@ -72,7 +72,7 @@ impl<'a> World<'a> {
 
     #[cold]
     fn look(&mut self) -> Result<(), Refusal> {
-        if self.steps > self.options.max_steps || crate::interrupt::is_raised() {
+        if self.steps > self.options.max_steps {
             return Err(Refusal::OutOfSteps);
         }
         self.next_look = self.options.max_steps.min(self.steps.saturating_add(STEPS_PER_LOOK));

@@ -7,7 +7,7 @@ use gpu_allocator::{AllocationError, MemoryLocation};
 
 use super::gpu::Gpu;
 use super::{failed, internal};
-use crate::executor::Failure;
+use crate::failure::Failure;
 
 type Callbacks<'a> = Option<&'a vk::AllocationCallbacks<'a>>;
 type Create<I, T> = unsafe fn(&ash::Device, &I, Callbacks<'_>) -> VkResult<T>;

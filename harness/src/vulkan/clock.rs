@@ -2,22 +2,21 @@
 
 use std::time::Duration;
 
+use rustix::time::{ClockId, clock_gettime};
+
 /// The CPU time of all threads of this process.
 pub fn process() -> Duration {
-    read(libc::CLOCK_PROCESS_CPUTIME_ID)
+    read(ClockId::ProcessCPUTime)
 }
 
 /// Adds the CPU time that `work` takes on this thread to `total`.
 pub fn charge<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
-    let start = read(libc::CLOCK_THREAD_CPUTIME_ID);
+    let start = read(ClockId::ThreadCPUTime);
     let result = work();
-    *total += read(libc::CLOCK_THREAD_CPUTIME_ID).saturating_sub(start);
+    *total += read(ClockId::ThreadCPUTime).saturating_sub(start);
     result
 }
 
-fn read(clock: libc::clockid_t) -> Duration {
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: `time` is writable. On failure it stays zero.
-    unsafe { libc::clock_gettime(clock, &mut time) };
-    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+fn read(clock: ClockId) -> Duration {
+    clock_gettime(clock).try_into().unwrap_or_default()
 }

@@ -7,7 +7,7 @@ use super::failed;
 use super::gpu::Gpu;
 use super::plan::{BindingPlan, Bound, PipelinePlan, View};
 use super::storage::{LAYOUT, Storage};
-use crate::executor::Failure;
+use crate::failure::Failure;
 use spvfuzz_job::{AddressMode, BorderColor, CompareOp, Filter, Job, Sampler};
 
 pub(super) struct Descriptors {

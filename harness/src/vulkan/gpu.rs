@@ -9,7 +9,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::support::Support;
 use super::{failed, internal};
-use crate::executor::{Failure, Phase};
+use crate::failure::{Failure, Phase};
 
 /// Most jobs are small, and a software driver's memory counts against the worker's limit.
 const BLOCK_BYTES: u64 = 16 << 20;

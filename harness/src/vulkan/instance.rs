@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ash::{ext, vk};
 
 use super::{failed, internal};
-use crate::executor::Failure;
+use crate::failure::Failure;
 use crate::worker::{Description, INSTALL_ADVICE};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";

@@ -25,9 +25,10 @@ use std::collections::btree_map::{BTreeMap, Entry};
 use std::time::Duration;
 
 use ash::vk;
-use serde::{Deserialize, Serialize};
+use spvfuzz_process::Stop;
 
-use crate::executor::{Executor, Failure, Phase};
+use crate::failure::{Failure, Phase};
+use crate::target::{Mode, Output, Target, Test};
 use gpu::Gpu;
 pub(crate) use instance::{Instance, validation_is_requested};
 use plan::Plan;
@@ -35,14 +36,6 @@ pub(crate) use probe::loop_cap;
 use spvfuzz_job::Job;
 use spvfuzz_job::{DeviceInfo, Outputs};
 use support::Support;
-
-/// How far to take a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Mode {
-    Run,
-    /// Dispatches no workgroup and draws no triangle, so that a lazy driver compiles and no more.
-    CompileOnly,
-}
 
 pub(crate) struct Device {
     /// By whether `robustBufferAccess` is on, which changes the code that drivers generate.
@@ -72,7 +65,7 @@ impl Device {
     }
 
     pub fn probe_loop_cap(&mut self) -> Result<(), Failure> {
-        self.info.loop_cap = loop_cap(self)?;
+        self.info.loop_cap = loop_cap(self, &Stop::default())?;
         Ok(())
     }
 
@@ -104,13 +97,14 @@ impl Device {
     }
 }
 
-impl Executor for Device {
+impl Target for Device {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
-        self.execute(job, Mode::Run, || {})
+    fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
+        let outputs = self.execute(test.job, test.mode, || {})?;
+        Ok(if test.mode == Mode::Compile { Output::Compiled } else { Output::Values(outputs) })
     }
 }
 

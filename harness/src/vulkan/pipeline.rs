@@ -8,7 +8,7 @@ use super::failed;
 use super::plan::{Assembly, GraphicsPlan, PipelinePlan, StagePlan};
 use super::render_pass::RenderPass;
 use super::storage::Storage;
-use crate::executor::Failure;
+use crate::failure::Failure;
 use spvfuzz_job::{Graphics, Job, Topology};
 
 type Stages<'a> = [vk::PipelineShaderStageCreateInfo<'a>];

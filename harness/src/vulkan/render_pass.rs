@@ -7,7 +7,7 @@ use super::descriptors::Descriptors;
 use super::gpu::Gpu;
 use super::plan::{GraphicsPlan, View};
 use super::storage::{LAYOUT, Storage};
-use crate::executor::Failure;
+use crate::failure::Failure;
 
 pub(super) struct RenderPass {
     pub raw: vk::RenderPass,

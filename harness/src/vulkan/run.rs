@@ -12,8 +12,9 @@ use super::gpu::Gpu;
 use super::pipeline::Pipeline;
 use super::plan::{Assembly, Form, Plan};
 use super::storage::{Staging, Storage};
-use super::{Mode, clock};
-use crate::executor::Failure;
+use super::clock;
+use crate::target::Mode;
+use crate::failure::Failure;
 use spvfuzz_job::Outputs;
 use spvfuzz_job::{Command, Draw, Graphics};
 
@@ -51,7 +52,7 @@ pub(super) fn run(
         changed,
         own_time,
     };
-    if mode == Mode::CompileOnly {
+    if mode == Mode::Compile {
         return runner.input_set(0).map(|_| Vec::new());
     }
     on_compiled();
@@ -106,7 +107,7 @@ impl<'a> Runner<'a> {
         match *command {
             Command::Dispatch { pipeline, groups } => {
                 let pipeline = self.prepare(input, pipeline, vk::PipelineBindPoint::COMPUTE, 0)?;
-                let [x, y, z] = if self.mode == Mode::Run { groups } else { [0; 3] };
+                let [x, y, z] = if self.mode == Mode::Compile { [0; 3] } else { groups };
                 let gpu = &self.arena.gpu;
                 // SAFETY: the pipeline and its descriptors are bound, and the counts were checked.
                 unsafe { gpu.device.cmd_dispatch(gpu.commands, x, y, z) };
@@ -160,8 +161,8 @@ impl<'a> Runner<'a> {
         };
         // One vertex makes no triangle. Drivers skip a draw of none before they compile for it.
         let call = match self.mode {
-            Mode::Run => call,
-            Mode::CompileOnly => {
+            Mode::Run | Mode::Bound => call,
+            Mode::Compile => {
                 DrawCall { count: call.count.min(1), instances: call.instances.min(1), ..call }
             }
         };

@@ -9,7 +9,7 @@ use gpu_allocator::MemoryLocation;
 use super::arena::{Arena, Buffer};
 use super::gpu::Gpu;
 use super::plan::{Form, Holder, ImagePlan, Plan, View};
-use crate::executor::Failure;
+use crate::failure::Failure;
 
 /// Images stay in the one layout that serves every use.
 pub(super) const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;

@@ -9,7 +9,7 @@ use super::failed;
 use super::features::Features;
 use super::instance::{Instance, extension_names};
 use super::spirv_table::CAPABILITIES;
-use crate::executor::Failure;
+use crate::failure::Failure;
 use crate::worker::Description;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Format;

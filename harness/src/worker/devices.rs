@@ -2,13 +2,12 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
 
 use serde::{Deserialize, Serialize};
+use spvfuzz_process::Stop;
 
-use super::process::{Launcher, Process};
+use super::process::{Launcher, Process, start_limits};
 use super::protocol::{Reply, Request};
-use super::supervisor::{Options, explain};
 
 pub(crate) const INSTALL_ADVICE: &str = "lavapipe runs Vulkan on any CPU. To get it on Debian or \
     Ubuntu, run `apt install mesa-vulkan-drivers libvulkan1`; on Fedora, install \
@@ -45,8 +44,6 @@ pub struct DeviceChoice {
     pub icd: Option<PathBuf>,
     /// Among the devices that the loader then lists.
     pub(super) index: usize,
-    /// What the first worker's probe found, shared by all clones.
-    pub(super) loop_cap: Arc<Mutex<Option<Option<u64>>>>,
 }
 
 impl fmt::Display for DeviceChoice {
@@ -67,23 +64,24 @@ pub fn list_devices(
     launcher: &Launcher,
     icd: Option<&Path>,
 ) -> Result<Vec<DeviceChoice>, DeviceError> {
+    let stop = &Stop::default();
     match icd {
-        Some(icd) => of_manifest(launcher, icd),
-        None => with_swiftshader(launcher, ask_worker(launcher, None)),
+        Some(icd) => of_manifest(launcher, icd, stop),
+        None => with_swiftshader(launcher, ask_worker(launcher, None, stop), stop),
     }
 }
 
 /// `spec` is an index, a part of a device's or a driver's name in any case, or a driver's manifest.
-pub fn find_device(launcher: &Launcher, spec: &str) -> Result<DeviceChoice, DeviceError> {
+pub fn find_device(launcher: &Launcher, spec: &str, stop: &Stop) -> Result<DeviceChoice, DeviceError> {
     let path = Path::new(spec);
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-        return Ok(of_manifest(launcher, path)?.remove(0));
+        return Ok(of_manifest(launcher, path, stop)?.remove(0));
     }
-    let listed = ask_worker(launcher, None);
+    let listed = ask_worker(launcher, None, stop);
     if let Some(found) = listed.as_ref().ok().and_then(|devices| pick(devices, spec).ok()) {
         return Ok(found);
     }
-    pick(&with_swiftshader(launcher, listed)?, spec)
+    pick(&with_swiftshader(launcher, listed, stop)?, spec)
 }
 
 fn pick(devices: &[DeviceChoice], spec: &str) -> Result<DeviceChoice, DeviceError> {
@@ -115,35 +113,41 @@ pub(crate) fn swiftshader_icd() -> Option<PathBuf> {
 fn with_swiftshader(
     launcher: &Launcher,
     listed: Result<Vec<DeviceChoice>, DeviceError>,
+    stop: &Stop,
 ) -> Result<Vec<DeviceChoice>, DeviceError> {
     let is_listed =
         listed.iter().flatten().any(|device| device.description.name.contains("SwiftShader"));
     // Whoever tells the loader which drivers to use gets no others.
     let is_restricted =
-        ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| std::env::var_os(name).is_some());
+        ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| launcher.sets(name));
     let icd = swiftshader_icd().filter(|_| !is_listed && !is_restricted);
-    match icd.and_then(|icd| ask_worker(launcher, Some(&icd)).ok()) {
+    match icd.and_then(|icd| ask_worker(launcher, Some(&icd), stop).ok()) {
         Some(more) => Ok([listed.unwrap_or_default(), more].concat()),
         None => listed,
     }
 }
 
-fn of_manifest(launcher: &Launcher, icd: &Path) -> Result<Vec<DeviceChoice>, DeviceError> {
+fn of_manifest(launcher: &Launcher, icd: &Path, stop: &Stop) -> Result<Vec<DeviceChoice>, DeviceError> {
     let failed = |why: &dyn fmt::Display| DeviceError(format!("{}: {why}", icd.display()));
     std::fs::File::open(icd).map_err(|error| failed(&error))?;
     let absolute = std::path::absolute(icd).map_err(|error| failed(&error))?;
-    ask_worker(launcher, Some(&absolute)).map_err(|error| failed(&error))
+    ask_worker(launcher, Some(&absolute), stop).map_err(|error| failed(&error))
 }
 
-fn ask_worker(launcher: &Launcher, icd: Option<&Path>) -> Result<Vec<DeviceChoice>, DeviceError> {
-    let reply = Process::spawn(launcher, icd)
-        .and_then(|mut process| process.ask(&Request::List, &Options::default().for_start()))
-        .map_err(|failure| DeviceError(explain(&failure)))?;
+fn ask_worker(launcher: &Launcher, icd: Option<&Path>, stop: &Stop) -> Result<Vec<DeviceChoice>, DeviceError> {
+    let mut launcher = launcher.clone();
+    // The loader keeps quiet about why a driver did not load, unless it is asked.
+    if tracing::enabled!(tracing::Level::INFO) && !launcher.sets("VK_LOADER_DEBUG") {
+        let more = if tracing::enabled!(tracing::Level::DEBUG) { ",info,driver" } else { "" };
+        launcher.env.insert("VK_LOADER_DEBUG".to_owned(), format!("error,warn{more}"));
+    }
+    let reply = Process::spawn(&launcher, icd)
+        .and_then(|mut process| process.ask(&Request::List, &start_limits(stop)))
+        .map_err(|failure| DeviceError(failure.in_full()))?;
     let choice = |(index, description)| DeviceChoice {
         description,
         icd: icd.map(Path::to_owned),
         index,
-        loop_cap: Arc::default(),
     };
     match reply {
         Reply::Devices(devices) if !devices.is_empty() => {

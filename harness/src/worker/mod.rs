@@ -8,11 +8,9 @@ mod process;
 mod protocol;
 mod server;
 mod supervisor;
-mod sys;
 
 pub use devices::{Description, DeviceChoice, DeviceError, find_device, list_devices};
 pub(crate) use devices::{INSTALL_ADVICE, swiftshader_icd};
 pub use process::Launcher;
-pub use protocol::CpuTime;
 pub use server::serve;
 pub use supervisor::{Options, Worker};

@@ -6,8 +6,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Description;
-use crate::executor::Failure;
-use crate::vulkan::Mode;
+use crate::failure::Failure;
+use crate::target::Mode;
 use spvfuzz_job::Job;
 use spvfuzz_job::{DeviceInfo, Outputs};
 
@@ -35,18 +35,10 @@ pub(super) enum Reply {
 pub(super) type Report = (Reply, CpuTime);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct CpuTime {
+pub(super) struct CpuTime {
     pub total: Duration,
     /// The part spent in Vulkan calls and in the driver's threads.
     pub driver: Duration,
-}
-
-impl std::ops::Add for CpuTime {
-    type Output = Self;
-
-    fn add(self, other: Self) -> Self {
-        Self { total: self.total + other.total, driver: self.driver + other.driver }
-    }
 }
 
 pub(super) fn encode(message: &impl Serialize) -> Vec<u8> {

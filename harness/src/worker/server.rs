@@ -9,10 +9,14 @@ use std::process::ExitCode;
 use std::sync::mpsc;
 use std::time::Duration;
 
+// It runs no exit handlers, which a hung driver would block.
+use signal_hook::low_level::exit;
+
 use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Request};
-use super::{crash, sys};
-use crate::executor::{Executor, Failure};
-use crate::vulkan::{Device, Instance, clock};
+use super::crash;
+use crate::failure::Failure;
+use crate::target::Target;
+use crate::vulkan::{Device, Instance, clock, validation_is_requested};
 
 /// The whole life of a worker process. Its standard input is a socket to the parent.
 pub fn serve() -> ExitCode {
@@ -27,7 +31,7 @@ pub fn serve() -> ExitCode {
 fn take_socket() -> io::Result<UnixStream> {
     let socket = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     socket.local_addr()?;
-    sys::replace_stdin(File::open("/dev/null")?.as_fd())?;
+    rustix::stdio::dup2_stdin(File::open("/dev/null")?)?;
     Ok(socket)
 }
 
@@ -38,11 +42,11 @@ fn answer_requests(socket: UnixStream) -> io::Result<()> {
     // This thread sees the socket close however the parent ends, and however stuck the driver is.
     std::thread::Builder::new().spawn(move || {
         while receive(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
-        sys::exit_at_once()
+        exit(0)
     })?;
     let mut server = Server { socket, device: None, start_up: Duration::ZERO };
     for request in requests {
-        let reply = catch_unwind(AssertUnwindSafe(|| server.answer(&request)));
+        let reply = catch_unwind(AssertUnwindSafe(|| server.answer(request)));
         let reply = reply.unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str);
             let message = message.or(panic.downcast_ref().copied()).unwrap_or_default();
@@ -69,7 +73,7 @@ fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
 fn send(mut socket: &UnixStream, reply: Reply, driver: Duration) {
     let report = (reply, CpuTime { total: clock::process(), driver });
     if socket.write_all(&protocol::encode(&report)).is_err() {
-        sys::exit_at_once();
+        exit(0);
     }
 }
 
@@ -81,13 +85,14 @@ struct Server {
 }
 
 impl Server {
-    fn answer(&mut self, request: &[u8]) -> Result<Reply, Failure> {
-        let request = postcard::from_bytes(request)
+    fn answer(&mut self, message: Vec<u8>) -> Result<Reply, Failure> {
+        let request = postcard::from_bytes(&message)
             .map_err(|error| Failure::Internal(format!("the worker got a bad request: {error}")))?;
+        drop(message);
         match request {
             Request::List => Instance::new(false)?.devices().map(Reply::Devices),
             Request::Open { index, validation } => {
-                let start = clock::process();
+                let (start, validation) = (clock::process(), validation || validation_is_requested());
                 let device =
                     self.device.insert(Device::open(Instance::new(validation)?, index, None)?);
                 self.start_up = clock::process().saturating_sub(start);

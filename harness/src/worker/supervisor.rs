@@ -1,46 +1,34 @@
-//! An executor that keeps one worker process going, and replaces it when it has to.
+//! A Vulkan device as a target: it keeps one worker process going, and replaces it when it has to.
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, PoisonError, RwLock};
 
-use super::DeviceChoice;
-use super::process::{Launcher, Process};
-use super::protocol::{CpuTime, Reply, Request};
-use crate::executor::{Executor, Failure, Phase};
-use crate::vulkan::{self, Mode};
-use spvfuzz_job::Job;
-use spvfuzz_job::{DeviceInfo, Outputs};
+use spvfuzz_job::DeviceInfo;
+use spvfuzz_process::{Limits, Stop};
 
-/// The least time that a driver gets to load, however short the timeout for jobs is.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+use super::devices::DeviceChoice;
+use super::process::{Launcher, Process, start_limits};
+use super::protocol::{Reply, Request};
+use crate::failure::{Failure, Phase};
+use crate::target::{Mode, Output, Target, Test, Usage};
+use crate::vulkan;
+
 /// Drivers leak a little with each pipeline, so a process is retired after this many jobs.
 const JOBS_PER_PROCESS: u32 = 2_000;
+/// A worker holds a job's buffers as they came, on the device, as read back, and in its reply.
+const COPIES_OF_BUFFERS: u64 = 4;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub struct Options {
-    /// For a whole job: compiling, and running every input set.
-    pub timeout: Duration,
     /// Turns on the Khronos layer, as `SPVFUZZ_VALIDATE=1` does too. Its messages fail the job.
     pub validation: bool,
-    /// The resident bytes past which a process is replaced.
-    pub memory_limit: Option<u64>,
-    /// While this is set, from any thread or a signal handler, jobs end as `Interrupted`.
-    pub interrupt: Arc<AtomicBool>,
+    /// The resident bytes, beside the job's buffers, past which a process is replaced.
+    pub memory_limit: u64,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        let (timeout, memory_limit) = (Duration::from_secs(10), Some(2 << 30));
-        Self { timeout, validation: false, memory_limit, interrupt: Arc::default() }
-    }
-}
-
-impl Options {
-    /// The limits for a worker's own start.
-    pub(super) fn for_start(&self) -> Self {
-        Self { timeout: self.timeout.max(START_TIMEOUT), memory_limit: None, ..self.clone() }
+        Self { validation: false, memory_limit: 2 << 30 }
     }
 }
 
@@ -49,12 +37,12 @@ pub struct Worker {
     choice: DeviceChoice,
     options: Options,
     info: DeviceInfo,
+    /// Shared by siblings: held for reading by each test, and for writing by one that runs alone.
+    floor: Arc<RwLock<()>>,
     process: Option<Process>,
     /// How many jobs the process has been given.
     jobs: u32,
-    /// That of the processes that have ended.
-    past_cpu_time: CpuTime,
-    memory_replacements: u64,
+    usage: Usage,
 }
 
 impl Worker {
@@ -62,111 +50,84 @@ impl Worker {
         launcher: &Launcher,
         choice: &DeviceChoice,
         options: Options,
+        stop: &Stop,
     ) -> Result<Self, Failure> {
-        let mut worker = Self {
-            launcher: launcher.clone(),
-            choice: choice.clone(),
-            options: options.for_start(),
-            info: DeviceInfo::default(),
-            process: None,
-            jobs: 0,
-            past_cpu_time: CpuTime::default(),
-            memory_replacements: 0,
-        };
-        worker.open()?;
-        let mut probed = choice.loop_cap.lock().unwrap_or_else(PoisonError::into_inner);
-        worker.info.loop_cap = match *probed {
-            Some(loop_cap) => loop_cap,
-            None => *probed.insert(vulkan::loop_cap(&mut worker)?),
-        };
-        worker.options = options;
+        let (launcher, choice) = (launcher.clone(), choice.clone());
+        let (info, floor, process, jobs, usage) = Default::default();
+        let mut worker = Self { launcher, choice, options, info, floor, process, jobs, usage };
+        worker.info.loop_cap = vulkan::loop_cap(&mut worker, stop)?;
         Ok(worker)
     }
 
-    /// Has the driver compile the job's pipelines, also where it waits for their first use, and
-    /// runs no workgroup and no triangle.
-    pub fn compile(&mut self, job: &Job) -> Result<(), Failure> {
-        self.execute(job, Mode::CompileOnly).map(drop)
-    }
-
-    /// Ends the process. The next job starts a new one.
-    pub fn restart(&mut self) {
-        self.jobs = 0;
-        if let Some(mut process) = self.process.take() {
-            process.end();
-            self.past_cpu_time = self.past_cpu_time + process.cpu_time;
+    /// Another on the same device, with no process yet.
+    pub fn sibling(&self) -> Self {
+        Self {
+            launcher: self.launcher.clone(),
+            choice: self.choice.clone(),
+            options: self.options,
+            info: self.info.clone(),
+            floor: self.floor.clone(),
+            process: None,
+            jobs: 0,
+            usage: Usage::default(),
         }
     }
 
     /// `None` from the end of one process until the next job.
     pub fn pid(&self) -> Option<u32> {
-        self.process.as_ref().map(Process::pid)
+        self.process.as_ref().map(|process| process.child.id())
     }
 
-    pub fn set_timeout(&mut self, timeout: Duration) {
-        self.options.timeout = timeout;
-    }
-
-    /// Of all its processes, up to the end of the last job.
-    pub fn cpu_time(&self) -> CpuTime {
-        self.past_cpu_time + self.process.as_ref().map(|own| own.cpu_time).unwrap_or_default()
-    }
-
-    /// How many processes were ended for their memory.
-    pub fn memory_replacements(&self) -> u64 {
-        self.memory_replacements
-    }
-
-    fn open(&mut self) -> Result<(), Failure> {
-        let process =
-            self.process.insert(Process::spawn(&self.launcher, self.choice.icd.as_deref())?);
-        let validation = self.options.validation || vulkan::validation_is_requested();
+    fn open(&mut self, stop: &Stop) -> Result<Process, Failure> {
+        let mut process = Process::spawn(&self.launcher, self.choice.icd.as_deref())?;
+        let validation = self.options.validation;
         let request = Request::Open { index: self.choice.index, validation };
         let name = &self.choice.description.name;
-        let failure = match process.ask(&request, &self.options.for_start()) {
+        Err(match process.ask(&request, &start_limits(stop)) {
             Ok(Reply::Opened(info)) if info.name == *name => {
                 self.info = DeviceInfo { loop_cap: self.info.loop_cap, ..info };
-                return Ok(());
+                return Ok(process);
             }
             Ok(_) => Failure::Internal(format!("{name} is no longer where it was found")),
             Err(Failure::Interrupted) => Failure::Interrupted,
-            Err(failure) => Failure::Internal(format!("cannot open {name}: {}", explain(&failure))),
-        };
-        self.restart();
-        Err(failure)
+            Err(failure) => Failure::Internal(format!("cannot open {name}: {}", failure.in_full())),
+        })
     }
 
-    fn execute(&mut self, job: &Job, mode: Mode) -> Result<Vec<Outputs>, Failure> {
+    fn execute(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
         let was_running = self.process.is_some();
-        match self.attempt(job, mode) {
+        match self.attempt(test) {
             // The memory may have gone to earlier jobs.
-            Err(Failure::OutOfMemory) if was_running => self.attempt(job, mode),
+            Err(Failure::OutOfMemory) if was_running => self.attempt(test),
             result => result,
         }
     }
 
-    fn attempt(&mut self, job: &Job, mode: Mode) -> Result<Vec<Outputs>, Failure> {
-        if self.options.interrupt.load(Ordering::Relaxed) {
+    fn attempt(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
+        if test.stop.is_raised() {
             return Err(Failure::Interrupted);
         }
-        if self.process.is_none() {
-            self.open()?;
-        }
-        let process = self.process.as_mut().expect("it has just been opened");
-        let result = match process.ask(&Request::Execute(Cow::Borrowed(job), mode), &self.options) {
-            Ok(Reply::Finished(outputs)) => Ok(outputs),
-            Ok(_) => Err(Failure::Internal("the worker answered out of turn".to_owned())),
-            Err(failure) => Err(failure),
-        };
+        let mut process = self.process.take().map_or_else(|| self.open(&test.stop), Ok)?;
+        let buffers: usize = test.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+        let most = self.options.memory_limit + buffers as u64 * COPIES_OF_BUFFERS;
+        let limits =
+            Limits { time: test.timeout, resident_bytes: Some(most), stop: test.stop.clone() };
+        let request = Request::Execute(Cow::Borrowed(test.job), test.mode);
+        let result = process.ask(&request, &limits).and_then(|reply| match reply {
+            Reply::Finished(_) if test.mode == Mode::Compile => Ok(Output::Compiled),
+            Reply::Finished(outputs) => Ok(Output::Values(outputs)),
+            _ => Err(Failure::Internal("the worker answered out of turn".to_owned())),
+        });
         let (is_spent, has_ballooned) = match result {
             Ok(_)
             | Err(Failure::Unsupported(_) | Failure::InvalidJob(_) | Failure::CompileError(_)) => {
-                (false, process.exceeds(self.options.memory_limit))
+                (false, process.child.resident_bytes() > most)
             }
             Err(ref failure) => (true, *failure == Failure::OutOfMemory),
         };
-        self.memory_replacements += u64::from(has_ballooned);
-        self.jobs += 1;
+        self.usage.memory_replacements += u64::from(has_ballooned);
+        self.usage.driver_time += std::mem::take(&mut process.driver_time);
+        (self.process, self.jobs) = (Some(process), self.jobs + 1);
         if is_spent || has_ballooned || self.jobs >= JOBS_PER_PROCESS {
             self.restart();
         }
@@ -174,31 +135,39 @@ impl Worker {
     }
 }
 
-impl Executor for Worker {
+impl Target for Worker {
     fn info(&self) -> &DeviceInfo {
         &self.info
     }
 
-    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
-        match self.execute(job, Mode::Run) {
+    fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
+        // On a CPU, tests cost each other only wall time, which no limit counts.
+        let (floor, is_alone) = (self.floor.clone(), test.is_alone && self.is_hardware());
+        let _alone = is_alone.then(|| floor.write().unwrap_or_else(PoisonError::into_inner));
+        let _shared = (!is_alone).then(|| floor.read().unwrap_or_else(PoisonError::into_inner));
+        match self.execute(test) {
             // Software drivers compile in the first dispatch, even in one that runs nothing.
-            Err(Failure::Hang { phase: Phase::Run }) if self.choice.description.is_software => {
-                Err(match self.compile(job) {
+            Err(hang @ Failure::Hang { phase: Phase::Run })
+                if test.mode != Mode::Compile && !self.is_hardware() =>
+            {
+                Err(match self.execute(&Test { mode: Mode::Compile, ..test.clone() }) {
                     Err(failure @ (Failure::Hang { .. } | Failure::Interrupted)) => failure,
-                    _ => Failure::Hang { phase: Phase::Run },
+                    _ => hang,
                 })
             }
             result => result,
         }
     }
-}
 
-/// A failure in words, with what a crashed process printed.
-pub(super) fn explain(failure: &Failure) -> String {
-    match failure {
-        Failure::Crash { cause, log, .. } => {
-            format!("the worker died ({cause})\n{log}").trim().to_owned()
-        }
-        _ => failure.to_string(),
+    fn is_hardware(&self) -> bool {
+        !self.choice.description.is_software
+    }
+
+    fn restart(&mut self) {
+        (self.process, self.jobs) = (None, 0);
+    }
+
+    fn take_usage(&mut self) -> Usage {
+        std::mem::take(&mut self.usage)
     }
 }

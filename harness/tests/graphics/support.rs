@@ -5,7 +5,7 @@ use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::Target;
 use spvfuzz_harness::testing;
 use spvfuzz_job::Outputs;
 use spvfuzz_job::amber;
@@ -14,7 +14,7 @@ use spvfuzz_reference::{Expected, Judgement, Options, Reference, Refusal, judge}
 
 pub const FLOATS: &str = "R32G32B32A32_SFLOAT";
 
-type Driver = Mutex<Box<dyn Executor + Send>>;
+type Driver = Mutex<Box<dyn Target>>;
 
 static DRIVERS: LazyLock<[Driver; 2]> = LazyLock::new(|| {
     [Mutex::new(Box::new(testing::lavapipe())), Mutex::new(Box::new(testing::swiftshader()))]
@@ -86,7 +86,7 @@ pub fn fill(buffer: &mut Buffer, format: &str, texels: usize, rng: &mut Xoshiro2
 }
 
 /// lavapipe and SwiftShader, each for as long as the caller holds it.
-pub fn drivers() -> impl Iterator<Item = MutexGuard<'static, Box<dyn Executor + Send>>> {
+pub fn drivers() -> impl Iterator<Item = MutexGuard<'static, Box<dyn Target>>> {
     DRIVERS.iter().map(|driver| driver.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
@@ -123,7 +123,7 @@ pub fn hold_as(what: &str, job: &Job, error: f32, share: f64) {
 
 /// Asserts that the verdict allows what a device gives, and returns both.
 #[track_caller]
-pub fn agree(device: &mut dyn Executor, what: &str, job: &Job) -> (Vec<Expected>, Outputs) {
+pub fn agree(device: &mut dyn Target, what: &str, job: &Job) -> (Vec<Expected>, Outputs) {
     let what = format!("{what} on {}", device.info().name);
     let outputs = device.run(job).unwrap_or_else(|failure| panic!("{what}: {failure}")).remove(0);
     let judgement = judge(job, 0, device.info(), &Options::default());
@@ -137,7 +137,7 @@ pub fn agree(device: &mut dyn Executor, what: &str, job: &Job) -> (Vec<Expected>
 }
 
 #[track_caller]
-fn hold_on(device: &mut dyn Executor, what: &str, job: &Job, error: f32, share: f64) {
+fn hold_on(device: &mut dyn Target, what: &str, job: &Job, error: f32, share: f64) {
     let (verdicts, outputs) = agree(device, what, job);
     let what = format!("{what} on {}", device.info().name);
     let index = observation(job, "out");

@@ -6,7 +6,7 @@
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use spvfuzz_harness::executor::{Executor, Failure};
+use spvfuzz_harness::{Target, Failure};
 use spvfuzz_harness::testing;
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
@@ -123,8 +123,8 @@ pub fn outline(expected: &Expected) -> String {
     words.collect::<Vec<_>>().join(" ")
 }
 
-pub fn with_drivers(mut work: impl FnMut(&mut dyn Executor)) {
-    type Drivers = [Mutex<Box<dyn Executor + Send>>; 2];
+pub fn with_drivers(mut work: impl FnMut(&mut dyn Target)) {
+    type Drivers = [Mutex<Box<dyn Target>>; 2];
     static DRIVERS: LazyLock<Drivers> = LazyLock::new(|| {
         [Mutex::new(Box::new(testing::lavapipe())), Mutex::new(Box::new(testing::swiftshader()))]
     });
@@ -135,7 +135,7 @@ pub fn with_drivers(mut work: impl FnMut(&mut dyn Executor)) {
 
 /// Says whether the driver can run the job. If so, it must give what the judge allows for it.
 #[track_caller]
-pub fn agrees_if_it_runs(driver: &mut dyn Executor, job: &Job) -> bool {
+pub fn agrees_if_it_runs(driver: &mut dyn Target, job: &Job) -> bool {
     let outputs = match driver.run(job) {
         Err(Failure::Unsupported(_)) => return false,
         outputs => outputs.expect("the driver runs the job"),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rand::{RngExt, SeedableRng};
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::Target;
 use spvfuzz_harness::testing;
 use spvfuzz_ir::Module;
 use spvfuzz_job as job;
@@ -82,7 +82,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Each outcome that the device gets wrong, with the bits that it gave.
-    fn disagreements(&self, device: &mut dyn Executor) -> Vec<(&Outcome<'a>, u64)> {
+    fn disagreements(&self, device: &mut dyn Target) -> Vec<(&Outcome<'a>, u64)> {
         let outputs = device.run(&self.job).expect("the device runs it").remove(0);
         let actual = |outcome: &Outcome| {
             let size = outcome.number.width() as usize / 8;
@@ -122,13 +122,13 @@ pub fn compute_job(words: &[u32], buffers: Vec<Vec<u8>>, groups: usize) -> Job {
     }
 }
 
-pub fn devices() -> Vec<Box<dyn Executor>> {
+pub fn devices() -> Vec<Box<dyn Target>> {
     vec![Box::new(testing::lavapipe()), Box::new(testing::swiftshader())]
 }
 
 /// Devices, and what they have got wrong so far.
 pub struct Trial {
-    devices: Vec<Box<dyn Executor>>,
+    devices: Vec<Box<dyn Target>>,
     /// Examples, by driver and instruction.
     failures: BTreeMap<String, Vec<String>>,
 }

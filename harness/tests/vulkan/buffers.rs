@@ -167,3 +167,12 @@ fn the_probed_loop_cap_is_where_loops_stop() {
         assert!((promised..=promised + 1).contains(&count), "{count} of {promised}");
     }
 }
+
+#[test]
+fn the_tour_of_amberscript_and_its_written_form_pass() {
+    use spvfuzz_job::amber;
+    let job = amber::parse(include_str!("../../../job/src/amber/tour.amber"), "".as_ref()).unwrap();
+    for job in [amber::parse(&amber::write(&job).unwrap(), "".as_ref()).unwrap(), job] {
+        crate::passes_on(&mut **crate::lock(&crate::LAVAPIPE), &job);
+    }
+}

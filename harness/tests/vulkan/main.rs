@@ -10,19 +10,19 @@ mod workers;
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
-use spvfuzz_harness::executor::Executor;
+use spvfuzz_harness::Target;
 use spvfuzz_harness::testing;
 use spvfuzz_job::Job;
 use spvfuzz_job::Outputs;
 use spvfuzz_job::{amber, expect};
 
-type Shared = LazyLock<Mutex<Box<dyn Executor + Send>>>;
+type Shared = LazyLock<Mutex<Box<dyn Target>>>;
 
 /// Under the validation layer, so that each of its messages fails a test.
 static LAVAPIPE: Shared = LazyLock::new(|| Mutex::new(Box::new(testing::validated_lavapipe())));
 static SWIFTSHADER: Shared = LazyLock::new(|| Mutex::new(Box::new(testing::swiftshader())));
 
-fn lock(device: &'static Shared) -> MutexGuard<'static, Box<dyn Executor + Send>> {
+fn lock(device: &'static Shared) -> MutexGuard<'static, Box<dyn Target>> {
     device.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
@@ -51,9 +51,9 @@ fn compute(out_type: &str, shader: &str, resources: &str, bindings: &str, expect
 }
 
 /// Checks a job's expectations on one device, and gives the outputs of every input set.
-fn passes_on(executor: &mut dyn Executor, job: &Job) -> Vec<Outputs> {
-    let name = executor.info().name.clone();
-    let outputs = executor.run(job).unwrap_or_else(|failure| panic!("{name}: {failure}"));
+fn passes_on(target: &mut dyn Target, job: &Job) -> Vec<Outputs> {
+    let name = target.info().name.clone();
+    let outputs = target.run(job).unwrap_or_else(|failure| panic!("{name}: {failure}"));
     assert_eq!(expect::check(job, &outputs[0]), [], "on {name}");
     outputs
 }

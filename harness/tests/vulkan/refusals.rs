@@ -1,6 +1,6 @@
 //! Jobs that a driver must never see.
 
-use spvfuzz_harness::executor::Failure;
+use spvfuzz_harness::Failure;
 use spvfuzz_ir::spirv::{Capability, Op};
 use spvfuzz_job::{Command, DescriptorKind, Dimension, Draw, Element, Filter, Format};
 use spvfuzz_job::{InputSet, Job, SubgroupSize};

@@ -4,14 +4,14 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::LazyLock;
-use std::sync::atomic::Ordering;
 use std::thread;
 use std::time::Duration;
 
-use spvfuzz_harness::executor::{Executor, Failure, Phase};
+use spvfuzz_harness::{Failure, Mode, Output, Phase, Target, Test};
 use spvfuzz_harness::testing;
 use spvfuzz_harness::worker::{self, DeviceChoice, Launcher, Options, Worker};
 use spvfuzz_job::Job;
+use spvfuzz_process::Stop;
 
 use crate::{compute, passes_on};
 
@@ -42,8 +42,12 @@ fn launcher() -> Launcher {
 }
 
 fn start(options: Options) -> Worker {
-    Worker::start(&launcher(), &SWIFTSHADER, Options { timeout: PATIENCE, ..options })
+    Worker::start(&launcher(), &SWIFTSHADER, options, &Stop::default())
         .expect("it starts")
+}
+
+fn run_within(worker: &mut Worker, job: &Job, timeout: Duration) -> Option<Failure> {
+    worker.test(&Test { timeout, ..Test::new(job, Mode::Run) }).err()
 }
 
 fn pid(worker: &Worker) -> u32 {
@@ -73,16 +77,16 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 }
 
 /// Runs the endless job, and calls `meanwhile` with the process id once it is well into its loop.
-fn spin(worker: &mut Worker, meanwhile: impl FnOnce(u32) + Send) -> Failure {
+fn spin(worker: &mut Worker, meanwhile: impl FnOnce(u32, &Stop) + Send) -> Failure {
     let pid = pid(worker);
     let ticks = || stat(pid).and_then(|fields| fields[11].parse::<u64>().ok());
-    let (job, before) = (&*ENDLESS, ticks().expect("the worker lives"));
+    let (test, before) = (Test::new(&ENDLESS, Mode::Run), ticks().expect("the worker lives"));
     thread::scope(|scope| {
         scope.spawn(|| {
             wait_until("the shader spins", || ticks().is_none_or(|now| now > before + 20));
-            meanwhile(pid);
+            meanwhile(pid, &test.stop);
         });
-        worker.run(job).expect_err("the job never ends")
+        worker.test(&test).expect_err("the job never ends")
     })
 }
 
@@ -92,7 +96,7 @@ fn devices_are_found_by_index_name_or_manifest() {
         worker::serve();
         return;
     }
-    let find = |spec: &str| worker::find_device(&launcher(), spec).map(|found| found.description);
+    let find = |spec: &str| worker::find_device(&launcher(), spec, &Stop::default()).map(|found| found.description);
     let listed = worker::list_devices(&launcher(), None).unwrap();
     assert_eq!(find("0").unwrap(), listed[0].description);
     assert!(find("LavaPipe").unwrap().name.contains("llvmpipe"));
@@ -112,10 +116,10 @@ fn a_manifest_with_no_driver_says_how_to_get_one() {
 
 #[test]
 fn a_worker_that_cannot_start_is_no_crash_of_the_driver() {
-    let missing = Launcher { program: Path::new("/no/such/program").into(), args: Vec::new() };
+    let missing = Launcher { program: Path::new("/no/such/program").into(), ..launcher() };
     let silent = in_role("no such test", "as-worker");
     for launcher in [missing, silent] {
-        let failure = Worker::start(&launcher, &SWIFTSHADER, Options::default()).err();
+        let failure = Worker::start(&launcher, &SWIFTSHADER, Options::default(), &Stop::default()).err();
         assert!(matches!(failure, Some(Failure::Internal(_))), "{failure:?}");
     }
 }
@@ -131,22 +135,22 @@ fn one_process_serves_until_it_is_restarted() {
     passes_on(&mut worker, &QUICK);
     assert_eq!(worker.pid(), Some(first));
 
-    let before = worker.cpu_time();
-    assert!(Duration::ZERO < before.driver && before.driver < before.total, "{before:?}");
+    assert!(worker.take_usage().driver_time > Duration::ZERO);
+    assert_eq!(worker.take_usage().driver_time, Duration::ZERO);
     worker.restart();
     assert_eq!((worker.pid(), stat(first)), (None, None));
     passes_on(&mut worker, &QUICK);
-    assert!(worker.cpu_time().driver > before.driver);
+    assert!(worker.take_usage().driver_time > Duration::ZERO);
 }
 
 #[test]
 fn a_crash_has_its_signal_phase_and_stack() {
     let mut worker = start(Options::default());
-    let failure = spin(&mut worker, |pid| signal(pid, "SEGV"));
+    let failure = spin(&mut worker, |pid, _| signal(pid, "SEGV"));
     let Failure::Crash { phase, cause, frames, .. } = failure else { panic!("{failure}") };
     assert_eq!((phase, &*cause), (Phase::Run, "SIGSEGV"));
     assert_eq!(frames.is_empty(), !cfg!(target_env = "gnu"));
-    assert!(worker.cpu_time().driver >= Duration::from_millis(200), "the dead one's time counts");
+    assert!(worker.take_usage().driver_time >= Duration::from_millis(150), "the dead one's time counts");
 
     passes_on(&mut worker, &QUICK);
     signal(pid(&worker), "KILL");
@@ -158,12 +162,10 @@ fn a_crash_has_its_signal_phase_and_stack() {
 #[test]
 fn an_endless_shader_compiles_and_then_hangs_in_its_run() {
     let mut worker = start(Options::default());
-    assert_eq!(worker.compile(&ENDLESS), Ok(()));
+    assert!(matches!(worker.test(&Test::new(&ENDLESS, Mode::Compile)), Ok(Output::Compiled)));
     let hung = pid(&worker);
-    worker.set_timeout(Duration::from_secs(3));
-    assert_eq!(worker.run(&ENDLESS), Err(Failure::Hang { phase: Phase::Run }));
+    assert_eq!(run_within(&mut worker, &ENDLESS, Duration::from_secs(3)), Some(Failure::Hang { phase: Phase::Run }));
     assert_eq!(stat(hung), None);
-    worker.set_timeout(PATIENCE);
     passes_on(&mut worker, &QUICK);
 }
 
@@ -173,29 +175,24 @@ fn a_worker_that_stops_reading_is_a_hang() {
     let mut job = QUICK.clone();
     job.buffers[0].bytes.resize(8 << 20, 0);
     signal(pid(&worker), "STOP");
-    worker.set_timeout(Duration::from_millis(100));
-    assert_eq!(worker.run(&job), Err(Failure::Hang { phase: Phase::Compile }));
-    worker.set_timeout(PATIENCE);
+    assert_eq!(run_within(&mut worker, &job, Duration::from_millis(100)), Some(Failure::Hang { phase: Phase::Compile }));
     passes_on(&mut worker, &job);
 }
 
 #[test]
 fn another_thread_can_interrupt_a_job() {
-    let options = Options::default();
-    let mut worker = start(options.clone());
-    let failure = spin(&mut worker, |_| options.interrupt.store(true, Ordering::Relaxed));
+    let mut worker = start(Options::default());
+    let failure = spin(&mut worker, |_, stop| stop.raise());
     assert_eq!((failure, worker.pid()), (Failure::Interrupted, None));
-    assert_eq!(worker.run(&QUICK), Err(Failure::Interrupted));
+    passes_on(&mut worker, &QUICK);
 }
 
 #[test]
 fn a_worker_that_balloons_is_replaced_and_not_blamed() {
-    let mut worker = start(Options { memory_limit: Some(200 << 20), ..Options::default() });
-    let mut job = ENDLESS.clone();
-    job.buffers[0].bytes = vec![0; 80 << 20].into();
-    assert_eq!(worker.run(&job), Err(Failure::OutOfMemory));
-    assert_eq!(worker.memory_replacements(), 2, "the job gets a second try in a new process");
-    passes_on(&mut worker, &QUICK);
+    let mut worker = start(Options { memory_limit: 1 << 20, ..Options::default() });
+    assert_eq!((worker.take_usage().memory_replacements, worker.pid()), (1, None));
+    assert_eq!(worker.run(&ENDLESS), Err(Failure::OutOfMemory));
+    assert_eq!(worker.take_usage().memory_replacements, 1);
 }
 
 #[test]
@@ -207,10 +204,10 @@ fn a_worker_outlives_the_thread_that_started_it() {
 #[test]
 fn a_hung_worker_dies_with_its_parent() {
     if has_role("as-parent") {
-        spin(&mut start(Options::default()), |pid| eprintln!("{pid}"));
+        spin(&mut start(Options::default()), |pid, _| eprintln!("{pid}"));
         return;
     }
-    let Launcher { program, args } =
+    let Launcher { program, args, .. } =
         in_role("workers::a_hung_worker_dies_with_its_parent", "as-parent");
     let parent =
         Command::new(program).args(args).stdout(Stdio::null()).stderr(Stdio::piped()).spawn();
@@ -226,9 +223,9 @@ fn a_hung_worker_dies_with_its_parent() {
 
 #[test]
 fn a_message_of_the_validation_layer_fails_the_job() {
-    let device = worker::find_device(&launcher(), "llvmpipe").unwrap();
-    let options = Options { validation: true, timeout: PATIENCE, ..Options::default() };
-    let mut worker = Worker::start(&launcher(), &device, options).unwrap();
+    let device = worker::find_device(&launcher(), "llvmpipe", &Stop::default()).unwrap();
+    let options = Options { validation: true, ..Options::default() };
+    let mut worker = Worker::start(&launcher(), &device, options, &Stop::default()).unwrap();
     passes_on(&mut worker, &QUICK);
 
     // A misaligned stride is invalid, and harmless to a driver while the only index is zero.

@@ -2,7 +2,6 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::executor::Executor;
 use crate::{BufferRange, Command, Element, Format, ImageShape};
 
 /// Uses most of the language. The mutation test starts from it too.
@@ -17,7 +16,7 @@ fn parse_body(body: &str) -> Result<Job, Error> {
 }
 
 fn bytes_of(declarations: &str) -> Vec<u8> {
-    parse_body(declarations).unwrap().buffers.pop().unwrap().bytes.into_vec()
+    parse_body(declarations).unwrap().buffers.pop().unwrap().bytes.to_vec()
 }
 
 fn words_of(declarations: &str) -> Vec<u32> {
@@ -120,15 +119,6 @@ fn a_written_job_reads_back() {
         commands
     };
     assert_eq!(without_lines(&reread), without_lines(&job));
-}
-
-#[test]
-fn the_tour_and_its_written_form_pass_on_lavapipe() {
-    let mut device = crate::testing::lavapipe();
-    let job = parse(TOUR, Path::new("")).unwrap();
-    for job in [parse(&write(&job).unwrap(), Path::new("")).unwrap(), job] {
-        assert_eq!(crate::expect::check(&job, &device.run(&job).unwrap()[0]), []);
-    }
 }
 
 #[test]

@@ -16,7 +16,7 @@ use spvfuzz_ir::Module;
 
 use super::features::ROBUSTNESS;
 use super::support::Support;
-use crate::executor::Failure;
+use crate::failure::Failure;
 pub(super) use bindings::{BindingPlan, Bound};
 pub(super) use graphics::GraphicsPlan;
 pub(super) use images::{ImagePlan, View};
@@ -24,10 +24,10 @@ use spvfuzz_job::{Command, Job, Observation, Pipeline, Stage, Topology};
 pub(super) use stage::StagePlan;
 
 macro_rules! invalid {
-    ($($message:tt)*) => { $crate::executor::Failure::InvalidJob(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::failure::Failure::InvalidJob(format!($($message)*)) };
 }
 macro_rules! unsupported {
-    ($($message:tt)*) => { $crate::executor::Failure::Unsupported(format!($($message)*)) };
+    ($($message:tt)*) => { $crate::failure::Failure::Unsupported(format!($($message)*)) };
 }
 use {invalid, unsupported};
 

@@ -1,16 +1,7 @@
-//! What runs a job, and the ways in which that fails.
+//! The ways in which a test fails.
 
 use serde::{Deserialize, Serialize};
-
-use spvfuzz_job::{DeviceInfo, Job, Outputs};
-
-/// A device, or the reference interpreter.
-pub trait Executor {
-    fn info(&self) -> &DeviceInfo;
-
-    /// Builds the job's pipelines once, and runs its commands once for each input set.
-    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure>;
-}
+use spvfuzz_process::Breach;
 
 /// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
 /// `Run`, and a hang as `Compile` only if a dispatch of nothing hangs too.
@@ -48,7 +39,12 @@ pub enum Failure {
     /// The job alone took the driver past the memory limit, or past what it could allocate.
     #[error("the driver ran out of memory")]
     OutOfMemory,
-    /// The user asked to stop.
+    #[error("invalid output: {0}")]
+    InvalidOutput(String),
+    /// The compiler in front of the device failed in this way.
+    #[error("--via: {0}")]
+    Via(Box<Self>),
+    /// The test was told to stop.
     #[error("interrupted")]
     Interrupted,
     /// The tool could not do its own part, such as starting a worker.
@@ -56,12 +52,22 @@ pub enum Failure {
     Internal(String),
 }
 
-impl Executor for spvfuzz_reference::Reference {
-    fn info(&self) -> &DeviceInfo {
-        Self::info(self)
+impl Failure {
+    pub(crate) fn of_breach(breach: Breach, phase: Phase) -> Self {
+        match breach {
+            Breach::Hang => Self::Hang { phase },
+            Breach::Memory => Self::OutOfMemory,
+            Breach::Stopped => Self::Interrupted,
+        }
     }
 
-    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
-        Self::run(self, job).map_err(|why| Failure::Unsupported(why.to_string()))
+    /// In words, with what a crashed process printed.
+    pub(crate) fn in_full(&self) -> String {
+        match self {
+            Self::Crash { cause, log, .. } => {
+                format!("the worker died ({cause})\n{log}").trim().to_owned()
+            }
+            _ => self.to_string(),
+        }
     }
 }

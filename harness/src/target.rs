@@ -1,0 +1,101 @@
+//! What every target has in common.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use spvfuzz_job::{DeviceInfo, Job, Outputs};
+use spvfuzz_process::Stop;
+use spvfuzz_reference::Judgement;
+
+use crate::failure::Failure;
+
+/// Long enough for any job that ends, on a machine that is busy with other things.
+const GENEROUS_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// Takes a job and gives its outputs, or says only that it compiled, or fails.
+pub trait Target: Send {
+    fn info(&self) -> &DeviceInfo;
+
+    fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure>;
+
+    /// Whether a bug in it can take the whole machine down.
+    fn is_hardware(&self) -> bool {
+        false
+    }
+
+    /// Makes the next test start in a new process.
+    fn restart(&mut self) {}
+
+    /// What it has used since the last call.
+    fn take_usage(&mut self) -> Usage {
+        Usage::default()
+    }
+
+    /// The target that it hands its jobs on to, if there is one.
+    fn inner(&mut self) -> Option<&mut dyn Target> {
+        None
+    }
+
+    /// The job as it would hand it on.
+    fn translate(&self, test: &Test<'_>) -> Result<Job, Failure> {
+        Ok(test.job.clone())
+    }
+
+    /// The outputs of each input set.
+    fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
+        self.test(&Test::new(job, Mode::Run)).map(Output::into_values)
+    }
+}
+
+#[derive(Clone)]
+pub struct Test<'a> {
+    pub job: &'a Job,
+    /// The shader under test. `None` for all that the job's author wrote.
+    pub shader: Option<usize>,
+    pub mode: Mode,
+    /// For the whole job: in CPU time, or in time without progress.
+    pub timeout: Duration,
+    /// Keeps other tests off a device where they could cause a failure, or suffer from it.
+    pub is_alone: bool,
+    pub stop: Stop,
+}
+
+impl<'a> Test<'a> {
+    pub fn new(job: &'a Job, mode: Mode) -> Self {
+        let (timeout, stop) = (GENEROUS_TIMEOUT, Stop::default());
+        Self { job, shader: None, mode, timeout, is_alone: false, stop }
+    }
+}
+
+/// How far to take a job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    /// Dispatches no workgroup and draws no triangle, so that a lazy driver compiles and no more.
+    Compile,
+    Run,
+    /// Like `Run`, but a target that knows all that it might output may answer with that.
+    Bound,
+}
+
+/// For each input set.
+#[derive(Debug)]
+pub enum Output {
+    Compiled,
+    Values(Vec<Outputs>),
+    Bounds(Vec<Judgement>),
+}
+
+impl Output {
+    /// Empty unless the job ran to values, as it does in [`Mode::Run`].
+    pub fn into_values(self) -> Vec<Outputs> {
+        if let Self::Values(values) = self { values } else { Vec::new() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Usage {
+    /// The CPU time spent in Vulkan calls and in the driver's threads.
+    pub driver_time: Duration,
+    /// How many processes were ended for their memory.
+    pub memory_replacements: u64,
+}
