@@ -1,6 +1,7 @@
 //! Lists the files to test.
 
 use std::collections::BTreeSet;
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
@@ -9,9 +10,20 @@ use super::{Cause, Error, FileType};
 /// A file to [`load`](super::load), or a path that cannot be used.
 pub type Entry = Result<PathBuf, Error>;
 
+/// Shaders, and scripts of shaders, in forms that are not read.
+const OTHER_SHADERS: &str = "vert geom tesc tese mesh task rgen rint rahit rchit rmiss rcall glsl \
+    vs fs cs vsh fsh hlsl wgsl slang metal msl spirv spvtxt foz shader_test vk_shader_test";
+
+#[derive(Default)]
+pub struct Found {
+    pub entries: Vec<Entry>,
+    /// The other files of the folders that look like shaders.
+    pub passed_over: Vec<PathBuf>,
+}
+
 /// The files that `paths` name or hold, sorted. Each comes once, however many links lead to it.
 /// Within a folder, files of other types are passed over, as are hidden files and folders.
-pub fn discover(paths: &[impl AsRef<Path>]) -> Vec<Entry> {
+pub fn discover(paths: &[impl AsRef<Path>]) -> Found {
     let mut roots: Vec<_> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
     roots.sort();
     roots.dedup();
@@ -30,12 +42,25 @@ pub fn discover(paths: &[impl AsRef<Path>]) -> Vec<Entry> {
         walk.visit(link);
     }
     walk.entries.sort_by_cached_key(|entry| entry.clone().unwrap_or_else(|error| error.path));
-    walk.entries
+    walk.passed_over.sort();
+    Found { entries: walk.entries, passed_over: walk.passed_over }
+}
+
+fn looks_like_a_shader(path: &Path) -> bool {
+    let extension = path.extension().unwrap_or_default();
+    let is_module = || {
+        let mut start = [0; 4];
+        fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+            && [u32::from_le_bytes(start), u32::from_be_bytes(start)].contains(&spirv::MAGIC_NUMBER)
+    };
+    path.is_file()
+        && (OTHER_SHADERS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)) || is_module())
 }
 
 #[derive(Default)]
 struct Walk {
     entries: Vec<Entry>,
+    passed_over: Vec<PathBuf>,
     seen: BTreeSet<PathBuf>,
     links: BTreeSet<PathBuf>,
 }
@@ -46,6 +71,7 @@ impl Walk {
         while let Some(path) = pending.pop() {
             let is_folder = path.is_dir();
             if !is_folder && FileType::of(&path).is_err() {
+                self.passed_over.extend(Some(path).filter(|path| looks_like_a_shader(path)));
                 continue;
             }
             if let Err(cause) = self.enter(&path, is_folder, &mut pending) {

@@ -14,7 +14,7 @@ pub use crate::input_error::ErrorKind;
 use crate::tools::{self, Language, Source};
 use crate::{Job, Stage};
 use crate::{amber, files};
-pub use discover::{Entry, discover};
+pub use discover::{Entry, Found, discover};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Loaded {

@@ -7,6 +7,7 @@ mod tests;
 mod validate;
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use spvfuzz_ir::bytes_from_words;
 
@@ -73,7 +74,8 @@ pub fn require_for_campaigns() -> Result<(), Error> {
 }
 
 /// The version of each installed tool, by the tool's name.
-pub fn versions() -> BTreeMap<String, String> {
+pub fn versions() -> &'static BTreeMap<String, String> {
+    static VERSIONS: OnceLock<BTreeMap<String, String>> = OnceLock::new();
     let version = |program: Program| Some((program.name().to_owned(), program.version()?));
-    Program::ALL.into_iter().filter_map(version).collect()
+    VERSIONS.get_or_init(|| Program::ALL.into_iter().filter_map(version).collect())
 }

@@ -4,14 +4,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, Operand, Place, Section};
 
-use super::{Change, Context};
-
-/// Releases the code that is dead already, users before what they use.
-pub fn dead_code(context: &Context<'_>) -> Vec<Change> {
-    let release = |inst| Change::at(inst, move |it| it.spared.remove(&inst).then_some(()));
-    dead(&context.draft.module, &FxHashSet::default()).into_iter().map(release).collect()
-}
-
 pub fn remove_dead(edit: &mut Editor<'_>, spared: &FxHashSet<InstRef>) {
     for inst in dead(edit, spared) {
         match edit.place(inst) {

@@ -8,7 +8,7 @@ use spvfuzz_job::{
     PipelineStage, Stage,
 };
 
-use crate::rig::Case;
+use crate::case::Case;
 
 #[derive(Clone)]
 pub struct Draft {

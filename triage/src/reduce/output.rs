@@ -4,8 +4,8 @@ use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
-use super::{Candidate, Change, Context};
-use crate::triage::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
+use super::candidate::{Candidate, Change, Context};
+use crate::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
 
 const NAME: &str = "observed";
 /// How many of the earliest wrong values are tried. A later iteration may overwrite one.

@@ -4,7 +4,7 @@ use spvfuzz_ir::Module;
 use spvfuzz_job::reflect::Interface;
 use spvfuzz_job::{Command, Job, Pipeline};
 
-use crate::triage::draft::Draft;
+use crate::draft::Draft;
 
 pub fn drop_unused(draft: &mut Draft) -> Option<()> {
     let mut job = draft.to_case().job;

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::Path;
 
-use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use spvfuzz_harness::{Environment, Setup, Via};
 use spvfuzz_job::DeviceInfo;
 
-use crate::files;
-use crate::rig::{Culprit, Via};
-use crate::triage::{Kind, Signature};
+use crate::alarm::Culprit;
+use crate::signature::{Kind, Signature};
 
-/// The version of `finding.json`, `summary.json`, `campaign.json` and the journal.
+/// The version of `finding.json` and `summary.json`.
 pub const FORMAT: u32 = 1;
+/// The chance that a failing candidate is let go as passing.
+const MISS_CHANCE: f64 = 0.005;
+const MAX_ATTEMPTS: u32 = 24;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finding {
@@ -24,6 +25,9 @@ pub struct Finding {
     pub confirmed: bool,
     /// Why it is not confirmed.
     pub doubt: Option<String>,
+    /// Whether it was saved before it was cut down to the end. `--resume` replaces it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unfinished: bool,
     pub signature: Signature,
     pub symptom: String,
     pub culprit: Culprit,
@@ -125,11 +129,8 @@ impl Finding {
             true => String::new(),
         };
         let (path, size) = (&self.origin.path, self.instructions.reduced);
-        format!("{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing})")
-    }
-
-    pub fn read(folder: &Path) -> Result<Self> {
-        files::read_json(&folder.join("finding.json"), FORMAT)
+        let state = if self.unfinished { ", not yet cut down in full" } else { "" };
+        format!("{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state})")
     }
 }
 
@@ -146,22 +147,31 @@ pub struct DeviceRecord {
     pub name: String,
     pub driver: String,
     pub vulkan: String,
+    /// The target file that named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
+    #[serde(default, skip_serializing_if = "Environment::is_empty")]
+    pub env: Environment,
 }
 
-impl From<&DeviceInfo> for DeviceRecord {
-    fn from(info: &DeviceInfo) -> Self {
+impl DeviceRecord {
+    pub(crate) fn new(info: &DeviceInfo, setup: &Setup) -> Self {
         let (major, minor, patch) = info.api_version;
         Self {
             name: info.name.clone(),
             driver: info.driver.clone(),
             vulkan: format!("{major}.{minor}.{patch}"),
+            target: setup.file.clone(),
+            env: setup.env.clone(),
         }
     }
 }
 
 impl fmt::Display for DeviceRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)
+        write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)?;
+        self.target.iter().try_for_each(|file| write!(f, " as {file}"))?;
+        self.env.iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
     }
 }
 
@@ -178,6 +188,18 @@ pub struct Agreement {
 pub struct Reproduced {
     pub failures: u32,
     pub runs: u32,
+}
+
+impl Reproduced {
+    /// How many runs it takes to be fairly sure that a failure of this rate is gone.
+    pub fn attempts(self) -> u32 {
+        if self.failures >= self.runs {
+            return 1;
+        }
+        // A few runs give a rough rate, so take it to be lower than it looks.
+        let rate = (f64::from(self.failures) / f64::from(self.runs)).clamp(0.1, 0.75) * 0.6;
+        (MISS_CHANCE.log(1.0 - rate).ceil() as u32).min(MAX_ATTEMPTS)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]

@@ -4,7 +4,7 @@ use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op};
 
 use super::values::{backwards, dominating};
-use super::{Change, Context};
+use super::candidate::{Change, Context};
 
 pub fn variables(context: &Context<'_>) -> Vec<Change> {
     let module = &context.draft.module;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use spvfuzz_ir::{At, Editor, Id, Inst, InstRef, Module, Op};
 
-use super::{Candidate, Change, Context};
+use super::candidate::{Candidate, Change, Context};
 
 fn blocks(module: &Module) -> impl Iterator<Item = Id> {
     module.functions().iter().flat_map(|&id| module.function(id).blocks().iter().copied())

@@ -3,7 +3,7 @@
 use spvfuzz_ir::{Editor, Id, IdMap, Inst, InstRef, Op};
 
 use super::values::backwards;
-use super::{Candidate, Change, Context};
+use super::candidate::{Candidate, Change, Context};
 
 /// A function of up to this many instructions is inlined even if it has several calls.
 const SMALL_FUNCTION: usize = 6;

@@ -5,11 +5,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::executor::Phase;
+use spvfuzz_harness::Phase;
 use spvfuzz_ir::{Id, Module};
 
-use super::features::Features;
-use crate::rig::{Alarm, Culprit, Symptom};
+use crate::features::Features;
+use crate::alarm::{Alarm, Culprit, Symptom};
 
 const MAX_FRAMES: usize = 3;
 const MAX_MESSAGE_CHARS: usize = 160;

@@ -2,7 +2,8 @@
 
 use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind};
 
-use super::{Candidate, Change, Context};
+use super::sweep;
+use super::candidate::{Candidate, Change, Context};
 
 /// How many replacements from among its sources are tried for a value.
 const MAX_SOURCES: usize = 3;
@@ -159,4 +160,10 @@ fn earlier_values(module: &Module, inst: InstRef) -> Option<Vec<Id>> {
         Vec::from_iter(dominating(module, inst)?.filter(|it| it.ty == module[inst].ty));
     earlier.sort_by_key(|it| it.op != Op::Phi);
     Some(earlier.into_iter().filter_map(|it| it.result).collect())
+}
+
+/// Releases the code that is dead already, users before what they use.
+pub fn dead_code(context: &Context<'_>) -> Vec<Change> {
+    let release = |inst| Change::at(inst, move |it| it.spared.remove(&inst).then_some(()));
+    sweep::dead(&context.draft.module, &Default::default()).into_iter().map(release).collect()
 }

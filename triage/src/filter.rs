@@ -4,18 +4,18 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
-use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::{Command, Job};
-use spvfuzz_job::{amber, tools};
+use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
     Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
-use super::draft::Draft;
-use super::idle_lanes;
-use super::probe::{Search, Stopped};
-use crate::rig::{Alarm, Case, Halt, Oracle, Symptom};
+use crate::alarm::{Alarm, Halt};
+use crate::case::Case;
+use crate::draft::Draft;
+use crate::loop_cap;
+use crate::oracle::Oracle;
+use crate::search::{Search, Searched, Stopped};
 
 /// From this many steps on, the interpreter costs more than the validator.
 const CHEAP_STEPS: u64 = 200_000;
@@ -36,10 +36,7 @@ pub struct Failing {
 impl Failing {
     /// The wrong values, each with the index of its observation.
     pub fn mismatches(&self) -> impl Iterator<Item = (usize, Mismatch)> {
-        let actual = match &self.alarm.symptom {
-            Symptom::Mismatch { outputs, .. } => &outputs[..],
-            _ => &[],
-        };
+        let actual = self.alarm.symptom.outputs().map_or(&[][..], Vec::as_slice);
         let expected = self.oracle.judgements().first().map_or(&[][..], |first| &first.outputs);
         expected.iter().zip(actual).enumerate().flat_map(|(index, (expected, actual))| {
             expected.mismatches(actual).map(move |wrong| (index, wrong))
@@ -71,8 +68,8 @@ pub enum Demand {
     Comparable,
 }
 
-pub struct Trial<'s, 'r> {
-    search: Search<'s, 'r>,
+pub struct Filter<'a> {
+    search: Search<'a>,
     device: DeviceInfo,
     demand: Demand,
     /// What the first job needs beyond Amber's own syntax, or `None` if it cannot be written at all.
@@ -83,13 +80,13 @@ pub struct Trial<'s, 'r> {
     /// the report would blame. Each of these is set once a failing job does not, and then none may.
     strict_division: bool,
     strict_branches: bool,
-    /// Set likewise, for [`idle_lanes::end`].
+    /// Set likewise, for [`loop_cap::idle_lanes_end`].
     strict_idle_lanes: bool,
     tried: FxHashSet<u128>,
 }
 
-impl<'s, 'r> Trial<'s, 'r> {
-    pub fn new(search: Search<'s, 'r>, demand: Demand, first: &Job) -> Self {
+impl<'a> Filter<'a> {
+    pub fn new(search: Search<'a>, demand: Demand, first: &Job) -> Self {
         let (device, extensions) = (search.device().clone(), amber::extensions_needed(first).ok());
         Self {
             search,
@@ -132,7 +129,7 @@ impl<'s, 'r> Trial<'s, 'r> {
         let Some(alarm) = self.search.alarm(&case, &oracle)? else { return Ok(None) };
         let failing = Failing { case, oracle, alarm };
         let idle_lanes_end = !self.judges()
-            || idle_lanes::end(
+            || loop_cap::idle_lanes_end(
                 draft,
                 &self.device,
                 (failing.steps() + SPARE_STEPS) * HELPER_ALLOWANCE,
@@ -197,7 +194,7 @@ impl<'s, 'r> Trial<'s, 'r> {
     }
 
     fn is_under_loop_cap(&self, judgement: &Judgement) -> bool {
-        self.device.loop_cap.is_none_or(|cap| judgement.loop_work < cap)
+        loop_cap::check(judgement, &self.device).is_ok()
     }
 
     /// The judgement of a job's first input set, if it is defined on this device.
@@ -224,8 +221,7 @@ impl<'s, 'r> Trial<'s, 'r> {
         self.judge(&failing.case.job, failing.step_limit() * 4, Some(request))
     }
 
-    /// How many candidates were run on the device.
-    pub fn finish(self) -> Result<usize, Halt> {
+    pub fn finish(self) -> Result<Searched, Halt> {
         self.search.finish()
     }
 }

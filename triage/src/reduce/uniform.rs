@@ -1,38 +1,15 @@
-//! Reads values from a uniform buffer. Unlike a constant, that cuts off the code that computed a
-//! value and still leaves the compiler unable to fold the code that uses it.
+//! The uniform buffer that holds the values which reduction has hidden from the compiler.
 
 use spvfuzz_ir::spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
-use super::values::plain_values;
-use super::{Candidate, Change, Context};
-use crate::triage::draft::{Draft, buffer_variable};
+use super::known::Known;
+use crate::draft::{Draft, buffer_variable};
 
 const NAME: &str = "seen_values";
 
-pub fn values(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
-    let hide = |(inst, _)| Change::at(inst, move |candidate| hide(candidate, inst));
-    plain_values(module).filter(|&(inst, _)| can_hide(module, inst)).map(hide).collect()
-}
-
-/// The value is read from the buffer once the candidate is complete.
-pub fn hide(candidate: &mut Candidate, inst: InstRef) -> Option<()> {
-    can_hide(&candidate.draft.module, inst).then(|| candidate.to_hide.push(inst))
-}
-
-fn can_hide(module: &Module, inst: InstRef) -> bool {
-    let is_storable = |ty| match module.lane_kind(ty) {
-        TypeKind::Int { width, .. } | TypeKind::Float { width } => width >= 32,
-        _ => module.type_kind(ty) == TypeKind::Bool,
-    };
-    let is_hidden = module[inst].op == Op::Load
-        && module[inst].id(0).is_some_and(|id| is_the_buffer(module, module.pointer_root(id)));
-    module[inst].ty.is_some_and(is_storable) && !is_hidden
-}
-
-fn is_the_buffer(module: &Module, id: Id) -> bool {
+pub fn is_the_buffer(module: &Module, id: Id) -> bool {
     module.is_global_variable(id) && module.debug_name(id).as_deref() == Some(NAME)
 }
 
@@ -44,8 +21,7 @@ struct Member {
 }
 
 /// Lays the buffer out anew, with the members that are still read and those that are to be.
-pub fn repack(candidate: &mut Candidate) -> Option<()> {
-    let Candidate { draft, known, to_hide, .. } = candidate;
+pub fn repack(draft: &mut Draft, known: &Known, to_hide: Vec<InstRef>) -> Option<()> {
     let globals = draft.module.section_insts(Section::Globals).filter_map(|inst| inst.result);
     let old = globals.into_iter().find(|&id| is_the_buffer(&draft.module, id));
     let bound = old.and_then(|old| bound_buffer(draft, old));
@@ -54,7 +30,7 @@ pub fn repack(candidate: &mut Candidate) -> Option<()> {
         None => Vec::new(),
     };
     let mut edit = draft.edit();
-    for inst in std::mem::take(to_hide) {
+    for inst in to_hide {
         if edit.block_of(inst).is_some() {
             let bits = known.bits(&edit, edit[inst].result?);
             members.push(read_instead(&mut edit, inst, &bits)?);

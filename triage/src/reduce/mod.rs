@@ -1,7 +1,7 @@
 //! Makes a failing case small, by changes that need not keep its meaning.
 //!
 //! Each pass lists changes, which are tried many at a time. A candidate is kept if it is smaller
-//! and passes a [`Trial`], so the reference judges each one anew.
+//! and passes a [`Filter`], so the reference judges each one anew.
 
 mod calls;
 mod candidate;
@@ -14,6 +14,7 @@ mod mend;
 mod output;
 mod sweep;
 mod tidy;
+mod uniform;
 mod values;
 mod variables;
 
@@ -22,24 +23,15 @@ use std::rc::Rc;
 use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
-use super::draft::Draft;
-use super::locate::{self, Departure};
-use super::probe::Stopped;
-use super::trial::{Failing, Trial};
-use candidate::{Candidate, Change};
+use crate::draft::Draft;
+use crate::locate::{self, Departure};
+use crate::search::Stopped;
+use crate::filter::{Failing, Filter};
+use candidate::{Candidate, Change, Context};
 use known::Known;
 
 /// How many runs of the device may go into finding a wrong value to send to the output.
 const LOCATING_RUNS: usize = 6;
-
-/// What a pass lists its changes from.
-struct Context<'a> {
-    draft: &'a Draft,
-    known: &'a Rc<Known>,
-    departures: &'a [Departure],
-    /// Whether the reference runs each candidate, and so would see an access out of bounds.
-    is_judged: bool,
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Style {
@@ -60,7 +52,7 @@ const PASSES: [Pass; 24] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
-    (sweep::dead_code, Style::Safe),
+    (values::dead_code, Style::Safe),
     (flow::cold_branches, Style::Risky),
     (values::statements, Style::Safe),
     (flow::constructs, Style::Risky),
@@ -97,10 +89,10 @@ impl Stage {
     }
 }
 
-/// The case after each pass that made it smaller, until none does or the trial stops.
-pub fn reduce(failing: &Failing, trial: &mut Trial<'_, '_>) -> Vec<Stage> {
-    let Ok(Some(first)) = first_stage(failing, trial) else { return Vec::new() };
-    let mut reducer = Reducer { trial, stages: vec![Stage { failing: first, departures: None }] };
+/// The case after each pass that made it smaller, until none does or the filter stops.
+pub fn reduce(failing: &Failing, filter: &mut Filter<'_>) -> Vec<Stage> {
+    let Ok(Some(first)) = first_stage(failing, filter) else { return Vec::new() };
+    let mut reducer = Reducer { filter, stages: vec![Stage { failing: first, departures: None }] };
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
     let mut shaders = std::iter::once(under_test).chain(others);
@@ -110,7 +102,7 @@ pub fn reduce(failing: &Failing, trial: &mut Trial<'_, '_>) -> Vec<Stage> {
 }
 
 /// The case with one input set and no expectations, which would not hold for a changed shader.
-fn first_stage(failing: &Failing, trial: &mut Trial<'_, '_>) -> Result<Option<Failing>, Stopped> {
+fn first_stage(failing: &Failing, filter: &mut Filter<'_>) -> Result<Option<Failing>, Stopped> {
     let job = &failing.case.job;
     let wrong = failing.mismatches().next().map(|(index, _)| job.observations()[index]);
     for input in 0..job.input_count() {
@@ -118,20 +110,20 @@ fn first_stage(failing: &Failing, trial: &mut Trial<'_, '_>) -> Result<Option<Fa
         case.job.commands.truncate(wrong.map_or(usize::MAX, |seen| seen.commands_run));
         case.job.commands.retain(|command| !matches!(command, Command::Expect(_)));
         let Some(draft) = Draft::open(&case, case.shader) else { break };
-        if let Some(first) = trial.run(&draft, Options::default().max_steps, true)? {
+        if let Some(first) = filter.run(&draft, Options::default().max_steps, true)? {
             return Ok(Some(first));
         }
     }
     Ok(None)
 }
 
-struct Reducer<'t, 's, 'r> {
-    trial: &'t mut Trial<'s, 'r>,
+struct Reducer<'f, 'a> {
+    filter: &'f mut Filter<'a>,
     /// Never empty.
     stages: Vec<Stage>,
 }
 
-impl Reducer<'_, '_, '_> {
+impl Reducer<'_, '_> {
     fn best(&self) -> &Stage {
         &self.stages[self.stages.len() - 1]
     }
@@ -145,10 +137,10 @@ impl Reducer<'_, '_, '_> {
             else {
                 break;
             };
-            self.trial.go_on()?;
+            self.filter.go_on()?;
             let current = known
                 .take()
-                .unwrap_or_else(|| Rc::new(Known::of(&self.best().failing, &draft, self.trial)));
+                .unwrap_or_else(|| Rc::new(Known::of(&self.best().failing, &draft, self.filter)));
             let mut smaller = None;
             let outcome = self.run_pass(pass, draft, &current, &mut smaller);
             (idle, known) = if smaller.is_some() { (0, None) } else { (idle + 1, Some(current)) };
@@ -162,7 +154,7 @@ impl Reducer<'_, '_, '_> {
         let last = self.stages.len() - 1;
         let Stage { failing, departures } = &mut self.stages[last];
         if departures.is_none() {
-            *departures = Some(locate::departures(failing, LOCATING_RUNS, self.trial)?);
+            *departures = Some(locate::departures(failing, LOCATING_RUNS, self.filter)?);
         }
         Ok(())
     }
@@ -180,19 +172,19 @@ impl Reducer<'_, '_, '_> {
             self.locate()?;
         }
         let departures = self.best().departures.as_deref().filter(|_| is_located).unwrap_or(&[]);
-        let is_judged = self.trial.judges();
+        let is_judged = self.filter.judges();
         let mut changes = list(&Context { draft: &draft, known, departures, is_judged });
         let mut best = Candidate::new(draft, Rc::clone(known));
         let mut cost = best.cost();
         let most = if matches!(style, Style::Safe | Style::Risky) { changes.len() } else { 1 };
         let mut count = most;
         while !changes.is_empty() {
-            self.trial.go_on()?;
+            self.filter.go_on()?;
             count = count.min(changes.len());
             let limit = smaller.as_ref().unwrap_or(&self.best().failing).step_limit();
             let candidate = best.with(&changes[..count]).filter(|it| it.cost() < cost);
             let failing = match &candidate {
-                Some(it) => self.trial.run(&it.draft, limit, style != Style::Safe)?,
+                Some(it) => self.filter.run(&it.draft, limit, style != Style::Safe)?,
                 None => None,
             };
             if let Some((candidate, failing)) = candidate.zip(failing) {

@@ -4,14 +4,24 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use spvfuzz_ir::{Editor, Id, InstRef, Op, Place, Section};
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Op, Place, Section};
 
 use super::known::Known;
-use super::{declarations, hidden, mend, sweep};
-use crate::triage::draft::Draft;
+use super::{mend, sweep, uniform};
+use crate::locate::Departure;
+use crate::draft::Draft;
 
 /// An instruction of a function is worth this many declarations.
 const BODY_WEIGHT: u64 = 3;
+
+/// What a pass lists its changes from.
+pub struct Context<'a> {
+    pub draft: &'a Draft,
+    pub known: &'a Rc<Known>,
+    pub departures: &'a [Departure],
+    /// Whether the reference runs each candidate, and so would see an access out of bounds.
+    pub is_judged: bool,
+}
 
 type Apply = dyn Fn(&mut Candidate) -> Option<()>;
 
@@ -80,12 +90,16 @@ impl Candidate {
             mend::function(&mut next.draft.edit(), function, &next.known);
         }
         if !next.to_hide.is_empty() {
-            hidden::repack(&mut next)?;
+            next.repack()?;
         }
         let mut edit = next.draft.edit();
         sweep::remove_dead(&mut edit, &next.spared);
         edit.complete_interfaces();
         Some(next)
+    }
+
+    pub fn repack(&mut self) -> Option<()> {
+        uniform::repack(&mut self.draft, &self.known, std::mem::take(&mut self.to_hide))
     }
 
     pub fn cost(&self) -> Cost {
@@ -98,7 +112,7 @@ impl Candidate {
                 Place::Section(_) => 1,
                 _ => BODY_WEIGHT,
             };
-            let is_special = declarations::hint_operand(inst).is_some()
+            let is_special = hint_operand(inst).is_some()
                 || matches!(inst.op, Op::SpecConstantComposite | Op::Kill | Op::Unreachable);
             detail += inst.operands.len() + usize::from(is_special);
         }
@@ -115,4 +129,15 @@ impl Candidate {
             job: bytes.chain(parts).sum::<usize>() + job.samplers.len(),
         }
     }
+}
+
+/// The index of an instruction's mask of hints, if it has one that is not empty.
+pub fn hint_operand(inst: &Inst) -> Option<usize> {
+    let index = match inst.op {
+        Op::Function => 0,
+        Op::SelectionMerge | Op::Load => 1,
+        Op::LoopMerge | Op::Store | Op::CopyMemory => 2,
+        _ => return None,
+    };
+    inst.literal(index).filter(|&mask| mask != 0).map(|_| index)
 }

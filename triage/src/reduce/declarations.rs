@@ -3,7 +3,7 @@
 use spvfuzz_ir::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind};
 
-use super::{Change, Context};
+use super::candidate::{Change, Context, hint_operand};
 
 /// `DebugLine` in NonSemantic.Shader.DebugInfo.100.
 const DEBUG_LINE: u32 = 103;
@@ -49,17 +49,6 @@ fn as_line(module: &Module, note: &Inst) -> Option<Inst> {
     let set = module.ext_set(note).filter(|_| note.literal(1) == Some(DEBUG_LINE))?;
     let file = module.def(note.id(2)?)?.id(2).filter(|_| set.ends_with("DebugInfo.100"))?;
     Some(Inst::new(Op::Line, [file]).with_literals([module.constant_u32(note.id(3)?)?, 0]))
-}
-
-/// The index of an instruction's mask of hints, if it has one that is not empty.
-pub fn hint_operand(inst: &Inst) -> Option<usize> {
-    let index = match inst.op {
-        Op::Function => 0,
-        Op::SelectionMerge | Op::Load => 1,
-        Op::LoopMerge | Op::Store | Op::CopyMemory => 2,
-        _ => return None,
-    };
-    inst.literal(index).filter(|&mask| mask != 0).map(|_| index)
 }
 
 pub fn hints(context: &Context<'_>) -> Vec<Change> {

@@ -1,7 +1,7 @@
 //! What running a case can lead to.
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::executor::Phase;
+use spvfuzz_harness::{Failure, Phase};
 use spvfuzz_job::Outputs;
 
 #[derive(Clone, Debug)]
@@ -14,8 +14,32 @@ pub enum Outcome {
     Invalid(String),
 }
 
+impl Outcome {
+    pub fn of(failure: Failure) -> Result<Self, Halt> {
+        let (culprit, failure) = match failure {
+            Failure::Via(own) => (Culprit::Via, *own),
+            other => (Culprit::Device, other),
+        };
+        let symptom = match failure {
+            Failure::CompileError(message) => Symptom::CompileError(message),
+            Failure::InvalidOutput(message) => Symptom::InvalidOutput(message),
+            Failure::Crash { phase, cause, log, frames } => {
+                Symptom::Crash { phase, cause, log, frames }
+            }
+            Failure::Hang { phase } => Symptom::Hang { phase },
+            Failure::Unsupported(_) | Failure::OutOfMemory => {
+                return Ok(Self::Skipped(failure.to_string()));
+            }
+            Failure::InvalidJob(reason) => return Ok(Self::Invalid(reason)),
+            Failure::Interrupted => return Err(Halt::Interrupted),
+            Failure::Internal(_) | Failure::Via(_) => return Err(failure.into()),
+        };
+        Ok(Self::Alarm(Alarm { symptom, culprit }))
+    }
+}
+
 /// Something that looks like a bug, before it has been examined.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Alarm {
     pub symptom: Symptom,
     pub culprit: Culprit,
@@ -29,11 +53,13 @@ pub enum Culprit {
     Via,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Symptom {
     /// `outputs` are those of the first input set that came out wrong.
     Mismatch {
         input: usize,
+        #[serde(skip)]
         outputs: Outputs,
     },
     Crash {
@@ -47,6 +73,13 @@ pub enum Symptom {
     },
     CompileError(String),
     InvalidOutput(String),
+}
+
+impl Symptom {
+    /// What came out, if that is what is wrong.
+    pub fn outputs(&self) -> Option<&Outputs> {
+        if let Self::Mismatch { outputs, .. } = self { Some(outputs) } else { None }
+    }
 }
 
 /// Why the work cannot go on.

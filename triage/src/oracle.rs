@@ -1,8 +1,10 @@
 //! What a job's outputs are held against.
 
-use spvfuzz_job::{Buffer, Field, Job, Numeric, ScalarType};
-use spvfuzz_job::{DeviceInfo, Outputs};
-use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
+use spvfuzz_harness::{Mode, Output};
+use spvfuzz_job::{Buffer, DeviceInfo, Field, Job, Numeric, Outputs, ScalarType};
+use spvfuzz_reference::{Change, Coverage, Expected, Judgement, Options, Refusal, judge};
+
+use crate::alarm::Symptom;
 
 /// How far apart two floats may be, in absolute or in relative terms, where there is no judgement.
 const FLOAT_TOLERANCE: f64 = 1e-3;
@@ -51,27 +53,56 @@ impl Oracle {
         })
     }
 
-    pub fn first_wrong_input(&self, job: &Job, outputs: &[Outputs]) -> Option<usize> {
+    pub(crate) fn mode(&self) -> Mode {
         match self {
-            Self::Judged(judgements) => judgements
-                .iter()
-                .zip(outputs)
-                .position(|(judgement, actual)| violates(judgement, actual)),
-            Self::Baseline(baseline) => {
-                baseline.iter().zip(outputs).position(|(expected, actual)| {
-                    let buffers =
-                        job.observations().into_iter().map(|seen| &job.buffers[seen.buffer]);
-                    buffers.zip(expected.iter().zip(actual)).any(|(buffer, (expected, actual))| {
-                        !differences(buffer, expected, actual).is_empty()
-                    })
-                })
+            Self::Judged(_) => Mode::Bound,
+            Self::Baseline(_) => Mode::Run,
+            Self::CompileOnly => Mode::Compile,
+        }
+    }
+
+    /// The mismatch of the first input set that came out wrong.
+    pub(crate) fn first_wrong(&self, job: &Job, output: Output) -> Option<Symptom> {
+        let (input, outputs) = match output {
+            Output::Compiled => None,
+            Output::Values(each) => {
+                each.into_iter().enumerate().find(|(input, own)| self.rules_out(job, *input, own))
             }
-            Self::CompileOnly => None,
+            Output::Bounds(each) => (self.judgements().iter().zip(&each).enumerate())
+                .find_map(|(input, (expected, own))| Some((input, conflicting(expected, own)?))),
+        }?;
+        Some(Symptom::Mismatch { input, outputs })
+    }
+
+    fn rules_out(&self, job: &Job, input: usize, actual: &Outputs) -> bool {
+        match self {
+            Self::Judged(judgements) => violates(&judgements[input], actual),
+            Self::Baseline(baseline) => {
+                let buffers = job.observations().into_iter().map(|seen| &job.buffers[seen.buffer]);
+                buffers.zip(baseline[input].iter().zip(actual)).any(
+                    |(buffer, (expected, actual))| !differences(buffer, expected, actual).is_empty(),
+                )
+            }
+            Self::CompileOnly => false,
         }
     }
 }
 
-pub fn violates(judgement: &Judgement, outputs: &Outputs) -> bool {
+/// A target that gives ranges is wrong only if no value in them is expected. These are outputs that
+/// show it: right up to the conflict, and the target's own from there.
+fn conflicting(expected: &Judgement, own: &Judgement) -> Option<Outputs> {
+    let Change::Conflict { output, offset } = expected.change_in(own)? else { return None };
+    let sample = |(index, (expected, own)): (usize, (&Expected, &Expected))| {
+        let mut bytes = if index > output { own.sample() } else { expected.sample() };
+        if index == output {
+            bytes.splice(offset.., own.sample().split_off(offset));
+        }
+        bytes.into()
+    };
+    Some(expected.outputs.iter().zip(&own.outputs).enumerate().map(sample).collect())
+}
+
+pub(crate) fn violates(judgement: &Judgement, outputs: &Outputs) -> bool {
     judgement
         .outputs
         .iter()

@@ -12,12 +12,12 @@ use spvfuzz_job::tools;
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 
-use super::draft::{
+use crate::draft::{
     Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
 };
-use super::probe::Stopped;
-use super::trial::{Failing, Trial};
-use crate::report::Location;
+use crate::search::Stopped;
+use crate::filter::{Failing, Filter};
+use crate::finding::Location;
 
 /// Watching more instructions than this at once makes a shader slow to compile.
 const MAX_WATCHED: usize = 64;
@@ -47,9 +47,9 @@ pub struct Departure {
 pub fn departures(
     failing: &Failing,
     max_runs: usize,
-    trial: &mut Trial<'_, '_>,
+    filter: &mut Filter<'_>,
 ) -> Result<Vec<Departure>, Stopped> {
-    let Some(subject) = Subject::new(failing, trial) else { return Ok(Vec::new()) };
+    let Some(subject) = Subject::new(failing, filter) else { return Ok(Vec::new()) };
     let mut seen = FxHashSet::default();
     let mut ids = subject.sequence.clone();
     ids.retain(|&id| seen.insert(id) && is_watchable(&subject.draft.module, id));
@@ -62,7 +62,7 @@ pub fn departures(
         if found.iter().any(|earlier| Some(earlier.time) < start) {
             continue;
         }
-        match subject.watch(group, trial)? {
+        match subject.watch(group, filter)? {
             Some(more) => found.extend(more),
             // Watching hid the bug. Fewer values disturb the compiler less.
             None if group.len() > 1 => groups.extend(group.chunks(group.len().div_ceil(2))),
@@ -94,9 +94,9 @@ struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    fn new(failing: &'a Failing, trial: &Trial<'_, '_>) -> Option<Self> {
+    fn new(failing: &'a Failing, filter: &Filter<'_>) -> Option<Self> {
         let (invocation, shader) = (failing.culprit()?, failing.case.shader);
-        let trace = trial.trace(failing, shader)?.trace;
+        let trace = filter.trace(failing, shader)?.trace;
         let sequence = trace.sequence.into_iter().map(|(id, _)| id).collect();
         Some(Self { failing, draft: Draft::open(&failing.case, shader)?, invocation, sequence })
     }
@@ -105,7 +105,7 @@ impl<'a> Subject<'a> {
     fn watch(
         &self,
         ids: &[Id],
-        trial: &mut Trial<'_, '_>,
+        filter: &mut Filter<'_>,
     ) -> Result<Option<Vec<Departure>>, Stopped> {
         let times = (0..self.sequence.len()).filter(|&time| ids.contains(&self.sequence[time]));
         let times: Vec<usize> = times.take(MAX_ENTRIES as usize).collect();
@@ -113,7 +113,7 @@ impl<'a> Subject<'a> {
             return Ok(Some(Vec::new()));
         };
         let limit = self.failing.step_limit() * STEP_FACTOR;
-        let Some(run) = trial.run(&draft, limit, false)? else { return Ok(None) };
+        let Some(run) = filter.run(&draft, limit, false)? else { return Ok(None) };
         let observations = draft.job.observations();
         let is_log = |index: usize| observations[index].buffer + 1 == draft.job.buffers.len();
         if run.mismatches().all(|(index, _)| is_log(index)) {

@@ -6,8 +6,9 @@ use spvfuzz_job::{Command, Draw, ImageShape, Job};
 use spvfuzz_reference::InvocationId;
 
 use super::values::plain_values;
-use super::{Candidate, Change, Context, hidden, tidy};
-use crate::triage::draft::{Draft, pipeline_run_by};
+use super::candidate::{Candidate, Change, Context};
+use super::{hidden, tidy};
+use crate::draft::{Draft, pipeline_run_by};
 
 /// How many commands are tried one by one.
 const MAX_SINGLE_COMMANDS: usize = 32;
@@ -145,7 +146,7 @@ fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
 /// Drops what nothing uses, and what the job asks of the device by name.
 pub fn resources(_: &Context<'_>) -> Vec<Change> {
     vec![
-        Change::new(hidden::repack),
+        Change::new(Candidate::repack),
         Change::new(|candidate| tidy::drop_unused(&mut candidate.draft)),
         on_job(|job| {
             job.features.clear();

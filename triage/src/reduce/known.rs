@@ -6,8 +6,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Editor, Id, Module, TypeKind};
 use spvfuzz_reference::{Allowed, Invocation};
 
-use crate::triage::draft::Draft;
-use crate::triage::trial::{Failing, Trial};
+use crate::draft::Draft;
+use crate::filter::{Failing, Filter};
 
 /// Empty for a case that is only compiled.
 #[derive(Default)]
@@ -22,8 +22,8 @@ pub struct Known {
 }
 
 impl Known {
-    pub fn of(failing: &Failing, draft: &Draft, trial: &Trial<'_, '_>) -> Self {
-        let Some(mut judgement) = trial.trace(failing, draft.shader) else {
+    pub fn of(failing: &Failing, draft: &Draft, filter: &Filter<'_>) -> Self {
+        let Some(mut judgement) = filter.trace(failing, draft.shader) else {
             return Self::default();
         };
         let trace = judgement.trace;
@@ -34,7 +34,7 @@ impl Known {
             steady,
             reached: Some(judgement.blocks_reached.swap_remove(draft.shader)),
             culprit: failing.culprit(),
-            last_inputs: last_inputs(failing, trial).unwrap_or_default(),
+            last_inputs: last_inputs(failing, filter).unwrap_or_default(),
         }
     }
 
@@ -63,11 +63,11 @@ impl Known {
     }
 }
 
-fn last_inputs(failing: &Failing, trial: &Trial<'_, '_>) -> Option<Vec<(usize, Vec<u8>)>> {
+fn last_inputs(failing: &Failing, filter: &Filter<'_>) -> Option<Vec<(usize, Vec<u8>)>> {
     let earlier = failing.case.job.commands.split_last().filter(|(_, rest)| !rest.is_empty())?.1;
     let mut job = failing.case.job.clone();
     job.commands = earlier.to_vec();
-    let outputs = trial.judge(&job, failing.step_limit(), None)?.outputs;
+    let outputs = filter.judge(&job, failing.step_limit(), None)?.outputs;
     let pairs = job.observations().into_iter().zip(outputs);
     Some(pairs.map(|(seen, expected)| (seen.buffer, expected.sample())).collect())
 }

@@ -1,0 +1,187 @@
+//! Puts what an inquiry found into words.
+
+use spvfuzz_engine::Variant;
+use spvfuzz_harness::Failure;
+use spvfuzz_ir::Module;
+use spvfuzz_job::{Buffer, Job, Outputs, tools};
+use spvfuzz_reference::{Options, judge};
+
+use crate::alarm::{Culprit, Halt, Outcome, Symptom};
+use crate::case::Case;
+use crate::confirm::Verdict;
+use crate::filter::Failing;
+use crate::finding::{Agreement, FORMAT, Finding, Origin, Sizes, WrongValue};
+use crate::inquiry::{Inquiry, Step};
+use crate::oracle::{Oracle, differences};
+use crate::rig::{Rig, Route};
+use crate::signature::Kind;
+
+/// How many wrong values a finding lists.
+const MAX_WRONG_VALUES: usize = 8;
+/// A compiler that is wrong only sometimes may need this many tries to be wrong again.
+const BLAME_TRIES: usize = 8;
+
+/// The shaders and results behind a finding.
+pub struct Evidence {
+    pub original: Case,
+    pub variant: Variant,
+    /// The original's job with the variant in it.
+    pub shrunk: Witness,
+    pub reduced: Witness,
+}
+
+/// A failing case, what it should give, and for a mismatch what it gave.
+pub struct Witness {
+    pub case: Case,
+    pub oracle: Oracle,
+    pub actual: Option<Outputs>,
+}
+
+impl From<Failing> for Witness {
+    fn from(Failing { case, oracle, alarm }: Failing) -> Self {
+        Self { case, oracle, actual: alarm.symptom.outputs().cloned() }
+    }
+}
+
+/// The finding's id is left for the campaign to fill in.
+pub fn describe(inquiry: &Inquiry, origin: Origin, rig: &mut Rig) -> Result<(Finding, Evidence), Halt> {
+    let Inquiry { original, variant, recheck, .. } = inquiry;
+    let (shrunk, smallest, route) = (inquiry.shrunk(), inquiry.smallest(), recheck.route);
+    let Failing { case, oracle, alarm } = &smallest;
+    let first_wrong = inquiry.reduced.as_ref().and_then(|stage| stage.first_wrong());
+    let via = rig.setup(route.target).via.clone().filter(|_| !route.skips_via);
+    let (wrong_count, wrong) = match &alarm.symptom {
+        Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, &oracle, outputs),
+        _ => (0, Vec::new()),
+    };
+    let (log, frames) = match &alarm.symptom {
+        Symptom::Crash { log, frames, .. } => (log.clone(), frames.clone()),
+        _ => Default::default(),
+    };
+    let size =
+        |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
+    let finding = Finding {
+        format: FORMAT,
+        id: String::new(),
+        kind: Kind::of(&alarm.symptom),
+        confirmed: inquiry.is_confirmed(),
+        doubt: match &inquiry.verdict {
+            Verdict::Unconfirmed(doubt) => Some(doubt.to_string()),
+            _ => None,
+        },
+        unfinished: inquiry.next != Step::Done,
+        signature: inquiry.signature(),
+        symptom: alarm.symptom.to_string(),
+        culprit: if via.is_some() { blame(&smallest, route.target, rig)? } else { Culprit::Device },
+        compile_only: recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly),
+        origin,
+        shader: case.job.shaders[case.shader].name.clone(),
+        device: rig.record(route.target),
+        devices: agreements(case, route, rig)?,
+        via,
+        tools: tools::versions().clone(),
+        version: env!("CARGO_PKG_VERSION").to_owned(),
+        timeout_seconds: rig.timeout.as_secs_f64(),
+        reproduced: inquiry.reproduced,
+        steps: variant.log().steps().len(),
+        steps_before_shrinking: inquiry.first_steps,
+        shrink_runs: inquiry.shrink_runs,
+        reduce_runs: inquiry.reduce_runs,
+        kinds: variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect(),
+        instructions: Sizes {
+            original: size(original),
+            variant: size(&shrunk.case),
+            reduced: size(case),
+        },
+        wrong_count,
+        wrong,
+        location: first_wrong.and_then(|first| first.location(case.words())),
+        log,
+        frames,
+    };
+    let (original, variant) = (original.clone(), variant.clone());
+    Ok((finding, Evidence { original, variant, shrunk: shrunk.into(), reduced: smallest.into() }))
+}
+
+/// How many values are wrong, and the first few.
+fn wrong_values(job: &Job, oracle: &Oracle, outputs: &Outputs) -> (usize, Vec<WrongValue>) {
+    let (mut count, mut listed) = (0, Vec::new());
+    for (index, (seen, actual)) in job.observations().into_iter().zip(outputs).enumerate() {
+        let buffer = &job.buffers[seen.buffer];
+        let mut add = |offset, describe: &dyn Fn() -> (String, String, Option<String>)| {
+            count += 1;
+            if listed.len() < MAX_WRONG_VALUES {
+                let (expected, actual, invocation) = describe();
+                let (texel, buffer) = (texel_at(buffer, offset), buffer.name.clone());
+                listed.push(WrongValue { buffer, offset, texel, expected, actual, invocation });
+            }
+        };
+        match oracle {
+            Oracle::Judged(judgements) => {
+                judgements[0].outputs[index].mismatches(actual).for_each(|wrong| {
+                    add(wrong.offset, &|| {
+                        let writer = wrong.writer.map(|writer| writer.to_string());
+                        (
+                            wrong.allowed.to_string(),
+                            wrong.allowed.show(wrong.actual, wrong.bits),
+                            writer,
+                        )
+                    });
+                })
+            }
+            Oracle::Baseline(baseline) => differences(buffer, &baseline[0][index], actual)
+                .into_iter()
+                .for_each(|(offset, expected, actual)| {
+                    add(offset, &|| (format!("{expected:#x}"), format!("{actual:#x}"), None));
+                }),
+            Oracle::CompileOnly => {}
+        }
+    }
+    (count, listed)
+}
+
+fn texel_at(buffer: &Buffer, offset: usize) -> Option<[u32; 2]> {
+    let (shape, index) = (buffer.image?, offset / buffer.format()?.texel_bytes());
+    (index < shape.texels_before(1))
+        .then(|| [index as u32 % shape.extent[0], index as u32 / shape.extent[0]])
+}
+
+/// A wrong result behind `--via` is that compiler's if the reference finds its output wrong too.
+fn blame(failing: &Failing, target: usize, rig: &Rig) -> Result<Culprit, Halt> {
+    let Failing { case, oracle, alarm } = failing;
+    let (Some(expected), Culprit::Device) = (oracle.judgements().first(), alarm.culprit) else {
+        return Ok(alarm.symptom.outputs().map_or(alarm.culprit, |_| Culprit::Via));
+    };
+    for _ in 0..BLAME_TRIES {
+        let job = match rig.translate(case, target) {
+            Err(Failure::Via(_)) => return Ok(Culprit::Via),
+            Err(Failure::Interrupted) => return Err(Halt::Interrupted),
+            other => other?,
+        };
+        let compiled = judge(&job, 0, rig.info(target), &Options::default());
+        if !compiled.is_ok_and(|compiled| expected.change_in(&compiled).is_none()) {
+            return Ok(Culprit::Via);
+        }
+    }
+    Ok(Culprit::Device)
+}
+
+/// Runs the case on each of the other targets.
+fn agreements(case: &Case, failing: Route, rig: &mut Rig) -> Result<Vec<Agreement>, Halt> {
+    let targets = rig.targets();
+    let agreement = |target| {
+        let agrees = if target == failing.target {
+            Some(false)
+        } else if let Ok(oracle) = Oracle::judge(&case.job, rig.info(target)) {
+            match rig.test(case, &oracle, Route { target, ..failing })? {
+                Outcome::Pass => Some(true),
+                Outcome::Alarm(_) => Some(false),
+                Outcome::Skipped(_) | Outcome::Invalid(_) => None,
+            }
+        } else {
+            None
+        };
+        Ok(Agreement { device: rig.record(target), agrees })
+    };
+    targets.map(agreement).collect()
+}

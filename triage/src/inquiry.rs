@@ -1,0 +1,310 @@
+//! One alarm on its way to a finding.
+
+use std::collections::BTreeSet;
+
+use spvfuzz_engine::{Interest, Shader, Variant};
+use spvfuzz_harness::Phase;
+use spvfuzz_job::amber;
+
+use crate::alarm::{Alarm, Halt, Outcome, Symptom};
+use crate::case::Case;
+use crate::confirm::{self, Doubt, Excuse, Verdict};
+use crate::filter::{Demand, Failing, Filter};
+use crate::finding::Reproduced;
+use crate::locate;
+use crate::oracle::Oracle;
+use crate::recheck::Recheck;
+use crate::reduce::{self, Stage};
+use crate::rig::Rig;
+use crate::search::{Budget, Search, Searched};
+use crate::signature::{Kind, Signature};
+
+/// How many of the device's time limits shrinking may use up at least, so that a hang shrinks too.
+const MIN_SHRINK_TIMEOUTS: u32 = 12;
+/// Locating the fault gets this many runs, and this share of the time for reducing on top of it.
+const LOCATING_RUNS: usize = 24;
+const LOCATING_SHARE: u32 = 4;
+
+/// What an inquiry does next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    Confirm,
+    Shrink,
+    Reduce,
+    Done,
+}
+
+/// It always holds a case that has been seen to fail, so it can be described at any time.
+#[derive(Clone)]
+pub struct Inquiry {
+    pub next: Step,
+    pub verdict: Verdict,
+    pub variant: Variant,
+    pub alarm: Alarm,
+    pub(crate) original: Case,
+    shader: Shader,
+    pub(crate) oracle: Oracle,
+    pub(crate) recheck: Recheck,
+    pub(crate) reproduced: Reproduced,
+    pub(crate) first_steps: usize,
+    pub(crate) shrink_runs: usize,
+    pub(crate) reduced: Option<Stage>,
+    pub(crate) reduce_runs: usize,
+}
+
+impl Inquiry {
+    pub fn new(
+        (original, shader): (&Case, &Shader),
+        variant: Variant,
+        (target, oracle): (usize, &Oracle),
+        alarm: Alarm,
+    ) -> Self {
+        Self {
+            next: Step::Confirm,
+            verdict: Verdict::Unconfirmed(Doubt::NotExamined),
+            original: original.clone(),
+            shader: shader.clone(),
+            oracle: oracle.clone(),
+            recheck: Recheck::new(&alarm, target),
+            reproduced: Reproduced { failures: 1, runs: 1 },
+            first_steps: variant.log().steps().len(),
+            shrink_runs: 0,
+            reduced: None,
+            reduce_runs: 0,
+            variant,
+            alarm,
+        }
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.verdict == Verdict::Confirmed
+    }
+
+    /// Whether it is confirmed, or may be once the steps that the reference cannot follow are gone.
+    pub fn is_promising(&self) -> bool {
+        self.is_confirmed()
+            || (self.reproduced.failures > 0 && matches!(self.oracle, Oracle::Judged(_)))
+    }
+
+    /// The kinds of the steps that remain.
+    pub fn kinds(&self) -> BTreeSet<String> {
+        self.variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect()
+    }
+
+    fn with_kinds(&self, keep: impl Fn(&str) -> bool) -> Result<Variant, Halt> {
+        let log = self.variant.log();
+        Ok(self.shader.replay(&log.subsequence(|index| keep(log.steps()[index].kind().name())))?)
+    }
+
+    /// The variant of only the steps of these kinds, if it fails alike. It takes one run.
+    pub fn persists_with_only(
+        &self,
+        kinds: &BTreeSet<String>,
+        rig: &mut Rig,
+    ) -> Result<Option<Variant>, Halt> {
+        let variant = self.with_kinds(|kind| kinds.contains(kind))?;
+        let case = self.original.with_variant(&variant);
+        Ok(self.recheck.quickly(&case, &self.oracle, rig)?.map(|_| variant))
+    }
+
+    /// Another inquiry, if the variant without the steps of these kinds raises any alarm.
+    pub fn without(&self, kinds: &BTreeSet<String>, rig: &mut Rig) -> Result<Option<Self>, Halt> {
+        if self.kinds().is_disjoint(kinds) || self.kinds().is_subset(kinds) {
+            return Ok(None);
+        }
+        let (variant, route) = (self.with_kinds(|kind| !kinds.contains(kind))?, self.recheck.route);
+        let outcome = rig.test(&self.original.with_variant(&variant), &self.oracle, route)?;
+        let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
+        let original = (&self.original, &self.shader);
+        Ok(Some(Self::new(original, variant, (route.target, &self.oracle), alarm)))
+    }
+
+    /// Takes the next step. If the budget pauses it, `next` stays as it is.
+    pub fn advance(&mut self, budget: &Budget, rig: &mut Rig) -> Result<(), Halt> {
+        self.next = match self.next {
+            Step::Confirm => self.confirm(rig)?,
+            Step::Shrink => self.shrink(budget, rig)?,
+            Step::Reduce => self.reduce(budget, rig)?,
+            Step::Done => Step::Done,
+        };
+        Ok(())
+    }
+
+    fn weigh(&self, case: &Case, oracle: &Oracle, alarm: &Alarm, rig: &Rig) -> Result<Verdict, Halt> {
+        confirm::verdict(case, oracle, alarm, rig.info(self.recheck.route.target))
+    }
+
+    fn confirm(&mut self, rig: &mut Rig) -> Result<Step, Halt> {
+        // A mismatch is about one input set. Anything else may have come from any of them.
+        if let Symptom::Mismatch { input, .. } = &mut self.alarm.symptom {
+            let input = std::mem::take(input);
+            self.original = self.original.with_only_input(input);
+            self.oracle = self.oracle.with_only_input(input);
+        }
+        let (case, oracle) = (self.original.with_variant(&self.variant), &self.oracle);
+        self.verdict = self.weigh(&case, oracle, &self.alarm, rig)?;
+        if matches!(self.verdict, Verdict::Excused(_) | Verdict::EngineFault(_)) {
+            return Ok(Step::Done);
+        }
+        // A shader that the reference did not see to its end may well have none.
+        let may_be_endless = matches!(oracle, Oracle::Baseline(_))
+            && matches!(self.alarm.symptom, Symptom::Hang { phase: Phase::Run });
+        if !may_be_endless {
+            let Some(reproduced) = self.recheck.calibrate(&case, oracle, rig)? else {
+                self.verdict = Verdict::Excused(Excuse::OnlySlow);
+                return Ok(Step::Done);
+            };
+            self.reproduced = reproduced;
+            if reproduced.failures == 0 {
+                self.verdict = Verdict::Unconfirmed(Doubt::NotReproduced(reproduced.runs));
+            } else if !self.is_confirmed() && self.recheck.fails_in_compiling(&case, rig)? {
+                self.verdict = Verdict::Confirmed;
+            }
+        }
+        self.recheck.leave_out_via_if_blameless(&case, oracle, rig)?;
+        Ok(if self.reproduced.failures == 0 { Step::Done } else { Step::Shrink })
+    }
+
+    fn time_sound_run(&mut self, rig: &mut Rig) -> Result<(), Halt> {
+        let variant = self.original.with_variant(&self.variant);
+        self.recheck.time_sound_run([&self.original, &variant], &self.oracle, rig)
+    }
+
+    /// Shrinks the log. The result is kept only if it stands as the alarm did.
+    fn shrink(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
+        self.time_sound_run(rig)?;
+        loop {
+            let least = self.recheck.search_timeout(rig).saturating_mul(MIN_SHRINK_TIMEOUTS);
+            let budget = Budget { time: budget.time.max(least), ..budget.clone() };
+            let mut search = Search::new(&self.recheck, &budget, rig);
+            let shrunk = self.shader.shrink(self.variant.log(), |candidate| {
+                if candidate.words() == self.variant.words() {
+                    return Interest::Interesting;
+                }
+                let alarm = search.alarm(&self.original.with_variant(candidate), &self.oracle);
+                alarm.map_or(Interest::Stop, |alarm| alarm.is_some().into())
+            });
+            let Searched { runs, is_paused } = search.finish()?;
+            self.shrink_runs += runs;
+            let is_kept = self.keep_if_it_stands(shrunk?, rig)?;
+            if is_paused {
+                return Ok(Step::Shrink);
+            } else if is_kept || !self.recheck.lengthen_search_timeout(rig) {
+                return Ok(if self.is_confirmed() { Step::Reduce } else { Step::Done });
+            }
+        }
+    }
+
+    fn keep_if_it_stands(&mut self, shrunk: Variant, rig: &mut Rig) -> Result<bool, Halt> {
+        if shrunk.words() != self.variant.words() {
+            let case = self.original.with_variant(&shrunk);
+            let Some((alarm, verdict)) = self.stands(&case, &self.oracle, rig)? else {
+                return Ok(false);
+            };
+            self.alarm = alarm;
+            if !self.is_confirmed() {
+                self.verdict = verdict;
+            }
+        }
+        self.variant = shrunk;
+        Ok(true)
+    }
+
+    /// The alarm that a smaller case raises in a new worker, if it is as well founded as the first.
+    fn stands(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig,
+    ) -> Result<Option<(Alarm, Verdict)>, Halt> {
+        let Some(alarm) = self.recheck.afresh(case, oracle, rig)? else { return Ok(None) };
+        let verdict = self.weigh(case, oracle, &alarm, rig)?;
+        let needs_no_judgement = !self.is_confirmed() || self.recheck.is_about_compiling;
+        let stands = verdict == Verdict::Confirmed
+            || (matches!(verdict, Verdict::Unconfirmed(_)) && needs_no_judgement);
+        Ok(stands.then_some((alarm, verdict)))
+    }
+
+    /// The original's job with the variant in it.
+    pub(crate) fn shrunk(&self) -> Failing {
+        let case = self.original.with_variant(&self.variant);
+        Failing { case, oracle: self.oracle.clone(), alarm: self.alarm.clone() }
+    }
+
+    pub(crate) fn smallest(&self) -> Failing {
+        self.reduced.as_ref().map_or_else(|| self.shrunk(), |stage| stage.failing.clone())
+    }
+
+    /// Reduces the shader itself, and looks for the fault in what is left.
+    fn reduce(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
+        let start = self.smallest();
+        self.time_sound_run(rig)?;
+        let demand = if Kind::of(&self.alarm.symptom) == Kind::Mismatch {
+            Demand::Comparable
+        } else if matches!(self.oracle, Oracle::CompileOnly) || self.recheck.is_about_compiling {
+            Demand::Valid
+        } else {
+            // Also for a failure in compiling, since a sound device goes on to run the reproducer.
+            Demand::Defined
+        };
+        let search = Search::new(&self.recheck, budget, rig);
+        let mut filter = Filter::new(search, demand, &start.case.job);
+        let stages = reduce::reduce(&start, &mut filter);
+        let Searched { runs, is_paused } = filter.finish()?;
+        self.reduce_runs += runs;
+        self.reduced = self.last_that_stands(stages, rig)?.or(self.reduced.take());
+        if is_paused { Ok(Step::Reduce) } else { self.locate(budget, rig) }
+    }
+
+    /// Goes back through the stages in strides that double.
+    fn last_that_stands(&self, mut stages: Vec<Stage>, rig: &mut Rig) -> Result<Option<Stage>, Halt> {
+        let mut stride = 0;
+        while let Some(mut stage) = stages.pop() {
+            let Failing { case, oracle, alarm } = &mut stage.failing;
+            let is_writable = amber::write(&case.job)
+                .is_ok_and(|script| amber::parse(&script, "".as_ref()).is_ok());
+            if is_writable && let Some((again, _)) = self.stands(case, oracle, rig)? {
+                *alarm = again;
+                return Ok(Some(stage));
+            }
+            stages.truncate(stages.len().saturating_sub(stride));
+            stride = stride * 2 + 1;
+        }
+        Ok(None)
+    }
+
+    /// Looks harder than reduction did, unless that has found the wrong values of this very shader.
+    fn locate(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
+        let unlocated = self.reduced.as_mut().filter(|stage| stage.first_wrong().is_none());
+        let Some(Stage { failing, departures }) = unlocated else { return Ok(Step::Done) };
+        let budget = Budget { time: budget.time / LOCATING_SHARE, ..budget.clone() };
+        let search = Search::new(&self.recheck, &budget, rig);
+        let mut filter = Filter::new(search, Demand::Comparable, &failing.case.job);
+        *departures = locate::departures(failing, LOCATING_RUNS, &mut filter).ok();
+        let Searched { runs, is_paused } = filter.finish()?;
+        self.reduce_runs += runs;
+        Ok(if is_paused { Step::Reduce } else { Step::Done })
+    }
+
+    /// What the finding is grouped by.
+    pub fn signature(&self) -> Signature {
+        Signature::of_symptom(&self.alarm).unwrap_or_else(|| match &self.reduced {
+            Some(stage) => Signature::of_reduced(
+                stage.failing.case.words(),
+                stage.first_wrong().map(|it| it.blamed),
+            ),
+            None => Signature::of_steps(&self.unproven_kinds())
+                .unwrap_or_else(|| Signature::of_whole(self.variant.words())),
+        })
+    }
+
+    /// The kinds in a shrunk log that keep the reference from confirming it.
+    fn unproven_kinds(&self) -> BTreeSet<&str> {
+        let kinds = self.variant.log().steps().iter().map(|step| step.kind());
+        let is_unproven = !self.is_confirmed() && self.shrink_runs > 0;
+        kinds
+            .filter(|kind| is_unproven && kind.family() == "subgroups")
+            .map(|kind| kind.name())
+            .collect()
+    }
+}

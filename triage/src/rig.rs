@@ -1,0 +1,153 @@
+//! One thread's targets, and holding what they give against an oracle.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use spvfuzz_harness::worker::Launcher;
+use spvfuzz_harness::{Failure, Maker, Mode, Output, Setup, Target, Test, Usage};
+use spvfuzz_job::{DeviceInfo, Job, Outputs};
+use spvfuzz_process::Stop;
+
+use crate::alarm::{Alarm, Culprit, Halt, Outcome};
+use crate::case::Case;
+use crate::finding::DeviceRecord;
+use crate::oracle::Oracle;
+
+/// How much longer than `--timeout` a job gets before it is called a hang for good.
+const PATIENCE: u32 = 3;
+
+/// Where a test goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Route {
+    /// An index into the rig's targets.
+    pub target: usize,
+    /// Straight to the device, past a `--via` compiler.
+    pub skips_via: bool,
+}
+
+impl Route {
+    pub fn to(target: usize) -> Self {
+        Self { target, skips_via: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub time: Duration,
+    /// With no other test on the device.
+    pub is_alone: bool,
+}
+
+pub struct Rig {
+    kinds: Arc<[(Setup, Maker)]>,
+    targets: Vec<Box<dyn Target>>,
+    pub timeout: Duration,
+    /// Ends the test in hand, and refuses all later ones.
+    pub stop: Stop,
+}
+
+impl Rig {
+    pub fn open(
+        setups: &[Setup],
+        launcher: &Launcher,
+        timeout: Duration,
+        stop: &Stop,
+    ) -> anyhow::Result<Self> {
+        let open = |setup: &Setup| Ok((setup.clone(), setup.open(launcher, timeout, stop)?));
+        let kinds = setups.iter().map(open).collect::<anyhow::Result<_>>()?;
+        Ok(Self { kinds, targets: Vec::new(), timeout, stop: stop.clone() }.sibling())
+    }
+
+    /// The same targets, in processes of their own.
+    pub fn sibling(&self) -> Self {
+        let targets = self.kinds.iter().map(|(_, make)| make()).collect();
+        Self { kinds: self.kinds.clone(), targets, timeout: self.timeout, stop: self.stop.clone() }
+    }
+
+    pub fn targets(&self) -> std::ops::Range<usize> {
+        0..self.targets.len()
+    }
+
+    pub fn info(&self, target: usize) -> &DeviceInfo {
+        self.targets[target].info()
+    }
+
+    pub fn setup(&self, target: usize) -> &Setup {
+        &self.kinds[target].0
+    }
+
+    pub fn record(&self, target: usize) -> DeviceRecord {
+        DeviceRecord::new(self.info(target), self.setup(target))
+    }
+
+    pub fn has_hardware(&self) -> bool {
+        self.targets.iter().any(|target| target.is_hardware())
+    }
+
+    pub fn restart(&mut self, target: usize) {
+        self.targets[target].restart();
+    }
+
+    pub fn take_usage(&mut self) -> Vec<Usage> {
+        self.targets.iter_mut().map(|target| target.take_usage()).collect()
+    }
+
+    pub fn usual(&self) -> Limit {
+        Limit { time: self.timeout, is_alone: false }
+    }
+
+    pub fn patient(&self) -> Limit {
+        Limit { time: self.timeout.saturating_mul(PATIENCE), is_alone: true }
+    }
+
+    pub fn test(&mut self, case: &Case, oracle: &Oracle, route: Route) -> Result<Outcome, Halt> {
+        self.test_within(case, oracle, route, self.usual())
+    }
+
+    pub fn test_within(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Outcome, Halt> {
+        let output = match self.run(case, oracle.mode(), route, limit) {
+            Ok(output) => output,
+            Err(failure) => return Outcome::of(failure),
+        };
+        let alarm = |symptom| Outcome::Alarm(Alarm { symptom, culprit: Culprit::Device });
+        Ok(oracle.first_wrong(&case.job, output).map_or(Outcome::Pass, alarm))
+    }
+
+    /// The outputs of each input set.
+    pub fn outputs(&mut self, case: &Case, route: Route) -> Result<Vec<Outputs>, Failure> {
+        self.run(case, Mode::Run, route, self.usual()).map(Output::into_values)
+    }
+
+    /// The job as the device behind a `--via` compiler gets it.
+    pub(crate) fn translate(&self, case: &Case, target: usize) -> Result<Job, Failure> {
+        self.targets[target].translate(&self.to_test(case, Mode::Run, self.usual()))
+    }
+
+    fn run(
+        &mut self,
+        case: &Case,
+        mode: Mode,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Output, Failure> {
+        if self.stop.is_raised() {
+            return Err(Failure::Interrupted);
+        }
+        let (test, target) = (self.to_test(case, mode, limit), &mut self.targets[route.target]);
+        match target.inner().filter(|_| route.skips_via) {
+            Some(device) => device.test(&test),
+            None => target.test(&test),
+        }
+    }
+
+    fn to_test<'a>(&self, case: &'a Case, mode: Mode, limit: Limit) -> Test<'a> {
+        let (Limit { time, is_alone }, stop) = (limit, self.stop.clone());
+        Test { job: &case.job, shader: Some(case.shader), mode, timeout: time, is_alone, stop }
+    }
+}
