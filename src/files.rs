@@ -12,13 +12,28 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     spvfuzz_job::files::read(path).with_context(|| path.display().to_string())
 }
 
+/// Its lines end in `\n`, however they did in the file.
 pub fn read_text(path: &Path) -> Result<String> {
-    Ok(spvfuzz_job::files::decode_text(&read(path)?))
+    Ok(spvfuzz_job::files::decode_text(&read(path)?).replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Writes a file that the user named, which may be a device or a link.
 pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
     fs::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Fails as `write` would, and changes nothing.
+pub fn check_writable(path: &Path) -> Result<()> {
+    let opened = match fs::metadata(path) {
+        Ok(metadata) if metadata.is_file() || metadata.is_dir() => {
+            fs::File::options().append(true).open(path).map(drop)
+        }
+        // Opening a pipe would block, and closing it would end its reader.
+        Ok(_) => Ok(()),
+        Err(_) if path.is_symlink() => fs::File::create(path).map(drop),
+        Err(_) => fs::File::create(path).and_then(|_| fs::remove_file(path)),
+    };
+    opened.with_context(|| format!("cannot write {}", path.display()))
 }
 
 pub fn create_folder(path: &Path) -> Result<()> {
@@ -44,17 +59,18 @@ pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
 /// The names and contents of a folder's files.
 pub type Contents = Vec<(String, Vec<u8>)>;
 
-/// Makes a folder appear whole or not at all. One that exists is left as it is.
+/// Makes a folder appear whole or not at all. One that exists is replaced.
 pub fn publish_folder(path: &Path, contents: &Contents) -> Result<()> {
-    if path.exists() {
-        return Ok(());
-    }
     let draft = path.with_added_extension("part");
+    fs::remove_dir_all(&draft).ok();
     let written = fs::create_dir_all(&draft)
         .and_then(|()| {
             contents.iter().try_for_each(|(name, bytes)| write_to_disk(&draft.join(name), bytes))
         })
-        .and_then(|()| fs::rename(&draft, path));
+        .and_then(|()| {
+            fs::remove_dir_all(path).ok();
+            fs::rename(&draft, path)
+        });
     if written.is_err() {
         fs::remove_dir_all(&draft).ok();
     }

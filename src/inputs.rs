@@ -8,6 +8,7 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::synth::{Error, Scale, Template};
 use spvfuzz_job::{InputSet, Job};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
+use spvfuzz_triage::loop_cap;
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
 const STEPS_PER_ATTEMPT: u64 = 5_000_000;
@@ -33,7 +34,7 @@ enum Worth {
     Telling,
 }
 
-struct Trial {
+struct Attempt {
     job: Job,
     worth: Worth,
     blocks: BTreeSet<Id>,
@@ -51,14 +52,14 @@ pub fn job_for(
 ) -> Result<Job, Error> {
     let words = words.into();
     let [first, others @ ..] = Scale::ALL;
-    let mut best = trials(&Template::new(words.clone(), name, first)?, device, seed);
+    let mut best = attempts(&Template::new(words.clone(), name, first)?, device, seed);
     for scale in others {
         if best[0].worth == Worth::Telling {
             break;
         }
         // A wider margin may pass a limit that the first scale kept to.
         let Ok(template) = Template::new(words.clone(), name, scale) else { continue };
-        let next = trials(&template, device, seed);
+        let next = attempts(&template, device, seed);
         if next[0].worth > best[0].worth {
             best = next;
         }
@@ -67,34 +68,34 @@ pub fn job_for(
 }
 
 /// At least one, the best first.
-fn trials(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Trial> {
-    let (mut trials, mut steps) = (Vec::<Trial>::new(), 0);
-    for attempt in 0..ATTEMPTS_PER_SCALE {
-        let job = template.job(seed, attempt);
-        if trials.iter().any(|trial| trial.job.buffers == job.buffers) {
+fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt> {
+    let (mut attempts, mut steps) = (Vec::<Attempt>::new(), 0);
+    for number in 0..ATTEMPTS_PER_SCALE {
+        let job = template.job(seed, number);
+        if attempts.iter().any(|attempt| attempt.job.buffers == job.buffers) {
             continue;
         }
-        let (trial, cost) = Trial::of(job, device);
-        trials.push(trial);
+        let (attempt, cost) = Attempt::of(job, device);
+        attempts.push(attempt);
         steps += cost;
-        let has_telling = trials.iter().any(|trial| trial.worth == Worth::Telling);
+        let has_telling = attempts.iter().any(|attempt| attempt.worth == Worth::Telling);
         let budget = if has_telling { STEPS_FOR_VARIETY } else { STEPS_PER_SCALE };
-        if steps >= budget || is_enough(&trials, template.block_count()) {
+        if steps >= budget || is_enough(&attempts, template.block_count()) {
             break;
         }
     }
-    trials
-        .sort_by_key(|trial| std::cmp::Reverse((trial.worth, trial.compared, trial.blocks.len())));
-    trials
+    attempts
+        .sort_by_key(|attempt| std::cmp::Reverse((attempt.worth, attempt.compared, attempt.blocks.len())));
+    attempts
 }
 
-fn is_enough(trials: &[Trial], block_count: usize) -> bool {
-    let reached: BTreeSet<_> = trials.iter().flat_map(|trial| &trial.blocks).collect();
-    let telling = trials.iter().filter(|trial| trial.worth == Worth::Telling);
+fn is_enough(attempts: &[Attempt], block_count: usize) -> bool {
+    let reached: BTreeSet<_> = attempts.iter().flat_map(|attempt| &attempt.blocks).collect();
+    let telling = attempts.iter().filter(|attempt| attempt.worth == Worth::Telling);
     telling.count() >= USUAL_SETS && reached.len() >= block_count
 }
 
-impl Trial {
+impl Attempt {
     /// Also gives the steps that it cost.
     fn of(job: Job, device: &DeviceInfo) -> (Self, u64) {
         let options = Options { max_steps: STEPS_PER_ATTEMPT, ..Options::default() };
@@ -116,7 +117,7 @@ impl Trial {
 fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo, coverage: Coverage) -> Worth {
     let Coverage { written, compared } = coverage;
     let mut outputs = job.observations().into_iter().zip(&judgement.outputs);
-    if device.loop_cap.is_some_and(|cap| judgement.loop_work >= cap) {
+    if loop_cap::check(judgement, device).is_err() {
         Worth::OverLoopCap
     } else if compared == 0 {
         Worth::NothingCompared
@@ -138,20 +139,20 @@ fn is_varied(job: &Job, buffer: usize, after: &[u8]) -> bool {
     changed.next().is_some_and(|first| changed.any(|other| other != first))
 }
 
-/// The first trial's job, with those others as further inputs that add something to it.
-fn combine(trials: &[Trial]) -> Job {
-    let (best, others) = (&trials[0], &trials[1..]);
+/// The first attempt's job, with those others as further inputs that add something to it.
+fn combine(attempts: &[Attempt]) -> Job {
+    let (best, others) = (&attempts[0], &attempts[1..]);
     let mut reached = best.blocks.clone();
-    let judged = others.iter().filter(|trial| trial.worth >= Worth::AllTheSame);
-    let (novel, rest): (Vec<_>, Vec<_>) = judged.partition(|trial| {
+    let judged = others.iter().filter(|attempt| attempt.worth >= Worth::AllTheSame);
+    let (novel, rest): (Vec<_>, Vec<_>) = judged.partition(|attempt| {
         let before = reached.len();
-        reached.extend(&trial.blocks);
+        reached.extend(&attempt.blocks);
         reached.len() > before
     });
     let room = (USUAL_SETS - 1).saturating_sub(novel.len());
-    let filling = rest.into_iter().filter(|trial| trial.worth == best.worth).take(room);
-    let input_set = |trial: &Trial| {
-        let buffers = trial.job.buffers.iter().zip(&best.job.buffers).enumerate();
+    let filling = rest.into_iter().filter(|attempt| attempt.worth == best.worth).take(room);
+    let input_set = |attempt: &Attempt| {
+        let buffers = attempt.job.buffers.iter().zip(&best.job.buffers).enumerate();
         let different = buffers.filter(|(_, (own, first))| own.bytes != first.bytes);
         InputSet {
             buffers: different.map(|(index, (own, _))| (index, own.bytes.clone())).collect(),

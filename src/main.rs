@@ -6,10 +6,8 @@ mod cli;
 mod files;
 mod inputs;
 mod report;
-mod rig;
 mod source;
-mod sys;
-mod triage;
+mod text;
 
 fn main() -> std::process::ExitCode {
     cli::main()

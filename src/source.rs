@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
@@ -17,16 +18,37 @@ pub enum Source {
     Unreadable(corpus::Error),
 }
 
-impl Source {
+/// What the paths that a user gave hold.
+pub struct Corpus {
+    pub sources: Vec<Source>,
+    /// Files that look like shaders, in forms that are not read.
+    pub passed_over: Vec<PathBuf>,
+}
+
+impl Corpus {
     /// The files under `paths`, or the built-in corpus if there are none.
-    pub fn discover(paths: &[PathBuf]) -> Vec<Self> {
+    pub fn discover(paths: &[PathBuf]) -> anyhow::Result<Self> {
         if paths.is_empty() {
-            return builtin::scripts().map(Self::Builtin).collect();
+            let sources = builtin::scripts().map(Source::Builtin).collect();
+            return Ok(Self { sources, passed_over: Vec::new() });
         }
-        corpus::discover(paths)
-            .into_iter()
-            .map(|entry| entry.map_or_else(Self::Unreadable, Self::File))
-            .collect()
+        for path in paths {
+            path.metadata().with_context(|| path.display().to_string())?;
+        }
+        let corpus::Found { entries, passed_over } = corpus::discover(paths);
+        let source = |entry: corpus::Entry| entry.map_or_else(Source::Unreadable, Source::File);
+        Ok(Self { sources: entries.into_iter().map(source).collect(), passed_over })
+    }
+}
+
+impl Source {
+    /// Of the file's own bytes, without the files that it names.
+    pub fn hash(&self) -> String {
+        let bytes = match self {
+            Self::Builtin(name) => builtin::read(name),
+            _ => spvfuzz_job::files::read(&self.path()),
+        };
+        format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes.unwrap_or_default()))
     }
 
     pub fn path(&self) -> PathBuf {

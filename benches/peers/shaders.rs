@@ -23,7 +23,7 @@ pub struct Sample {
 /// optional capability.
 pub fn choose(folder: &Path, count: usize, work: &Path) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
-    for script in corpus::discover(&[folder]).into_iter().flatten() {
+    for script in corpus::discover(&[folder]).entries.into_iter().flatten() {
         let Ok(Loaded::Script(job)) = corpus::load(&script) else { continue };
         let own: Vec<usize> =
             (0..job.shaders.len()).filter(|&i| !job.shaders[i].generated).collect();

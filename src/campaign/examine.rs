@@ -2,183 +2,169 @@
 
 use std::collections::BTreeSet;
 
-use spvfuzz_engine::Shader;
+use spvfuzz_triage::{
+    Budget, DeviceRecord, Finding, Halt, Inquiry, Kind, Outcome, Rig, Route, Signature, Step, Verdict, describe,
+};
 
-use super::journal::{Event, Hit, ShaderId, Task};
-use super::{Campaign, lock};
-use crate::files;
-use crate::report::{DeviceRecord, Origin};
-use crate::rig::{Halt, Rig};
-use crate::triage::{Inquiry, Kind, Signature, Suspect, Verdict};
+use super::alarms;
+use super::context::Context;
+use super::hunt::Test;
+use super::journal::{AlarmId, Hit, Settlement};
+use crate::files::Contents;
+use crate::report;
 
 /// How many times a variant is run again, each time without what another finding needs.
-const MAX_HIDDEN: usize = 3;
+const MAX_LOOKS_BEHIND: usize = 3;
+
+/// What an examination tells the conductor as it goes.
+pub enum News {
+    Hit(Hit),
+    /// With its files. The conductor names it, unless it has one like it by now.
+    Finding(Box<Finding>, Contents),
+}
 
 pub enum Examined {
-    /// One for each finding that the variant shows.
-    Hits(Vec<Hit>),
-    Excused,
-    EngineFault(String),
+    Settled(Settlement),
+    /// It has been weighed and saved as it stands, and is still to be cut down.
+    Open(Box<Cut>),
 }
 
-pub struct Examiner<'e, 'a> {
-    pub campaign: &'a Campaign<'a>,
-    pub rig: &'e mut Rig<'a>,
-    pub id: ShaderId,
-    pub origin: Origin,
+/// An alarm between two turns of its examination.
+pub struct Cut {
+    pub inquiry: Inquiry,
+    test: Test,
+    /// As it was raised. One bug may hide another, so it is also run without the kinds in `blamed`.
+    first: Inquiry,
+    blamed: BTreeSet<String>,
+    looks_behind: usize,
 }
 
-impl Examiner<'_, '_> {
-    /// One bug may hide another, so the variant is also run without the steps that a finding needs.
-    pub fn examine(mut self, suspect: Suspect<'_>) -> Result<Examined, Halt> {
-        let mut hits = match self.examine_alarm(suspect.clone())? {
-            Examined::Hits(hits) => hits,
-            other => return Ok(other),
+pub struct Examiner<'a> {
+    pub id: AlarmId,
+    pub context: &'a Context,
+    pub rig: &'a mut Rig,
+    pub budget: Budget,
+    pub tell: &'a dyn Fn(AlarmId, News),
+}
+
+impl Examiner<'_> {
+    pub fn begin(&mut self, test: Test) -> Result<Examined, Halt> {
+        let (fuzzed, target) = (test.fuzzed(), self.id.target);
+        let bench = test.subject.bench(target).expect("the conductor has looked for it");
+        let (variant, alarm) = match alarms::load(&self.context.alarm_folder(self.id), &fuzzed.shader) {
+            Ok(saved) => saved,
+            // The journal alone is enough to raise it again.
+            Err(_) => {
+                let variant = fuzzed.variant(self.context.plan.seed(), test.variant).map_err(anyhow::Error::msg)?;
+                let case = fuzzed.case.with_variant(&variant);
+                let Outcome::Alarm(alarm) = self.rig.test(&case, &bench.oracle, Route::to(target))? else {
+                    let reason = "it was not saved in full, and did not happen again".to_owned();
+                    return Ok(Examined::Settled(Settlement::Excused(reason)));
+                };
+                (variant, alarm)
+            }
         };
-        let mut blamed = BTreeSet::new();
-        for _ in 0..MAX_HIDDEN {
-            let before = blamed.len();
-            for Hit { finding, kinds } in &hits {
-                blamed.extend(kinds.iter().flatten().cloned());
-                blamed.extend(lock(&self.campaign.ledger).books.groups.kinds_behind(finding));
-            }
-            if blamed.len() == before || self.campaign.plan.no_shrink {
-                break;
-            }
-            let Some((variant, alarm)) = suspect.alarm_without(&blamed, self.rig)? else { break };
-            match self.examine_alarm(Suspect { variant: &variant, alarm, ..suspect })? {
-                Examined::Hits(more) => more.into_iter().for_each(|hit| add_hit(&mut hits, hit)),
-                Examined::Excused => break,
-                Examined::EngineFault(reason) => {
-                    let reason = format!("without the steps of {blamed:?}, {reason}");
-                    return Ok(Examined::EngineFault(reason));
-                }
-            }
-        }
-        Ok(Examined::Hits(hits))
+        let first = Inquiry::new((&fuzzed.case, &fuzzed.shader), variant, (target, &bench.oracle), alarm);
+        let cut = Cut { inquiry: first.clone(), test, first, blamed: BTreeSet::new(), looks_behind: 0 };
+        self.go_on(Box::new(cut))
     }
 
-    fn examine_alarm(&mut self, suspect: Suspect<'_>) -> Result<Examined, Halt> {
-        let device = DeviceRecord::from(self.rig.info(suspect.device));
-        if let Some(finding) = self.recognise(&suspect, &device)? {
-            return Ok(Examined::Hits(vec![Hit { finding, kinds: None }]));
-        }
-        let (shader, kind) = (suspect.shader, Kind::of(&suspect.alarm.symptom));
-        let mut inquiry = match suspect.confirm(self.rig)? {
-            Verdict::Excused => return Ok(Examined::Excused),
-            Verdict::EngineFault(reason) => return Ok(Examined::EngineFault(reason)),
-            Verdict::Suspicious(inquiry) => *inquiry,
-        };
-        let known = self.cut_down(&mut inquiry, shader, kind, &device);
-        let known = match known.and_then(|known| self.rig.setup.go_on().map(|()| known)) {
-            Err(Halt::Interrupted) => {
-                return Err(self.save_provisionally(inquiry).err().unwrap_or(Halt::Interrupted));
+    pub fn go_on(&mut self, mut cut: Box<Cut>) -> Result<Examined, Halt> {
+        loop {
+            let (step, inquiry) = (cut.inquiry.next, &mut cut.inquiry);
+            let mut hit = if step == Step::Confirm { self.recognise(inquiry)? } else { None };
+            if hit.is_none() {
+                inquiry.advance(&self.budget, self.rig)?;
+                if let Some(settlement) = self.dismissal(&cut)? {
+                    return Ok(Examined::Settled(settlement));
+                }
+                if self.context.plan.no_shrink {
+                    cut.inquiry.next = Step::Done;
+                }
+                hit = self.join(&cut.inquiry, step);
             }
-            other => other?,
-        };
-        let kinds = Some(inquiry.kinds());
-        let finding = known.map_or_else(|| self.file(inquiry), Ok)?;
-        Ok(Examined::Hits(vec![Hit { finding, kinds }]))
+            let before = cut.blamed.len();
+            match (hit, cut.inquiry.next) {
+                (Some(hit), _) => {
+                    cut.blamed.extend(self.context.groups().kinds_behind(&hit.finding));
+                    cut.blamed.extend(hit.kinds.iter().flatten().cloned());
+                    (self.tell)(self.id, News::Hit(hit));
+                }
+                (None, Step::Done) => {
+                    cut.blamed.extend(cut.inquiry.kinds());
+                    self.report(&cut)?;
+                }
+                // The conductor decides when there is time to cut it down.
+                (None, next) if step == Step::Confirm || next == step => {
+                    self.report(&cut)?;
+                    return Ok(Examined::Open(cut));
+                }
+                (None, _) => continue,
+            }
+            let may_hide_more = cut.blamed.len() > before && cut.looks_behind < MAX_LOOKS_BEHIND && !self.context.plan.no_shrink;
+            let hidden = if may_hide_more { cut.first.without(&cut.blamed, self.rig)? } else { None };
+            let Some(hidden) = hidden else { return Ok(Examined::Settled(Settlement::Counted)) };
+            (cut.inquiry, cut.looks_behind) = (hidden, cut.looks_behind + 1);
+        }
+    }
+
+    fn device(&self) -> DeviceRecord {
+        self.rig.record(self.id.target)
     }
 
     /// A confirmed finding that the alarm is one more copy of.
-    fn recognise(
-        &mut self,
-        suspect: &Suspect<'_>,
-        device: &DeviceRecord,
-    ) -> Result<Option<String>, Halt> {
-        if let Some(signature) = Signature::of_symptom(&suspect.alarm) {
-            return Ok(lock(&self.campaign.ledger).books.groups.like(&signature, true, device));
+    fn recognise(&mut self, inquiry: &Inquiry) -> Result<Option<Hit>, Halt> {
+        let copy_of = |finding| Hit { finding, kinds: None };
+        if let Some(signature) = Signature::of_symptom(&inquiry.alarm) {
+            return Ok(self.context.groups().like(&signature, true, &self.device()).map(copy_of));
         }
-        let present: BTreeSet<String> = suspect
-            .variant
-            .log()
-            .steps()
-            .iter()
-            .map(|step| step.kind().name().to_owned())
-            .collect();
-        let shortcuts =
-            lock(&self.campaign.ledger).books.groups.shortcuts(self.id, &present, device);
+        let shortcuts = self.context.groups().shortcuts(self.id.shader, &inquiry.kinds(), &self.device());
         for shortcut in shortcuts {
-            if let Some(case) = suspect.persists_with_only(&shortcut.kinds, self.rig)?
-                && shortcut.signature.is_none_or(|signature| signature.could_explain(case.words()))
+            if let Some(variant) = inquiry.persists_with_only(&shortcut.kinds, self.rig)?
+                && shortcut.signature.is_none_or(|own| own.could_explain(variant.words()))
             {
-                return Ok(Some(shortcut.finding));
+                return Ok(Some(copy_of(shortcut.finding)));
             }
         }
         Ok(None)
     }
 
-    /// Shrinks and reduces, but stops as soon as the alarm shows itself to be a copy of a finding.
-    fn cut_down(
-        &mut self,
-        inquiry: &mut Inquiry,
-        shader: &Shader,
-        kind: Kind,
-        device: &DeviceRecord,
-    ) -> Result<Option<String>, Halt> {
-        let (campaign, shrinks) = (self.campaign, !self.campaign.plan.no_shrink);
-        let like = |inquiry: &Inquiry, confirmed| {
-            lock(&campaign.ledger).books.groups.like(&inquiry.signature(), confirmed, device)
-        };
-        let seen = |kinds: Option<&BTreeSet<String>>, confirmed| {
-            lock(&campaign.ledger).books.groups.seen_on(self.id, kinds, confirmed, device)
-        };
-        let is_hopeful = inquiry.is_confirmed() || (shrinks && inquiry.is_promising());
-        // A mismatch that is not going to be reduced can be told only by its shader.
-        let early = match kind {
-            Kind::Mismatch if is_hopeful && shrinks => None,
-            Kind::Mismatch => seen(None, is_hopeful),
-            _ => like(inquiry, is_hopeful),
-        };
-        if early.is_some() || !shrinks {
-            return Ok(early);
-        }
-        inquiry.shrink(shader, campaign.budget(), self.rig)?;
-        let confirmed = inquiry.is_confirmed();
-        let shrunk = match kind {
-            Kind::Mismatch => seen(Some(&inquiry.kinds()), confirmed),
-            _ => like(inquiry, confirmed),
-        };
-        if shrunk.is_some() {
-            return Ok(shrunk);
-        }
-        inquiry.reduce(campaign.budget(), self.rig)?;
-        Ok(like(inquiry, confirmed))
+    /// How it ends if the target is not to blame.
+    fn dismissal(&self, cut: &Cut) -> Result<Option<Settlement>, Halt> {
+        Ok(match &cut.inquiry.verdict {
+            Verdict::Confirmed | Verdict::Unconfirmed(_) => None,
+            Verdict::Excused(_) if cut.looks_behind > 0 => Some(Settlement::Counted),
+            Verdict::Excused(excuse) => Some(Settlement::Excused(excuse.to_string())),
+            Verdict::EngineFault(fault) => {
+                cut.test.save_engine_fault(&fault.to_string(), Some(&cut.inquiry.variant), self.context)?;
+                Some(Settlement::EngineFault(fault.to_string()))
+            }
+        })
     }
 
-    /// Writes a new finding, unless another thread has just found the same.
-    fn file(&mut self, inquiry: Inquiry) -> Result<String, Halt> {
-        let (mut finding, evidence) = inquiry.describe(self.rig)?;
-        let books = &mut lock(&self.campaign.ledger).books;
-        if let Some(id) = books.groups.like(&finding.signature, finding.confirmed, &finding.device)
-        {
-            return Ok(id);
-        }
-        (finding.id, finding.origin) = (books.groups.free_id(&finding), self.origin.clone());
-        let folder = books.finding_folder(&finding.id);
-        files::publish_folder(&folder, &evidence.files(&finding))?;
-        self.campaign.progress.found(&finding, &folder);
-        let id = finding.id.clone();
-        books.groups.insert(finding);
-        Ok(id)
+    /// The finding that the step just taken has shown it to be a copy of.
+    fn join(&self, inquiry: &Inquiry, step: Step) -> Option<Hit> {
+        let (device, kinds, signature) = (self.device(), inquiry.kinds(), inquiry.signature());
+        let (groups, is_done) = (self.context.groups(), inquiry.next == Step::Done);
+        let is_hopeful = inquiry.is_confirmed() || (step == Step::Confirm && !is_done && inquiry.is_promising());
+        let like = || groups.like(&signature, is_hopeful, &device);
+        let seen = |kinds| groups.seen_on(self.id.shader, kinds, is_hopeful, &device);
+        let finding = match (Kind::of(&inquiry.alarm.symptom), step) {
+            (Kind::Mismatch, Step::Confirm) if is_hopeful && !is_done => None,
+            // One that is not going to be reduced can be told only by its shader.
+            (Kind::Mismatch, Step::Confirm) => seen(None),
+            (Kind::Mismatch, Step::Shrink) if inquiry.next != step => seen(Some(&kinds)),
+            (Kind::Mismatch, _) => None,
+            _ => like(),
+        };
+        let finding = finding.or_else(|| is_done.then(like)?)?;
+        Some(Hit { finding, kinds: Some(kinds) })
     }
 
-    fn save_provisionally(&mut self, inquiry: Inquiry) -> Result<(), Halt> {
-        let (mut finding, evidence) = inquiry.describe(self.rig)?;
-        let (ShaderId { file, shader }, number) = (self.id, self.origin.variant);
-        (finding.id, finding.origin) =
-            (format!("{}-unfinished-{file}-{shader}-{number}", finding.kind), self.origin.clone());
-        let folder = lock(&self.campaign.ledger).books.finding_folder(&finding.id);
-        files::publish_folder(&folder, &evidence.files(&finding))?;
-        Ok(self.campaign.record(Event::Provisional(Task::Test(self.id, number), finding.id))?)
-    }
-}
-
-/// A variant counts once for each finding.
-fn add_hit(hits: &mut Vec<Hit>, new: Hit) {
-    match hits.iter_mut().find(|hit| hit.finding == new.finding) {
-        Some(same) => same.kinds = new.kinds.or(same.kinds.take()),
-        None => hits.push(new),
+    fn report(&mut self, cut: &Cut) -> Result<(), Halt> {
+        let (finding, evidence) = describe(&cut.inquiry, cut.test.origin(self.context), self.rig)?;
+        let contents = report::finding_files(&finding, &evidence);
+        (self.tell)(self.id, News::Finding(Box::new(finding), contents));
+        Ok(())
     }
 }

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
-use super::Plan;
+use super::plan::{self, Plan};
 use crate::files;
-use crate::report::FORMAT;
 
 const DEFAULT_NAME: &str = "spvfuzz-out";
 
@@ -48,8 +47,16 @@ impl Folder {
 
     /// `None` if there is nothing to resume, in which case `--resume` starts afresh.
     pub fn plan_to_resume(path: Option<&Path>, resume: bool) -> Result<Option<Plan>> {
-        let plan = Self::plan_path(path.unwrap_or(Path::new(DEFAULT_NAME)));
-        (resume && plan.exists()).then(|| files::read_json(&plan, FORMAT)).transpose()
+        let stored = Self::plan_path(path.unwrap_or(Path::new(DEFAULT_NAME)));
+        (resume && stored.exists()).then(|| files::read_json(&stored, plan::FORMAT)).transpose()
+    }
+
+    /// A `--junit` file may go in a folder that is only about to be made: `--out`, or one above it.
+    pub fn check_junit(junit: Option<&Path>, out: Option<&Path>) -> Result<()> {
+        let Some(junit) = junit else { return Ok(()) };
+        let [folder, out] = [&junit.with_file_name("."), out.unwrap_or(Path::new(DEFAULT_NAME))].map(std::path::absolute);
+        let (folder, out) = (folder?, out?);
+        if !folder.exists() && out.starts_with(folder) { Ok(()) } else { files::check_writable(junit) }
     }
 
     pub fn plan_path(folder: &Path) -> PathBuf {

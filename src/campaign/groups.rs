@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use spvfuzz_triage::{DeviceRecord, Finding, Kind, Signature};
+
 use super::journal::{Hit, ShaderId};
-use crate::report::{DeviceRecord, Finding};
-use crate::triage::{Kind, Signature};
 
 /// After this many alarms have reduced to one mismatch, more like them are not reduced.
 const SETTLED_MEMBERS: usize = 3;
@@ -46,9 +46,15 @@ impl Groups {
         });
     }
 
-    pub fn count(&mut self, shader: ShaderId, hit: &Hit) {
+    /// Forgets which alarms came from a file that has changed.
+    pub fn forget(&mut self, file: usize) {
+        self.0.values_mut().for_each(|group| group.members.retain(|(own, _)| own.file != file));
+    }
+
+    /// `alarms` is 0 for one that has been counted for this finding before.
+    pub fn count(&mut self, shader: ShaderId, hit: &Hit, alarms: u64) {
         if let Some(group) = self.0.get_mut(&hit.finding) {
-            group.count += 1;
+            group.count += alarms;
             group.members.extend(hit.kinds.clone().map(|kinds| (shader, kinds)));
         }
     }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
+use spvfuzz_triage::Signature;
 
 use crate::report::{ShaderEntry, SuspectEntry};
 
@@ -17,7 +18,22 @@ pub struct ShaderId {
     pub shader: usize,
 }
 
-/// Work that reaches a device.
+/// The alarm that one variant raised on one target.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AlarmId {
+    pub shader: ShaderId,
+    pub variant: u64,
+    pub target: usize,
+}
+
+impl std::fmt::Display for AlarmId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { shader: ShaderId { file, shader }, variant, target } = self;
+        write!(f, "{file}-{shader}-{variant}-{target}")
+    }
+}
+
+/// Hunting that reaches a device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Task {
@@ -35,9 +51,31 @@ pub enum Event {
     Abandoned(Task),
     Surveyed(usize, ShaderEntry),
     Tested(ShaderId, u64, Tested),
-    /// A finding saved as it stood at an interrupt. It goes when its task is done.
-    Provisional(Task, String),
     Suspect(SuspectEntry),
+    /// A hash of a file's job, which covers the files that it names.
+    Loaded(usize, u64),
+    /// The file is no longer what it was, so what came before does not count for it.
+    Changed(usize),
+    Examining(AlarmId),
+    /// Its examination ended in good order, and is still to finish.
+    Paused(AlarmId),
+    /// A finding that stands for the alarm until it has been cut down.
+    Unfinished(AlarmId, String),
+    Hit(AlarmId, Hit),
+    Settled(AlarmId, Settlement),
+    /// `--time` ended the run.
+    OutOfTime,
+    /// What format 1 has for `Unfinished`. It goes when its task is done.
+    Provisional(Task, String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Settlement {
+    /// It was put down to the findings of its hits.
+    Counted,
+    Excused(String),
+    EngineFault(String),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -47,11 +85,25 @@ pub struct Tested {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub engine_fault: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub excused: bool,
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub not_run: bool,
+    /// For either of those.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Each has been saved, and waits to be examined.
     #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub alarms: Vec<Raised>,
+    /// Format 1 examined a variant's alarms before it recorded the test.
+    #[serde(skip_serializing)]
+    pub excused: bool,
+    #[serde(skip_serializing)]
     pub hits: Vec<Hit>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Raised {
+    pub target: usize,
+    /// `None` for a mismatch.
+    pub signature: Option<Signature>,
 }
 
 /// An alarm that was put down to a finding.

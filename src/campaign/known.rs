@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
+use spvfuzz_triage::{FORMAT, Finding, Signature};
 
 use crate::files;
-use crate::report::{FORMAT, Finding, Summary};
-use crate::triage::Signature;
+use crate::report::{Summary, read_finding};
 
 #[derive(Debug, Default)]
 pub struct Known {
@@ -34,7 +34,7 @@ impl Known {
             let id = entry.file_name().unwrap_or_default().to_string_lossy();
             let folders = [path.with_file_name("").join(entry), entry.to_owned()];
             match folders.iter().find(|folder| folder.join("finding.json").exists()) {
-                Some(folder) => known.signatures.push(Finding::read(folder)?.signature),
+                Some(folder) => known.signatures.push(read_finding(folder)?.signature),
                 None if id.replacen('-', ":", 1).parse::<Signature>().is_ok() => {
                     known.ids.push(id.into_owned())
                 }

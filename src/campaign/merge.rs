@@ -4,14 +4,18 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
+use spvfuzz_triage::{FORMAT, Finding, Kind};
 
 use super::folder::Folder;
 use super::groups::Groups;
-use super::{Known, Shard, say, setup};
+use super::known::Known;
+use super::plan::Shard;
 use crate::files::{self, Contents};
-use crate::report::{FORMAT, Finding, Summary};
-use crate::triage::Kind;
+use crate::report::{self, Summary, read_finding};
+
+/// No cluster has more, and a count that does must not fill the memory.
+const MAX_LISTED_SHARDS: usize = 100_000;
 
 /// One shard's finding.
 struct Member {
@@ -31,18 +35,21 @@ pub fn merge(
         folders.iter().map(|folder| Summary::read(folder)).collect::<Result<_>>()?;
     let mut merged = Summary { format: FORMAT, complete: true, ..Summary::default() };
     let mut members = Vec::new();
+    let has_parts = summaries.iter().any(|summary| !missing_shards(summary).is_empty());
     for (index, (folder, summary)) in folders.iter().zip(&summaries).enumerate() {
-        if let Some(earlier) = (0..index).find(|&earlier| overlap(&summaries[earlier], summary)) {
-            anyhow::bail!(
-                "{} and {} hold the same part of one campaign",
-                folders[earlier].display(),
-                folder.display()
-            );
+        for (other, earlier) in folders.iter().zip(&summaries[..index]) {
+            let both = format!("{} and {}", other.display(), folder.display());
+            ensure!(!overlap(earlier, summary), "{both} hold the same part of one campaign");
+            if has_parts && let Some(what) = difference(earlier, summary) {
+                bail!("{both} are not shards of one plan: they differ in {what}");
+            }
+            let is_twice = has_parts && earlier.shards.iter().any(|shard| summary.shards.contains(shard));
+            ensure!(!is_twice, "{both} hold the same part of one campaign");
         }
         for entry in &summary.findings {
             let folder = inside(folder, &entry.dir)?;
             members.push(Member {
-                finding: Finding::read(&folder)?,
+                finding: read_finding(&folder)?,
                 folder,
                 count: entry.count,
                 known: entry.known,
@@ -51,11 +58,17 @@ pub fn merge(
         add(&mut merged, summary);
     }
     merged.seed = summaries.first().map_or(0, |first| first.seed);
-    warn_of_missing_shards(&mut merged);
+    let plans = || summaries.iter().map(|summary| summary.plan.as_ref().map(|plan| &plan.id));
+    if plans().min() == plans().max() {
+        merged.plan = summaries.first().and_then(|first| first.plan.clone());
+    }
+    merged.missing_shards = missing_shards(&merged);
+    merged.complete &= merged.missing_shards.is_empty();
 
+    Folder::check_junit(junit, Some(out))?;
     let out = Folder::claim(Some(out), false)?;
     for (folder, side) in
-        folders.iter().flat_map(|folder| ["engine_faults", "suspects"].map(|side| (folder, side)))
+        folders.iter().flat_map(|folder| ["engine_faults", "suspects", "alarms"].map(|side| (folder, side)))
     {
         for entry in fs::read_dir(folder.join(side)).into_iter().flatten().flatten() {
             files::publish_folder(
@@ -67,19 +80,16 @@ pub fn merge(
     let mut findings = Vec::new();
     let mut taken = Groups::default();
     for Member { folder, mut finding, count, known: was_known } in group(members) {
-        let mut contents = read_folder(&folder)?;
         if taken.contains(&finding.id) {
             finding.id = taken.free_id(&finding);
-            contents.retain(|(name, _)| name != "finding.json");
-            contents.push(("finding.json".to_owned(), files::json(&finding).into()));
         }
-        files::publish_folder(&inside(&out.path.join("findings"), &finding.id)?, &contents)?;
+        report::publish_finding(&inside(&out.path.join("findings"), &finding.id)?, &finding, read_folder(&folder)?)?;
         taken.insert(finding.clone());
         let is_known = was_known || known.lists(&finding);
         findings.push((finding, count, is_known));
     }
     let (merged, findings) = merged.with_findings(findings);
-    setup::publish(&merged, &findings, &out.path, junit)?;
+    report::publish(&merged, &findings, &out.path, junit)?;
     Ok(merged)
 }
 
@@ -92,24 +102,49 @@ fn inside(folder: &Path, relative: &str) -> Result<PathBuf> {
     Ok(folder.join(relative))
 }
 
-/// Campaigns with other seeds, devices or files may be joined too.
+fn paths(summary: &Summary) -> Vec<&String> {
+    summary.shaders.iter().map(|shader| &shader.path).collect()
+}
+
+/// Whole campaigns with other seeds, devices or files may be joined too.
 fn overlap(first: &Summary, second: &Summary) -> bool {
-    let paths = |summary: &Summary| {
-        summary.shaders.iter().map(|shader| shader.path.clone()).collect::<Vec<String>>()
-    };
     let is_whole = first.shards.is_empty() || second.shards.is_empty();
     (first.seed, &first.devices, &first.via) == (second.seed, &second.devices, &second.via)
         && paths(first) == paths(second)
         && (is_whole || first.shards.iter().any(|shard| second.shards.contains(shard)))
 }
 
+/// What keeps two results from being parts of one campaign.
+fn difference(first: &Summary, second: &Summary) -> Option<&'static str> {
+    // A software device's name tells of the processor, which need not be the same on each node.
+    let drivers = |summary: &Summary| Vec::from_iter(summary.devices.iter().map(|own| own.driver.clone()));
+    let plans = first.plan.as_ref().zip(second.plan.as_ref());
+    let each = [
+        ("their seed", first.seed != second.seed),
+        ("their number of shards", shard_count(first) != shard_count(second)),
+        ("--via", first.via != second.via),
+        ("their drivers", BTreeSet::from_iter(drivers(first)) != BTreeSet::from_iter(drivers(second))),
+        ("their files", paths(first) != paths(second)),
+        ("their options, their files' contents or the version of spvfuzz-diff", plans.is_some_and(|(a, b)| a.id != b.id)),
+    ];
+    each.into_iter().find_map(|(what, differs)| differs.then_some(what))
+}
+
+fn shard_count(summary: &Summary) -> Option<u64> {
+    Some(summary.shards.first()?.parse::<Shard>().ok()?.count)
+}
+
+fn missing_shards(summary: &Summary) -> Vec<String> {
+    let count = shard_count(summary).unwrap_or(0);
+    let all = (1..=count).map(|index| Shard { index, count }.to_string());
+    all.filter(|shard| !summary.shards.contains(shard)).take(MAX_LISTED_SHARDS).collect()
+}
+
 fn add(merged: &mut Summary, shard: &Summary) {
     merged.complete &= shard.complete;
-    merged.variants += shard.variants;
-    merged.variant_bytes += shard.variant_bytes;
-    merged.engine_faults += shard.engine_faults;
-    merged.excused += shard.excused;
-    merged.not_run += shard.not_run;
+    merged.add_counts(shard);
+    merged.passed_over = merged.passed_over.max(shard.passed_over);
+    merged.changed.extend(shard.changed.iter().cloned());
     merged.memory_replacements += shard.memory_replacements;
     merged.cpu_seconds.total += shard.cpu_seconds.total;
     merged.cpu_seconds.driver += shard.cpu_seconds.driver;
@@ -143,27 +178,12 @@ fn add(merged: &mut Summary, shard: &Summary) {
     }
 }
 
-fn warn_of_missing_shards(merged: &mut Summary) {
-    let Some(count) = merged
-        .shards
-        .first()
-        .and_then(|first| first.parse::<Shard>().ok())
-        .map(|first| first.count)
-    else {
-        return;
-    };
-    let present = merged.shards.iter().collect::<BTreeSet<&String>>().len() as u64;
-    if present < count {
-        say(&format!("only {present} of {count} shards are here"));
-        merged.complete = false;
-    }
-}
-
 /// Joins the findings that have one cause, and keeps the smallest of each.
 fn group(mut members: Vec<Member>) -> Vec<Member> {
     members.sort_by_key(|Member { finding, .. }| {
         (
             !finding.confirmed,
+            finding.unfinished,
             finding.instructions.reduced,
             finding.steps,
             finding.origin.variant,
@@ -196,7 +216,8 @@ fn read_folder(folder: &Path) -> Result<Contents> {
     let plain_files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     plain_files
         .map(|entry| {
-            Ok((entry.file_name().to_string_lossy().into_owned(), files::read(&entry.path())?))
+            let bytes = fs::read(entry.path()).with_context(|| entry.path().display().to_string())?;
+            Ok((entry.file_name().to_string_lossy().into_owned(), bytes))
         })
         .collect()
 }

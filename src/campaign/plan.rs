@@ -6,18 +6,26 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
+use spvfuzz_harness::Environment;
 
-use crate::report::FORMAT;
+use crate::report::PlanEntry;
 
+/// The version of `campaign.json`, the journal and saved alarms.
+pub const FORMAT: u32 = 2;
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 const DEFAULT_VARIANTS: u64 = 100;
 
 /// As the user gave it. An empty list or `None` means that they gave nothing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Plan {
     pub format: u32,
+    /// That of the `spvfuzz-diff` that last ran it.
+    pub version: Option<String>,
     pub corpus: Vec<String>,
     pub devices: Vec<String>,
     pub via: Option<String>,
+    #[serde(default)]
+    pub env: Environment,
     pub seed: Option<u64>,
     pub variants: Option<u64>,
     pub seconds: Option<f64>,
@@ -27,6 +35,16 @@ pub struct Plan {
     pub shard: Option<Shard>,
     /// The files that were found. The journal names them by index.
     pub files: Vec<String>,
+    /// A hash of each.
+    #[serde(default)]
+    pub hashes: Vec<String>,
+    /// For each device, a hash of its environment and its compiler, which a target file may give.
+    #[serde(default)]
+    pub targets: Vec<String>,
+}
+
+pub fn hash_of(value: &impl Serialize) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(crate::files::json(value).as_bytes()))
 }
 
 /// Short enough to type again.
@@ -38,7 +56,7 @@ impl Plan {
     /// Gives a new campaign its seed. Shards have to agree on one, so theirs is not random.
     pub fn begin(self) -> Self {
         let drawn = || if self.shard.is_some() { 0 } else { random_seed() };
-        Self { format: FORMAT, seed: Some(self.seed.unwrap_or_else(drawn)), ..self }
+        Self { seed: Some(self.seed.unwrap_or_else(drawn)), ..self }
     }
 
     /// Goes on with a stored plan. Only how much to do may change.
@@ -53,18 +71,34 @@ impl Plan {
         agree("the corpus", &self.corpus, &stored.corpus)?;
         agree("--device", &self.devices, &stored.devices)?;
         agree("--via", &self.via, &stored.via)?;
+        agree("--env", &self.env, &stored.env)?;
         agree("--seed", &self.seed, &stored.seed)?;
         agree("--only", &self.only, &stored.only)?;
         agree("--skip", &self.skip, &stored.skip)?;
         agree("--no-shrink", &self.no_shrink, &stored.no_shrink)?;
         agree("--shard", &self.shard, &stored.shard)?;
-        let is_resized = self.variants.is_some() || self.seconds.is_some();
-        let (variants, seconds) = if is_resized {
+        let (variants, seconds) = if self.is_sized() {
             (self.variants, self.seconds)
         } else {
             (stored.variants, stored.seconds)
         };
         Ok(Self { variants, seconds, ..stored })
+    }
+
+    /// Whether it says how much to do.
+    pub fn is_sized(&self) -> bool {
+        self.variants.is_some() || self.seconds.is_some()
+    }
+
+    /// Shards may differ in their time, and in how they name the device.
+    pub fn entry(&self) -> PlanEntry {
+        let Self { version, seed, variants, only, skip, no_shrink, hashes, targets, .. } = self;
+        let shares = self.shard.map_or(1, |shard| shard.count);
+        PlanEntry {
+            id: hash_of(&(version, seed, variants, only, skip, no_shrink, hashes, targets)),
+            only: only.clone(),
+            expects_variants: self.variant_limit().is_none_or(|limit| limit >= shares),
+        }
     }
 
     pub fn seed(&self) -> u64 {

@@ -1,12 +1,15 @@
 //! Tells the user how a campaign is going: with a bar on a terminal, and else in plain lines.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
+use spvfuzz_triage::Finding;
 
-use crate::report::{Finding, ShaderEntry, Status, Summary, printable};
+use super::plan::Plan;
+use crate::report::{ShaderEntry, Status, Summary};
+use crate::text::say;
 
 const BAR_STEPS: u64 = 1000;
 
@@ -14,20 +17,12 @@ pub struct Progress {
     bar: Option<ProgressBar>,
 }
 
-/// Writes a line to standard error, which may have been closed.
-pub fn say(line: &str) {
-    writeln!(std::io::stderr(), "{}", printable(line)).ok();
-}
-
 impl Progress {
     pub fn new() -> Self {
         let style = ProgressStyle::with_template("{elapsed_precise} {bar:24} {wide_msg}")
             .expect("the template is fixed");
-        Self {
-            bar: std::io::stderr()
-                .is_terminal()
-                .then(|| ProgressBar::new(BAR_STEPS).with_style(style)),
-        }
+        let has_bar = std::io::stderr().is_terminal() && !tracing::enabled!(tracing::Level::INFO);
+        Self { bar: has_bar.then(|| ProgressBar::new(BAR_STEPS).with_style(style)) }
     }
 
     pub fn has_bar(&self) -> bool {
@@ -55,18 +50,19 @@ impl Progress {
         self.say(&format!("found {}: {}", folder.display(), finding.headline()));
     }
 
-    /// `fraction` is how much of the work is done. Without a bar, a line is written if `is_due`.
-    pub fn update(&self, summary: &Summary, fraction: f64, elapsed: Duration, is_due: bool) {
+    /// Without a bar, a line is written if `is_due`.
+    pub fn update(&self, summary: &Summary, plan: &Plan, elapsed: Duration, is_due: bool) {
         let reached = summary.shaders.iter().filter(|shader| shader.was_reached()).count();
         let (files, variants, findings) =
             (summary.shaders.len(), summary.variants, summary.findings.len());
+        let waiting = summary.waiting;
         let rate = variants as f64 / elapsed.as_secs_f64().max(1.0);
         let message = format!(
-            "{reached}/{files} files, {variants} variants ({rate:.0}/s), {findings} findings"
+            "{reached}/{files} files, {variants} variants ({rate:.0}/s), {findings} findings, {waiting} alarms waiting"
         );
         match &self.bar {
             Some(bar) => {
-                bar.set_position((fraction.min(1.0) * BAR_STEPS as f64) as u64);
+                bar.set_position((fraction_done(summary, plan, elapsed).min(1.0) * BAR_STEPS as f64) as u64);
                 bar.set_message(message);
             }
             None if is_due => say(&format!("[{}s] {message}", elapsed.as_secs())),
@@ -79,37 +75,15 @@ impl Progress {
     }
 }
 
-/// The last words of a campaign or a merge.
-pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
-    let statuses = [Status::Tested, Status::CompileOnly, Status::Skipped, Status::Error];
-    let counts = statuses.map(|status| format!("{} {status}", summary.count(status))).join(", ");
-    say(&format!("\n{} variants of {} files: {counts}", summary.variants, summary.shaders.len()));
-    let shares: Vec<f64> = summary.shaders.iter().filter_map(|shader| shader.compared).collect();
-    if let Some(least) = shares.iter().copied().reduce(f64::min) {
-        let mean = shares.iter().sum::<f64>() / shares.len() as f64;
-        say(&format!(
-            "outputs compared with the reference: {:.0}% on average, {:.0}% at least",
-            mean * 100.0,
-            least * 100.0
-        ));
-    }
-    for (entry, finding) in summary.findings.iter().zip(findings) {
-        let known = if entry.known { ", known" } else { "" };
-        say(&format!("  {} (x{}{known}): {}", entry.dir, entry.count, finding.headline()));
-    }
-    if summary.engine_faults > 0 {
-        say(&format!(
-            "{} engine faults: bugs of spvfuzz-diff, not of the driver",
-            summary.engine_faults
-        ));
-    }
-    if !summary.suspects.is_empty() {
-        say(&format!("{} suspects were running when an earlier run died", summary.suspects.len()));
-    }
-    let new = summary.findings.iter().filter(|finding| finding.fails_the_run()).count();
-    let state = if summary.complete { "" } else { " so far (--resume goes on)" };
-    say(&format!(
-        "{new} new confirmed findings{state}; see {}",
-        folder.join("index.html").display()
-    ));
+fn fraction_done(summary: &Summary, plan: &Plan, elapsed: Duration) -> f64 {
+    let by_time = plan.seconds.map(|seconds| elapsed.as_secs_f64() / seconds);
+    let by_count = plan.variant_limit().map(|limit| {
+        let each = limit.max(1) as f64 / plan.shard.map_or(1, |shard| shard.count) as f64;
+        let shares = summary.shaders.iter().map(|shader| match shader.status >= Status::Skipped {
+            true => f64::from(u8::from(shader.was_reached())),
+            false => (shader.variants as f64 / each).min(1.0),
+        });
+        shares.sum::<f64>() / summary.shaders.len() as f64
+    });
+    by_time.unwrap_or(0.0).max(by_count.unwrap_or(0.0))
 }

@@ -1,23 +1,27 @@
 //! Starts or resumes a campaign, and writes its reports at the end.
 
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use spvfuzz_engine::FuzzOptions;
+use spvfuzz_harness::Setup;
+use spvfuzz_harness::worker::Launcher;
 use spvfuzz_job::tools;
+use spvfuzz_process::Stop;
+use spvfuzz_triage::{DeviceRecord, FORMAT, Rig};
 
+use super::clock::Clock;
+use super::conductor::{Conductor, Limits};
+use super::context::Context;
 use super::folder::Folder;
-use super::ledger::Ledger;
-use super::progress::{self, Progress};
+use super::known::Known;
+use super::plan::{self, Plan, VERSION};
+use super::recorder::Recorder;
 use super::schedule::Schedule;
-use super::shelf::Shelf;
-use super::{Campaign, Known, Plan};
-use crate::report::{self, DeviceRecord, FORMAT, Finding, ShaderEntry, Summary};
-use crate::rig::{Rig, Setup};
-use crate::source::Source;
+use crate::report::{self, ShaderEntry, Summary};
+use crate::source::{Corpus, Source};
+use crate::text::say;
 use crate::{builtin, files};
 
 /// How to run a campaign. Unlike its [`Plan`], this may change when it is resumed.
@@ -26,87 +30,86 @@ pub struct Settings {
     pub corpus: Vec<PathBuf>,
     pub out: Option<PathBuf>,
     pub resume: bool,
-    pub jobs: usize,
-    pub timeout: Duration,
-    pub reduce_time: Duration,
     pub known: Known,
     pub junit: Option<PathBuf>,
-    pub interrupt: Arc<AtomicBool>,
+    pub launcher: Launcher,
+    pub limits: Limits,
 }
 
-pub fn run(given: Plan, settings: &Settings) -> Result<Summary> {
-    let stored = Folder::plan_to_resume(settings.out.as_deref(), settings.resume)?;
-    let is_resumed = stored.is_some();
-    let mut plan = match stored {
+pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
+    let Settings { corpus, out, resume, known, junit, launcher, limits } = settings;
+    let (start, is_sized) = (Instant::now(), given.is_sized());
+    let stored = match Folder::plan_to_resume(out.as_deref(), resume)? {
         Some(stored) => given.resume(stored)?,
         None => given.begin(),
     };
     // Everything that can be wrong with the command is found before the folder is touched.
-    let options = fuzz_options(&plan.only, &plan.skip)?;
-    let sources = discover(&plan, settings)?;
-    let labels: Vec<String> = sources.iter().map(Source::label).collect();
-    ensure!(
-        !is_resumed || labels == plan.files,
-        "cannot resume: files were added to the corpus or taken from it"
-    );
-    plan.files = labels;
-    let setup = Setup::new(
-        &plan.devices,
-        plan.via.as_deref(),
-        settings.timeout,
-        settings.interrupt.clone(),
-    )?;
+    let options = fuzz_options(&stored.only, &stored.skip)?;
+    Folder::check_junit(junit.as_deref(), out.as_deref())?;
+    let Corpus { sources, passed_over } = discover(&stored, corpus)?;
+    let first = ["0".to_owned()];
+    let specs = if stored.devices.is_empty() { &first[..] } else { &stored.devices };
+    let setup = |spec: &String| Setup::new(spec, &stored.env, stored.via.as_deref());
+    let setups: Vec<Setup> = specs.iter().map(setup).collect::<Result<_>>()?;
+    let plan = up_to_date(&stored, &sources, &setups)?;
     tools::require_for_campaigns()?;
-    let rig = Rig::start(&setup)?;
+    let mut clock = Clock::new(start, plan.seconds);
+    let opening = Stop { deadline: clock.deadline(), ..limits.interrupt.clone() };
+    let rig = Rig::open(&setups, &launcher, limits.timeout, &opening)?;
 
-    let folder = Folder::claim(settings.out.as_deref(), settings.resume)?;
-    files::replace(&Folder::plan_path(&folder.path), files::json(&plan))?;
-    let totals = blank_summary(&plan, &rig, &folder.path);
-    let devices: Vec<String> = totals.devices.iter().map(DeviceRecord::to_string).collect();
-    progress::say(&format!(
-        "testing {} files on {}, seed {}",
-        sources.len(),
-        devices.join(" and "),
-        plan.seed()
-    ));
-    let (ledger, past) = Ledger::open(&folder.path, totals)?;
-    let schedule =
-        Schedule::new(sources.len(), plan.variant_limit(), plan.seconds.is_some(), settings.jobs);
-    let campaign = Campaign {
-        plan: &plan,
-        settings,
-        setup: &setup,
-        folder: &folder.path,
-        shelf: Shelf::new(sources.len()),
-        sources,
-        options,
-        past,
-        ledger: Mutex::new(ledger),
-        schedule: Mutex::new(schedule),
-        progress: Progress::new(),
-        start: Instant::now(),
-        usage: Mutex::new(vec![Default::default(); settings.jobs]),
-        has_failed: AtomicBool::new(false),
-    };
-    campaign.summary().0.write(&folder.path)?;
-    let ended = campaign.run(rig);
-    let (mut summary, findings) = campaign.summary();
-    summary.complete = !campaign.is_cut_short();
-    let published = publish(&summary, &findings, &folder.path, settings.junit.as_deref());
+    let folder = Folder::claim(out.as_deref(), resume)?;
+    let totals = Summary { passed_over: passed_over.len(), ..blank_summary(&plan, &rig, &folder.path) };
+    let devices = Vec::from_iter(totals.devices.iter().map(DeviceRecord::to_string)).join(" and ");
+    say(&format!("testing {} files on {devices}, seed {}", sources.len(), plan.seed()));
+    passed_over.iter().for_each(|path| tracing::info!("passed over {}", path.display()));
+    let save_plan = |plan| files::replace(&Folder::plan_path(&folder.path), files::json(plan));
+    // The old hashes stay until the journal has the changes.
+    save_plan(&Plan { hashes: stored.hashes.clone(), ..plan.clone() })?;
+    let (has_hardware, groups) = (rig.has_hardware(), Default::default());
+    let context = Context { plan: plan.clone(), folder: folder.path.clone(), sources, options, has_hardware, groups };
+    let mut recorder = Recorder::open(context, totals, known)?;
+    for (file, _) in stored.hashes.iter().zip(&plan.hashes).enumerate().filter(|(_, (old, new))| old != new) {
+        recorder.changed(file)?;
+    }
+    save_plan(&plan)?;
+    recorder.summary().0.write(&folder.path)?;
+
+    let mut files = plan.files.len();
+    let is_changed = !stored.hashes.is_empty() && stored.hashes != plan.hashes;
+    if recorder.past().is_out_of_time && !recorder.waiting().is_empty() && !is_sized && !is_changed {
+        say("finishing the alarms that the time left waiting; give --time to hunt for more");
+        (files, clock) = (0, Clock::new(start, None));
+    }
+    // With a time limit every file takes turns, so that each is reached early.
+    let window = if plan.seconds.is_some() { files } else { limits.jobs * 2 };
+    let schedule = Schedule::new(files, plan.variant_limit(), window);
+    let ended = Conductor::new(&mut recorder, limits, &mut clock, schedule).run(&rig);
+    let (mut summary, findings) = recorder.finish();
+    summary.complete = !clock.is_cut_short && ended.is_ok();
+    let published = report::publish(&summary, &findings, &folder.path, junit.as_deref());
     ended.and(published).map(|()| summary)
 }
 
-/// Writes the reports, and says what they hold.
-pub(super) fn publish(
-    summary: &Summary,
-    findings: &[Finding],
-    folder: &Path,
-    junit: Option<&Path>,
-) -> Result<()> {
-    progress::conclude(summary, findings, folder);
-    summary.write(folder)?;
-    files::replace(&folder.join("index.html"), report::page(summary, findings, folder)?)?;
-    junit.map_or(Ok(()), |path| files::write(path, report::junit(summary, findings)?))
+/// The plan with the files and targets as they are now. What a new plan leaves empty may be anything.
+fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Plan> {
+    let target = |setup: &Setup| plan::hash_of(&(&setup.env, setup.via.as_ref().map(|via| &via.command)));
+    let plan = Plan {
+        format: plan::FORMAT,
+        version: Some(VERSION.to_owned()),
+        files: sources.iter().map(Source::label).collect(),
+        hashes: sources.iter().map(Source::hash).collect(),
+        targets: setups.iter().map(target).collect(),
+        ..stored.clone()
+    };
+    ensure!(
+        stored.files.is_empty() || stored.files == plan.files,
+        "cannot resume: files were added to the corpus or taken from it"
+    );
+    ensure!(stored.targets.is_empty() || stored.targets == plan.targets, "cannot resume: a target file has changed");
+    if let Some(version) = stored.version.as_ref().filter(|&version| version != VERSION) {
+        say(&format!("note: spvfuzz-diff {version} began this campaign, and may have made other variants"));
+    }
+    Ok(plan)
 }
 
 /// These kinds, and the built-in corpus for donors.
@@ -119,34 +122,30 @@ pub fn fuzz_options(only: &[String], skip: &[String]) -> Result<FuzzOptions> {
     Ok(if only.is_empty() { options } else { options.only(only)? })
 }
 
-fn discover(plan: &Plan, settings: &Settings) -> Result<Vec<Source>> {
-    let stored = || plan.corpus.iter().map(PathBuf::from).collect();
-    let paths: Vec<PathBuf> =
-        if settings.corpus.is_empty() { stored() } else { settings.corpus.clone() };
-    let mut sources = Source::discover(&paths);
+fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
+    let paths = if given.is_empty() { plan.corpus.iter().map(PathBuf::from).collect() } else { given };
+    let mut corpus = Corpus::discover(&paths)?;
     // Results that lie within the corpus are not part of it, unless the user points into them.
-    let is_result = |source: &Source| {
-        let path = source.path();
-        let mut folders = path
-            .ancestors()
-            .skip(1)
-            .take_while(|folder| !paths.iter().any(|given| given.starts_with(folder)));
-        folders.any(|folder| Folder::plan_path(folder).exists())
+    let is_result = |path: &Path| {
+        let folders = path.ancestors().skip(1);
+        let mut within = folders.take_while(|folder| !paths.iter().any(|given| given.starts_with(folder)));
+        within.any(|folder| Folder::plan_path(folder).exists())
     };
-    sources.retain(|source| !is_result(source));
+    corpus.sources.retain(|source| !is_result(&source.path()));
+    corpus.passed_over.retain(|path| !is_result(path));
     ensure!(
-        !sources.is_empty(),
+        !corpus.sources.is_empty(),
         "nothing to test: no .amber, .spv, .spvasm, .comp or .frag file in {}",
         plan.corpus.join(", ")
     );
-    if let [Source::Unreadable(error)] = &sources[..] {
+    if let [Source::Unreadable(error)] = &corpus.sources[..] {
         anyhow::bail!("{error}");
     }
-    Ok(sources)
+    Ok(corpus)
 }
 
 /// What the journal does not hold is taken over from an earlier run's last summary.
-fn blank_summary(plan: &Plan, rig: &Rig<'_>, folder: &Path) -> Summary {
+fn blank_summary(plan: &Plan, rig: &Rig, folder: &Path) -> Summary {
     let Summary { cpu_seconds, memory_replacements, kinds, .. } =
         Summary::read(folder).unwrap_or_default();
     Summary {
@@ -155,7 +154,8 @@ fn blank_summary(plan: &Plan, rig: &Rig<'_>, folder: &Path) -> Summary {
         cpu_seconds,
         memory_replacements,
         kinds,
-        devices: (0..rig.setup.devices.len()).map(|device| rig.info(device).into()).collect(),
+        devices: rig.targets().map(|target| rig.record(target)).collect(),
+        plan: Some(plan.entry()),
         via: plan.via.clone(),
         shards: plan.shard.iter().map(ToString::to_string).collect(),
         shaders: plan.files.iter().cloned().map(ShaderEntry::not_reached).collect(),

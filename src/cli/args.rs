@@ -4,12 +4,13 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, value_parser};
+use clap::{ArgAction, Args, Parser, Subcommand, value_parser};
+use spvfuzz_harness::{Environment, parse_variable};
 
 use crate::campaign::Shard;
 
 const DEVICE_HELP: &str =
-    "An index, part of a name, a driver's ICD .json, or `reference` [default: 0]";
+    "An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: 0]";
 
 /// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders on Vulkan
 #[derive(Parser)]
@@ -22,6 +23,9 @@ pub struct Cli {
     pub campaign: CampaignArgs,
     #[command(subcommand)]
     pub command: Option<Command>,
+    /// Say what it is doing, and pass the driver's own output through; twice for every step
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
 }
 
 #[derive(Subcommand)]
@@ -62,9 +66,11 @@ pub enum Command {
 pub struct CampaignArgs {
     /// Files and folders of .amber, .spv, .spvasm, .comp and .frag [default: the built-in corpus]
     pub corpus: Vec<PathBuf>,
-    /// An index, part of a name, a driver's ICD .json, or `reference`; may repeat [default: 0]
+    /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference`; may repeat [default: 0]
     #[arg(long, value_name = "D")]
     pub device: Vec<String>,
+    #[command(flatten)]
+    pub env: EnvArgs,
     /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -74,13 +80,13 @@ pub struct CampaignArgs {
     /// Variants of each shader [default: 100, or no limit with --time]
     #[arg(long, value_name = "N")]
     pub variants: Option<u64>,
-    /// Start no variant after this long, such as 90s or 8h
+    /// End within 5 s of this, such as 90s or 8h
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
-    /// Threads, each with a worker for each device [default: one for each core]
+    /// Tests to run at a time [default: one for each core]
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=1024))]
     pub jobs: Option<u16>,
-    /// How long compiling and running one variant may take
+    /// The CPU time, or the time without progress, that makes a variant a hang
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10s")]
     pub timeout: Duration,
     #[command(flatten)]
@@ -122,6 +128,22 @@ pub struct ReportArgs {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
+    /// Exit with 2 unless all that was asked for was done
+    #[arg(long)]
+    pub strict: bool,
+}
+
+#[derive(Args)]
+pub struct EnvArgs {
+    /// A variable for the driver, its worker and --via; may repeat
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
+    env: Vec<(String, String)>,
+}
+
+impl EnvArgs {
+    pub fn variables(&self) -> Environment {
+        self.env.iter().cloned().collect()
+    }
 }
 
 #[derive(Args)]
@@ -130,6 +152,8 @@ pub struct ExecArgs {
     pub files: Vec<PathBuf>,
     #[arg(long, value_name = "D", help = DEVICE_HELP)]
     pub device: Option<String>,
+    #[command(flatten)]
+    pub env: EnvArgs,
     /// A SPIR-V to SPIR-V compiler to run on each shader first
     #[arg(long, value_name = "'CMD {in} {out}'")]
     pub via: Option<String>,
@@ -212,9 +236,11 @@ pub struct ShrinkArgs {
 pub struct CheckArgs {
     /// A finding's folder
     pub finding: PathBuf,
-    /// An index, part of a name, a driver's ICD .json, or `reference` [default: the finding's, or 0]
+    /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: the finding's, or 0]
     #[arg(long, value_name = "D")]
     pub device: Option<String>,
+    #[command(flatten)]
+    pub env: EnvArgs,
     /// The compiler to run before the device [default: the command that the finding records]
     #[arg(long, value_name = "'CMD {in} {out}'")]
     pub via: Option<String>,

@@ -4,18 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use spvfuzz_harness::{Setup, worker};
 use spvfuzz_ir::{Module, Op};
-use spvfuzz_job::expect;
-use spvfuzz_job::{Job, Shader};
+use spvfuzz_job::{Job, Shader, expect};
+use spvfuzz_process::Stop;
+use spvfuzz_triage::{Case, Finding, Halt, Kind, Oracle, Outcome, Rig, Route, Symptom};
 
-use super::Exit;
 use super::args::CheckArgs;
-use crate::campaign::say;
+use super::exit::{self, Exit};
+use super::targets;
 use crate::files;
-use crate::report::Finding;
-use crate::rig::{Case, Choice, Halt, Manner, Oracle, Outcome, Rig, Setup, Symptom};
+use crate::report::read_finding;
 use crate::source::Source;
-use crate::triage::Kind;
+use crate::text::say;
 
 pub fn check(args: &CheckArgs) -> Result<Exit> {
     let folder = if args.finding.is_file() {
@@ -23,22 +24,10 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     } else {
         &args.finding
     };
-    let finding = Finding::read(folder)?;
-    let own_device = || Some(finding.device.name.clone()).filter(|name| Choice::find(name).is_ok());
-    let device = args.device.clone().or_else(own_device);
-    let recorded =
-        Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(Duration::from_secs(10));
-    let mut setup = Setup::new(
-        device.as_slice(),
-        args.via.as_deref(),
-        args.timeout.unwrap_or(recorded),
-        super::interrupt_flag()?,
-    )?;
-    if let (None, Some(via)) = (&setup.via, &finding.via) {
-        say(&format!("running the finding's --via: {}", via.command));
-        setup.via = Some(via.clone());
-    }
-    let mut rig = Rig::start(&setup)?;
+    let (finding, stop) = (read_finding(folder)?, exit::interrupt_to(Exit::CannotTell)?);
+    let recorded = Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(Duration::from_secs(10));
+    let setup = setup_for(&finding, args, &stop)?;
+    let mut rig = Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
     let job = Source::File(folder.join("repro.amber")).load(rig.info(0), 0)?;
     let shader = shader_under_test(&job, &finding, folder);
     let case = Case {
@@ -65,6 +54,28 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     Ok(Exit::Clean)
 }
 
+/// The arguments go before a target file, and that before what the finding records.
+fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> {
+    let name = &finding.device.name;
+    let mut setup = Setup::new(args.device.as_ref().unwrap_or(name), &args.env.variables(), args.via.as_deref())?;
+    for (key, value) in &finding.device.env {
+        setup.env.entry(key.clone()).or_insert_with(|| {
+            say(&format!("setting the finding's {key}={value}"));
+            value.clone()
+        });
+    }
+    if let (None, Some(via)) = (&setup.via, &finding.via) {
+        say(&format!("running the finding's --via in {}: {}", via.directory, via.command));
+        setup.via = Some(via.clone());
+    }
+    let launcher = worker::Launcher { env: setup.env.clone(), ..targets::launcher()? };
+    if args.device.is_none() && name != "reference" && worker::find_device(&launcher, name, stop).is_err() {
+        say(&format!("warning: {name} is not here, so device 0 stands in"));
+        setup.device = "0".to_owned();
+    }
+    Ok(setup)
+}
+
 /// By its opcodes, since the script may have renamed it and renumbered its ids, and else by its name.
 fn shader_under_test(job: &Job, finding: &Finding, folder: &Path) -> Option<usize> {
     let opcodes =
@@ -77,32 +88,28 @@ fn shader_under_test(job: &Job, finding: &Finding, folder: &Path) -> Option<usiz
 }
 
 /// Where the reference cannot judge the case, its `EXPECT` lines do.
-fn failure(case: &Case, oracle: &Oracle, rig: &mut Rig<'_>) -> Result<Option<(Kind, String)>> {
-    let describe = |symptom: &Symptom| Some((Kind::of(symptom), symptom.to_string()));
-    match rig
-        .run(
-            case,
-            oracle,
-            Manner { timeout: Some(rig.setup.patient_timeout()), ..Manner::default() },
-        )
-        .map_err(Halt::into_error)?
-    {
-        Ok(outputs) if matches!(oracle, Oracle::Baseline(_)) => {
-            Ok(expect::check(&case.job, &outputs[0])
-                .first()
-                .map(|failed| (Kind::Mismatch, failed.message.clone())))
-        }
-        Ok(outputs) => {
-            let pairs = oracle
-                .judgements()
-                .iter()
-                .zip(&outputs)
-                .flat_map(|(judged, actual)| judged.outputs.iter().zip(actual));
-            let mut wrong = pairs.flat_map(|(expected, actual)| expected.mismatches(actual));
-            Ok(wrong.next().map(|first| (Kind::Mismatch, format!("wrong output {first}"))))
-        }
-        Err(Outcome::Alarm(alarm)) => Ok(describe(&alarm.symptom)),
-        Err(Outcome::Skipped(reason) | Outcome::Invalid(reason)) => bail!("{reason}"),
-        Err(Outcome::Pass) => Ok(None),
+fn failure(case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<Option<(Kind, String)>> {
+    let (route, limit) = (Route::to(0), rig.patient());
+    let outcome = match oracle {
+        Oracle::Baseline(_) => match rig.outputs_within(case, route, limit) {
+            Ok(outputs) => {
+                let failed = expect::check(&case.job, &outputs[0]);
+                return Ok(failed.first().map(|failed| (Kind::Mismatch, failed.message.clone())));
+            }
+            Err(failure) => Outcome::of(failure),
+        },
+        _ => rig.test_within(case, oracle, route, limit),
+    };
+    let symptom = match outcome.map_err(Halt::into_error)? {
+        Outcome::Pass => return Ok(None),
+        Outcome::Skipped(reason) | Outcome::Invalid(reason) => bail!("{reason}"),
+        Outcome::Alarm(alarm) => alarm.symptom,
+    };
+    let mut what = symptom.to_string();
+    if let Symptom::Mismatch { input, outputs } = &symptom {
+        let pairs = oracle.judgements()[*input].outputs.iter().zip(outputs);
+        let mut wrong = pairs.flat_map(|(expected, actual)| expected.mismatches(actual));
+        what.extend(wrong.next().map(|first| format!(" {first}")));
     }
+    Ok(Some((Kind::of(&symptom), what)))
 }

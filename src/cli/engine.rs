@@ -1,5 +1,6 @@
 //! `fuzz`, `replay` and `shrink`, which need no device.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,10 +9,10 @@ use rayon::prelude::*;
 use spvfuzz_engine::{Error, FuzzOptions, Interest, Log, Shader, Variant};
 use spvfuzz_job::tools;
 
-use super::Exit;
 use super::args::{FuzzArgs, LogArgs, ReplayArgs, ShrinkArgs};
-use crate::campaign::{self, say};
-use crate::files;
+use super::exit::{self, Exit};
+use crate::text::say;
+use crate::{campaign, files};
 
 pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
     let shader = read_valid_shader(&args.input)?;
@@ -28,6 +29,13 @@ pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
             .facts(&files::read_text(&facts)?)
             .with_context(|| facts.display().to_string())?;
     }
+    let numbered = |number: u64| args.output.join(format!("variant-{number:04}.spv"));
+    let spare = |path: PathBuf| {
+        let is_input = [log_beside(&path), path].iter().any(|own| is_same_file(own, &args.input));
+        ensure!(!is_input, "a variant would overwrite {}: give another -o", args.input.display());
+        Ok(())
+    };
+    args.variants.map_or_else(|| spare(args.output.clone()), |count| (0..count).map(numbered).try_for_each(spare))?;
     let seed = args.seed.unwrap_or_else(campaign::random_seed);
     let make = |options: &FuzzOptions, seed: u64, path: &Path| {
         let variant = shader
@@ -43,10 +51,9 @@ pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
         )),
         Some(count) => {
             files::create_folder(&args.output)?;
-            let path = |number: u64| args.output.join(format!("variant-{number:04}.spv"));
             (0..count)
                 .into_par_iter()
-                .try_for_each(|n| make(&options, seed.wrapping_add(n), &path(n)).map(drop))?;
+                .try_for_each(|n| make(&options, seed.wrapping_add(n), &numbered(n)).map(drop))?;
             say(&format!("{}: {count} variants, from seed {seed}", args.output.display()));
         }
     }
@@ -74,7 +81,7 @@ pub fn shrink(args: &ShrinkArgs) -> Result<Exit> {
         "the shrunk log would overwrite {}: give another -o",
         log_path.display()
     );
-    let interrupt = super::interrupt_flag()?;
+    let interrupt = exit::interrupt()?;
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let candidate_path = folder.path().join("candidate.spv");
     let (mut runs, mut failure) = (0, None);
@@ -83,7 +90,7 @@ pub fn shrink(args: &ShrinkArgs) -> Result<Exit> {
         let passed = write_variant(candidate, &candidate_path, None)
             .and_then(|()| run_test(args, &candidate_path));
         match passed.map_err(|error| failure = Some(error)) {
-            Ok(passed) if !interrupt.load(std::sync::atomic::Ordering::Relaxed) => passed.into(),
+            Ok(passed) if !interrupt.is_raised() => passed.into(),
             _ => Interest::Stop,
         }
     };
@@ -103,7 +110,7 @@ pub fn shrink(args: &ShrinkArgs) -> Result<Exit> {
         ));
     }
     ensure!(
-        !interrupt.load(std::sync::atomic::Ordering::Relaxed),
+        !interrupt.is_raised(),
         "interrupted before the log was minimal"
     );
     failure.map_or(Ok(Exit::Clean), Err)
@@ -159,9 +166,8 @@ fn log_beside(module: &Path) -> PathBuf {
 }
 
 fn is_same_file(first: &Path, second: &Path) -> bool {
-    first
-        .canonicalize()
-        .is_ok_and(|first| second.canonicalize().is_ok_and(|second| first == second))
+    let identity = |path: &Path| path.metadata().ok().map(|own| (own.dev(), own.ino()));
+    identity(first).is_some_and(|own| Some(own) == identity(second))
 }
 
 /// Writes a variant, and its log unless that would overwrite `spared`.

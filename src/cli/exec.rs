@@ -1,21 +1,20 @@
 //! `exec` and `job`: files as they are written.
 
 use std::path::Path;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use spvfuzz_job::Job;
-use spvfuzz_job::Outputs;
-use spvfuzz_job::{amber, expect, picture};
+use spvfuzz_harness::{Environment, Mode, Setup, Target, Test};
+use spvfuzz_job::{Job, Outputs, amber, expect, picture};
+use spvfuzz_process::Stop;
+use spvfuzz_triage::{Alarm, Culprit, Halt, Outcome};
 
 use super::args::{ExecArgs, JobArgs};
-use super::{Exit, print};
-use crate::campaign::say;
+use super::exit::{self, Exit, print};
+use super::targets;
 use crate::files;
-use crate::report::printable;
-use crate::rig::{Case, Halt, Manner, Oracle, Outcome, Rig, Setup};
-use crate::source::Source;
+use crate::source::{Corpus, Source};
+use crate::text::{printable, say};
 
 /// What running one file came to. All but a pass come with what to say.
 enum Run {
@@ -25,24 +24,22 @@ enum Run {
 }
 
 pub fn exec(args: &ExecArgs) -> Result<Exit> {
-    let sources = Source::discover(&args.files);
+    let sources = Corpus::discover(&args.files)?.sources;
     ensure!(
         !sources.is_empty(),
         "nothing to run: no .amber, .spv, .spvasm, .comp or .frag file was found"
     );
-    let setup = Setup::new(
-        args.device.as_slice(),
-        args.via.as_deref(),
-        args.timeout,
-        super::interrupt_flag()?,
-    )?;
-    let mut rig = Rig::start(&setup)?;
+    let setup = Setup::new(args.device.as_deref().unwrap_or("0"), &args.env.variables(), args.via.as_deref())?;
+    let stop = exit::interrupt_to(Exit::Unable)?;
+    let mut target = targets::open(&setup, args.timeout, &stop)?;
     let (mut passed, mut failed, mut refused) = (0, 0, 0);
     for source in &sources {
         let label = source.label();
-        let run = match source.load(rig.info(0), 0) {
+        let run = match source.load(target.info(), 0) {
             Ok(job) => {
-                run(job, source, args.images.as_deref(), &mut rig).map_err(Halt::into_error)?
+                let job = job.with_only_input(0);
+                let test = Test { timeout: args.timeout, stop: stop.clone(), ..Test::new(&job, Mode::Run) };
+                run(&test, source, args.images.as_deref(), &mut *target).map_err(Halt::into_error)?
             }
             Err(error) => Run::Refused(error.to_string()),
         };
@@ -74,37 +71,25 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
     })
 }
 
-fn run(
-    mut job: Job,
-    source: &Source,
-    images: Option<&Path>,
-    rig: &mut Rig<'_>,
-) -> Result<Run, Halt> {
+fn run(test: &Test<'_>, source: &Source, images: Option<&Path>, target: &mut dyn Target) -> Result<Run, Halt> {
     let label = source.label();
-    if let Some(via) = &rig.setup.via {
-        for shader in job.shaders.iter_mut().filter(|shader| !shader.generated) {
-            match via.compile(&shader.words, rig.setup.timeout, &rig.setup.interrupt)? {
-                Ok(words) => shader.words = words.into(),
-                Err(symptom) => return Ok(Run::Failed(vec![format!("{label}: --via: {symptom}")])),
-            }
+    let outputs = match target.test(test) {
+        Ok(output) => output.into_values().swap_remove(0),
+        Err(failure) => {
+            return Ok(match Outcome::of(failure)? {
+                Outcome::Skipped(reason) | Outcome::Invalid(reason) => Run::Refused(format!("{label}: {reason}")),
+                Outcome::Alarm(Alarm { symptom, culprit }) => {
+                    let culprit = if culprit == Culprit::Via { "--via: " } else { "" };
+                    Run::Failed(vec![format!("{label}: {culprit}{symptom}")])
+                }
+                Outcome::Pass => Run::Passed,
+            });
         }
-    }
-    let case = Case { job: job.with_only_input(0), shader: 0 };
-    let manner = Manner { without_via: true, ..Manner::default() };
-    let outputs = match rig.run(&case, &Oracle::Baseline(Vec::new()), manner)? {
-        Ok(mut outputs) => outputs.swap_remove(0),
-        Err(Outcome::Skipped(reason) | Outcome::Invalid(reason)) => {
-            return Ok(Run::Refused(format!("{label}: {reason}")));
-        }
-        Err(Outcome::Alarm(alarm)) => {
-            return Ok(Run::Failed(vec![format!("{label}: {}", alarm.symptom)]));
-        }
-        Err(Outcome::Pass) => return Ok(Run::Passed),
     };
     if let Some(folder) = images {
-        save_images(&case.job, &outputs, folder, &source.path())?;
+        save_images(test.job, &outputs, folder, &source.path())?;
     }
-    let failed = expect::check(&case.job, &outputs);
+    let failed = expect::check(test.job, &outputs);
     let messages = failed.iter().map(|each| format!("{label}:{}: {}", each.line, each.message));
     Ok(if failed.is_empty() { Run::Passed } else { Run::Failed(messages.collect()) })
 }
@@ -125,13 +110,9 @@ fn save_images(job: &Job, outputs: &Outputs, folder: &Path, file: &Path) -> Resu
 }
 
 pub fn write_job(args: &JobArgs) -> Result<Exit> {
-    let setup = Setup::new(
-        std::slice::from_ref(&args.device),
-        None,
-        Duration::from_secs(60),
-        Arc::default(),
-    )?;
-    let job = Source::File(args.file.clone()).load(Rig::start(&setup)?.info(0), args.seed)?;
+    let setup = Setup::new(&args.device, &Environment::new(), None)?;
+    let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
+    let job = Source::File(args.file.clone()).load(target.info(), args.seed)?;
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;
     args.output
         .as_ref()

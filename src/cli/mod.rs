@@ -4,35 +4,27 @@ mod args;
 mod check;
 mod engine;
 mod exec;
+mod exit;
+mod targets;
 
-use std::io::Write;
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
 use spvfuzz_harness::worker;
+use tracing::Level;
 
-use crate::campaign::{self, Known, Plan, Settings, say};
-use crate::report::{Status, Summary};
-use crate::rig;
+use crate::campaign::{self, Known, Limits, Plan, Settings};
+use crate::report::{self, Status, Summary};
+use crate::text::say;
 use args::{CampaignArgs, Cli, Command, ReportArgs};
-
-/// How a command ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Exit {
-    Clean = 0,
-    /// A confirmed finding or a failed expectation.
-    Found = 1,
-    Unable = 2,
-    /// What `git bisect run` takes as "skip".
-    CannotTell = 125,
-}
+use exit::{Exit, print};
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
+    if cli.verbose > 0 {
+        start_logging(cli.verbose);
+    }
     let on_error = if matches!(cli.command, Some(Command::Check(_))) {
         Exit::CannotTell
     } else {
@@ -51,7 +43,7 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::check(&args),
         Some(Command::Merge { folders, out, report }) => known(&report)
             .and_then(|known| campaign::merge(&folders, &out, &known, report.junit.as_deref()))
-            .map(|s| exit_for(&s)),
+            .map(|s| exit_for(&s, &report)),
         Some(Command::Completions { shell }) => print(&completions(shell)),
     };
     let exit = result.unwrap_or_else(|error| {
@@ -68,25 +60,11 @@ fn completions(shell: clap_complete::Shell) -> String {
     String::from_utf8_lossy(&script).replace("spvfuzz__subcmd__diff", "spvfuzz__diff")
 }
 
-/// Writes to standard output. A reader that has gone, as `head` does, is no error.
-fn print(text: &str) -> Result<Exit> {
-    match std::io::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(Exit::Clean),
-    }
-}
-
-/// A flag that Ctrl-C or SIGTERM sets. A second one ends the process at once.
-fn interrupt_flag() -> Result<Arc<AtomicBool>> {
-    let flag = Arc::new(AtomicBool::new(false));
-    signal_hook::flag::register_conditional_default(SIGINT, flag.clone())?;
-    for signal in [SIGINT, SIGTERM] {
-        signal_hook::flag::register(signal, flag.clone())?;
-    }
-    spvfuzz_reference::give_up_on(flag.clone());
-    // With a handler, a write past the limit on file size fails like any other.
-    signal_hook::flag::register(SIGXFSZ, Arc::default())?;
-    Ok(flag)
+/// Escape sequences in what a driver prints are made harmless by the subscriber.
+fn start_logging(verbosity: u8) {
+    let level = if verbosity > 1 { Level::DEBUG } else { Level::INFO };
+    let format = tracing_subscriber::fmt().with_target(false).with_timer(tracing_subscriber::fmt::time::uptime());
+    format.with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
 }
 
 fn known(args: &ReportArgs) -> Result<Known> {
@@ -98,6 +76,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         corpus: args.corpus.iter().map(|path| path.display().to_string()).collect(),
         devices: args.device,
         via: args.via,
+        env: args.env.variables(),
         seed: args.seed,
         variants: args.variants,
         seconds: args.time.map(|time| time.as_secs_f64()),
@@ -107,25 +86,30 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         shard: args.shard,
         ..Plan::default()
     };
+    let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+    let limits = Limits {
+        jobs: args.jobs.map_or_else(cores, usize::from),
+        timeout: args.timeout,
+        reduce_time: args.reduce_time,
+        interrupt: exit::interrupt()?,
+    };
     let settings = Settings {
         corpus: args.corpus,
         out: args.out,
         resume: args.resume,
-        jobs: args.jobs.map_or_else(
-            || std::thread::available_parallelism().map_or(1, usize::from),
-            usize::from,
-        ),
-        timeout: args.timeout,
-        reduce_time: args.reduce_time,
         known: known(&args.report)?,
-        junit: args.report.junit,
-        interrupt: interrupt_flag()?,
+        junit: args.report.junit.clone(),
+        launcher: targets::launcher()?,
+        limits,
     };
-    Ok(exit_for(&campaign::run(plan, &settings)?))
+    Ok(exit_for(&campaign::run(plan, settings)?, &args.report))
 }
 
-fn exit_for(summary: &Summary) -> Exit {
-    if summary.findings.iter().any(|finding| finding.fails_the_run()) {
+fn exit_for(summary: &Summary, args: &ReportArgs) -> Exit {
+    if args.strict && !report::shortfalls(summary).is_empty() {
+        say("error: --strict: not all that was asked for was done");
+        Exit::Unable
+    } else if summary.new_findings() > 0 {
         Exit::Found
     } else if summary.count(Status::Tested) + summary.count(Status::CompileOnly) == 0 {
         say("error: nothing could be tested");
@@ -136,7 +120,7 @@ fn exit_for(summary: &Summary) -> Exit {
 }
 
 fn list_devices() -> Result<Exit> {
-    let devices = worker::list_devices(&rig::launcher()?, None);
+    let devices = worker::list_devices(&targets::launcher()?, None);
     let lines = devices
         .iter()
         .flatten()

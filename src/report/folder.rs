@@ -1,43 +1,32 @@
 //! The files of a finding's folder.
 
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
 use similar::TextDiff;
 use spvfuzz_engine::Variant;
 use spvfuzz_ir::bytes_from_words;
-use spvfuzz_job::Outputs;
 use spvfuzz_job::{amber, tools};
+use spvfuzz_triage::{Case, Evidence, FORMAT, Finding};
 
-use super::{Finding, markdown, pictures, repro};
+use super::{markdown, pictures, repro};
 use crate::files::{self, Contents};
-use crate::rig::{Alarm, Case, Oracle, Symptom};
 
+/// After this long the diff is made coarser. It has to fit in the last seconds of a campaign.
+const DIFF_TIME: Duration = Duration::from_millis(300);
+const FINDING_FILE: &str = "finding.json";
 pub(super) const DIFF_FILE: &str = "variant.diff";
 pub(super) const LISTING_FILE: &str = "reduced.spvasm";
 
-/// The shaders and results behind a finding.
-pub struct Evidence {
-    pub original: Case,
-    pub variant: Variant,
-    /// The original's job with the variant in it.
-    pub shrunk: Witness,
-    pub reduced: Witness,
+pub fn read_finding(folder: &Path) -> Result<Finding> {
+    files::read_json(&folder.join(FINDING_FILE), FORMAT)
 }
 
-/// A failing case, what it should give, and for a mismatch what it gave.
-pub struct Witness {
-    pub case: Case,
-    pub oracle: Oracle,
-    pub actual: Option<Outputs>,
-}
-
-impl Witness {
-    pub fn new(case: Case, oracle: Oracle, alarm: &Alarm) -> Self {
-        let actual = if let Symptom::Mismatch { outputs, .. } = &alarm.symptom {
-            Some(outputs.clone())
-        } else {
-            None
-        };
-        Self { case, oracle, actual }
-    }
+pub fn publish_finding(folder: &Path, finding: &Finding, mut contents: Contents) -> Result<()> {
+    contents.retain(|(name, _)| name != FINDING_FILE);
+    contents.push((FINDING_FILE.to_owned(), files::json(finding).into()));
+    files::publish_folder(folder, &contents)
 }
 
 /// What it takes to make a variant again and to run it.
@@ -57,9 +46,9 @@ fn listing(words: &[u32]) -> String {
         .unwrap_or_else(|error| format!("; It could not be disassembled: {error}\n"))
 }
 
-impl Evidence {
-    pub fn files(&self, finding: &Finding) -> Contents {
-        let (before, after) = (listing(self.original.words()), listing(self.variant.words()));
+/// All but `finding.json`, which waits for the finding's id.
+pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
+        let (before, after) = (listing(evidence.original.words()), listing(evidence.variant.words()));
         let code = |text: &str| {
             text.lines()
                 .filter(|line| !line.starts_with(';'))
@@ -68,25 +57,23 @@ impl Evidence {
         };
         let (before, after) = (code(&before), code(&after));
         let diff = TextDiff::configure()
-            .timeout(std::time::Duration::from_secs(2))
+            .timeout(DIFF_TIME)
             .diff_lines(&before, &after);
         let diff = diff.unified_diff().header("original.spv", "variant.spv").to_string();
-        let reduced = listing(self.reduced.case.words());
-        let script = repro::script(&self.reduced, finding).unwrap_or_else(|error| {
+        let reduced = listing(evidence.reduced.case.words());
+        let script = repro::script(&evidence.reduced, finding).unwrap_or_else(|error| {
             format!("#!amber\n# This job cannot be written as AmberScript: {error}\n")
         });
-        let report = markdown::report(finding, self.variant.log(), &diff, &reduced);
+        let report = markdown::report(finding, evidence.variant.log(), &diff, &reduced);
         let texts = [
-            ("finding.json", files::json(finding)),
             ("repro.amber", script),
             ("report.md", report),
             (DIFF_FILE, diff),
             (LISTING_FILE, reduced),
         ];
-        let mut contents = variant_files(&self.original, &self.variant);
-        contents.push(("reduced.spv".to_owned(), bytes_from_words(self.reduced.case.words())));
+        let mut contents = variant_files(&evidence.original, &evidence.variant);
+        contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
         contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
-        contents.extend(pictures::pictures(&self.shrunk).unwrap_or_default());
-        contents
-    }
+        contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());
+    contents
 }

@@ -2,8 +2,10 @@
 
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use spvfuzz_triage::Finding;
 
-use super::{Finding, Status, Summary};
+use super::summary::{Status, Summary};
+use crate::text::printable;
 
 pub fn junit(summary: &Summary, findings: &[Finding]) -> Result<String> {
     let mut shaders = TestSuite::new("shaders");
@@ -41,5 +43,5 @@ pub fn junit(summary: &Summary, findings: &[Finding]) -> Result<String> {
     }
     let mut report = Report::new("spvfuzz-diff");
     report.add_test_suites([shaders, found]);
-    Ok(report.to_string()?)
+    Ok(printable(&report.to_string()?))
 }

@@ -1,9 +1,9 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
 use spvfuzz_engine::Log;
+use spvfuzz_triage::{Culprit, Finding};
 
-use super::{Finding, excerpt, printable};
-use crate::rig::Culprit;
+use crate::text::{excerpt, printable};
 
 const MAX_STEPS: usize = 30;
 const MAX_CODE_LINES: usize = 250;
@@ -60,9 +60,12 @@ pub fn report(finding: &Finding, log: &Log, diff: &str, reduced: &str) -> String
 fn commands(finding: &Finding) -> String {
     let quote = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
     let check = format!("spvfuzz-diff check . --device {}", quote(&finding.device.name));
+    let env = finding.device.env.iter().map(|(key, value)| format!("{key}={} ", quote(value)));
+    let env: String = env.collect();
     match &finding.via {
-        Some(via) => format!("{check} --via {}", quote(&via.command)),
-        None => format!("{check}\namber repro.amber    # or: spvfuzz-diff exec repro.amber"),
+        // `check` runs the stored command in the folder that its paths are relative to.
+        Some(via) => format!("{check}    # runs {:?} in {:?}", via.command, via.directory),
+        None => format!("{check}\n{env}amber repro.amber    # or: spvfuzz-diff exec repro.amber"),
     }
 }
 

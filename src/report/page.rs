@@ -4,11 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use askama::Template;
+use spvfuzz_triage::Finding;
 
 use super::folder::{DIFF_FILE, LISTING_FILE};
-use super::summary::FindingEntry;
-use super::{Finding, ShaderEntry, Status, Summary, excerpt, pictures};
+use super::summary::{FindingEntry, ShaderEntry, Status, Summary};
+use super::{closing, pictures};
 use crate::files;
+use crate::text::excerpt;
 
 const MAX_CODE_LINES: usize = 400;
 
@@ -17,6 +19,7 @@ const MAX_CODE_LINES: usize = 400;
 struct Page<'a> {
     summary: &'a Summary,
     new_findings: usize,
+    shortfalls: Vec<closing::Shortfall>,
     tested: usize,
     cards: Vec<Card<'a>>,
     /// Those that were not tested in full come first.
@@ -38,7 +41,8 @@ pub fn page(summary: &Summary, findings: &[Finding], folder: &Path) -> Result<St
     shaders.sort_by_key(|shader| std::cmp::Reverse((shader.status, shader.note.is_some())));
     let page = Page {
         summary,
-        new_findings: summary.findings.iter().filter(|finding| finding.fails_the_run()).count(),
+        new_findings: summary.new_findings(),
+        shortfalls: closing::shortfalls(summary),
         tested: summary.count(Status::Tested),
         cards: summary.findings.iter().zip(findings).map(card).collect(),
         shaders,

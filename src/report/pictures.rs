@@ -4,10 +4,9 @@ use std::io::Cursor;
 
 use image::{ImageFormat, Rgba, RgbaImage};
 use spvfuzz_job::picture;
+use spvfuzz_triage::{Oracle, Witness, differences};
 
-use super::Witness;
 use crate::files::Contents;
-use crate::rig::{Oracle, differences};
 
 pub(super) const NAMES: [&str; 3] = ["expected", "actual", "difference"];
 

@@ -6,9 +6,9 @@ use spvfuzz_job::{
     ScalarType,
 };
 use spvfuzz_reference::{Allowed, Expected, Pin, Span};
+use spvfuzz_triage::{Finding, Oracle, Witness, differences};
 
-use super::{Finding, Witness, printable};
-use crate::rig::{Oracle, differences};
+use crate::text::printable;
 
 /// Of a larger buffer, only this many elements around the first wrong one are checked.
 const MAX_ELEMENTS: usize = 1024;
@@ -258,12 +258,11 @@ fn values(offset: usize, comparator: Comparator, values: Vec<Number>) -> Check {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_harness::executor::Executor;
-    use spvfuzz_harness::testing;
+    use spvfuzz_harness::{Target, testing};
     use spvfuzz_job::expect;
+    use spvfuzz_triage::Case;
 
     use super::*;
-    use crate::rig::Case;
 
     /// Exact, ranged, ranged around zero and undefined values, in a buffer and in an image.
     const SCRIPT: &str = "#!amber

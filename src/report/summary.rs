@@ -5,10 +5,9 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use spvfuzz_triage::{DeviceRecord, FORMAT, Finding, Kind, Origin, Signature};
 
-use super::{DeviceRecord, FORMAT, Finding, Origin};
 use crate::files;
-use crate::triage::{Kind, Signature};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
@@ -23,8 +22,16 @@ pub struct Summary {
     pub engine_faults: u64,
     /// Alarms that turned out to be within the device's rights, or only slow.
     pub excused: u64,
+    /// How many for each reason.
+    #[serde(default)]
+    pub excuses: BTreeMap<String, u64>,
     /// Variants that a device could not run, though it ran their original.
     pub not_run: u64,
+    #[serde(default)]
+    pub not_run_reasons: BTreeMap<String, u64>,
+    /// Alarms that have not been examined to the end.
+    #[serde(default)]
+    pub waiting: usize,
     /// Workers that were replaced for the memory that they took.
     pub memory_replacements: u64,
     pub cpu_seconds: CpuSeconds,
@@ -32,11 +39,32 @@ pub struct Summary {
     pub via: Option<String>,
     /// The shards, as `I/N`, whose results it holds. Empty for a campaign that was not split.
     pub shards: Vec<String>,
+    /// Those that a merge lacked.
+    #[serde(default)]
+    pub missing_shards: Vec<String>,
+    /// `None` for a merge of different campaigns.
+    pub plan: Option<PlanEntry>,
+    /// How many files of the corpus's folders look like shaders, but are not read.
+    #[serde(default)]
+    pub passed_over: usize,
+    /// The files that were not as an earlier run had them.
+    #[serde(default)]
+    pub changed: BTreeSet<String>,
     pub shaders: Vec<ShaderEntry>,
     pub findings: Vec<FindingEntry>,
     /// What was running when an earlier run of this campaign died.
     pub suspects: Vec<SuspectEntry>,
     pub kinds: BTreeMap<String, KindEntry>,
+}
+
+/// What was asked for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct PlanEntry {
+    /// A hash of all that the shards of one campaign share.
+    pub id: String,
+    pub only: Vec<String>,
+    /// False if only originals were to be tested.
+    pub expects_variants: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -77,17 +105,28 @@ pub struct ShaderEntry {
     pub compared: Option<f64>,
     /// What else limits the test of a shader that was tested.
     pub note: Option<String>,
+    /// The first of its own `EXPECT` lines to fail, though the reference allows what came out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_expectation: Option<String>,
+    /// How many entry points of its modules nothing runs.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub entry_points_left: usize,
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 impl ShaderEntry {
     const NOT_REACHED: &str = "the campaign ended before it came to this file";
 
-    pub fn untested(path: String, status: Status, reason: String) -> Self {
-        Self { path, status, reason: Some(reason), variants: 0, compared: None, note: None }
+    pub fn new(path: String, status: Status, reason: Option<String>) -> Self {
+        let (compared, note, failed_expectation) = Default::default();
+        Self { path, status, reason, variants: 0, compared, note, failed_expectation, entry_points_left: 0 }
     }
 
     pub fn not_reached(path: String) -> Self {
-        Self::untested(path, Status::Skipped, Self::NOT_REACHED.to_owned())
+        Self::new(path, Status::Skipped, Some(Self::NOT_REACHED.to_owned()))
     }
 
     pub fn was_reached(&self) -> bool {
@@ -187,6 +226,23 @@ impl Summary {
             });
         }
         (self, findings.into_iter().map(|(finding, ..)| finding).collect())
+    }
+
+    pub fn new_findings(&self) -> usize {
+        self.findings.iter().filter(|finding| finding.fails_the_run()).count()
+    }
+
+    /// Adds the counts of variants and alarms.
+    pub fn add_counts(&mut self, other: &Self) {
+        self.variants += other.variants;
+        self.variant_bytes += other.variant_bytes;
+        self.engine_faults += other.engine_faults;
+        self.excused += other.excused;
+        self.not_run += other.not_run;
+        self.waiting += other.waiting;
+        for (own, more) in [(&mut self.excuses, &other.excuses), (&mut self.not_run_reasons, &other.not_run_reasons)] {
+            more.iter().for_each(|(reason, count)| *own.entry(reason.clone()).or_default() += count);
+        }
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -121,7 +121,11 @@ impl Rig {
 
     /// The outputs of each input set.
     pub fn outputs(&mut self, case: &Case, route: Route) -> Result<Vec<Outputs>, Failure> {
-        self.run(case, Mode::Run, route, self.usual()).map(Output::into_values)
+        self.outputs_within(case, route, self.usual())
+    }
+
+    pub fn outputs_within(&mut self, case: &Case, route: Route, limit: Limit) -> Result<Vec<Outputs>, Failure> {
+        self.run(case, Mode::Run, route, limit).map(Output::into_values)
     }
 
     /// The job as the device behind a `--via` compiler gets it.

@@ -84,7 +84,7 @@ impl Tally {
 fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
     let args = Args::parse();
     let files: Vec<PathBuf> =
-        corpus::discover(&args.corpus).into_iter().collect::<Result<_, _>>()?;
+        corpus::discover(&args.corpus).entries.into_iter().collect::<Result<_, _>>()?;
     let mut options = FuzzOptions::default().donors(subject::donors(&args.donors));
     if !args.only.is_empty() {
         options = options.only(&args.only)?;

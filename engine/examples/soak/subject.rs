@@ -41,7 +41,7 @@ pub struct Run {
 }
 
 pub fn donors(folder: &Path) -> Vec<Shader> {
-    let files = corpus::discover(&[folder]).into_iter().flatten();
+    let files = corpus::discover(&[folder]).entries.into_iter().flatten();
     let is_binary = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "spv");
     files
         .filter(is_binary)

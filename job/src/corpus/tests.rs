@@ -65,7 +65,7 @@ fn discovery_is_sorted_and_survives_links_and_strays() {
     {
         symlink(target, at(link)).unwrap();
     }
-    let found = discover(&[at(b"missing"), at(b""), at(b"README.md"), at(b"z.SPV")]);
+    let found = discover(&[at(b"missing"), at(b""), at(b"README.md"), at(b"z.SPV")]).entries;
     let found: Vec<_> = found.into_iter().map(|entry| entry.map_err(|error| error.path)).collect();
     let expected = [
         Err(at(b"README.md")),

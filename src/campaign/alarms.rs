@@ -1,0 +1,46 @@
+//! An alarm on disk, from when it is raised until it is settled.
+
+use std::path::Path;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use spvfuzz_engine::{Log, Shader, Variant};
+use spvfuzz_triage::{Alarm, Origin, Symptom};
+
+use super::plan::FORMAT;
+use crate::files;
+
+#[derive(Serialize, Deserialize)]
+struct Record {
+    format: u32,
+    origin: Origin,
+    alarm: Alarm,
+    /// How many outputs lie beside it.
+    outputs: usize,
+}
+
+fn output_name(index: usize) -> String {
+    format!("output-{index}.bin")
+}
+
+pub fn save(folder: &Path, origin: Origin, variant: &Variant, alarm: &Alarm) -> Result<()> {
+    let outputs = alarm.symptom.outputs().map_or(&[][..], Vec::as_slice);
+    let record = Record { format: FORMAT, origin, alarm: alarm.clone(), outputs: outputs.len() };
+    let mut contents = vec![
+        ("alarm.json".to_owned(), files::json(&record).into()),
+        ("transformations.json".to_owned(), variant.log().to_json().into()),
+        ("variant.spv".to_owned(), variant.to_bytes()),
+    ];
+    contents.extend(outputs.iter().enumerate().map(|(index, bytes)| (output_name(index), bytes.to_vec())));
+    files::publish_folder(folder, &contents)
+}
+
+pub fn load(folder: &Path, original: &Shader) -> Result<(Variant, Alarm)> {
+    let Record { mut alarm, outputs: count, .. } = files::read_json(&folder.join("alarm.json"), FORMAT)?;
+    if let Symptom::Mismatch { outputs, .. } = &mut alarm.symptom {
+        let read = |index| Ok(std::fs::read(folder.join(output_name(index)))?.into());
+        *outputs = (0..count).map(read).collect::<Result<_>>()?;
+    }
+    let log = Log::from_json(std::fs::read(folder.join("transformations.json"))?)?;
+    Ok((original.replay(&log)?, alarm))
+}

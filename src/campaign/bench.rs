@@ -1,0 +1,110 @@
+//! How well a target can test a job, and what the job does on it as it is.
+
+use spvfuzz_harness::Failure;
+use spvfuzz_job::{Command, expect};
+use spvfuzz_reference::Refusal;
+use spvfuzz_triage::{Alarm, Case, Halt, Oracle, Outcome, Rig, Route, Symptom, loop_cap};
+
+use crate::report::{ShaderEntry, Status};
+
+/// A target that can take the job.
+pub struct Bench {
+    pub target: usize,
+    pub oracle: Oracle,
+    /// What the job did as it is, without `--via`.
+    pub original: Outcome,
+    /// Unset if variants would only fail slowly as the original did, or have nothing to be held against.
+    pub takes_variants: bool,
+}
+
+pub struct Assessment {
+    status: Status,
+    remark: Option<String>,
+    failed_expectation: Option<String>,
+    pub bench: Option<Bench>,
+}
+
+pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, Halt> {
+    let route = Route { target, skips_via: true };
+    let (mut status, mut remark, mut oracle) = match Oracle::judge(&case.job, rig.info(target)) {
+        Ok(oracle) if oracle.coverage().compared == 0 => {
+            (Status::CompileOnly, Some("it writes no output that can be compared".to_owned()), oracle)
+        }
+        Ok(oracle) => (Status::Tested, None, oracle),
+        Err(refusal @ Refusal::Undefined(_)) => (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly),
+        Err(refusal) => {
+            let remark = format!("{refusal}, so variants are held against the original, and mismatches stay unconfirmed");
+            (Status::Tested, Some(remark), Oracle::Baseline(Vec::new()))
+        }
+    };
+    let mut original = Outcome::Pass;
+    if matches!(oracle, Oracle::Baseline(_)) {
+        match rig.outputs(case, route) {
+            Ok(outputs) => oracle = Oracle::Baseline(outputs),
+            Err(failure) => original = Outcome::of(failure)?,
+        }
+    }
+    let mut takes_variants = matches!(original, Outcome::Pass);
+    if takes_variants {
+        original = rig.test(case, &oracle, route)?;
+    }
+    let refusal = |status, reason: &String| {
+        Ok(Assessment { status, remark: Some(reason.clone()), failed_expectation: None, bench: None })
+    };
+    let mut failed_expectation = None;
+    match &original {
+        Outcome::Skipped(reason) => return refusal(Status::Skipped, reason),
+        Outcome::Invalid(reason) => return refusal(Status::Error, reason),
+        Outcome::Alarm(Alarm { symptom: Symptom::Hang { .. }, .. }) => takes_variants = false,
+        Outcome::Alarm(Alarm { symptom: Symptom::Mismatch { .. }, .. }) => {
+            let unsteady = matches!(oracle, Oracle::Baseline(_)).then(|| "its outputs differ from run to run".to_owned());
+            let capped = oracle.judgements().iter().find_map(|each| loop_cap::check(each, rig.info(target)).err());
+            if let Some(reason) = unsteady.or(capped.map(|reached| reached.to_string())) {
+                (status, remark, oracle, original) = (Status::CompileOnly, Some(reason), Oracle::CompileOnly, Outcome::Pass);
+            }
+        }
+        Outcome::Pass if !matches!(oracle, Oracle::CompileOnly) => failed_expectation = first_failed(case, route, rig)?,
+        Outcome::Pass | Outcome::Alarm(_) => {}
+    }
+    if !takes_variants && let Outcome::Alarm(alarm) = &original {
+        let reason = match &alarm.symptom {
+            Symptom::Hang { .. } => "the original does not finish within --timeout".to_owned(),
+            symptom => format!("the original already fails: {symptom}"),
+        };
+        (status, remark) = (Status::Skipped, Some(reason));
+    }
+    let bench = Some(Bench { target, oracle, original, takes_variants });
+    Ok(Assessment { status, remark, failed_expectation, bench })
+}
+
+/// The first of the script's own `EXPECT` lines that does not hold.
+fn first_failed(case: &Case, route: Route, rig: &mut Rig) -> Result<Option<String>, Halt> {
+    if !case.job.commands.iter().any(|command| matches!(command, Command::Expect(_))) {
+        return Ok(None);
+    }
+    match rig.outputs(&case.with_only_input(0), route) {
+        Ok(outputs) => {
+            let failed = expect::check(&case.job, &outputs[0]);
+            Ok(failed.first().map(|first| format!("line {}: {}", first.line, first.message)))
+        }
+        Err(Failure::Interrupted) => Err(Halt::Interrupted),
+        // The reference gives no values where a line rests on one that Vulkan leaves open.
+        Err(_) => Ok(None),
+    }
+}
+
+/// A file counts as its best target has it. What the others lack goes in the note.
+pub fn entry_for(path: String, assessments: &[Assessment], rig: &Rig) -> ShaderEntry {
+    let (best_target, best) =
+        assessments.iter().enumerate().min_by_key(|(_, each)| each.status).expect("there is a target");
+    let reason = best.remark.clone().filter(|_| best.status != Status::Tested);
+    let remarks = assessments.iter().enumerate().filter_map(|(target, each)| match each.remark.as_ref()? {
+        remark if target == best_target => reason.is_none().then(|| remark.clone()),
+        remark => (each.remark != best.remark).then(|| format!("on {}: {remark}", rig.info(target).name)),
+    });
+    let note = Some(remarks.collect::<Vec<String>>().join("; ")).filter(|note| !note.is_empty());
+    let coverage = best.bench.as_ref().map(|bench| bench.oracle.coverage()).filter(|own| own.written > 0);
+    let compared = coverage.map(|own| (own.compared * 1000 / own.written) as f64 / 1000.0);
+    let failed_expectation = assessments.iter().find_map(|each| each.failed_expectation.clone());
+    ShaderEntry { compared, note, failed_expectation, ..ShaderEntry::new(path, best.status, reason) }
+}

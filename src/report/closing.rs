@@ -1,0 +1,98 @@
+//! The last lines of a campaign or a merge, and what they warn of.
+
+use std::path::Path;
+
+use spvfuzz_triage::Finding;
+
+use super::summary::{ShaderEntry, Status, Summary};
+use crate::text::{counted, say};
+
+/// Something that was asked for and not done. Under `--strict` it fails the run.
+#[derive(Debug, thiserror::Error)]
+pub enum Shortfall {
+    #[error("the campaign did not run to its end (--resume goes on)")]
+    CutShort,
+    #[error("only {present} of {count} shards are here")]
+    MissingShards { present: usize, count: usize },
+    #[error("{bad} of {} could not be read or used", counted(*.files, "file"))]
+    BadFiles { bad: usize, files: usize },
+    #[error("{}: bugs of spvfuzz-diff, not of the driver", counted(*.0, "engine fault"))]
+    EngineFaults(usize),
+    #[error("{}'s own EXPECT fails: {message}", .path)]
+    FailedExpectation { path: String, message: String },
+    #[error("no variant ran")]
+    NoVariants,
+    #[error("{} not examined to the end (--resume finishes that)", counted(*.0, "alarm"))]
+    WaitingAlarms(usize),
+}
+
+pub fn shortfalls(summary: &Summary) -> Vec<Shortfall> {
+    let (present, missing) = (summary.shards.len(), summary.missing_shards.len());
+    let (bad, files) = (summary.count(Status::Error), summary.shaders.len());
+    let expects_variants = summary.plan.as_ref().is_some_and(|plan| plan.expects_variants);
+    // Once a finding fails the run, more alarms cannot change its outcome.
+    let are_alarms_missed = summary.waiting > 0 && summary.new_findings() == 0;
+    let each = [
+        (missing > 0, Shortfall::MissingShards { present, count: present + missing }),
+        (missing == 0 && !summary.complete, Shortfall::CutShort),
+        (bad > 0, Shortfall::BadFiles { bad, files }),
+        (summary.engine_faults > 0, Shortfall::EngineFaults(summary.engine_faults as usize)),
+        (expects_variants && summary.variants == 0 && summary.new_findings() == 0, Shortfall::NoVariants),
+        (are_alarms_missed, Shortfall::WaitingAlarms(summary.waiting)),
+    ];
+    let failed = summary.shaders.iter().filter_map(|shader| {
+        let message = shader.failed_expectation.clone()?;
+        Some(Shortfall::FailedExpectation { path: shader.path.clone(), message })
+    });
+    let found = each.into_iter().filter_map(|(holds, shortfall)| holds.then_some(shortfall));
+    found.chain(failed).collect()
+}
+
+/// What else was left out.
+fn notes(summary: &Summary) -> Vec<String> {
+    let sum = |of: fn(&ShaderEntry) -> usize| summary.shaders.iter().map(of).sum();
+    let waiting = if summary.new_findings() > 0 { summary.waiting } else { 0 };
+    let counts = [
+        (sum(|shader| usize::from(!shader.was_reached())), "file", "not reached"),
+        (summary.passed_over, "file", "passed over: shaders in forms that are not read (-v names them)"),
+        (sum(|shader| shader.entry_points_left), "further entry point", "not tested"),
+        (summary.suspects.len(), "suspect", "running when an earlier run died"),
+        (waiting, "alarm", "not examined to the end (--resume finishes that)"),
+    ];
+    let reasons = [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "variant", "not run")];
+    let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
+    let mut notes = Vec::from_iter(counts.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))));
+    for (reasons, noun, what) in reasons {
+        let Some((reason, _)) = reasons.iter().max_by_key(|(_, count)| **count) else { continue };
+        let (count, most) = (reasons.values().sum::<u64>(), if reasons.len() > 1 { ", most often" } else { "" });
+        notes.push(format!("{} {what}{most}: {reason}", counted(count as usize, noun)));
+    }
+    notes.extend(summary.changed.iter().map(|path| format!("{path} has changed, and its old results do not count")));
+    let asked = summary.plan.iter().filter(|plan| plan.expects_variants).flat_map(|plan| &plan.only);
+    let unused = asked.filter(|&kind| summary.kinds.get(kind).is_none_or(|kind| kind.applied == 0));
+    notes.extend(unused.map(|kind| format!("--only {kind} never applied")));
+    notes
+}
+
+pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
+    let statuses = [Status::Tested, Status::CompileOnly, Status::Skipped, Status::Error];
+    let counts = statuses.map(|status| format!("{} {status}", summary.count(status))).join(", ");
+    say(&format!("\n{} variants of {} files: {counts}", summary.variants, summary.shaders.len()));
+    let shares: Vec<f64> = summary.shaders.iter().filter_map(|shader| shader.compared).collect();
+    if let Some(least) = shares.iter().copied().reduce(f64::min) {
+        let mean = shares.iter().sum::<f64>() / shares.len() as f64;
+        say(&format!(
+            "outputs compared with the reference: {:.0}% on average, {:.0}% at least",
+            mean * 100.0,
+            least * 100.0
+        ));
+    }
+    for (entry, finding) in summary.findings.iter().zip(findings) {
+        let known = if entry.known { ", known" } else { "" };
+        say(&format!("  {} (x{}{known}): {}", entry.dir, entry.count, finding.headline()));
+    }
+    notes(summary).iter().for_each(|note| say(&format!("note: {note}")));
+    shortfalls(summary).iter().for_each(|shortfall| say(&format!("warning: {shortfall}")));
+    let new = counted(summary.new_findings(), "new confirmed finding");
+    say(&format!("{new}; see {}", folder.join("index.html").display()));
+}
