@@ -84,8 +84,9 @@ fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt>
             break;
         }
     }
-    attempts
-        .sort_by_key(|attempt| std::cmp::Reverse((attempt.worth, attempt.compared, attempt.blocks.len())));
+    attempts.sort_by_key(|attempt| {
+        std::cmp::Reverse((attempt.worth, attempt.compared, attempt.blocks.len()))
+    });
     attempts
 }
 

@@ -31,12 +31,15 @@ pub fn save(folder: &Path, origin: Origin, variant: &Variant, alarm: &Alarm) -> 
         ("transformations.json".to_owned(), variant.log().to_json().into()),
         ("variant.spv".to_owned(), variant.to_bytes()),
     ];
-    contents.extend(outputs.iter().enumerate().map(|(index, bytes)| (output_name(index), bytes.to_vec())));
+    contents.extend(
+        outputs.iter().enumerate().map(|(index, bytes)| (output_name(index), bytes.to_vec())),
+    );
     files::publish_folder(folder, &contents)
 }
 
 pub fn load(folder: &Path, original: &Shader) -> Result<(Variant, Alarm)> {
-    let Record { mut alarm, outputs: count, .. } = files::read_json(&folder.join("alarm.json"), FORMAT)?;
+    let Record { mut alarm, outputs: count, .. } =
+        files::read_json(&folder.join("alarm.json"), FORMAT)?;
     if let Symptom::Mismatch { outputs, .. } = &mut alarm.symptom {
         let read = |index| Ok(std::fs::read(folder.join(output_name(index)))?.into());
         *outputs = (0..count).map(read).collect::<Result<_>>()?;

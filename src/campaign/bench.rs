@@ -27,13 +27,19 @@ pub struct Assessment {
 pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, Halt> {
     let route = Route { target, skips_via: true };
     let (mut status, mut remark, mut oracle) = match Oracle::judge(&case.job, rig.info(target)) {
-        Ok(oracle) if oracle.coverage().compared == 0 => {
-            (Status::CompileOnly, Some("it writes no output that can be compared".to_owned()), oracle)
-        }
+        Ok(oracle) if oracle.coverage().compared == 0 => (
+            Status::CompileOnly,
+            Some("it writes no output that can be compared".to_owned()),
+            oracle,
+        ),
         Ok(oracle) => (Status::Tested, None, oracle),
-        Err(refusal @ Refusal::Undefined(_)) => (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly),
+        Err(refusal @ Refusal::Undefined(_)) => {
+            (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
+        }
         Err(refusal) => {
-            let remark = format!("{refusal}, so variants are held against the original, and mismatches stay unconfirmed");
+            let remark = format!(
+                "{refusal}, so variants are held against the original, and mismatches stay unconfirmed"
+            );
             (Status::Tested, Some(remark), Oracle::Baseline(Vec::new()))
         }
     };
@@ -49,7 +55,12 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
         original = rig.test(case, &oracle, route)?;
     }
     let refusal = |status, reason: &String| {
-        Ok(Assessment { status, remark: Some(reason.clone()), failed_expectation: None, bench: None })
+        Ok(Assessment {
+            status,
+            remark: Some(reason.clone()),
+            failed_expectation: None,
+            bench: None,
+        })
     };
     let mut failed_expectation = None;
     match &original {
@@ -57,13 +68,20 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
         Outcome::Invalid(reason) => return refusal(Status::Error, reason),
         Outcome::Alarm(Alarm { symptom: Symptom::Hang { .. }, .. }) => takes_variants = false,
         Outcome::Alarm(Alarm { symptom: Symptom::Mismatch { .. }, .. }) => {
-            let unsteady = matches!(oracle, Oracle::Baseline(_)).then(|| "its outputs differ from run to run".to_owned());
-            let capped = oracle.judgements().iter().find_map(|each| loop_cap::check(each, rig.info(target)).err());
+            let unsteady = matches!(oracle, Oracle::Baseline(_))
+                .then(|| "its outputs differ from run to run".to_owned());
+            let capped = oracle
+                .judgements()
+                .iter()
+                .find_map(|each| loop_cap::check(each, rig.info(target)).err());
             if let Some(reason) = unsteady.or(capped.map(|reached| reached.to_string())) {
-                (status, remark, oracle, original) = (Status::CompileOnly, Some(reason), Oracle::CompileOnly, Outcome::Pass);
+                (status, remark, oracle, original) =
+                    (Status::CompileOnly, Some(reason), Oracle::CompileOnly, Outcome::Pass);
             }
         }
-        Outcome::Pass if !matches!(oracle, Oracle::CompileOnly) => failed_expectation = first_failed(case, route, rig)?,
+        Outcome::Pass if !matches!(oracle, Oracle::CompileOnly) => {
+            failed_expectation = first_failed(case, route, rig)?
+        }
         Outcome::Pass | Outcome::Alarm(_) => {}
     }
     if !takes_variants && let Outcome::Alarm(alarm) = &original {
@@ -95,16 +113,27 @@ fn first_failed(case: &Case, route: Route, rig: &mut Rig) -> Result<Option<Strin
 
 /// A file counts as its best target has it. What the others lack goes in the note.
 pub fn entry_for(path: String, assessments: &[Assessment], rig: &Rig) -> ShaderEntry {
-    let (best_target, best) =
-        assessments.iter().enumerate().min_by_key(|(_, each)| each.status).expect("there is a target");
+    let (best_target, best) = assessments
+        .iter()
+        .enumerate()
+        .min_by_key(|(_, each)| each.status)
+        .expect("there is a target");
     let reason = best.remark.clone().filter(|_| best.status != Status::Tested);
-    let remarks = assessments.iter().enumerate().filter_map(|(target, each)| match each.remark.as_ref()? {
-        remark if target == best_target => reason.is_none().then(|| remark.clone()),
-        remark => (each.remark != best.remark).then(|| format!("on {}: {remark}", rig.info(target).name)),
-    });
+    let remarks =
+        assessments.iter().enumerate().filter_map(|(target, each)| match each.remark.as_ref()? {
+            remark if target == best_target => reason.is_none().then(|| remark.clone()),
+            remark => (each.remark != best.remark)
+                .then(|| format!("on {}: {remark}", rig.info(target).name)),
+        });
     let note = Some(remarks.collect::<Vec<String>>().join("; ")).filter(|note| !note.is_empty());
-    let coverage = best.bench.as_ref().map(|bench| bench.oracle.coverage()).filter(|own| own.written > 0);
+    let coverage =
+        best.bench.as_ref().map(|bench| bench.oracle.coverage()).filter(|own| own.written > 0);
     let compared = coverage.map(|own| (own.compared * 1000 / own.written) as f64 / 1000.0);
     let failed_expectation = assessments.iter().find_map(|each| each.failed_expectation.clone());
-    ShaderEntry { compared, note, failed_expectation, ..ShaderEntry::new(path, best.status, reason) }
+    ShaderEntry {
+        compared,
+        note,
+        failed_expectation,
+        ..ShaderEntry::new(path, best.status, reason)
+    }
 }

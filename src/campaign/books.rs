@@ -55,7 +55,8 @@ impl Ledger {
     /// `totals` has an entry for each file, and no counts that events give.
     pub fn open(context: &Arc<Context>, totals: Summary) -> Result<Self> {
         let (files, waiting, unfinished, outdated) = Default::default();
-        let mut books = Books { context: context.clone(), totals, files, waiting, unfinished, outdated };
+        let mut books =
+            Books { context: context.clone(), totals, files, waiting, unfinished, outdated };
         let mut past = Past::default();
         let journal = Journal::open(&context.folder, |event| {
             past.note(&event);
@@ -150,7 +151,8 @@ impl Books {
 
     fn note_test(&mut self, shader: ShaderId, variant: u64, tested: Tested) -> Result<()> {
         let Tested { bytes, engine_fault, not_run, reason, alarms, excused, hits } = tested;
-        let (is_counted, reason) = (u64::from(variant > 0 && !not_run), reason.unwrap_or(NO_REASON.to_owned()));
+        let (is_counted, reason) =
+            (u64::from(variant > 0 && !not_run), reason.unwrap_or(NO_REASON.to_owned()));
         self.entry(shader.file)?.variants += is_counted;
         let book = self.book(shader.file);
         book.counts.variants += is_counted;
@@ -169,7 +171,10 @@ impl Books {
         for raised in alarms {
             let id = AlarmId { shader, variant, target: raised.target };
             self.outdated.remove(&self.context.alarm_folder(id));
-            self.waiting.insert(id, Waiting { signature: raised.signature, bytes, findings: BTreeSet::new() });
+            self.waiting.insert(
+                id,
+                Waiting { signature: raised.signature, bytes, findings: BTreeSet::new() },
+            );
         }
         let provisional = AlarmId { shader, variant, target: 0 };
         if !self.waiting.contains_key(&provisional) {
@@ -220,7 +225,8 @@ impl FileBook {
                 *self.counts.excuses.entry(reason).or_default() += 1;
             }
             Settlement::EngineFault(_) => {
-                self.counts.engine_faults += u64::from(self.faults.insert((shader.shader, variant)));
+                self.counts.engine_faults +=
+                    u64::from(self.faults.insert((shader.shader, variant)));
             }
         }
     }

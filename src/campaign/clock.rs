@@ -29,7 +29,8 @@ pub struct Clock {
 
 impl Clock {
     pub fn new(start: Instant, seconds: Option<f64>) -> Self {
-        let end = seconds.and_then(|seconds| start.checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        let end = seconds
+            .and_then(|seconds| start.checked_add(Duration::try_from_secs_f64(seconds).ok()?));
         Self { start, end, is_cut_short: false }
     }
 

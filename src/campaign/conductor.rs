@@ -70,9 +70,27 @@ pub struct Conductor<'a> {
 }
 
 impl<'a> Conductor<'a> {
-    pub fn new(recorder: &'a mut Recorder, limits: Limits, clock: &'a mut Clock, schedule: Schedule) -> Self {
+    pub fn new(
+        recorder: &'a mut Recorder,
+        limits: Limits,
+        clock: &'a mut Clock,
+        schedule: Schedule,
+    ) -> Self {
         let (ready, queue, shelf, surveys, untestable, busy, failure) = Default::default();
-        Self { recorder, limits, clock, schedule, ready, queue, shelf, surveys, untestable, busy, hunting_lead: 0.0, failure }
+        Self {
+            recorder,
+            limits,
+            clock,
+            schedule,
+            ready,
+            queue,
+            shelf,
+            surveys,
+            untestable,
+            busy,
+            hunting_lead: 0.0,
+            failure,
+        }
     }
 
     /// With one job there are still two hands, so that hunting never waits for triage.
@@ -83,9 +101,13 @@ impl<'a> Conductor<'a> {
     /// Runs to the end of the work or of the time, or to an interrupt or a failure.
     pub fn run(mut self, rig: &Rig) -> Result<()> {
         let (sender, messages) = mpsc::channel();
-        let spawn = |index| hand::spawn(index, self.recorder.context.clone(), rig.sibling(), sender.clone());
+        let spawn = |index| {
+            hand::spawn(index, self.recorder.context.clone(), rig.sibling(), sender.clone())
+        };
         let hands: Vec<Sender<Order>> = (0..self.hands()).map(spawn).collect::<Result<_>>()?;
-        Vec::from_iter(self.recorder.waiting().keys().copied()).into_iter().for_each(|id| self.enqueue(id));
+        Vec::from_iter(self.recorder.waiting().keys().copied())
+            .into_iter()
+            .for_each(|id| self.enqueue(id));
         let mut last = Instant::now();
         while self.clock.period() < Period::Over {
             if self.limits.interrupt.is_raised() {
@@ -99,7 +121,8 @@ impl<'a> Conductor<'a> {
             self.hurry();
             let message = messages.recv_timeout(TICK);
             let lead = 2.0 * self.hunters() as f64 - self.busy.len() as f64;
-            self.hunting_lead += lead * std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
+            self.hunting_lead +=
+                lead * std::mem::replace(&mut last, Instant::now()).elapsed().as_secs_f64();
             let received = message.map_or(Ok(()), |message| self.receive(message));
             self.unless_failed(received);
             self.recorder.keep_informed(self.clock.start.elapsed());
@@ -149,17 +172,27 @@ impl<'a> Conductor<'a> {
 
     fn assign(&mut self, hands: &[Sender<Order>]) -> Result<()> {
         while let Some(hand) = (0..hands.len()).find(|hand| !self.busy.contains_key(hand)) {
-            let Some(work) = self.next_triage()?.map_or_else(|| self.next_hunt(), |work| Ok(Some(work)))? else { break };
+            let Some(work) =
+                self.next_triage()?.map_or_else(|| self.next_hunt(), |work| Ok(Some(work)))?
+            else {
+                break;
+            };
             let (duty, event) = match work {
-                Work::Survey(file) => (Duty::Hunting(Task::Survey(file)), Event::Started(Task::Survey(file))),
-                Work::Hunt(ref test, _) => (Duty::Hunting(test.task()), Event::Started(test.task())),
+                Work::Survey(file) => {
+                    (Duty::Hunting(Task::Survey(file)), Event::Started(Task::Survey(file)))
+                }
+                Work::Hunt(ref test, _) => {
+                    (Duty::Hunting(test.task()), Event::Started(test.task()))
+                }
                 Work::Examine(id, _) => (Duty::Confirming(id), Event::Examining(id)),
                 Work::Cut(id, _) => (Duty::Cutting(id), Event::Examining(id)),
             };
             self.recorder.record(event)?;
             let (pause, stop) = (Stop::default(), Stop::default());
             let budget = Budget { time: self.limits.reduce_time, pause: pause.clone() };
-            hands[hand].send(Order { work, budget, stop: stop.clone() }).expect("a hand outlives its work");
+            hands[hand]
+                .send(Order { work, budget, stop: stop.clone() })
+                .expect("a hand outlives its work");
             self.busy.insert(hand, Busy { duty, since: Instant::now(), pause, stop });
         }
         Ok(())
@@ -168,16 +201,21 @@ impl<'a> Conductor<'a> {
     /// Triage has half of the hands, and all of them at the end for as long as hunting stays ahead.
     fn next_triage(&mut self) -> Result<Option<Work>> {
         let (period, left) = (self.clock.period(), self.clock.time_left());
-        let is_hunt_over = period > Period::Open || (self.ready.is_empty() && self.schedule.is_empty());
-        let may_have_all = is_hunt_over || left.as_secs_f64() * self.hands() as f64 <= self.hunting_lead;
+        let is_hunt_over =
+            period > Period::Open || (self.ready.is_empty() && self.schedule.is_empty());
+        let may_have_all =
+            is_hunt_over || left.as_secs_f64() * self.hands() as f64 <= self.hunting_lead;
         let most = if may_have_all { self.limits.jobs } else { self.hands() / 2 };
         if period > Period::Closing || self.busy.len() - self.hunters() >= most {
             return Ok(None);
         }
         let cuts = period == Period::Open;
-        let hangs = cuts && (is_hunt_over || left > self.limits.timeout.saturating_mul(HANG_TIMEOUTS));
+        let hangs =
+            cuts && (is_hunt_over || left > self.limits.timeout.saturating_mul(HANG_TIMEOUTS));
         let scope = Scope { cuts, hangs, is_urgent: self.is_urgent() };
-        while let Some(id) = self.queue.best(scope, |id| !self.surveys.contains_key(&id.shader.file)) {
+        while let Some(id) =
+            self.queue.best(scope, |id| !self.surveys.contains_key(&id.shader.file))
+        {
             let (file, subject) = (id.shader.file, self.shelf.get(id.shader.file));
             if subject.is_none() && !self.untestable.contains(&file) {
                 match self.survey(file, None)? {
@@ -188,8 +226,15 @@ impl<'a> Conductor<'a> {
             if let Some(cut) = self.queue.take(id) {
                 return Ok(Some(Work::Cut(id, cut)));
             }
-            match subject.filter(|own| own.fuzzed(id.shader).is_some() && own.bench(id.target).is_some()) {
-                Some(subject) => return Ok(Some(Work::Examine(id, Test { subject, shader: id.shader, variant: id.variant }))),
+            match subject
+                .filter(|own| own.fuzzed(id.shader).is_some() && own.bench(id.target).is_some())
+            {
+                Some(subject) => {
+                    return Ok(Some(Work::Examine(
+                        id,
+                        Test { subject, shader: id.shader, variant: id.variant },
+                    )));
+                }
                 None => {
                     self.recorder.set_aside(id, "its file no longer runs on its target");
                     self.queue.release(id);
@@ -203,7 +248,8 @@ impl<'a> Conductor<'a> {
         while self.clock.period() == Period::Open && self.hunters() < self.limits.jobs {
             if let Some(test) = self.ready.pop_front() {
                 let (past, file) = (self.recorder.past(), test.shader.file);
-                let (is_suspect, is_barred) = (past.is_suspect(test.task()), past.is_barred(test.task()));
+                let (is_suspect, is_barred) =
+                    (past.is_suspect(test.task()), past.is_barred(test.task()));
                 let first = AlarmId { shader: ShaderId { file, shader: 0 }, variant: 0, target: 0 };
                 let waiting = self.recorder.waiting().range(first..).nth(BACKLOG);
                 let has_backlog = waiting.is_some_and(|(id, _)| id.shader.file == file);
@@ -254,20 +300,30 @@ impl<'a> Conductor<'a> {
 
     fn make_ready(&mut self, slice: &Slice, subject: &Arc<Subject>) {
         let (shard, past) = (self.recorder.context.plan.shard, self.recorder.past());
-        for variant in slice.variants.clone().filter(|&variant| variant == 0 || subject.takes_variants()) {
+        for variant in
+            slice.variants.clone().filter(|&variant| variant == 0 || subject.takes_variants())
+        {
             for fuzzed in &subject.shaders {
                 let shader = ShaderId { file: slice.file, shader: fuzzed.case.shader };
-                if shard.is_none_or(|shard| shard.owns(fuzzed.key, variant)) && !past.is_done(shader, variant) {
+                if shard.is_none_or(|shard| shard.owns(fuzzed.key, variant))
+                    && !past.is_done(shader, variant)
+                {
                     self.ready.push_back(Test { subject: subject.clone(), shader, variant });
                 }
             }
         }
-        if subject.takes_variants() { self.schedule.follow(slice) } else { self.schedule.open_next_file() }
+        if subject.takes_variants() {
+            self.schedule.follow(slice)
+        } else {
+            self.schedule.open_next_file()
+        }
     }
 
     fn enqueue(&mut self, id: AlarmId) {
         if self.recorder.past().is_too_dangerous(id) {
-            return self.recorder.set_aside(id, "the campaign has died again and again while examining it");
+            return self
+                .recorder
+                .set_aside(id, "the campaign has died again and again while examining it");
         }
         let waiting = &self.recorder.waiting()[&id];
         // Where time is no object, the order must not depend on which alarms happen to be in.
@@ -293,7 +349,8 @@ impl<'a> Conductor<'a> {
             }
             Ok(Done::Tested(test, tested, kinds)) => {
                 let alarm = |target| AlarmId { shader: test.shader, variant: test.variant, target };
-                let alarms = Vec::from_iter(tested.alarms.iter().map(|raised| alarm(raised.target)));
+                let alarms =
+                    Vec::from_iter(tested.alarms.iter().map(|raised| alarm(raised.target)));
                 self.recorder.tested(&test, tested, &kinds)?;
                 alarms.into_iter().for_each(|id| self.enqueue(id));
             }

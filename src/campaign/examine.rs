@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use spvfuzz_triage::{
-    Budget, DeviceRecord, Finding, Halt, Inquiry, Kind, Outcome, Rig, Route, Signature, Step, Verdict, describe,
+    Budget, DeviceRecord, Finding, Halt, Inquiry, Kind, Outcome, Rig, Route, Signature, Step,
+    Verdict, describe,
 };
 
 use super::alarms;
@@ -51,21 +52,29 @@ impl Examiner<'_> {
     pub fn begin(&mut self, test: Test) -> Result<Examined, Halt> {
         let (fuzzed, target) = (test.fuzzed(), self.id.target);
         let bench = test.subject.bench(target).expect("the conductor has looked for it");
-        let (variant, alarm) = match alarms::load(&self.context.alarm_folder(self.id), &fuzzed.shader) {
-            Ok(saved) => saved,
-            // The journal alone is enough to raise it again.
-            Err(_) => {
-                let variant = fuzzed.variant(self.context.plan.seed(), test.variant).map_err(anyhow::Error::msg)?;
-                let case = fuzzed.case.with_variant(&variant);
-                let Outcome::Alarm(alarm) = self.rig.test(&case, &bench.oracle, Route::to(target))? else {
-                    let reason = "it was not saved in full, and did not happen again".to_owned();
-                    return Ok(Examined::Settled(Settlement::Excused(reason)));
-                };
-                (variant, alarm)
-            }
-        };
-        let first = Inquiry::new((&fuzzed.case, &fuzzed.shader), variant, (target, &bench.oracle), alarm);
-        let cut = Cut { inquiry: first.clone(), test, first, blamed: BTreeSet::new(), looks_behind: 0 };
+        let (variant, alarm) =
+            match alarms::load(&self.context.alarm_folder(self.id), &fuzzed.shader) {
+                Ok(saved) => saved,
+                // The journal alone is enough to raise it again.
+                Err(_) => {
+                    let variant = fuzzed
+                        .variant(self.context.plan.seed(), test.variant)
+                        .map_err(anyhow::Error::msg)?;
+                    let case = fuzzed.case.with_variant(&variant);
+                    let Outcome::Alarm(alarm) =
+                        self.rig.test(&case, &bench.oracle, Route::to(target))?
+                    else {
+                        let reason =
+                            "it was not saved in full, and did not happen again".to_owned();
+                        return Ok(Examined::Settled(Settlement::Excused(reason)));
+                    };
+                    (variant, alarm)
+                }
+            };
+        let first =
+            Inquiry::new((&fuzzed.case, &fuzzed.shader), variant, (target, &bench.oracle), alarm);
+        let cut =
+            Cut { inquiry: first.clone(), test, first, blamed: BTreeSet::new(), looks_behind: 0 };
         self.go_on(Box::new(cut))
     }
 
@@ -101,8 +110,11 @@ impl Examiner<'_> {
                 }
                 (None, _) => continue,
             }
-            let may_hide_more = cut.blamed.len() > before && cut.looks_behind < MAX_LOOKS_BEHIND && !self.context.plan.no_shrink;
-            let hidden = if may_hide_more { cut.first.without(&cut.blamed, self.rig)? } else { None };
+            let may_hide_more = cut.blamed.len() > before
+                && cut.looks_behind < MAX_LOOKS_BEHIND
+                && !self.context.plan.no_shrink;
+            let hidden =
+                if may_hide_more { cut.first.without(&cut.blamed, self.rig)? } else { None };
             let Some(hidden) = hidden else { return Ok(Examined::Settled(Settlement::Counted)) };
             (cut.inquiry, cut.looks_behind) = (hidden, cut.looks_behind + 1);
         }
@@ -118,7 +130,8 @@ impl Examiner<'_> {
         if let Some(signature) = Signature::of_symptom(&inquiry.alarm) {
             return Ok(self.context.groups().like(&signature, true, &self.device()).map(copy_of));
         }
-        let shortcuts = self.context.groups().shortcuts(self.id.shader, &inquiry.kinds(), &self.device());
+        let shortcuts =
+            self.context.groups().shortcuts(self.id.shader, &inquiry.kinds(), &self.device());
         for shortcut in shortcuts {
             if let Some(variant) = inquiry.persists_with_only(&shortcut.kinds, self.rig)?
                 && shortcut.signature.is_none_or(|own| own.could_explain(variant.words()))
@@ -136,7 +149,11 @@ impl Examiner<'_> {
             Verdict::Excused(_) if cut.looks_behind > 0 => Some(Settlement::Counted),
             Verdict::Excused(excuse) => Some(Settlement::Excused(excuse.to_string())),
             Verdict::EngineFault(fault) => {
-                cut.test.save_engine_fault(&fault.to_string(), Some(&cut.inquiry.variant), self.context)?;
+                cut.test.save_engine_fault(
+                    &fault.to_string(),
+                    Some(&cut.inquiry.variant),
+                    self.context,
+                )?;
                 Some(Settlement::EngineFault(fault.to_string()))
             }
         })
@@ -146,7 +163,8 @@ impl Examiner<'_> {
     fn join(&self, inquiry: &Inquiry, step: Step) -> Option<Hit> {
         let (device, kinds, signature) = (self.device(), inquiry.kinds(), inquiry.signature());
         let (groups, is_done) = (self.context.groups(), inquiry.next == Step::Done);
-        let is_hopeful = inquiry.is_confirmed() || (step == Step::Confirm && !is_done && inquiry.is_promising());
+        let is_hopeful =
+            inquiry.is_confirmed() || (step == Step::Confirm && !is_done && inquiry.is_promising());
         let like = || groups.like(&signature, is_hopeful, &device);
         let seen = |kinds| groups.seen_on(self.id.shader, kinds, is_hopeful, &device);
         let finding = match (Kind::of(&inquiry.alarm.symptom), step) {

@@ -54,9 +54,14 @@ impl Folder {
     /// A `--junit` file may go in a folder that is only about to be made: `--out`, or one above it.
     pub fn check_junit(junit: Option<&Path>, out: Option<&Path>) -> Result<()> {
         let Some(junit) = junit else { return Ok(()) };
-        let [folder, out] = [&junit.with_file_name("."), out.unwrap_or(Path::new(DEFAULT_NAME))].map(std::path::absolute);
+        let [folder, out] = [&junit.with_file_name("."), out.unwrap_or(Path::new(DEFAULT_NAME))]
+            .map(std::path::absolute);
         let (folder, out) = (folder?, out?);
-        if !folder.exists() && out.starts_with(folder) { Ok(()) } else { files::check_writable(junit) }
+        if !folder.exists() && out.starts_with(folder) {
+            Ok(())
+        } else {
+            files::check_writable(junit)
+        }
     }
 
     pub fn plan_path(folder: &Path) -> PathBuf {

@@ -43,13 +43,19 @@ pub enum Message {
 }
 
 /// The thread is never waited for, so that no work can hold up the end of a campaign.
-pub fn spawn(hand: usize, context: Arc<Context>, mut rig: Rig, messages: Sender<Message>) -> Result<Sender<Order>> {
+pub fn spawn(
+    hand: usize,
+    context: Arc<Context>,
+    mut rig: Rig,
+    messages: Sender<Message>,
+) -> Result<Sender<Order>> {
     let (sender, orders) = mpsc::channel::<Order>();
     let serve = move || {
         for Order { work, budget, stop } in orders {
             rig.stop = stop;
             let run = AssertUnwindSafe(|| run(work, budget, &context, &mut rig, &messages));
-            let panicked = |_| Err(anyhow::anyhow!("spvfuzz-diff has a bug: see the panic above").into());
+            let panicked =
+                |_| Err(anyhow::anyhow!("spvfuzz-diff has a bug: see the panic above").into());
             let result = catch_unwind(run).unwrap_or_else(panicked);
             messages.send(Message::Done { hand, result, usage: rig.take_usage() }).ok();
         }
@@ -58,7 +64,13 @@ pub fn spawn(hand: usize, context: Arc<Context>, mut rig: Rig, messages: Sender<
     Ok(sender)
 }
 
-fn run(work: Work, budget: Budget, context: &Context, rig: &mut Rig, messages: &Sender<Message>) -> Result<Done, Halt> {
+fn run(
+    work: Work,
+    budget: Budget,
+    context: &Context,
+    rig: &mut Rig,
+    messages: &Sender<Message>,
+) -> Result<Done, Halt> {
     let tell = &|id, news| drop(messages.send(Message::News(id, news)));
     Ok(match work {
         Work::Survey(file) => Done::Surveyed(file, Box::new(Survey::of(file, context, rig)?)),
@@ -66,7 +78,11 @@ fn run(work: Work, budget: Budget, context: &Context, rig: &mut Rig, messages: &
             let (tested, usage) = test.run(&caution, context, rig)?;
             Done::Tested(test, tested, usage)
         }
-        Work::Examine(id, test) => Done::Examined(id, Examiner { id, context, rig, budget, tell }.begin(test)?),
-        Work::Cut(id, cut) => Done::Examined(id, Examiner { id, context, rig, budget, tell }.go_on(cut)?),
+        Work::Examine(id, test) => {
+            Done::Examined(id, Examiner { id, context, rig, budget, tell }.begin(test)?)
+        }
+        Work::Cut(id, cut) => {
+            Done::Examined(id, Examiner { id, context, rig, budget, tell }.go_on(cut)?)
+        }
     })
 }

@@ -52,13 +52,21 @@ impl Test {
         format!("{parent}/{:04x}-{}", self.fuzzed().key as u16, self.variant)
     }
 
-    pub fn run(&self, caution: &Caution, context: &Context, rig: &mut Rig) -> Result<(Tested, KindUsage), Halt> {
+    pub fn run(
+        &self,
+        caution: &Caution,
+        context: &Context,
+        rig: &mut Rig,
+    ) -> Result<(Tested, KindUsage), Halt> {
         let (fuzzed, mut tested) = (self.fuzzed(), Tested { not_run: true, ..Tested::default() });
         let variant = match fuzzed.variant(context.plan.seed(), self.variant) {
             Ok(variant) => variant,
             Err(reason) => {
                 self.save_engine_fault(&reason, None, context)?;
-                return Ok((Tested { engine_fault: true, reason: Some(reason), ..tested }, KindUsage::new()));
+                return Ok((
+                    Tested { engine_fault: true, reason: Some(reason), ..tested },
+                    KindUsage::new(),
+                ));
             }
         };
         if caution.is_suspect {
@@ -71,10 +79,14 @@ impl Test {
         }
         tested.bytes = size_of_val(variant.words()) as u64;
         let case = fuzzed.case.with_variant(&variant);
-        for bench in self.subject.benches.iter().filter(|bench| self.variant == 0 || bench.takes_variants) {
+        for bench in
+            self.subject.benches.iter().filter(|bench| self.variant == 0 || bench.takes_variants)
+        {
             let (target, has_via) = (bench.target, rig.setup(bench.target).via.is_some());
             let outcome = match self.variant == 0 && !(has_via && bench.takes_variants) {
-                true if fuzzed.case.shader == self.subject.shaders[0].case.shader => bench.original.clone(),
+                true if fuzzed.case.shader == self.subject.shaders[0].case.shader => {
+                    bench.original.clone()
+                }
                 true => Outcome::Pass,
                 false => rig.test(&case, &bench.oracle, Route::to(target))?,
             };
@@ -88,7 +100,8 @@ impl Test {
                 }
                 Outcome::Alarm(alarm) => {
                     let signature = Signature::of_symptom(&alarm);
-                    let is_filed = |own| context.groups().like(own, true, &rig.record(target)).is_some();
+                    let is_filed =
+                        |own| context.groups().like(own, true, &rig.record(target)).is_some();
                     if !(caution.has_backlog && signature.as_ref().is_none_or(is_filed)) {
                         self.save_alarm(target, &variant, &alarm, context)?;
                     }
@@ -100,14 +113,27 @@ impl Test {
         Ok((tested, usage::of(fuzzed, &variant, self.variant, rig.info(0))))
     }
 
-    fn save_alarm(&self, target: usize, variant: &Variant, alarm: &Alarm, context: &Context) -> Result<()> {
-        let folder = context.alarm_folder(AlarmId { shader: self.shader, variant: self.variant, target });
+    fn save_alarm(
+        &self,
+        target: usize,
+        variant: &Variant,
+        alarm: &Alarm,
+        context: &Context,
+    ) -> Result<()> {
+        let folder =
+            context.alarm_folder(AlarmId { shader: self.shader, variant: self.variant, target });
         alarms::save(&folder, self.origin(context), variant, alarm)
     }
 
-    pub fn save_engine_fault(&self, reason: &str, made: Option<&Variant>, context: &Context) -> Result<()> {
+    pub fn save_engine_fault(
+        &self,
+        reason: &str,
+        made: Option<&Variant>,
+        context: &Context,
+    ) -> Result<()> {
         let files = made.map(|variant| report::variant_files(&self.fuzzed().case, variant));
-        let (mut contents, Origin { path, seed, variant }) = (files.unwrap_or_default(), self.origin(context));
+        let (mut contents, Origin { path, seed, variant }) =
+            (files.unwrap_or_default(), self.origin(context));
         let text = format!("Variant {variant} of {path}, seed {seed}:\n{reason}\n");
         contents.push(("reason.txt".to_owned(), text.into()));
         files::publish_folder(&context.folder.join(self.folder_in("engine_faults")), &contents)

@@ -43,7 +43,8 @@ pub fn merge(
             if has_parts && let Some(what) = difference(earlier, summary) {
                 bail!("{both} are not shards of one plan: they differ in {what}");
             }
-            let is_twice = has_parts && earlier.shards.iter().any(|shard| summary.shards.contains(shard));
+            let is_twice =
+                has_parts && earlier.shards.iter().any(|shard| summary.shards.contains(shard));
             ensure!(!is_twice, "{both} hold the same part of one campaign");
         }
         for entry in &summary.findings {
@@ -67,8 +68,9 @@ pub fn merge(
 
     Folder::check_junit(junit, Some(out))?;
     let out = Folder::claim(Some(out), false)?;
-    for (folder, side) in
-        folders.iter().flat_map(|folder| ["engine_faults", "suspects", "alarms"].map(|side| (folder, side)))
+    for (folder, side) in folders
+        .iter()
+        .flat_map(|folder| ["engine_faults", "suspects", "alarms"].map(|side| (folder, side)))
     {
         for entry in fs::read_dir(folder.join(side)).into_iter().flatten().flatten() {
             files::publish_folder(
@@ -83,7 +85,11 @@ pub fn merge(
         if taken.contains(&finding.id) {
             finding.id = taken.free_id(&finding);
         }
-        report::publish_finding(&inside(&out.path.join("findings"), &finding.id)?, &finding, read_folder(&folder)?)?;
+        report::publish_finding(
+            &inside(&out.path.join("findings"), &finding.id)?,
+            &finding,
+            read_folder(&folder)?,
+        )?;
         taken.insert(finding.clone());
         let is_known = was_known || known.lists(&finding);
         findings.push((finding, count, is_known));
@@ -117,15 +123,22 @@ fn overlap(first: &Summary, second: &Summary) -> bool {
 /// What keeps two results from being parts of one campaign.
 fn difference(first: &Summary, second: &Summary) -> Option<&'static str> {
     // A software device's name tells of the processor, which need not be the same on each node.
-    let drivers = |summary: &Summary| Vec::from_iter(summary.devices.iter().map(|own| own.driver.clone()));
+    let drivers =
+        |summary: &Summary| Vec::from_iter(summary.devices.iter().map(|own| own.driver.clone()));
     let plans = first.plan.as_ref().zip(second.plan.as_ref());
     let each = [
         ("their seed", first.seed != second.seed),
         ("their number of shards", shard_count(first) != shard_count(second)),
         ("--via", first.via != second.via),
-        ("their drivers", BTreeSet::from_iter(drivers(first)) != BTreeSet::from_iter(drivers(second))),
+        (
+            "their drivers",
+            BTreeSet::from_iter(drivers(first)) != BTreeSet::from_iter(drivers(second)),
+        ),
         ("their files", paths(first) != paths(second)),
-        ("their options, their files' contents or the version of spvfuzz-diff", plans.is_some_and(|(a, b)| a.id != b.id)),
+        (
+            "their options, their files' contents or the version of spvfuzz-diff",
+            plans.is_some_and(|(a, b)| a.id != b.id),
+        ),
     ];
     each.into_iter().find_map(|(what, differs)| differs.then_some(what))
 }
@@ -216,7 +229,8 @@ fn read_folder(folder: &Path) -> Result<Contents> {
     let plain_files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
     plain_files
         .map(|entry| {
-            let bytes = fs::read(entry.path()).with_context(|| entry.path().display().to_string())?;
+            let bytes =
+                fs::read(entry.path()).with_context(|| entry.path().display().to_string())?;
             Ok((entry.file_name().to_string_lossy().into_owned(), bytes))
         })
         .collect()

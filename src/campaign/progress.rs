@@ -62,7 +62,9 @@ impl Progress {
         );
         match &self.bar {
             Some(bar) => {
-                bar.set_position((fraction_done(summary, plan, elapsed).min(1.0) * BAR_STEPS as f64) as u64);
+                bar.set_position(
+                    (fraction_done(summary, plan, elapsed).min(1.0) * BAR_STEPS as f64) as u64,
+                );
                 bar.set_message(message);
             }
             None if is_due => say(&format!("[{}s] {message}", elapsed.as_secs())),

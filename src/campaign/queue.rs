@@ -62,7 +62,10 @@ impl Queue {
 
     /// How many lines nobody has looked at, hangs aside.
     pub fn unseen(&self) -> usize {
-        self.lines.values().filter(|line| line.taken == 0 && !line.is_hang && !line.alarms.is_empty()).count()
+        self.lines
+            .values()
+            .filter(|line| line.taken == 0 && !line.is_hang && !line.alarms.is_empty())
+            .count()
     }
 
     pub fn drop_file(&mut self, file: usize) {
@@ -130,7 +133,8 @@ mod tests {
 
     #[test]
     fn new_lines_go_first_and_copies_wait_for_their_leader() {
-        let id = |file, variant| AlarmId { shader: ShaderId { file, shader: 0 }, variant, target: 0 };
+        let id =
+            |file, variant| AlarmId { shader: ShaderId { file, shader: 0 }, variant, target: 0 };
         let (mut queue, hang) = (Queue::default(), "hang: running".parse().unwrap());
         queue.push(id(0, 1), None, 50);
         queue.push(id(0, 2), None, 20);
@@ -140,8 +144,14 @@ mod tests {
             let best = queue.best(Scope { cuts: true, hangs, is_urgent: false }, |_| true);
             best.inspect(|&id| drop(queue.take(id)))
         };
-        assert_eq!([(); 3].map(|()| next(&mut queue, false)), [Some(id(0, 2)), Some(id(1, 1)), None]);
+        assert_eq!(
+            [(); 3].map(|()| next(&mut queue, false)),
+            [Some(id(0, 2)), Some(id(1, 1)), None]
+        );
         queue.release(id(0, 2));
-        assert_eq!([(); 3].map(|()| next(&mut queue, true)), [Some(id(2, 1)), Some(id(0, 1)), None]);
+        assert_eq!(
+            [(); 3].map(|()| next(&mut queue, true)),
+            [Some(id(2, 1)), Some(id(0, 1)), None]
+        );
     }
 }

@@ -59,7 +59,8 @@ impl Recorder {
     }
 
     pub fn changed(&mut self, file: usize) -> Result<()> {
-        self.progress.say(&format!("{} has changed, and starts again", self.context.sources[file].label()));
+        self.progress
+            .say(&format!("{} has changed, and starts again", self.context.sources[file].label()));
         self.record(Event::Changed(file))
     }
 
@@ -82,17 +83,26 @@ impl Recorder {
     }
 
     pub fn suspect(&mut self, file: usize, variant: u64, dir: Option<String>) -> Result<()> {
-        self.record(Event::Suspect(SuspectEntry { dir, origin: self.context.origin(file, variant) }))
+        self.record(Event::Suspect(SuspectEntry {
+            dir,
+            origin: self.context.origin(file, variant),
+        }))
     }
 
     /// This is not journalled, since the deaths that led to it have to stay on record.
     pub fn bar(&mut self, file: usize) {
-        let (entry, reason) = (&mut self.ledger.books.totals.shaders[file], "the campaign died twice while running it");
+        let (entry, reason) = (
+            &mut self.ledger.books.totals.shaders[file],
+            "the campaign died twice while running it",
+        );
         *entry = ShaderEntry::new(entry.path.clone(), Status::Skipped, Some(reason.to_owned()));
     }
 
     pub fn set_aside(&self, id: AlarmId, reason: &str) {
-        self.progress.say(&format!("{} is left as it is: {reason}", self.context.alarm_folder(id).display()));
+        self.progress.say(&format!(
+            "{} is left as it is: {reason}",
+            self.context.alarm_folder(id).display()
+        ));
     }
 
     pub fn tested(&mut self, test: &Test, tested: Tested, kinds: &KindUsage) -> Result<()> {
@@ -103,7 +113,8 @@ impl Recorder {
             None => {}
         }
         for raised in &tested.alarms {
-            let what = raised.signature.as_ref().map_or("wrong output".to_owned(), ToString::to_string);
+            let what =
+                raised.signature.as_ref().map_or("wrong output".to_owned(), ToString::to_string);
             info!("{} raised an alarm: {what}", name());
         }
         for (&kind, counts) in kinds {
@@ -114,7 +125,10 @@ impl Recorder {
 
     fn engine_fault(&self, name: &str, reason: &str) {
         let folder = self.context.folder.join("engine_faults");
-        self.progress.say(&format!("a bug in spvfuzz-diff itself, saved in {}: {name}: {reason}", folder.display()));
+        self.progress.say(&format!(
+            "a bug in spvfuzz-diff itself, saved in {}: {name}: {reason}",
+            folder.display()
+        ));
     }
 
     pub fn settled(&mut self, id: AlarmId, settlement: Settlement) -> Result<()> {
@@ -132,7 +146,11 @@ impl Recorder {
             News::Hit(hit) => hit,
             News::Finding(mut finding, contents) if finding.unfinished => {
                 finding.id = format!("{}-unfinished-{id}", finding.kind);
-                report::publish_finding(&self.context.finding_folder(&finding.id), &finding, contents)?;
+                report::publish_finding(
+                    &self.context.finding_folder(&finding.id),
+                    &finding,
+                    contents,
+                )?;
                 info!("saved {}: {}", finding.id, finding.headline());
                 return self.record(Event::Unfinished(id, finding.id));
             }
@@ -147,7 +165,9 @@ impl Recorder {
 
     /// Writes a new finding, unless another hand has just found the same.
     fn file(&self, mut finding: Finding, contents: Contents) -> Result<String> {
-        if let Some(id) = self.context.groups().like(&finding.signature, finding.confirmed, &finding.device) {
+        if let Some(id) =
+            self.context.groups().like(&finding.signature, finding.confirmed, &finding.device)
+        {
             return Ok(id);
         }
         finding.id = self.context.groups().free_id(&finding);
@@ -184,7 +204,8 @@ impl Recorder {
         let (mut summary, findings) = self.ledger.books.summary(&self.known);
         let cpu = &mut summary.cpu_seconds;
         cpu.total += spvfuzz_process::cpu_time(std::process::id()).as_secs_f64();
-        [cpu.total, cpu.driver] = [cpu.total, cpu.driver].map(|seconds| (seconds * 1000.0).round() / 1000.0);
+        [cpu.total, cpu.driver] =
+            [cpu.total, cpu.driver].map(|seconds| (seconds * 1000.0).round() / 1000.0);
         (summary, findings)
     }
 

@@ -69,7 +69,10 @@ mod tests {
                 all.extend(slice.variants.map(|variant| (slice.file, variant)));
             }
             all.sort_unstable();
-            assert_eq!(all, Vec::from_iter((0..files).flat_map(|file| (0..=last).map(move |n| (file, n)))));
+            assert_eq!(
+                all,
+                Vec::from_iter((0..files).flat_map(|file| (0..=last).map(move |n| (file, n))))
+            );
         }
     }
 }

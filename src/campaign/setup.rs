@@ -1,7 +1,7 @@
 //! Starts or resumes a campaign, and writes its reports at the end.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use spvfuzz_engine::FuzzOptions;
@@ -58,17 +58,28 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let rig = Rig::open(&setups, &launcher, limits.timeout, &opening)?;
 
     let folder = Folder::claim(out.as_deref(), resume)?;
-    let totals = Summary { passed_over: passed_over.len(), ..blank_summary(&plan, &rig, &folder.path) };
+    let totals =
+        Summary { passed_over: passed_over.len(), ..blank_summary(&plan, &rig, &folder.path) };
     let devices = Vec::from_iter(totals.devices.iter().map(DeviceRecord::to_string)).join(" and ");
     say(&format!("testing {} files on {devices}, seed {}", sources.len(), plan.seed()));
     passed_over.iter().for_each(|path| tracing::info!("passed over {}", path.display()));
-    let save_plan = |plan| files::replace(&Folder::plan_path(&folder.path), files::json(plan));
+    let save_plan =
+        |plan: &Plan| files::replace(&Folder::plan_path(&folder.path), files::json(plan));
     // The old hashes stay until the journal has the changes.
     save_plan(&Plan { hashes: stored.hashes.clone(), ..plan.clone() })?;
     let (has_hardware, groups) = (rig.has_hardware(), Default::default());
-    let context = Context { plan: plan.clone(), folder: folder.path.clone(), sources, options, has_hardware, groups };
+    let context = Context {
+        plan: plan.clone(),
+        folder: folder.path.clone(),
+        sources,
+        options,
+        has_hardware,
+        groups,
+    };
     let mut recorder = Recorder::open(context, totals, known)?;
-    for (file, _) in stored.hashes.iter().zip(&plan.hashes).enumerate().filter(|(_, (old, new))| old != new) {
+    for (file, _) in
+        stored.hashes.iter().zip(&plan.hashes).enumerate().filter(|(_, (old, new))| old != new)
+    {
         recorder.changed(file)?;
     }
     save_plan(&plan)?;
@@ -76,7 +87,8 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
 
     let mut files = plan.files.len();
     let is_changed = !stored.hashes.is_empty() && stored.hashes != plan.hashes;
-    if recorder.past().is_out_of_time && !recorder.waiting().is_empty() && !is_sized && !is_changed {
+    if recorder.past().is_out_of_time && !recorder.waiting().is_empty() && !is_sized && !is_changed
+    {
         say("finishing the alarms that the time left waiting; give --time to hunt for more");
         (files, clock) = (0, Clock::new(start, None));
     }
@@ -92,7 +104,8 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
 
 /// The plan with the files and targets as they are now. What a new plan leaves empty may be anything.
 fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Plan> {
-    let target = |setup: &Setup| plan::hash_of(&(&setup.env, setup.via.as_ref().map(|via| &via.command)));
+    let target =
+        |setup: &Setup| plan::hash_of(&(&setup.env, setup.via.as_ref().map(|via| &via.command)));
     let plan = Plan {
         format: plan::FORMAT,
         version: Some(VERSION.to_owned()),
@@ -105,9 +118,14 @@ fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Pla
         stored.files.is_empty() || stored.files == plan.files,
         "cannot resume: files were added to the corpus or taken from it"
     );
-    ensure!(stored.targets.is_empty() || stored.targets == plan.targets, "cannot resume: a target file has changed");
+    ensure!(
+        stored.targets.is_empty() || stored.targets == plan.targets,
+        "cannot resume: a target file has changed"
+    );
     if let Some(version) = stored.version.as_ref().filter(|&version| version != VERSION) {
-        say(&format!("note: spvfuzz-diff {version} began this campaign, and may have made other variants"));
+        say(&format!(
+            "note: spvfuzz-diff {version} began this campaign, and may have made other variants"
+        ));
     }
     Ok(plan)
 }
@@ -123,12 +141,14 @@ pub fn fuzz_options(only: &[String], skip: &[String]) -> Result<FuzzOptions> {
 }
 
 fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
-    let paths = if given.is_empty() { plan.corpus.iter().map(PathBuf::from).collect() } else { given };
+    let paths =
+        if given.is_empty() { plan.corpus.iter().map(PathBuf::from).collect() } else { given };
     let mut corpus = Corpus::discover(&paths)?;
     // Results that lie within the corpus are not part of it, unless the user points into them.
     let is_result = |path: &Path| {
         let folders = path.ancestors().skip(1);
-        let mut within = folders.take_while(|folder| !paths.iter().any(|given| given.starts_with(folder)));
+        let mut within =
+            folders.take_while(|folder| !paths.iter().any(|given| given.starts_with(folder)));
         within.any(|folder| Folder::plan_path(folder).exists())
     };
     corpus.sources.retain(|source| !is_result(&source.path()));

@@ -41,10 +41,18 @@ pub struct Fuzzed {
 impl Survey {
     pub fn of(file: usize, context: &Context, rig: &mut Rig) -> Result<Self, Halt> {
         let source = &context.sources[file];
-        let refuse = |status, reason| Ok(Self { entry: ShaderEntry::new(source.label(), status, Some(reason)), digest: None, subject: None });
+        let refuse = |status, reason| {
+            Ok(Self {
+                entry: ShaderEntry::new(source.label(), status, Some(reason)),
+                digest: None,
+                subject: None,
+            })
+        };
         let job = match source.load(rig.info(0), context.plan.seed()) {
             Ok(job) => job,
-            Err(error) if error.kind == ErrorKind::Unsupported => return refuse(Status::Skipped, error.to_string()),
+            Err(error) if error.kind == ErrorKind::Unsupported => {
+                return refuse(Status::Skipped, error.to_string());
+            }
             Err(error) => return refuse(Status::Error, error.to_string()),
         };
         let shaders = shaders_that_run(&job);
@@ -52,14 +60,21 @@ impl Survey {
             return refuse(Status::Skipped, "it runs no shader of its own".to_owned());
         };
         let case = Case { job, shader: first };
-        let assessments: Vec<Assessment> =
-            rig.targets().map(|target| bench::assess(&case, target, rig)).collect::<Result<_, _>>()?;
+        let assessments: Vec<Assessment> = rig
+            .targets()
+            .map(|target| bench::assess(&case, target, rig))
+            .collect::<Result<_, _>>()?;
         let mut entry = bench::entry_for(source.label(), &assessments, rig);
-        entry.entry_points_left = shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
+        entry.entry_points_left =
+            shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
         let benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));
         let infos = Vec::from_iter(benches.iter().map(|bench| rig.info(bench.target)));
         let spirv_minor = infos.iter().map(|info| newest_spirv_minor(info)).min().unwrap_or(0);
-        let options = context.options.clone().opaque_buffer(0, case.job.free_binding()).max_version(1, spirv_minor);
+        let options = context
+            .options
+            .clone()
+            .opaque_buffer(0, case.job.free_binding())
+            .max_version(1, spirv_minor);
         let fuzzed = |(shader, stage)| {
             let case = Case { job: case.job.clone(), shader };
             let key = xxh3_64(&bytes_from_words(case.words()));
@@ -78,7 +93,10 @@ impl Survey {
 impl Fuzzed {
     /// The same seed, shader and number give the same variant. Number 0 is the original.
     pub fn variant(&self, seed: u64, number: u64) -> Result<Variant, String> {
-        let options = self.options.clone().seed(xxh3_64(&[seed, self.key, number].map(u64::to_le_bytes).concat()));
+        let options = self
+            .options
+            .clone()
+            .seed(xxh3_64(&[seed, self.key, number].map(u64::to_le_bytes).concat()));
         let options = if number == 0 { options.steps(0) } else { options };
         match catch_unwind(AssertUnwindSafe(|| self.shader.fuzz(&options))) {
             Ok(variant) => variant.map_err(|error| error.to_string()),
@@ -129,8 +147,10 @@ fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
 
 fn entry_points_left(job: &Job, shader: usize) -> usize {
     let stages = job.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
-    let used = BTreeSet::from_iter(stages.filter(|own| own.shader == shader).map(|own| &own.entry_point));
-    let all = Module::from_words(&job.shaders[shader].words).map_or(0, |module| module.entry_points().count());
+    let used =
+        BTreeSet::from_iter(stages.filter(|own| own.shader == shader).map(|own| &own.entry_point));
+    let all = Module::from_words(&job.shaders[shader].words)
+        .map_or(0, |module| module.entry_points().count());
     all.saturating_sub(used.len())
 }
 

@@ -9,8 +9,7 @@ use spvfuzz_harness::{Environment, parse_variable};
 
 use crate::campaign::Shard;
 
-const DEVICE_HELP: &str =
-    "An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: 0]";
+const DEVICE_HELP: &str = "An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: 0]";
 
 /// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders on Vulkan
 #[derive(Parser)]

@@ -25,9 +25,11 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
         &args.finding
     };
     let (finding, stop) = (read_finding(folder)?, exit::interrupt_to(Exit::CannotTell)?);
-    let recorded = Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(Duration::from_secs(10));
+    let recorded =
+        Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(Duration::from_secs(10));
     let setup = setup_for(&finding, args, &stop)?;
-    let mut rig = Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
+    let mut rig =
+        Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
     let job = Source::File(folder.join("repro.amber")).load(rig.info(0), 0)?;
     let shader = shader_under_test(&job, &finding, folder);
     let case = Case {
@@ -57,7 +59,11 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
 /// The arguments go before a target file, and that before what the finding records.
 fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> {
     let name = &finding.device.name;
-    let mut setup = Setup::new(args.device.as_ref().unwrap_or(name), &args.env.variables(), args.via.as_deref())?;
+    let mut setup = Setup::new(
+        args.device.as_ref().unwrap_or(name),
+        &args.env.variables(),
+        args.via.as_deref(),
+    )?;
     for (key, value) in &finding.device.env {
         setup.env.entry(key.clone()).or_insert_with(|| {
             say(&format!("setting the finding's {key}={value}"));
@@ -69,7 +75,10 @@ fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> 
         setup.via = Some(via.clone());
     }
     let launcher = worker::Launcher { env: setup.env.clone(), ..targets::launcher()? };
-    if args.device.is_none() && name != "reference" && worker::find_device(&launcher, name, stop).is_err() {
+    if args.device.is_none()
+        && name != "reference"
+        && worker::find_device(&launcher, name, stop).is_err()
+    {
         say(&format!("warning: {name} is not here, so device 0 stands in"));
         setup.device = "0".to_owned();
     }

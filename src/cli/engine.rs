@@ -35,7 +35,10 @@ pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
         ensure!(!is_input, "a variant would overwrite {}: give another -o", args.input.display());
         Ok(())
     };
-    args.variants.map_or_else(|| spare(args.output.clone()), |count| (0..count).map(numbered).try_for_each(spare))?;
+    args.variants.map_or_else(
+        || spare(args.output.clone()),
+        |count| (0..count).map(numbered).try_for_each(spare),
+    )?;
     let seed = args.seed.unwrap_or_else(campaign::random_seed);
     let make = |options: &FuzzOptions, seed: u64, path: &Path| {
         let variant = shader
@@ -109,10 +112,7 @@ pub fn shrink(args: &ShrinkArgs) -> Result<Exit> {
             log.steps().len()
         ));
     }
-    ensure!(
-        !interrupt.is_raised(),
-        "interrupted before the log was minimal"
-    );
+    ensure!(!interrupt.is_raised(), "interrupted before the log was minimal");
     failure.map_or(Ok(Exit::Clean), Err)
 }
 

@@ -29,7 +29,11 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
         !sources.is_empty(),
         "nothing to run: no .amber, .spv, .spvasm, .comp or .frag file was found"
     );
-    let setup = Setup::new(args.device.as_deref().unwrap_or("0"), &args.env.variables(), args.via.as_deref())?;
+    let setup = Setup::new(
+        args.device.as_deref().unwrap_or("0"),
+        &args.env.variables(),
+        args.via.as_deref(),
+    )?;
     let stop = exit::interrupt_to(Exit::Unable)?;
     let mut target = targets::open(&setup, args.timeout, &stop)?;
     let (mut passed, mut failed, mut refused) = (0, 0, 0);
@@ -38,8 +42,13 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
         let run = match source.load(target.info(), 0) {
             Ok(job) => {
                 let job = job.with_only_input(0);
-                let test = Test { timeout: args.timeout, stop: stop.clone(), ..Test::new(&job, Mode::Run) };
-                run(&test, source, args.images.as_deref(), &mut *target).map_err(Halt::into_error)?
+                let test = Test {
+                    timeout: args.timeout,
+                    stop: stop.clone(),
+                    ..Test::new(&job, Mode::Run)
+                };
+                run(&test, source, args.images.as_deref(), &mut *target)
+                    .map_err(Halt::into_error)?
             }
             Err(error) => Run::Refused(error.to_string()),
         };
@@ -71,13 +80,20 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
     })
 }
 
-fn run(test: &Test<'_>, source: &Source, images: Option<&Path>, target: &mut dyn Target) -> Result<Run, Halt> {
+fn run(
+    test: &Test<'_>,
+    source: &Source,
+    images: Option<&Path>,
+    target: &mut dyn Target,
+) -> Result<Run, Halt> {
     let label = source.label();
     let outputs = match target.test(test) {
         Ok(output) => output.into_values().swap_remove(0),
         Err(failure) => {
             return Ok(match Outcome::of(failure)? {
-                Outcome::Skipped(reason) | Outcome::Invalid(reason) => Run::Refused(format!("{label}: {reason}")),
+                Outcome::Skipped(reason) | Outcome::Invalid(reason) => {
+                    Run::Refused(format!("{label}: {reason}"))
+                }
                 Outcome::Alarm(Alarm { symptom, culprit }) => {
                     let culprit = if culprit == Culprit::Via { "--via: " } else { "" };
                     Run::Failed(vec![format!("{label}: {culprit}{symptom}")])

@@ -63,7 +63,9 @@ fn completions(shell: clap_complete::Shell) -> String {
 /// Escape sequences in what a driver prints are made harmless by the subscriber.
 fn start_logging(verbosity: u8) {
     let level = if verbosity > 1 { Level::DEBUG } else { Level::INFO };
-    let format = tracing_subscriber::fmt().with_target(false).with_timer(tracing_subscriber::fmt::time::uptime());
+    let format = tracing_subscriber::fmt()
+        .with_target(false)
+        .with_timer(tracing_subscriber::fmt::time::uptime());
     format.with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
 }
 

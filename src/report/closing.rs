@@ -37,7 +37,10 @@ pub fn shortfalls(summary: &Summary) -> Vec<Shortfall> {
         (missing == 0 && !summary.complete, Shortfall::CutShort),
         (bad > 0, Shortfall::BadFiles { bad, files }),
         (summary.engine_faults > 0, Shortfall::EngineFaults(summary.engine_faults as usize)),
-        (expects_variants && summary.variants == 0 && summary.new_findings() == 0, Shortfall::NoVariants),
+        (
+            expects_variants && summary.variants == 0 && summary.new_findings() == 0,
+            Shortfall::NoVariants,
+        ),
         (are_alarms_missed, Shortfall::WaitingAlarms(summary.waiting)),
     ];
     let failed = summary.shaders.iter().filter_map(|shader| {
@@ -54,21 +57,35 @@ fn notes(summary: &Summary) -> Vec<String> {
     let waiting = if summary.new_findings() > 0 { summary.waiting } else { 0 };
     let counts = [
         (sum(|shader| usize::from(!shader.was_reached())), "file", "not reached"),
-        (summary.passed_over, "file", "passed over: shaders in forms that are not read (-v names them)"),
+        (
+            summary.passed_over,
+            "file",
+            "passed over: shaders in forms that are not read (-v names them)",
+        ),
         (sum(|shader| shader.entry_points_left), "further entry point", "not tested"),
         (summary.suspects.len(), "suspect", "running when an earlier run died"),
         (waiting, "alarm", "not examined to the end (--resume finishes that)"),
     ];
-    let reasons = [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "variant", "not run")];
+    let reasons =
+        [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "variant", "not run")];
     let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
-    let mut notes = Vec::from_iter(counts.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))));
+    let mut notes = Vec::from_iter(
+        counts.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))),
+    );
     for (reasons, noun, what) in reasons {
         let Some((reason, _)) = reasons.iter().max_by_key(|(_, count)| **count) else { continue };
-        let (count, most) = (reasons.values().sum::<u64>(), if reasons.len() > 1 { ", most often" } else { "" });
+        let (count, most) =
+            (reasons.values().sum::<u64>(), if reasons.len() > 1 { ", most often" } else { "" });
         notes.push(format!("{} {what}{most}: {reason}", counted(count as usize, noun)));
     }
-    notes.extend(summary.changed.iter().map(|path| format!("{path} has changed, and its old results do not count")));
-    let asked = summary.plan.iter().filter(|plan| plan.expects_variants).flat_map(|plan| &plan.only);
+    notes.extend(
+        summary
+            .changed
+            .iter()
+            .map(|path| format!("{path} has changed, and its old results do not count")),
+    );
+    let asked =
+        summary.plan.iter().filter(|plan| plan.expects_variants).flat_map(|plan| &plan.only);
     let unused = asked.filter(|&kind| summary.kinds.get(kind).is_none_or(|kind| kind.applied == 0));
     notes.extend(unused.map(|kind| format!("--only {kind} never applied")));
     notes

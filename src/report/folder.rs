@@ -48,32 +48,30 @@ fn listing(words: &[u32]) -> String {
 
 /// All but `finding.json`, which waits for the finding's id.
 pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
-        let (before, after) = (listing(evidence.original.words()), listing(evidence.variant.words()));
-        let code = |text: &str| {
-            text.lines()
-                .filter(|line| !line.starts_with(';'))
-                .map(|line| format!("{line}\n"))
-                .collect::<String>()
-        };
-        let (before, after) = (code(&before), code(&after));
-        let diff = TextDiff::configure()
-            .timeout(DIFF_TIME)
-            .diff_lines(&before, &after);
-        let diff = diff.unified_diff().header("original.spv", "variant.spv").to_string();
-        let reduced = listing(evidence.reduced.case.words());
-        let script = repro::script(&evidence.reduced, finding).unwrap_or_else(|error| {
-            format!("#!amber\n# This job cannot be written as AmberScript: {error}\n")
-        });
-        let report = markdown::report(finding, evidence.variant.log(), &diff, &reduced);
-        let texts = [
-            ("repro.amber", script),
-            ("report.md", report),
-            (DIFF_FILE, diff),
-            (LISTING_FILE, reduced),
-        ];
-        let mut contents = variant_files(&evidence.original, &evidence.variant);
-        contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
-        contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
-        contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());
+    let (before, after) = (listing(evidence.original.words()), listing(evidence.variant.words()));
+    let code = |text: &str| {
+        text.lines()
+            .filter(|line| !line.starts_with(';'))
+            .map(|line| format!("{line}\n"))
+            .collect::<String>()
+    };
+    let (before, after) = (code(&before), code(&after));
+    let diff = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&before, &after);
+    let diff = diff.unified_diff().header("original.spv", "variant.spv").to_string();
+    let reduced = listing(evidence.reduced.case.words());
+    let script = repro::script(&evidence.reduced, finding).unwrap_or_else(|error| {
+        format!("#!amber\n# This job cannot be written as AmberScript: {error}\n")
+    });
+    let report = markdown::report(finding, evidence.variant.log(), &diff, &reduced);
+    let texts = [
+        ("repro.amber", script),
+        ("report.md", report),
+        (DIFF_FILE, diff),
+        (LISTING_FILE, reduced),
+    ];
+    let mut contents = variant_files(&evidence.original, &evidence.variant);
+    contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
+    contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
+    contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());
     contents
 }

@@ -9,7 +9,12 @@ use super::summary::Summary;
 use super::{closing, junit, page};
 use crate::files;
 
-pub fn publish(summary: &Summary, findings: &[Finding], folder: &Path, junit: Option<&Path>) -> Result<()> {
+pub fn publish(
+    summary: &Summary,
+    findings: &[Finding],
+    folder: &Path,
+    junit: Option<&Path>,
+) -> Result<()> {
     closing::conclude(summary, findings, folder);
     summary.write(folder)?;
     files::replace(&folder.join("index.html"), page::page(summary, findings, folder)?)?;

@@ -122,7 +122,16 @@ impl ShaderEntry {
 
     pub fn new(path: String, status: Status, reason: Option<String>) -> Self {
         let (compared, note, failed_expectation) = Default::default();
-        Self { path, status, reason, variants: 0, compared, note, failed_expectation, entry_points_left: 0 }
+        Self {
+            path,
+            status,
+            reason,
+            variants: 0,
+            compared,
+            note,
+            failed_expectation,
+            entry_points_left: 0,
+        }
     }
 
     pub fn not_reached(path: String) -> Self {
@@ -240,8 +249,12 @@ impl Summary {
         self.excused += other.excused;
         self.not_run += other.not_run;
         self.waiting += other.waiting;
-        for (own, more) in [(&mut self.excuses, &other.excuses), (&mut self.not_run_reasons, &other.not_run_reasons)] {
-            more.iter().for_each(|(reason, count)| *own.entry(reason.clone()).or_default() += count);
+        for (own, more) in [
+            (&mut self.excuses, &other.excuses),
+            (&mut self.not_run_reasons, &other.not_run_reasons),
+        ] {
+            more.iter()
+                .for_each(|(reason, count)| *own.entry(reason.clone()).or_default() += count);
         }
     }
 

@@ -44,7 +44,11 @@ impl From<Failing> for Witness {
 }
 
 /// The finding's id is left for the campaign to fill in.
-pub fn describe(inquiry: &Inquiry, origin: Origin, rig: &mut Rig) -> Result<(Finding, Evidence), Halt> {
+pub fn describe(
+    inquiry: &Inquiry,
+    origin: Origin,
+    rig: &mut Rig,
+) -> Result<(Finding, Evidence), Halt> {
     let Inquiry { original, variant, recheck, .. } = inquiry;
     let (shrunk, smallest, route) = (inquiry.shrunk(), inquiry.smallest(), recheck.route);
     let Failing { case, oracle, alarm } = &smallest;

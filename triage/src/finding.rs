@@ -130,7 +130,9 @@ impl Finding {
         };
         let (path, size) = (&self.origin.path, self.instructions.reduced);
         let state = if self.unfinished { ", not yet cut down in full" } else { "" };
-        format!("{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state})")
+        format!(
+            "{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state})"
+        )
     }
 }
 

@@ -130,7 +130,13 @@ impl Inquiry {
         Ok(())
     }
 
-    fn weigh(&self, case: &Case, oracle: &Oracle, alarm: &Alarm, rig: &Rig) -> Result<Verdict, Halt> {
+    fn weigh(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        alarm: &Alarm,
+        rig: &Rig,
+    ) -> Result<Verdict, Halt> {
         confirm::verdict(case, oracle, alarm, rig.info(self.recheck.route.target))
     }
 
@@ -257,7 +263,11 @@ impl Inquiry {
     }
 
     /// Goes back through the stages in strides that double.
-    fn last_that_stands(&self, mut stages: Vec<Stage>, rig: &mut Rig) -> Result<Option<Stage>, Halt> {
+    fn last_that_stands(
+        &self,
+        mut stages: Vec<Stage>,
+        rig: &mut Rig,
+    ) -> Result<Option<Stage>, Halt> {
         let mut stride = 0;
         while let Some(mut stage) = stages.pop() {
             let Failing { case, oracle, alarm } = &mut stage.failing;

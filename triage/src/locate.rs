@@ -15,9 +15,9 @@ use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 use crate::draft::{
     Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
 };
-use crate::search::Stopped;
 use crate::filter::{Failing, Filter};
 use crate::finding::Location;
+use crate::search::Stopped;
 
 /// Watching more instructions than this at once makes a shader slow to compile.
 const MAX_WATCHED: usize = 64;

@@ -11,7 +11,10 @@ pub struct Reached(u64);
 
 /// A judgement holds on a device only if its loops stay under the device's cap.
 pub fn check(judgement: &Judgement, device: &DeviceInfo) -> Result<(), Reached> {
-    device.loop_cap.filter(|&cap| judgement.loop_work >= cap).map_or(Ok(()), |cap| Err(Reached(cap)))
+    device
+        .loop_cap
+        .filter(|&cap| judgement.loop_work >= cap)
+        .map_or(Ok(()), |cap| Err(Reached(cap)))
 }
 
 /// Such a driver also runs the lanes that fill up a workgroup's rows. If reduction leaves a loop to

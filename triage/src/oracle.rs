@@ -80,7 +80,9 @@ impl Oracle {
             Self::Baseline(baseline) => {
                 let buffers = job.observations().into_iter().map(|seen| &job.buffers[seen.buffer]);
                 buffers.zip(baseline[input].iter().zip(actual)).any(
-                    |(buffer, (expected, actual))| !differences(buffer, expected, actual).is_empty(),
+                    |(buffer, (expected, actual))| {
+                        !differences(buffer, expected, actual).is_empty()
+                    },
                 )
             }
             Self::CompileOnly => false,

@@ -84,12 +84,27 @@ impl Recheck {
     }
 
     /// For one candidate of many.
-    pub fn quickly(&self, case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<Option<Alarm>, Halt> {
-        self.persistently(case, oracle, Limit { time: self.search_timeout(rig), ..rig.usual() }, rig)
+    pub fn quickly(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig,
+    ) -> Result<Option<Alarm>, Halt> {
+        self.persistently(
+            case,
+            oracle,
+            Limit { time: self.search_timeout(rig), ..rig.usual() },
+            rig,
+        )
     }
 
     /// In a new worker, and alone on the device if that matters.
-    pub fn afresh(&self, case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<Option<Alarm>, Halt> {
+    pub fn afresh(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        rig: &mut Rig,
+    ) -> Result<Option<Alarm>, Halt> {
         rig.restart(self.route.target);
         self.persistently(case, oracle, self.careful(rig), rig)
     }
@@ -118,7 +133,8 @@ impl Recheck {
             }
             seen.runs += 1;
             let is_steady = seen.failures == seen.runs && first_start.elapsed() > CALIBRATION_TIME;
-            if seen.runs >= LEAST_CALIBRATION_RUNS && (is_steady || (is_hang && seen.failures > 0)) {
+            if seen.runs >= LEAST_CALIBRATION_RUNS && (is_steady || (is_hang && seen.failures > 0))
+            {
                 break;
             }
         }
@@ -185,5 +201,4 @@ impl Recheck {
         }
         Ok(())
     }
-
 }

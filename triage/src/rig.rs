@@ -124,7 +124,12 @@ impl Rig {
         self.outputs_within(case, route, self.usual())
     }
 
-    pub fn outputs_within(&mut self, case: &Case, route: Route, limit: Limit) -> Result<Vec<Outputs>, Failure> {
+    pub fn outputs_within(
+        &mut self,
+        case: &Case,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Vec<Outputs>, Failure> {
         self.run(case, Mode::Run, route, limit).map(Output::into_values)
     }
 

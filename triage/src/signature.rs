@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use spvfuzz_harness::Phase;
 use spvfuzz_ir::{Id, Module};
 
-use crate::features::Features;
 use crate::alarm::{Alarm, Culprit, Symptom};
+use crate::features::Features;
 
 const MAX_FRAMES: usize = 3;
 const MAX_MESSAGE_CHARS: usize = 160;

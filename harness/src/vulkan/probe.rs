@@ -8,9 +8,9 @@ use spvfuzz_job::Bytes;
 use super::internal;
 use crate::failure::Failure;
 use crate::target::{Mode, Target, Test};
-use spvfuzz_process::Stop;
 use spvfuzz_job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind, Element, Job};
 use spvfuzz_job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
+use spvfuzz_process::Stop;
 
 /// Far above the caps that drivers are known to have, and still only milliseconds of work.
 const ITERATIONS: u32 = 1 << 20;
@@ -18,10 +18,12 @@ const ITERATIONS: u32 = 1 << 20;
 /// How many iterations a loop gets, if that is fewer than it asks for.
 pub(crate) fn loop_cap(target: &mut impl Target, stop: &Stop) -> Result<Option<u64>, Failure> {
     let output = target.test(&Test { stop: stop.clone(), ..Test::new(&job(), Mode::Run) });
-    let outputs = output.map_err(|failure| match failure {
-        Failure::Interrupted | Failure::Internal(_) => failure,
-        _ => internal(format!("the device cannot run a simple loop: {failure}")),
-    })?.into_values();
+    let outputs = output
+        .map_err(|failure| match failure {
+            Failure::Interrupted | Failure::Internal(_) => failure,
+            _ => internal(format!("the device cannot run a simple loop: {failure}")),
+        })?
+        .into_values();
     let count = outputs.iter().flatten().find_map(|bytes| bytes.first_chunk());
     let count = u32::from_le_bytes(*count.ok_or_else(|| internal("the loop gave no output"))?);
     // The first pass through this loop comes before any test.

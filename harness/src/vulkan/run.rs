@@ -8,13 +8,13 @@ use gpu_allocator::MemoryLocation;
 use spvfuzz_job::Bytes;
 
 use super::arena::Arena;
+use super::clock;
 use super::gpu::Gpu;
 use super::pipeline::Pipeline;
 use super::plan::{Assembly, Form, Plan};
 use super::storage::{Staging, Storage};
-use super::clock;
-use crate::target::Mode;
 use crate::failure::Failure;
+use crate::target::Mode;
 use spvfuzz_job::Outputs;
 use spvfuzz_job::{Command, Draw, Graphics};
 

@@ -72,7 +72,11 @@ pub fn list_devices(
 }
 
 /// `spec` is an index, a part of a device's or a driver's name in any case, or a driver's manifest.
-pub fn find_device(launcher: &Launcher, spec: &str, stop: &Stop) -> Result<DeviceChoice, DeviceError> {
+pub fn find_device(
+    launcher: &Launcher,
+    spec: &str,
+    stop: &Stop,
+) -> Result<DeviceChoice, DeviceError> {
     let path = Path::new(spec);
     if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
         return Ok(of_manifest(launcher, path, stop)?.remove(0));
@@ -127,14 +131,22 @@ fn with_swiftshader(
     }
 }
 
-fn of_manifest(launcher: &Launcher, icd: &Path, stop: &Stop) -> Result<Vec<DeviceChoice>, DeviceError> {
+fn of_manifest(
+    launcher: &Launcher,
+    icd: &Path,
+    stop: &Stop,
+) -> Result<Vec<DeviceChoice>, DeviceError> {
     let failed = |why: &dyn fmt::Display| DeviceError(format!("{}: {why}", icd.display()));
     std::fs::File::open(icd).map_err(|error| failed(&error))?;
     let absolute = std::path::absolute(icd).map_err(|error| failed(&error))?;
     ask_worker(launcher, Some(&absolute), stop).map_err(|error| failed(&error))
 }
 
-fn ask_worker(launcher: &Launcher, icd: Option<&Path>, stop: &Stop) -> Result<Vec<DeviceChoice>, DeviceError> {
+fn ask_worker(
+    launcher: &Launcher,
+    icd: Option<&Path>,
+    stop: &Stop,
+) -> Result<Vec<DeviceChoice>, DeviceError> {
     let mut launcher = launcher.clone();
     // The loader keeps quiet about why a driver did not load, unless it is asked.
     if tracing::enabled!(tracing::Level::INFO) && !launcher.sets("VK_LOADER_DEBUG") {
@@ -144,11 +156,8 @@ fn ask_worker(launcher: &Launcher, icd: Option<&Path>, stop: &Stop) -> Result<Ve
     let reply = Process::spawn(&launcher, icd)
         .and_then(|mut process| process.ask(&Request::List, &start_limits(stop)))
         .map_err(|failure| DeviceError(failure.in_full()))?;
-    let choice = |(index, description)| DeviceChoice {
-        description,
-        icd: icd.map(Path::to_owned),
-        index,
-    };
+    let choice =
+        |(index, description)| DeviceChoice { description, icd: icd.map(Path::to_owned), index };
     match reply {
         Reply::Devices(devices) if !devices.is_empty() => {
             Ok(devices.into_iter().enumerate().map(choice).collect())

@@ -12,8 +12,8 @@ use std::time::Duration;
 // It runs no exit handlers, which a hung driver would block.
 use signal_hook::low_level::exit;
 
-use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Request};
 use super::crash;
+use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Request};
 use crate::failure::Failure;
 use crate::target::Target;
 use crate::vulkan::{Device, Instance, clock, validation_is_requested};
@@ -92,7 +92,8 @@ impl Server {
         match request {
             Request::List => Instance::new(false)?.devices().map(Reply::Devices),
             Request::Open { index, validation } => {
-                let (start, validation) = (clock::process(), validation || validation_is_requested());
+                let (start, validation) =
+                    (clock::process(), validation || validation_is_requested());
                 let device =
                     self.device.insert(Device::open(Instance::new(validation)?, index, None)?);
                 self.start_up = clock::process().saturating_sub(start);

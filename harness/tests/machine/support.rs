@@ -6,8 +6,8 @@
 use std::path::Path;
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use spvfuzz_harness::{Target, Failure};
 use spvfuzz_harness::testing;
+use spvfuzz_harness::{Failure, Target};
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
 use spvfuzz_reference::{Allowed, Expected, Judgement, Options, Pin, Reference, Refusal, judge};

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use std::thread;
 use std::time::Duration;
 
-use spvfuzz_harness::{Failure, Mode, Output, Phase, Target, Test};
 use spvfuzz_harness::testing;
 use spvfuzz_harness::worker::{self, DeviceChoice, Launcher, Options, Worker};
+use spvfuzz_harness::{Failure, Mode, Output, Phase, Target, Test};
 use spvfuzz_job::Job;
 use spvfuzz_process::Stop;
 
@@ -42,8 +42,7 @@ fn launcher() -> Launcher {
 }
 
 fn start(options: Options) -> Worker {
-    Worker::start(&launcher(), &SWIFTSHADER, options, &Stop::default())
-        .expect("it starts")
+    Worker::start(&launcher(), &SWIFTSHADER, options, &Stop::default()).expect("it starts")
 }
 
 fn run_within(worker: &mut Worker, job: &Job, timeout: Duration) -> Option<Failure> {
@@ -96,7 +95,9 @@ fn devices_are_found_by_index_name_or_manifest() {
         worker::serve();
         return;
     }
-    let find = |spec: &str| worker::find_device(&launcher(), spec, &Stop::default()).map(|found| found.description);
+    let find = |spec: &str| {
+        worker::find_device(&launcher(), spec, &Stop::default()).map(|found| found.description)
+    };
     let listed = worker::list_devices(&launcher(), None).unwrap();
     assert_eq!(find("0").unwrap(), listed[0].description);
     assert!(find("LavaPipe").unwrap().name.contains("llvmpipe"));
@@ -119,7 +120,8 @@ fn a_worker_that_cannot_start_is_no_crash_of_the_driver() {
     let missing = Launcher { program: Path::new("/no/such/program").into(), ..launcher() };
     let silent = in_role("no such test", "as-worker");
     for launcher in [missing, silent] {
-        let failure = Worker::start(&launcher, &SWIFTSHADER, Options::default(), &Stop::default()).err();
+        let failure =
+            Worker::start(&launcher, &SWIFTSHADER, Options::default(), &Stop::default()).err();
         assert!(matches!(failure, Some(Failure::Internal(_))), "{failure:?}");
     }
 }
@@ -150,7 +152,10 @@ fn a_crash_has_its_signal_phase_and_stack() {
     let Failure::Crash { phase, cause, frames, .. } = failure else { panic!("{failure}") };
     assert_eq!((phase, &*cause), (Phase::Run, "SIGSEGV"));
     assert_eq!(frames.is_empty(), !cfg!(target_env = "gnu"));
-    assert!(worker.take_usage().driver_time >= Duration::from_millis(150), "the dead one's time counts");
+    assert!(
+        worker.take_usage().driver_time >= Duration::from_millis(150),
+        "the dead one's time counts"
+    );
 
     passes_on(&mut worker, &QUICK);
     signal(pid(&worker), "KILL");
@@ -164,7 +169,10 @@ fn an_endless_shader_compiles_and_then_hangs_in_its_run() {
     let mut worker = start(Options::default());
     assert!(matches!(worker.test(&Test::new(&ENDLESS, Mode::Compile)), Ok(Output::Compiled)));
     let hung = pid(&worker);
-    assert_eq!(run_within(&mut worker, &ENDLESS, Duration::from_secs(3)), Some(Failure::Hang { phase: Phase::Run }));
+    assert_eq!(
+        run_within(&mut worker, &ENDLESS, Duration::from_secs(3)),
+        Some(Failure::Hang { phase: Phase::Run })
+    );
     assert_eq!(stat(hung), None);
     passes_on(&mut worker, &QUICK);
 }
@@ -175,7 +183,10 @@ fn a_worker_that_stops_reading_is_a_hang() {
     let mut job = QUICK.clone();
     job.buffers[0].bytes.resize(8 << 20, 0);
     signal(pid(&worker), "STOP");
-    assert_eq!(run_within(&mut worker, &job, Duration::from_millis(100)), Some(Failure::Hang { phase: Phase::Compile }));
+    assert_eq!(
+        run_within(&mut worker, &job, Duration::from_millis(100)),
+        Some(Failure::Hang { phase: Phase::Compile })
+    );
     passes_on(&mut worker, &job);
 }
 

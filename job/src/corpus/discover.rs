@@ -54,7 +54,8 @@ fn looks_like_a_shader(path: &Path) -> bool {
             && [u32::from_le_bytes(start), u32::from_be_bytes(start)].contains(&spirv::MAGIC_NUMBER)
     };
     path.is_file()
-        && (OTHER_SHADERS.split(' ').any(|known| extension.eq_ignore_ascii_case(known)) || is_module())
+        && (OTHER_SHADERS.split(' ').any(|known| extension.eq_ignore_ascii_case(known))
+            || is_module())
 }
 
 #[derive(Default)]

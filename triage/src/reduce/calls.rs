@@ -2,8 +2,8 @@
 
 use spvfuzz_ir::{Editor, Id, IdMap, Inst, InstRef, Op};
 
-use super::values::backwards;
 use super::candidate::{Candidate, Change, Context};
+use super::values::backwards;
 
 /// A function of up to this many instructions is inlined even if it has several calls.
 const SMALL_FUNCTION: usize = 6;

@@ -8,8 +8,8 @@ use spvfuzz_ir::{Editor, Id, Inst, InstRef, Op, Place, Section};
 
 use super::known::Known;
 use super::{mend, sweep, uniform};
-use crate::locate::Departure;
 use crate::draft::Draft;
+use crate::locate::Departure;
 
 /// An instruction of a function is worth this many declarations.
 const BODY_WEIGHT: u64 = 3;

@@ -5,8 +5,8 @@ use spvfuzz_ir::{InstRef, Op};
 use spvfuzz_job::{Command, Draw, ImageShape, Job};
 use spvfuzz_reference::InvocationId;
 
-use super::values::plain_values;
 use super::candidate::{Candidate, Change, Context};
+use super::values::plain_values;
 use super::{hidden, tidy};
 use crate::draft::{Draft, pipeline_run_by};
 

@@ -24,9 +24,9 @@ use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
 use crate::draft::Draft;
+use crate::filter::{Failing, Filter};
 use crate::locate::{self, Departure};
 use crate::search::Stopped;
-use crate::filter::{Failing, Filter};
 use candidate::{Candidate, Change, Context};
 use known::Known;
 

@@ -2,8 +2,8 @@
 
 use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind};
 
-use super::sweep;
 use super::candidate::{Candidate, Change, Context};
+use super::sweep;
 
 /// How many replacements from among its sources are tried for a value.
 const MAX_SOURCES: usize = 3;

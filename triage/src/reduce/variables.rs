@@ -3,8 +3,8 @@
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op};
 
-use super::values::{backwards, dominating};
 use super::candidate::{Change, Context};
+use super::values::{backwards, dominating};
 
 pub fn variables(context: &Context<'_>) -> Vec<Change> {
     let module = &context.draft.module;
