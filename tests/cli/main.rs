@@ -2,9 +2,13 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod campaign;
+mod clock;
 mod engine;
 mod exec;
 mod formats;
+mod honesty;
+mod layout;
 mod recovery;
 mod reports;
 mod support;
+mod targets;
