@@ -11,7 +11,9 @@ jobs:
           submodules: true
       - run: spvfuzz-diff/scripts/install-deps
       - run: cargo install --locked --path spvfuzz-diff
-      - run: spvfuzz-diff corpus --device llvmpipe --seed 1 --variants 50 --known known.txt --out results
+      - run: >
+          spvfuzz-diff corpus --device llvmpipe --seed ${{ github.run_id }} --time 10m
+          --strict --known known.txt --out results
       - uses: actions/upload-artifact@v4
         if: always()
         with:

@@ -12,7 +12,7 @@ variables:
 fuzz:
   parallel: 4
   script:
-    - spvfuzz-diff corpus --device llvmpipe --seed 1 --variants 200
+    - spvfuzz-diff corpus --device llvmpipe --seed "$CI_PIPELINE_ID" --time 10m
         --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "shard-$CI_NODE_INDEX" || [ $? = 1 ]
   artifacts:
     paths: ["shard-*"]
@@ -20,7 +20,7 @@ fuzz:
 report:
   needs: [fuzz]
   script:
-    - spvfuzz-diff merge shard-* --out results --known known.txt --junit junit.xml
+    - spvfuzz-diff merge shard-* --out results --strict --known known.txt --junit junit.xml
   artifacts:
     when: always
     paths: [results]

@@ -3,6 +3,7 @@
 # OUT has to be on a file system that every node sees. A task that Slurm requeues resumes its shard.
 #
 # Usage: slurm.sh SHARDS OUT [CAMPAIGN OPTION...]
+#    as in: slurm.sh 16 results corpus/ --device 0 --seed "$(date +%s)" --time 8h
 # CPUS is the number of cores for each shard, and KNOWN a file of accepted findings. Other options
 # for sbatch go in its own variables, such as SBATCH_PARTITION and SBATCH_GRES.
 set -euo pipefail
@@ -15,7 +16,8 @@ case ${1:-} in
         --jobs "$SLURM_CPUS_PER_TASK" --resume
     ;;
 --merge-task)
-    exec spvfuzz-diff merge "$2"/shard-* --out "$2/merged" --junit "$2/junit.xml" ${KNOWN:+--known "$KNOWN"}
+    exec spvfuzz-diff merge "$2"/shard-* --out "$2/merged" --strict --junit "$2/junit.xml" \
+        ${KNOWN:+--known "$KNOWN"}
     ;;
 esac
 
