@@ -134,7 +134,9 @@ fn an_invalid_variant_is_an_engine_fault_and_not_the_devices() {
         format!("file=$1; {is_volatile} && kill -s SEGV $$; cp \"$1\" \"$2\""),
     );
     let mut command = scratch.command("a.amber --device reference --only set_memory_operands_mask --variants 2 --seed 1 --out out --via 'sh compiler.sh {in} {out}'");
-    finish(spawn(command.env("SPVFUZZ_SPIRV_VAL", scratch.path("val")))).exits(0).says("warning: 2 engine faults");
+    finish(spawn(command.env("SPVFUZZ_SPIRV_VAL", scratch.path("val"))))
+        .exits(0)
+        .says("warning: 2 engine faults");
     scratch.run("--resume --out out --strict").exits(2);
     let summary = scratch.json("out/summary.json");
     assert_eq!([&summary["engine_faults"], &summary["findings"]], [&json!(2), &json!([])]);

@@ -68,8 +68,12 @@ fn what_the_time_leaves_is_saved_as_it_stands_and_resume_finishes_it() {
 fn hunting_goes_on_beside_triage_and_two_kills_lose_no_alarm() {
     let scratch = Scratch::new();
     // Only the first module with the fault crashes. While `slow` exists, running it again stalls.
-    let again = "cmp -s \"$1\" first && { [ -e slow ] && touch stalled && sleep 600; kill -s ABRT $$; }";
-    on_volatile(&scratch, &format!("[ -e first ] || {{ cp \"$1\" first; kill -s ABRT $$; }}; {again}"));
+    let again =
+        "cmp -s \"$1\" first && { [ -e slow ] && touch stalled && sleep 600; kill -s ABRT $$; }";
+    on_volatile(
+        &scratch,
+        &format!("[ -e first ] || {{ cp \"$1\" first; kill -s ABRT $$; }}; {again}"),
+    );
     scratch.write("slow", "");
     let options = "--jobs 1 --timeout 5m --out out --resume";
     let campaign = format!("a.amber {ONE_KIND} --variants 6 --no-shrink {options} {VIA}");
@@ -97,6 +101,8 @@ fn a_compile_that_is_starved_of_cpu_is_no_hang() {
     assert_eq!(scratch.json("starved/summary.json")["findings"], serde_json::json!([]));
 
     on_volatile(&scratch, "while :; do :; done");
-    scratch.run(&format!("{campaign} --timeout 1s --out spinning").replace("--timeout 2s", "")).exits(1);
+    scratch
+        .run(&format!("{campaign} --timeout 1s --out spinning").replace("--timeout 2s", ""))
+        .exits(1);
     assert_eq!(scratch.json("spinning/summary.json")["findings"][0]["kind"], "hang");
 }

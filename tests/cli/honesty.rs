@@ -44,7 +44,8 @@ fn a_wrong_command_is_refused_before_any_work() {
     }
     assert!(!scratch.path("merged").exists());
 
-    let module = std::fs::read(in_repository("tests/samples/format-1/logs/0/original.spv")).unwrap();
+    let module =
+        std::fs::read(in_repository("tests/samples/format-1/logs/0/original.spv")).unwrap();
     scratch.write("in.spv", &module);
     std::os::unix::fs::symlink("in.spv", scratch.path("link.spv")).unwrap();
     for output in ["in.spv", "./in.spv", "link.spv"] {
@@ -85,7 +86,9 @@ fn what_is_left_out_is_counted() {
         OpReturn
         OpFunctionEnd";
     scratch.write("corpus/two.spvasm", two_entry_points);
-    ["a.hlsl", "b.wgsl", "notes.txt"].iter().for_each(|name| scratch.write(&format!("corpus/{name}"), ""));
+    ["a.hlsl", "b.wgsl", "notes.txt"]
+        .iter()
+        .for_each(|name| scratch.write(&format!("corpus/{name}"), ""));
     scratch
         .run(&format!("corpus {QUICK} --only add_dead_block,swap_commutable_operands -v --out out"))
         .says("2 files passed over")
@@ -99,7 +102,8 @@ fn odd_names_and_line_ends_change_nothing() {
     let scratch = Scratch::new();
     scratch.write("corpus/a\u{fffe}.amber", script(SOUND));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
-    let campaign = format!("corpus --device reference --variants 0 --reduce-time 1s {via} --out out");
+    let campaign =
+        format!("corpus --device reference --variants 0 --reduce-time 1s {via} --out out");
     scratch.run(&format!("{campaign} --junit junit.xml")).exits(1);
     let junit = scratch.text("junit.xml");
     assert!(junit.contains("<failure") && !junit.contains('\u{fffe}'));
@@ -114,7 +118,10 @@ fn a_buffer_of_the_largest_size_takes_a_few_times_that_in_memory() {
     let scratch = Scratch::new();
     let largest = script(SOUND).replace("SIZE 8 SERIES_FROM 3 INC_BY 7", "SIZE 67108864 FILL 11");
     scratch.write("a.amber", largest);
-    let limited = format!("ulimit -d {}; exec '{BINARY}' a.amber {QUICK} --jobs 1 --strict", 6 * 256 * 1024);
+    let limited =
+        format!("ulimit -d {}; exec '{BINARY}' a.amber {QUICK} --jobs 1 --strict", 6 * 256 * 1024);
     let mut shell = std::process::Command::new("sh");
-    finish(spawn(shell.args(["-c", &limited]).current_dir(scratch.path("")))).exits(0).says("2 variants");
+    finish(spawn(shell.args(["-c", &limited]).current_dir(scratch.path(""))))
+        .exits(0)
+        .says("2 variants");
 }

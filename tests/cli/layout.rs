@@ -10,7 +10,9 @@ use crate::support::*;
 fn the_reference_needs_no_vulkan_and_the_library_no_command() {
     let dependencies = |options: &str| {
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["tree", "--offline", "--edges=normal", "--prefix=none"]).args(options.split(' '));
+        cargo
+            .args(["tree", "--offline", "--edges=normal", "--prefix=none"])
+            .args(options.split(' '));
         let tree = finish(spawn(cargo.current_dir(in_repository("")))).exits(0).out;
         ["ash ", "clap "].map(|name| tree.lines().any(|line| line.starts_with(name)))
     };
@@ -49,9 +51,13 @@ fn no_modules_depend_on_each_other() {
         ("src/report", "super::"),
     ];
     for (folder, prefix) in folders {
-        let paths = std::fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().path());
+        let paths =
+            std::fs::read_dir(in_repository(folder)).unwrap().map(|entry| entry.unwrap().path());
         let mut uses = BTreeMap::from_iter(paths.map(|path| {
-            (path.file_stem().unwrap().to_str().unwrap().to_owned(), named_after(prefix, &code_of(&path)))
+            (
+                path.file_stem().unwrap().to_str().unwrap().to_owned(),
+                named_after(prefix, &code_of(&path)),
+            )
         }));
         // A name that the parent hands on would hide which module it is from.
         let hidden = uses.values().flatten().find(|name| name.starts_with(char::is_uppercase));

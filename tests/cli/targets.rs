@@ -10,7 +10,9 @@ fn one_driver_is_two_targets_under_two_settings_and_a_finding_keeps_its_own() {
     scratch.write("a.amber", script(SOUND));
     scratch.compiler("'\"$FAULT\"'");
     let target = |fault| {
-        format!("device = \"swiftshader\"\nvia = \"sh compiler.sh {{in}} {{out}}\"\nenv = {{ FAULT = \"{fault}\" }}\n")
+        format!(
+            "device = \"swiftshader\"\nvia = \"sh compiler.sh {{in}} {{out}}\"\nenv = {{ FAULT = \"{fault}\" }}\n"
+        )
     };
     scratch.write("sound.toml", target(""));
     scratch.write("faulty.toml", target("s/OpISub/OpIAdd/"));
@@ -20,8 +22,14 @@ fn one_driver_is_two_targets_under_two_settings_and_a_finding_keeps_its_own() {
     assert_eq!(findings.as_array().unwrap().len(), 1);
     let folder = format!("out/{}", findings[0]["dir"].as_str().unwrap());
     let finding = scratch.json(&format!("{folder}/finding.json"));
-    assert_eq!(finding["device"]["env"], serde_json::json!({"FAULT": "s/OpISub/OpIAdd/", "NOTE": "1"}));
-    assert_eq!(finding["devices"].as_array().unwrap().iter().filter(|each| each["agrees"] == true).count(), 1);
+    assert_eq!(
+        finding["device"]["env"],
+        serde_json::json!({"FAULT": "s/OpISub/OpIAdd/", "NOTE": "1"})
+    );
+    assert_eq!(
+        finding["devices"].as_array().unwrap().iter().filter(|each| each["agrees"] == true).count(),
+        1
+    );
 
     scratch.run(&format!("check {folder}")).exits(1).says("FAULT=s/OpISub").says("sh compiler.sh");
     scratch.run(&format!("check {folder} --env FAULT=")).exits(0);
@@ -29,7 +37,9 @@ fn one_driver_is_two_targets_under_two_settings_and_a_finding_keeps_its_own() {
     // The report's lines work in the finding's folder, though `--via` names a file of another.
     let report = scratch.text(&format!("{folder}/report.md"));
     let lines = report.lines().map(str::trim).filter(|line| line.contains("spvfuzz-diff check"));
-    let lines = Vec::from_iter(lines.chain(report.lines().filter(|line| line.contains("spvfuzz-diff exec"))));
+    let lines = Vec::from_iter(
+        lines.chain(report.lines().filter(|line| line.contains("spvfuzz-diff exec"))),
+    );
     assert!(!lines.is_empty(), "{report}");
     for line in lines {
         let mut shell = Command::new("sh");
