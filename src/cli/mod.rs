@@ -7,6 +7,7 @@ mod exec;
 mod exit;
 mod targets;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
@@ -21,7 +22,7 @@ use args::{CampaignArgs, Cli, Command, ReportArgs};
 use exit::{Exit, print};
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(arguments());
     if cli.verbose > 0 {
         start_logging(cli.verbose);
     }
@@ -51,6 +52,17 @@ pub fn main() -> ExitCode {
         on_error
     });
     ExitCode::from(exit as u8)
+}
+
+/// Clap takes any word after an option for a path, so `-v exec` becomes `exec -v`.
+fn arguments() -> Vec<OsString> {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    let is_verbose = |word: &&OsString| ["-v", "-vv", "--verbose"].iter().any(|own| *word == own);
+    let next = 1 + words.iter().skip(1).take_while(is_verbose).count();
+    if words.get(next).is_some_and(|word| Cli::command().find_subcommand(word).is_some()) {
+        words.swap(1, next);
+    }
+    words
 }
 
 fn completions(shell: clap_complete::Shell) -> String {

@@ -90,11 +90,11 @@ fn what_is_left_out_is_counted() {
         .iter()
         .for_each(|name| scratch.write(&format!("corpus/{name}"), ""));
     scratch
-        .run(&format!("corpus {QUICK} --only add_dead_block,swap_commutable_operands -v --out out"))
+        .run(&format!("corpus {QUICK} --only add_dead_block,unroll_loop -v --out out"))
         .says("2 files passed over")
         .says("passed over corpus/a.hlsl")
         .says("1 further entry point not tested")
-        .says("--only swap_commutable_operands never applied");
+        .says("--only unroll_loop never applied");
 }
 
 #[test]
