@@ -5,11 +5,14 @@ use std::sync::{Arc, LazyLock};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use spvfuzz_ir::Footprint;
+use spvfuzz_ir::{Footprint, MAX_ID_BOUND};
 
 use crate::edit::Edit;
 use crate::picker::Picker;
 use crate::view::View;
+
+/// Far more ids than a step takes: the largest ones copy a function.
+const IDS_FOR_A_STEP: u32 = 1 << 18;
 
 /// Plain data with no randomness in it. Its fields are part of the log format.
 pub(crate) trait Transformation:
@@ -53,6 +56,7 @@ pub(crate) trait AnyTransformation: Debug + Send + Sync {
 
 impl<T: Transformation> AnyTransformation for T {
     fn try_apply(&self, number: u32, view: &mut View) -> Option<Footprint> {
+        (view.bound() <= MAX_ID_BOUND - IDS_FOR_A_STEP).then_some(())?;
         let plan = self.check(view)?;
         Some(view.edit(number, |edit| T::apply(plan, edit)))
     }

@@ -66,6 +66,12 @@ impl Loop {
             && !self.extent.insts.iter().any(|&inst| view.is_hard_to_judge_twice(inst))
     }
 
+    /// Whether invocations may be at different iterations on the same trip.
+    pub fn may_fall_out_of_step(&self, module: &Module) -> bool {
+        self.extent.may_diverge(module)
+            && !self.extent.insts.iter().any(|&inst| module.needs_uniform_index(&module[inst]))
+    }
+
     /// Its continues are to become breaks from a switch, which cannot be made from within another.
     pub fn can_open(&self, module: &Module) -> bool {
         let cfg = module.cfg_of(self.header);

@@ -26,7 +26,7 @@ fn compute(body: &str) -> Case {
 #[test]
 fn flow_is_uniform_again_only_where_all_invocations_leave_a_construct_together() {
     let (u, d) = (true, false);
-    let sources: [(&str, &[bool]); 7] = [
+    let sources: [(&str, &[bool]); 9] = [
         ("void main() { if (me > 1) { MARK if (n > 0) x++; MARK } MARK }", &[d, d, u]),
         ("void main() { for (int i = 0; i < n + int(gl_WorkGroupID.x); i++) MARK }", &[u]),
         (
@@ -41,6 +41,8 @@ fn flow_is_uniform_again_only_where_all_invocations_leave_a_construct_together()
             &[d, u],
         ),
         ("void f() { MARK } void main() { f(); if (me > 1) f(); MARK }", &[u, d]),
+        ("void f() { if (me > 1) return; x++; } void main() { f(); if (n > 0) MARK }", &[d]),
+        ("void f() { if (n > 1) return; x++; } void main() { f(); if (n > 0) MARK }", &[u]),
     ];
     for (source, expected) in sources {
         let case = compute(source);

@@ -1,6 +1,7 @@
 //! The engine as a whole. Each kind's own tests are in its file.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
+mod hazards;
 mod logs;
 mod manual;
 mod properties;

@@ -5,6 +5,7 @@ mod calls;
 mod cfg;
 mod dominators;
 mod effects;
+mod indexing;
 mod memory;
 mod uniformity;
 mod uses;

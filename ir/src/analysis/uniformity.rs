@@ -1,8 +1,8 @@
 //! Which values and which blocks are the same for a whole invocation group: a workgroup, or for
 //! the graphics stages a draw. It errs towards "divergent".
 //!
-//! Flow comes together again only where SPIR-V promises it: after a call, and at the merge block of
-//! a construct that all invocations entered together and none left another way.
+//! Flow comes together again only where SPIR-V promises it: at the merge block of a construct that
+//! all invocations entered together and none left another way. A return is no such place.
 
 use std::sync::Arc;
 
@@ -244,6 +244,10 @@ impl Spread<'_> {
         if end.is_return() {
             self.mark(function);
             self.abandon_constructs(label);
+            // Those that reach a return outside every construct are as much together as they came.
+            if module.cfg_of(label).constructs_around(label).next().is_some() {
+                self.lose_invocations(function);
+            }
         } else if end.is_exit() && end.op != Op::Unreachable {
             self.abandon_constructs(label);
             self.lose_invocations(function);
@@ -274,7 +278,7 @@ impl Spread<'_> {
         }
     }
 
-    /// Some invocations end inside a function, so no call that leads there returns whole.
+    /// Some invocations end or return apart, so no call that leads there returns whole.
     fn lose_invocations(&mut self, function: Id) {
         let module = self.module;
         let mut calls: Vec<InstRef> = module.calls_to(function).collect();

@@ -1,9 +1,9 @@
 //! Where a value may be used, and which uses may take another value.
 
-use spirv::{Op, StorageClass};
+use spirv::{Dim, Op, StorageClass};
 
 use super::effects::{is_atomic, is_computation, is_derivative, is_texel_read};
-use crate::{Effect, Id, InstRef, Module, Place, TypeKind};
+use crate::{Effect, Id, Inst, InstRef, Module, Place, TypeKind};
 
 /// One operand of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,11 +100,17 @@ impl Module {
                 Op::ImageWrite => matches!(operand, 1 | 2),
                 Op::AtomicCompareExchange => operand >= 4,
                 op if is_atomic(op) => operand == 3,
-                op if is_texel_read(op) => operand == 1,
+                op if is_texel_read(op) => operand == 1 && !self.reads_subpass(inst),
                 op => {
                     is_derivative(op) || (is_computation(op) && self.effect(inst) == Effect::Pure)
                 }
             }
+    }
+
+    /// The coordinate of such a read has to be a constant (VUID-StandaloneSpirv-SubpassData-04660).
+    fn reads_subpass(&self, read: &Inst) -> bool {
+        let image = read.id(0).and_then(|id| self.def(self.type_of(id)?));
+        image.is_some_and(|ty| ty.literal(1) == Some(Dim::DimSubpassData as u32))
     }
 
     /// Struct members take constants, descriptor arrays need a device feature for anything else, and

@@ -52,6 +52,8 @@ impl Transformation for PropagateInstructionDown {
 fn can_sink(view: &View, inst: InstRef) -> Option<Vec<Id>> {
     let (label, index) = view.position(inst)?;
     can_propagate(view, inst, &view.block(label).insts()[index + 1..]).then_some(())?;
+    // At a loop's merge block, invocations from different iterations meet.
+    (!view.needs_uniform_index(&view[inst])).then_some(())?;
     let mut targets: Vec<Id> = view.successors(label).collect();
     targets.dedup();
     // Only a selection's own edges can be given a block of their own.

@@ -28,7 +28,7 @@ impl Transformation for SplitLoopDivergently {
     fn check(&self, view: &View) -> Option<Self::Plan> {
         let looping = Loop::find(view, &self.header)?;
         let numbering = view.numbering(view.terminator(looping.header))?;
-        (looping.extent.can_copy(view) && looping.extent.may_diverge(view)).then_some((
+        (looping.extent.can_copy(view) && looping.may_fall_out_of_step(view)).then_some((
             looping,
             numbering,
             self.offset,

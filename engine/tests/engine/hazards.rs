@@ -1,0 +1,65 @@
+//! Shaders at the edge of what the specifications allow, which no variant may cross.
+
+use spvfuzz_engine::{FuzzOptions, Shader, Variant};
+use spvfuzz_ir::{MAX_ID_BOUND, Module, Op};
+use spvfuzz_job::{Stage, tools};
+
+use crate::options;
+
+fn compile(source: &str, stage: Stage) -> Vec<u32> {
+    tools::compile_glsl(&format!("#version 450\n{source}"), stage, None).unwrap()
+}
+
+fn variants(words: &[u32], options: FuzzOptions) -> impl Iterator<Item = Variant> {
+    let shader = Shader::from_words(words).unwrap();
+    (0..8).map(move |seed| shader.fuzz(&options.clone().seed(seed)).unwrap())
+}
+
+#[test]
+fn a_loop_with_an_index_that_has_to_be_uniform_stays_in_step() {
+    for (read, may_part) in [
+        ("pushed[i]", false),
+        ("blocks[i].x[0]", false),
+        ("texelFetch(images[i], 0).x", false),
+        ("indirectly(i)", false),
+        ("pushed[1] + blocks[1].x[i] + texelFetch(images[1], i).x", true),
+    ] {
+        let source = format!(
+            "layout(local_size_x = 8) in;
+            layout(push_constant) uniform P {{ int pushed[4]; }};
+            layout(binding = 0) buffer B {{ int x[]; }} blocks[4];
+            layout(binding = 1) uniform isamplerBuffer images[4];
+            int sum;
+            int indirectly(int i) {{ return pushed[i]; }}
+            void main() {{ for (int i = 0; i < 4; i++) sum += {read}; }}"
+        );
+        for kind in ["add_divergent_idle_trips", "split_loop_divergently"] {
+            let only = options().only(&[kind]).unwrap().steps(1);
+            let variant = variants(&compile(&source, Stage::Compute), only).next().unwrap();
+            assert_eq!(!variant.log().steps().is_empty(), may_part, "{kind} on {read}");
+        }
+    }
+}
+
+#[test]
+fn the_coordinate_of_a_subpass_read_stays_constant() {
+    let source = "layout(input_attachment_index = 0, binding = 0) uniform subpassInput before;
+        layout(location = 0) out vec4 color;
+        void main() { color = subpassLoad(before); }";
+    let kinds = ["apply_integer_identity", "send_through_array", "send_through_other_width"];
+    for variant in variants(&compile(source, Stage::Fragment), options().only(&kinds).unwrap()) {
+        let module = Module::from_words(variant.words()).unwrap();
+        let mut insts = module.body(module.functions()[0]).map(|inst| &module[inst]);
+        let read = insts.find(|inst| inst.op == Op::ImageRead).unwrap();
+        assert!(module.is_fixed_constant(read.id(1).unwrap()) && !variant.log().steps().is_empty());
+    }
+}
+
+#[test]
+fn no_variant_passes_the_limit_on_ids() {
+    let mut words = compile("void main() {}", Stage::Compute);
+    words[3] = MAX_ID_BOUND;
+    let only = FuzzOptions::default().only(&["split_block"]).unwrap();
+    let variant = variants(&words, only).next().unwrap();
+    tools::validate(variant.words()).unwrap();
+}
