@@ -1,26 +1,21 @@
-//! Which values are sure to be defined. A valid shader may hold undefined values that it never
+//! Which values are sure to be defined. A valid shader may hold poison that it never
 //! looks at, so a step may give a value a new role in live code only if it is one of these.
 
 use spvfuzz_ir::spirv::{BuiltIn, Decoration, GlslStd450Op as Glsl, StorageClass};
-use spvfuzz_ir::{Effect, Id, Inst, InstRef, Op};
+use spvfuzz_ir::{Effect, Id, Inst, InstRef, Op, TypeKind};
 
 use crate::facts::Fact;
 use crate::picker::Picker;
 use crate::view::{Source, Value, View};
 
 /// How many values and variables one question may look at.
-const BUDGET: usize = 48;
+const BUDGET: usize = 256;
 
 impl View {
-    /// Whether a value has definite bits wherever it is computed. It errs towards "no", and says so
-    /// of all float arithmetic, where a NaN or an infinity may be undefined.
+    /// Whether a value has definite bits wherever it is computed, which no later step changes. It
+    /// errs towards "no", and says so of all float arithmetic, where a NaN or an infinity is poison.
     pub fn is_defined(&self, value: Id) -> bool {
-        Search { view: self, seen: Vec::new(), takes_irrelevant: true }.value(value)
-    }
-
-    /// Whether a value is defined and depends on nothing irrelevant, so that no later step changes it.
-    pub fn is_settled(&self, value: Id) -> bool {
-        Search { view: self, seen: Vec::new(), takes_irrelevant: false }.value(value)
+        Search { view: self, seen: Vec::new() }.value(value)
     }
 
     /// Whether code at `at` may put a value to a new use.
@@ -38,7 +33,7 @@ impl View {
 
     /// The same as [`View::is_defined`], for what a load just before `at` would give.
     pub fn holds_defined(&self, pointer: Id, at: InstRef) -> bool {
-        Search { view: self, seen: Vec::new(), takes_irrelevant: true }.memory(pointer, at)
+        Search { view: self, seen: Vec::new() }.memory(pointer, at)
     }
 
     /// Whether a [`Fact::SafeToCall`] function may run this instruction. Later steps can call such
@@ -64,7 +59,6 @@ impl Picker<'_> {
 struct Search<'a> {
     view: &'a View,
     seen: Vec<Id>,
-    takes_irrelevant: bool,
 }
 
 impl Search<'_> {
@@ -85,7 +79,8 @@ impl Search<'_> {
         let inst = &view[def];
         view.is_fixed_constant(id)
             || self.visit(id, |this| match inst.op {
-                _ if view.is_irrelevant(id) => this.takes_irrelevant,
+                // Donated code may compute poison from floats.
+                _ if view.is_irrelevant(id) => false,
                 Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse => true,
                 Op::Load => inst.id(0).is_some_and(|pointer| this.memory(pointer, def)),
                 Op::Phi => inst.incoming().all(|(value, _)| this.value(value)),
@@ -107,10 +102,8 @@ impl Search<'_> {
         use BuiltIn::*;
         let view = self.view;
         let (root, indices) = view.pointer_path(pointer);
-        if view.points_to_irrelevant(root) {
-            return self.takes_irrelevant;
-        }
-        view.op_of(root) == Some(Op::Variable)
+        !view.points_to_irrelevant(root)
+            && view.op_of(root) == Some(Op::Variable)
             && indices.into_iter().all(|index| self.value(index))
             && match view.pointee(root).map(|(class, _)| class) {
                 Some(StorageClass::Function | StorageClass::Private) => {
@@ -136,6 +129,7 @@ impl Search<'_> {
         let is_harmless = |this: &mut Self, user: InstRef| match view[user].op {
             _ if view.block_of(user).is_none() || view.is_dead_inst(user) => true,
             Op::Load => true,
+            Op::CopyMemory => view[user].id(0) != Some(pointer),
             Op::Store => view[user].id(1).is_some_and(|id| id != pointer && this.value(id)),
             Op::AccessChain | Op::InBoundsAccessChain => {
                 view[user].ids().skip(1).all(|index| this.value(index))
@@ -164,7 +158,13 @@ fn is_set_before(view: &View, variable: Id, at: InstRef) -> bool {
 /// Whether an instruction gives exact, defined bits for all defined operands.
 fn is_total(view: &View, inst: &Inst) -> bool {
     use Op::*;
-    let is_short_shift = || inst.id(1).and_then(|id| view.constant_u32(id)).is_some_and(|n| n < 8);
+    let is_short_shift = || {
+        let amounts = inst.id(1).and_then(|id| view.describe_constant(id));
+        let Some(TypeKind::Int { width, .. }) = inst.ty.map(|ty| view.lane_kind(ty)) else {
+            return false;
+        };
+        amounts.is_some_and(|amounts| amounts.bits.iter().all(|&n| n < width.into()))
+    };
     let compares_integers =
         (LogicalEqual as u32..=SLessThanEqual as u32).contains(&(inst.op as u32));
     view.can_speculate(inst)

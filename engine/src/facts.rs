@@ -29,7 +29,7 @@ pub(crate) enum Fact {
     /// No invocation ever reaches this block, nor so any block that it dominates.
     DeadBlock,
     /// Each use of this value may take any other defined value, without any effect on the outputs.
-    /// So nothing that matters, a branch or an index included, may be computed from it.
+    /// It may be poison, and nothing that matters, a branch or an index included, may be computed from it.
     IrrelevantValue,
     /// Anything may be stored in this variable or through this parameter, and what is loaded is
     /// irrelevant.

@@ -17,7 +17,6 @@ pub(crate) use fall_through::{Cases, CasesName};
 pub(crate) use jump::{DeadJump, Leaves};
 pub(crate) use loops::{Loop, OpenLoop};
 pub(crate) use selection::Selection;
-pub(crate) use sources::sources;
 pub(crate) use span::{Region, Span, SpanName, next_in_line};
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use spvfuzz_ir::{Effect, Id, InstRef, Module, Op, TypeKind};
 use crate::view::View;
 
 /// A value and the nearest of those that it is computed from, also by way of variables.
-pub(crate) fn sources(module: &Module, value: Id) -> Vec<Id> {
+fn sources(module: &Module, value: Id) -> Vec<Id> {
     const MAX_FOLLOWED: usize = 48;
     let (mut found, mut seen) = (vec![value], FxHashSet::default());
     let mut done = 0;

@@ -1,4 +1,3 @@
-use crate::flow::sources;
 use crate::kinds::prelude::*;
 
 /// Turns an `OpSelect` on one condition into a selection and a phi.
@@ -35,7 +34,8 @@ impl Transformation for ReplaceOpselectWithConditionalBranch {
             && view.can_split_before(select)
             && !view.facts.holds(Fact::Speculated, inst.result?)
             && !view.has_decoration(inst.result?, spirv::Decoration::NoContraction)
-            && !may_be_undefined(view, condition)
+            // A select on poison is harmless, and a branch on it is undefined behaviour.
+            && view.is_defined(condition)
             && (view.may_diverge_in(view.block_of(select)?) || view.is_uniform_value(condition));
         fits.then_some((select, operands, self.blocks))
     }
@@ -65,52 +65,6 @@ enum Blocks {
     Both,
 }
 
-/// A select on an undefined condition is harmless, and a branch on one is undefined behaviour.
-/// This looks for a source of undefined values among the nearest that the condition is made from.
-fn may_be_undefined(view: &View, condition: Id) -> bool {
-    let is_suspect =
-        |id| !view.is_stable(id) || view.def_ref(id).is_some_and(|def| is_partial(view, def));
-    sources(view, condition).into_iter().any(is_suspect)
-}
-
-/// Whether an instruction's result is undefined for some operands, or before some store.
-fn is_partial(view: &View, def: InstRef) -> bool {
-    let inst = &view[def];
-    match inst.op {
-        Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic => {
-            let TypeKind::Int { width, .. } =
-                inst.ty.map_or(TypeKind::Other, |ty| view.lane_kind(ty))
-            else {
-                return true;
-            };
-            let amounts = inst.id(1).and_then(|id| view.describe_constant(id));
-            amounts.is_none_or(|amounts| amounts.bits.iter().any(|&n| n >= width.into()))
-        }
-        Op::Load => inst
-            .id(0)
-            .is_some_and(|pointer| may_be_unwritten(view, view.pointer_root(pointer), def)),
-        _ => view.effect(inst) == Effect::Convergent,
-    }
-}
-
-fn may_be_unwritten(view: &View, variable: Id, load: InstRef) -> bool {
-    use spirv::StorageClass::{Function, Private, Workgroup};
-    let is_earlier_store = |&user: &InstRef| {
-        let is_earlier =
-            view.position(user).zip(view.position(load)).is_some_and(|(store, load)| {
-                if store.0 == load.0 {
-                    store.1 < load.1
-                } else {
-                    view.cfg_of(load.0).dominates(store.0, load.0)
-                }
-            });
-        view[user].op == Op::Store && is_earlier
-    };
-    matches!(view.pointee(variable), Some((Function | Private | Workgroup, _)))
-        && view.def(variable).is_some_and(|def| def.id(1).is_none())
-        && !view.uses(variable).iter().any(is_earlier_store)
-}
-
 #[cfg(test)]
 mod tests {
     use serde_json::json;
@@ -126,9 +80,11 @@ mod tests {
             int x = data[me], unset;
             int a = mix(3, x, x > 9), unused = mix(3, x, unset > 9);
             result[me] = a + mix(ivec2(1), ivec2(x), bvec2(x > 9, true)).x;
+            unused = mix(3, x, bitfieldExtract(x, 24, x) > 3) + mix(3, x, -x % 3 > 1);
+            unused = mix(3, x, sqrt(float(-x)) > 1.0);
         }";
         let original = Case::compute(source);
-        for index in [1, 2] {
+        for index in 1..6 {
             original.refuse(
                 KIND,
                 json!({ "select": original.nth(Op::Select, index), "blocks": "both" }),

@@ -131,7 +131,7 @@ mod tests {
     use crate::testing::Case;
 
     #[test]
-    fn spirv_fuzz_3980_an_irrelevant_index_stays_in_bounds() {
+    fn spirv_fuzz_3980_an_index_is_not_irrelevant_and_stays_in_bounds() {
         let mut case = Case::compute("void main() { result[me] = data[me]; }");
         let at = case.nth(Op::Return, 0);
         for ty in ["i32", "struct<array3<i32>>"] {
@@ -145,16 +145,13 @@ mod tests {
         case.refuse("access_chain", step(json!([0, 3])));
         case.refuse("access_chain", step(json!(["3.Load"])));
         case.refuse("access_chain", step(json!([0, 1, 0])));
-        case.apply("access_chain", step(json!([0, "3.Load"])));
+        case.refuse("access_chain", step(json!([0, "3.Load"])));
+        case.apply("access_chain", step(json!([0, case.nth(Op::Load, 2)])));
         case.apply("load", json!({ "at": at, "pointer": "4.AccessChain", "atomic": false }));
         let far = json!({ "type": "i32", "bits": [4_000_000_000u32] });
         case.refuse(
             "replace_irrelevant_id",
             json!({ "inst": "4.AccessChain", "operand": 2, "value": far }),
-        );
-        case.apply(
-            "replace_irrelevant_id",
-            json!({ "inst": "4.ExtInst", "operand": 2, "value": far }),
         );
     }
 }

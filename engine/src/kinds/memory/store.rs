@@ -38,7 +38,7 @@ impl Transformation for Store {
     fn check(&self, view: &View) -> Option<Plan> {
         let at = view.find_place(&self.at)?;
         let pointer = view.find_value(&self.pointer, at)?;
-        let value = view.find_defined_source(&self.value, stored_type(view, pointer, at)?, at)?;
+        let value = view.find_source(&self.value, stored_type(view, pointer, at)?, at)?;
         let atomic_scope = if self.atomic { Some(atomic_scope(view, pointer)?) } else { None };
         Some(Plan { at, pointer, value, atomic_scope })
     }

@@ -28,7 +28,7 @@ impl Transformation for BroadcastUniformValue {
         let wants_constant = pick.coin();
         let usage = pick.use_where(|_, id| {
             view.type_of(id).is_some_and(|ty| is_exchangeable(view, ty))
-                && if wants_constant { view.is_fixed_constant(id) } else { view.is_settled(id) }
+                && if wants_constant { view.is_fixed_constant(id) } else { view.is_defined(id) }
         })?;
         let shape = int_shape(view, view.type_of(view[usage.inst].id(usage.operand)?)?);
         let combiner =
@@ -50,7 +50,7 @@ impl Transformation for BroadcastUniformValue {
         let fits = self.combiner.is_none_or(|each| each.is_idempotent() && shape.is_some())
             && (!self.disguised || shape == Some((32, 1)))
             && (view.is_fixed_constant(value)
-                || (view.is_settled(value) && site.is_whole(view) && view.is_uniform_value(value)));
+                || (view.is_defined(value) && site.is_whole(view) && view.is_uniform_value(value)));
         fits.then_some((site, self.combiner, self.disguised))
     }
 

@@ -21,7 +21,12 @@ impl Transformation for SendThroughFloat {
     type Plan = (Detour, Width, bool);
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
-        let (usage, _) = Detour::pick(pick, |ty| int_shape(view, ty).is_some())?;
+        // Converting poison to an integer is undefined behaviour. `check` does not ask, since
+        // released logs have sound steps on values that `is_defined` cannot follow.
+        let (usage, _) = (0..6).find_map(|_| {
+            Detour::pick(pick, |ty| int_shape(view, ty).is_some())
+                .filter(|(_, found)| view.is_defined_or_dead(found.value, found.at))
+        })?;
         let width = pick.search(|pick| Width::of_float(view, 16 << pick.range(0..3)))?.bits;
         Some(Self { usage, width, signed: pick.coin() })
     }
