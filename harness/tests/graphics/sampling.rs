@@ -216,9 +216,11 @@ fn queries() {
 }
 
 #[test]
-fn an_unknown_coordinate_gives_the_hull_of_the_texels() {
-    let result = "texture(t, vec2(float(n << (n + 32)), 0.5))";
-    hold(&sampled("sampler2D", FLAT, FLOATS, &nearest(), result), 1.01, 1.0);
+fn an_unknown_coordinate_gives_the_hull_of_the_texels_and_poison_gives_anything() {
+    let at =
+        |u| sampled("sampler2D", FLAT, FLOATS, &nearest(), &format!("texture(t, vec2({u}, 0.5))"));
+    hold(&at("bitfieldReverse(floatBitsToInt(p.x / 3.0))"), 1.01, 1.0);
+    assert_eq!(verdict(&at("n << (n + 32)"), "out").coverage().compared, 0);
 }
 
 #[test]

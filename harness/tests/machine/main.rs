@@ -7,6 +7,7 @@ mod flow;
 mod fragments;
 mod loops;
 mod memory;
+mod poison;
 mod races;
 mod subgroups;
 mod support;

@@ -72,7 +72,7 @@ fn unwritten_memory_frees_only_what_it_reaches() {
         "int a[2]; a[0] = 4;
          if (id == 0) common_[1] = 6;
          o[id * 4] = a[n[0]]; o[id * 4 + 1] = a[n[1]];
-         o[id * 4 + 2] = common_[1]; o[id * 4 + 3] = 5 / n[id];",
+         o[id * 4 + 2] = common_[1]; o[id * 4 + 3] = 5 << 32 * n[1 - id];",
     );
     assert_outline(&job, "4 ? 6 ? 4 ? ? 5");
 }
@@ -81,7 +81,7 @@ fn unwritten_memory_frees_only_what_it_reaches() {
 fn an_access_out_of_bounds_is_undefined() {
     let job = |main| shape(4, 1, 3).glsl("shared int s[3];", main);
     assert_undefined(&job("o[id] = 1;"), &["bounds", "outputs", "OpStore", "(3, 0, 0)"]);
-    assert_undefined(&job("int a[3] = {1, 2, 3}; s[0] = a[id + 3];"), &["bounds", "OpLoad"]);
+    assert_undefined(&job("int a[3] = {1, 2, 3}; s[0] = a[id + 3];"), &["bounds", "OpAccessChain"]);
     assert_undefined(&job("s[id - 1] = 1;"), &["index -1", "bounds"]);
     assert_undefined(&job("int x = (ivec2(1) + n[0])[id];"), &["index 2", "bounds"]);
 }

@@ -63,14 +63,13 @@ fn the_side_not_taken_hides_nothing() {
     assert_undefined(&with_tie(3, "if (tie || id != 1) barrier();"), &["divergent"]);
     assert_unsupported(&with_tie(3, "while (id == 1 && tie) {}"), "loop");
     assert_undefined(
-        &with_tie(3, "int i, a[2] = {1, 2}; o[id] = a[i];"),
+        &with_tie(3, "int a[2] = {1, 2}; o[id] = a[tie ? 1 : 2];"),
         &["may be out of bounds"],
     );
 }
 
 #[test]
-fn a_division_without_a_result_is_undefined_behaviour_only_if_that_is_asked_for() {
-    let strict = Options { strict_division: true, ..Options::default() };
+fn a_division_without_a_result_is_undefined_behaviour() {
     for (value, is_sound) in [
         ("n[5] / n[1]", true),
         ("n[5] / -n[1]", true),
@@ -83,7 +82,6 @@ fn a_division_without_a_result_is_undefined_behaviour_only_if_that_is_asked_for(
         ("(n[1] << 31) / -n[1]", false),
     ] {
         let job = with_tie(3, &format!("o[id] = {value};"));
-        judged(&job);
-        assert_eq!(judge_with(&job, 8, &strict).is_ok(), is_sound, "{value}");
+        assert_eq!(judge_with(&job, 8, &Options::default()).is_ok(), is_sound, "{value}");
     }
 }

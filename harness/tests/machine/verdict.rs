@@ -40,10 +40,10 @@ fn floats_keep_their_ranges_and_either_zero() {
 #[test]
 fn variants_that_change_meaning_or_lose_it_are_told() {
     let of = |value| {
-        let main = format!("int unset; o[0] = 1; o[1] = {value};");
+        let main = format!("int unset; mediump int big = n[1] << 20; o[0] = 1; o[1] = {value};");
         last_output(judged(&shape(1, 1, 2).glsl("", &main)))
     };
-    let [five, low, high, free] = ["5", "unset > 0 ? 4 : 6", "unset > 0 ? 7 : 9", "unset"].map(of);
+    let [five, low, high, free] = ["5", "big > 0 ? 4 : 6", "big > 0 ? 7 : 9", "unset"].map(of);
     assert_eq!(five.conflicts_with(&low), None);
     assert_eq!(five.conflicts_with(&high), Some(4));
     assert_eq!(high.conflicts_with(&low), Some(4));

@@ -55,7 +55,8 @@ pub fn apply<'a>(
 ) -> Vec<Scalar> {
     let operands: Vec<_> = operands.into_iter().map(Vec::as_slice).collect();
     let mut result = vec![Scalar::ANY; operation.result_len()];
-    assert_eq!(operation.apply(&operands, &mut result), None);
+    // Drivers survive a division or a conversion that fails, which frees only its own result.
+    operation.apply(&operands, &mut result);
     result
 }
 

@@ -39,7 +39,7 @@ impl Source {
             BuiltIn::PrimitiveId => Self::PrimitiveId,
             BuiltIn::SampleMask => Self::SampleMask,
             BuiltIn::SamplePosition => Self::Fixed(0.5.into()),
-            BuiltIn::PointCoord => Self::Fixed(Scalar::ANY),
+            BuiltIn::PointCoord => Self::Fixed(Scalar::POISON),
             BuiltIn::SampleId
             | BuiltIn::Layer
             | BuiltIn::ViewportIndex
@@ -49,7 +49,7 @@ impl Source {
         })
     }
 
-    /// An input that no output of its kind feeds is undefined.
+    /// An input that no output of its kind feeds is poison.
     fn linked(input: &Port, outputs: &[Port]) -> Self {
         let is_float = |port: &Port| matches!(port.ty, Number::Float { .. });
         let feeds = |output: &Port| {
@@ -58,7 +58,7 @@ impl Source {
                 && is_float(output) == is_float(input)
         };
         match outputs.iter().position(feeds) {
-            None => Self::Fixed(Scalar::ANY),
+            None => Self::Fixed(Scalar::POISON),
             Some(output) if input.flat || !is_float(input) => Self::Flat(output),
             Some(output) => {
                 let half = input.relaxed || outputs[output].relaxed || input.ty.width() == 16;

@@ -5,7 +5,7 @@ use spvfuzz_ir::{Id, Inst, Module, TypeKind};
 
 use crate::Refusal;
 use crate::program::unsupported;
-use crate::value::Number;
+use crate::value::{Number, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Action {
@@ -111,6 +111,21 @@ impl Instruction {
         }
         let mut reader = Reader { module, inst, next: 1, operands: Vec::new() };
         reader.instruction().ok_or_else(|| unsupported("this instruction"))
+    }
+
+    /// The numbers among its operands' values that say which texels it takes, and how.
+    pub fn deciding<'a>(&self, values: &[&'a [Scalar]]) -> impl Iterator<Item = &'a Scalar> {
+        let is_projected = matches!(self.action, Action::Sample { projected: true, .. });
+        let extras = [self.ty.dim == Dim::DimCube, self.ty.arrayed, is_projected];
+        let coordinates = self.ty.axes() + extras.map(usize::from).iter().sum::<usize>();
+        let is = |argument: Option<Argument>, at| argument.is_some_and(|each| each.index == at);
+        values.iter().enumerate().flat_map(move |(index, numbers)| {
+            numbers.iter().take(match () {
+                () if is(self.arguments.coordinate, index) => coordinates,
+                () if is(self.arguments.texel, index) => 0,
+                () => numbers.len(),
+            })
+        })
     }
 
     /// Whether it takes the coordinates of the other invocations of its quad.

@@ -32,6 +32,18 @@ impl Exit {
         }
     }
 
+    /// Why a lane's behaviour is undefined here, if it is.
+    fn fault(&self, registers: &[Scalar]) -> Option<String> {
+        match *self {
+            Self::Branch { condition: slot, .. } | Self::Switch { selector: slot, .. } => {
+                let value = registers[slot];
+                value.is_tainted().then(|| format!("a branch on {}", value.taint_name()))
+            }
+            Self::Unreachable => Some("unreachable code is reached".to_owned()),
+            Self::Jump(_) | Self::Kill => None,
+        }
+    }
+
     /// Everywhere that a lane may go. For a branch, the side for a false condition comes first.
     fn possible_targets(&self, registers: &[Scalar]) -> SmallVec<[BlockIndex; 2]> {
         match *self {
@@ -129,9 +141,8 @@ impl<'a> Machine<'a> {
         lane: LaneIndex,
         waiting: &mut Waiting,
     ) -> Result<(), Refusal> {
-        if matches!(block.exit, Exit::Unreachable) {
-            let refusal = Refusal::Undefined("unreachable code is reached".to_owned());
-            return Err(self.locate(world, refusal, block.exit_origin, lane));
+        if let Some(cause) = block.exit.fault(&self.lanes[lane].registers) {
+            return Err(self.locate(world, Refusal::Undefined(cause), block.exit_origin, lane));
         }
         let targets = block.exit.possible_targets(&self.lanes[lane].registers);
         if targets.is_empty() {

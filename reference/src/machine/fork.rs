@@ -86,8 +86,7 @@ impl Test {
         for ((slots, was), (low, high)) in
             [(lesser, small), (greater, large)].into_iter().zip(narrowed)
         {
-            // An undefined value may be another at each use, so a test tells nothing of it.
-            if (low, high) != was && low <= high && !registers[slots[0]].is_any() {
+            if (low, high) != was && low <= high {
                 for slot in slots {
                     registers[slot] = IntRange::new(low, high, self.width).into();
                 }

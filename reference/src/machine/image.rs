@@ -110,6 +110,10 @@ impl<'a> Machine<'a> {
         };
         let values: SmallVec<[&[Scalar]; 4]> =
             operands.iter().map(|slots| &registers[slots.range()]).collect();
+        let taint = Scalar::ANY.tainted_by_all(inst.deciding(&values));
+        if taint.is_tainted() && matches!(inst.action, Action::Write | Action::Pointer) {
+            return Err(Refusal::Undefined(format!("a coordinate is {}", taint.taint_name())));
+        }
         let call = Call {
             sampler: sampler.map(|index| &job.samplers[index]),
             operands: &values,
@@ -125,7 +129,9 @@ impl<'a> Machine<'a> {
             drop(values);
             pointer.write(registers, to.start);
         } else {
-            let result = bound.run(inst, &call, agent)?;
+            // Nearly all that leaves a texel unknown makes it poison.
+            let spoil = |value: Scalar| if value.is_any() { Scalar::POISON } else { value };
+            let result = bound.run(inst, &call, agent)?.map(|value| spoil(value.tainted_by(taint)));
             drop(values);
             registers[to.range()].copy_from_slice(&result[..to.len]);
         }

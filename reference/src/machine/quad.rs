@@ -39,8 +39,8 @@ impl Machine<'_> {
                 let values =
                     |quad: [LaneIndex; 4]| quad.map(|lane| self.lanes[lane].registers[from]);
                 let values = quad_of(&sure, member).map(values);
-                self.lanes[lane].registers[to] =
-                    values.map_or(Scalar::ANY, |values| derivative.at(member % 4, values, float));
+                self.lanes[lane].registers[to] = values
+                    .map_or(Scalar::POISON, |values| derivative.at(member % 4, values, float));
             }
         }
     }

@@ -53,6 +53,8 @@ impl Machine<'_> {
         let tangles: Vec<_> =
             each.map(|(active, all)| is_known(active, all).then_some(active)).collect();
         let float = Float::new(op.ty.width().max(16)).relaxed(op.relaxed);
+        let values = lanes.iter().flat_map(|&lane| &self.lanes[lane].registers[op.value.range()]);
+        let unknown = Scalar::ANY.tainted_by_all(values.filter(|_| op.value != op.to));
         for &own in lanes {
             let member = self.lanes[own].member;
             let (index, tangle) = (subgroups.lane_of(member), tangles[member / size]);
@@ -62,7 +64,10 @@ impl Machine<'_> {
             let size = (least == most).then_some(size);
             for (part, to) in op.to.range().enumerate() {
                 let view = View { op, lanes: &self.lanes, own, index, size, tangle, quad, float };
-                self.lanes[own].registers[to] = view.result(part).unwrap_or(Scalar::ANY);
+                self.lanes[own].registers[to] = match view.result(part) {
+                    Some(value) if tangle.is_some() || op.argument.is_some() => value,
+                    value => value.unwrap_or(unknown).tainted_by(unknown),
+                };
             }
         }
         Ok(())
@@ -80,10 +85,14 @@ impl View<'_> {
             Op::GroupNonUniformBallot => self.ballot(part),
             Op::GroupNonUniformInverseBallot
             | Op::GroupNonUniformBallotBitExtract
-            | Op::GroupNonUniformBallotBitCount
-            | Op::GroupNonUniformBallotFindLSB
-            | Op::GroupNonUniformBallotFindMSB => self.read_ballot(),
-            _ if self.op.argument.is_some() => self.source().map(|lane| self.value(lane, part)),
+            | Op::GroupNonUniformBallotBitCount => self.read_ballot(),
+            // The ballot may be empty, and the source of a shuffle inactive.
+            Op::GroupNonUniformBallotFindLSB | Op::GroupNonUniformBallotFindMSB => {
+                self.read_ballot().or(Some(Scalar::POISON))
+            }
+            _ if self.op.argument.is_some() => {
+                Some(self.source().map_or(Scalar::POISON, |lane| self.value(lane, part)))
+            }
             _ => self.reduction(part),
         }
     }

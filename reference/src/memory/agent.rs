@@ -79,7 +79,11 @@ impl<'x> Agent<'x, '_> {
         let (object, pointer) = self.follow(registers, store.pointer)?;
         let (is_exact, offsets) = (pointer.low == pointer.high, pointer.offsets());
         let is_wide = offsets.len() > MOST_JOINED;
-        if is_wide && let Some(space) = object.space {
+        let values = &registers[store.value..][..store.leaves.len()];
+        if is_wide
+            && !values.iter().any(|value| value.is_tainted())
+            && let Some(space) = object.space
+        {
             let [low, high] = [pointer.low, pointer.high].map(|end| object.start + end as usize);
             let (reach, now) =
                 ([low, high, pointer.stride as usize], self.access(object, store.non_private));
@@ -88,7 +92,8 @@ impl<'x> Agent<'x, '_> {
             }
         }
         for (slot, &(offset, ty)) in (store.value..).zip(store.leaves.iter()) {
-            let value = if is_wide { Scalar::ANY } else { registers[slot] };
+            let value =
+                if is_wide { Scalar::ANY.tainted_by(registers[slot]) } else { registers[slot] };
             self.world.spend(offsets.len() as u64 - 1)?;
             for base in offsets.clone() {
                 self.store(object, base + offset as usize, ty, value, store.non_private, is_exact)?;

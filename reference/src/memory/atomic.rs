@@ -68,7 +68,7 @@ impl Agent<'_, '_> {
             )));
         }
         let new = match rivals.map(|rivals| (rivals.effect, rivals.have_written)) {
-            Some((Effect::Mixed, _)) => Scalar::ANY,
+            Some((Effect::Mixed, _)) => Scalar::ANY.tainted_by(new),
             Some((Effect::Replaces, false)) if atomic.op == AtomicOp::Exchange => given,
             Some((Effect::Replaces, _)) => old.join_as(given, ty),
             _ => new,
@@ -76,6 +76,6 @@ impl Agent<'_, '_> {
         if kind == Kind::AtomicWrite {
             self.write(at, ty, if is_sure { new } else { old.join_as(new, ty) });
         }
-        Ok(rivals.map_or(old, |rivals| rivals.seen))
+        Ok(rivals.map_or(old, |rivals| rivals.seen.tainted_by(old)))
     }
 }

@@ -14,7 +14,7 @@ const BYTE: Number = Number::Int { width: 8, signed: false };
 #[derive(Clone)]
 pub struct Buffer {
     image: Image,
-    /// The loose values that are not wholly free, by offset.
+    /// The loose values but for those that are merely unknown, by offset.
     notes: FxHashMap<usize, (Scalar, Number)>,
 }
 
@@ -146,7 +146,7 @@ impl Buffer {
         let place = offset..offset + ty.width() as usize / 8;
         let bits = value.bits().unwrap_or(0);
         let is_plain = value == Scalar::exact(bits) && !is_fragile(value, ty);
-        if !is_plain && !value.is_any() {
+        if !is_plain && value != Scalar::ANY {
             self.notes.insert(offset, (value, ty));
         }
         let bytes = &mut self.image.bytes[..];
@@ -177,6 +177,9 @@ impl Buffer {
         let each = |(&offset, &(value, ty)): (&usize, &(Scalar, Number))| {
             fields(value, ty).into_iter().map(move |field| (offset, field))
         };
-        Expected::new(self.image.clone(), self.notes.iter().flat_map(each))
+        Expected::new(
+            self.image.clone(),
+            self.notes.iter().filter(|note| !note.1.0.is_any()).flat_map(each),
+        )
     }
 }

@@ -52,39 +52,41 @@ fn range_product(a: FloatRange, b: FloatRange) -> FloatRange {
 
 impl Float {
     pub fn neg(self, a: Scalar) -> Scalar {
-        self.operand(a).map_or(Scalar::ANY, |a| self.emit(a.negated()))
+        self.operand(a).map_or(Scalar::POISON, |a| self.emit(a.negated()))
     }
 
     pub fn add(self, a: Scalar, b: Scalar) -> Scalar {
         match (self.operand(a), self.operand(b)) {
             (Some(a), Some(b)) => self.add_forms(a, b),
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 
     pub fn sub(self, a: Scalar, b: Scalar) -> Scalar {
         match (self.operand(a), self.operand(b)) {
             (Some(a), Some(b)) => self.add_forms(a, b.negated()),
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 
     pub fn mul(self, a: Scalar, b: Scalar) -> Scalar {
         match (self.operand(a), self.operand(b)) {
             (Some(a), Some(b)) => self.mul_forms(a, b),
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 
     pub fn div(self, a: Scalar, b: Scalar) -> Scalar {
         let rules = Self { keeps_denormals: false, rounding: None, ..self };
-        let (Some(a), Some(b)) = (rules.operand(a), rules.operand(b)) else { return Scalar::ANY };
+        let (Some(a), Some(b)) = (rules.operand(a), rules.operand(b)) else {
+            return Scalar::POISON;
+        };
         let (divisor, precision) = (b.bounds(), self.precision());
         if !a.range.is_finite() || !divisor.is_finite() || divisor.contains(0.0) {
             return rules.special(a, b, |a, b| a / b);
         }
         if divisor.max_abs() > 1.0 / precision.min_normal() {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         // A quotient may be computed as a product with the reciprocal, which then has the error.
         let error = DIVISION_ULPS * precision.unit();
@@ -124,7 +126,7 @@ impl Float {
             return self.special(a, b, |a, b| a + b);
         }
         if self.may_overflow_factored(a.history, b.history) {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         if !self.precise && (a.history.magnitude == 0.0 || b.history.magnitude == 0.0) {
             return self.emit(if a.history.magnitude == 0.0 { b } else { a });
@@ -186,7 +188,7 @@ impl Float {
             half: self.is_half(),
         };
         if history.products > 1 && history.growth >= self.precision().overflow_exponent() {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         let range = range_product(a.range, b.range);
         if history.magnitude == 0.0 && range.is_point() {
@@ -243,7 +245,7 @@ impl Float {
             Some(value) if self.keeps_specials && (self.precise || !value.is_nan()) => {
                 self.emit(self.leaf(FloatRange::point(value)))
             }
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 }

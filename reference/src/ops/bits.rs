@@ -1,6 +1,6 @@
 //! Bit fields, bit counts, double-width results and integer dot products.
 
-use super::int::{Bounds, corners, known_bits};
+use super::int::{Bounds, UNBOUNDED, corners, known_bits};
 use super::{Int, IntOp};
 use crate::value::{IntRange, Scalar, mask};
 
@@ -15,9 +15,14 @@ impl Int {
         (offset.checked_add(count)? <= self.width.into()).then_some((offset as u32, count as u32))
     }
 
+    fn with_unknown_field(self, offset: Scalar, count: Scalar) -> Scalar {
+        let end = offset.int(64).bounds(false).1 + count.int(64).bounds(false).1;
+        self.between((end <= self.width.into()).then_some(UNBOUNDED))
+    }
+
     pub(super) fn extract_field(self, [base, offset, count]: [Scalar; 3], signed: bool) -> Scalar {
         match self.field(offset, count) {
-            None => Scalar::ANY,
+            None => self.with_unknown_field(offset, count),
             Some((_, 0)) => Scalar::ZERO,
             Some((offset, count)) => {
                 self.between(Some(base.int(self.width).field(offset, count).bounds(signed)))
@@ -27,7 +32,7 @@ impl Int {
 
     pub(super) fn insert_field(self, [base, insert, offset, count]: [Scalar; 4]) -> Scalar {
         match self.field(offset, count) {
-            None => Scalar::ANY,
+            None => self.with_unknown_field(offset, count),
             Some((_, 0)) => base,
             Some((at, count)) => {
                 let outside = Scalar::exact(!(mask(count) << at) & mask(self.width));
@@ -68,16 +73,19 @@ impl Int {
             (IntOp::Mul, Some((a, b))) if !signed => {
                 Scalar::exact(((u128::from(a) * u128::from(b)) >> self.width) as u64)
             }
-            _ => self.between(self.unwrapped(op, a, b, signed).map(|(low, high)| {
-                let (low, high) = (low >> self.width, high >> self.width);
-                if op == IntOp::Sub { (-high, -low) } else { (low, high) }
-            })),
+            _ => self.between(Some(self.unwrapped(op, a, b, signed).map_or(
+                UNBOUNDED,
+                |(low, high)| {
+                    let (low, high) = (low >> self.width, high >> self.width);
+                    if op == IntOp::Sub { (-high, -low) } else { (low, high) }
+                },
+            ))),
         };
         [self.binary(op, a, b), high]
     }
 
     /// The dot product of vectors of `width` bits. With an accumulator, the last addition
-    /// saturates, and an overflow before it leaves the result undefined.
+    /// saturates, and an overflow before it gives poison.
     pub(super) fn dot(
         self,
         vectors: [&[Scalar]; 2],
@@ -99,7 +107,7 @@ impl Int {
         for (a, b) in pairs() {
             let (a, b) = (a.int(width).bounds(signs[0]), b.int(width).bounds(signs[1]));
             let term = corners(a, b, i128::checked_mul).filter(|&term| self.holds(term, signed));
-            let Some(term) = term else { return Scalar::ANY };
+            let Some(term) = term else { return Scalar::POISON };
             reach = (reach.0 + term.0.min(0), reach.1 + term.1.max(0));
             (low, high) = (low + term.0, high + term.1);
         }

@@ -21,11 +21,11 @@ impl Float {
         if value.bits() == Some(0) {
             return Scalar::ZERO;
         }
-        let Some(form) = from.operand(value) else { return Scalar::ANY };
+        let Some(form) = from.operand(value) else { return Scalar::POISON };
         let range = form.bounds();
         if !range.is_finite() {
             let kept = self.keeps_specials && (form.exact || range.low > range.high);
-            return if kept { self.emit(self.leaf(range)) } else { Scalar::ANY };
+            return if kept { self.emit(self.leaf(range)) } else { Scalar::POISON };
         }
         if form.history.roundings == 0 || self.precise {
             return self.round(Form { exact: form.exact, ..self.leaf(range) });
@@ -47,12 +47,16 @@ impl Float {
         }
     }
 
-    /// Converts toward zero. A value that the integer cannot hold gives anything.
+    /// Converts toward zero. A value that the integer cannot hold gives poison.
     pub fn to_int(self, value: Scalar, width: u32, signed: bool) -> Scalar {
-        let Some(range) = self.finite(value) else { return Scalar::ANY };
+        let Some(range) = self.finite(value) else { return Scalar::POISON };
         let (low, high) = (range.low as i128, range.high as i128);
         let (min, max) = IntRange::full(width).bounds(signed);
-        if low < min || high > max { Scalar::ANY } else { IntRange::new(low, high, width).into() }
+        if low < min || high > max {
+            Scalar::POISON
+        } else {
+            IntRange::new(low, high, width).into()
+        }
     }
 
     pub(super) fn quantize_to_half(self, value: Scalar) -> Scalar {
@@ -101,9 +105,13 @@ impl Float {
     }
 }
 
-/// The result is one scalar, so one undefined lane leaves all of it undefined.
+/// The result is one scalar, so one lane of poison spoils all of it.
 fn packed(lanes: Vector, width: u32) -> Scalar {
-    if lanes.iter().any(|lane| lane.is_any()) { Scalar::ANY } else { Scalar::concat(&lanes, width) }
+    if lanes.iter().any(|lane| lane.is_any()) {
+        Scalar::POISON
+    } else {
+        Scalar::concat(&lanes, width)
+    }
 }
 
 fn lane_width(lanes: usize) -> u32 {

@@ -76,13 +76,13 @@ impl Float {
 
     /// `exp2(y * log2(x))`.
     pub(super) fn pow(self, x: Scalar, y: Scalar) -> Scalar {
-        let Some((base, power)) = self.finite(x).zip(self.finite(y)) else { return Scalar::ANY };
+        let Some((base, power)) = self.finite(x).zip(self.finite(y)) else { return Scalar::POISON };
         let rules = self.formula();
         if base.low != 0.0 {
             return self.inherited(rules.exp2(rules.mul(y, rules.log2(x))));
         }
         if power.low <= 0.0 {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         // The logarithm of zero is an infinity, for which that of a tiny number may stand.
         let top = self.constant(base.high.max(self.precision().min_normal()));

@@ -75,7 +75,7 @@ impl Float {
         Form::leaf(range, self.is_half())
     }
 
-    /// An operand as this instruction may see it. `None` if that makes the result anything.
+    /// An operand as this instruction may see it. `None` if that may make the result poison.
     #[inline]
     pub(super) fn operand(self, value: Scalar) -> Option<Form> {
         let form = value.form(self.width)?;
@@ -140,7 +140,7 @@ impl Float {
         let (precision, history) = (self.precision(), form.history);
         let rearranged = history.roundings > 1;
         if rearranged && history.magnitude > precision.max() {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         if form.exact
             && let Some(rounded) = self.round_as_told(form.range)
@@ -186,7 +186,7 @@ impl Float {
 
     fn overflowed(self, form: Form) -> Scalar {
         if !self.keeps_specials || self.relaxed || form.history.roundings > 1 {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         self.emit(self.leaf(form.range.rounded_out(self.precision())))
     }
@@ -204,7 +204,7 @@ impl Float {
     pub(super) fn approximate(self, range: Option<FloatRange>) -> Scalar {
         match range {
             Some(range) if range.is_finite() => self.formula().round(self.leaf(range)),
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 
@@ -222,6 +222,6 @@ impl Float {
 
     /// The value as it may be after passing through an instruction that only copies it.
     pub(super) fn copy(self, value: Scalar) -> Scalar {
-        self.operand(value).map_or(Scalar::ANY, |form| form.pack(self.width))
+        self.operand(value).map_or(Scalar::POISON, |form| form.pack(self.width))
     }
 }

@@ -33,7 +33,7 @@ impl Float {
     pub(super) fn smooth_step(self, from: Scalar, to: Scalar, x: Scalar) -> Scalar {
         let rules = self.formula();
         if rules.compare(Comparison::Lt, from, to).truth() != Some(true) {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         let ratio = rules.div(rules.sub(x, from), rules.sub(to, from));
         // Nothing is regrouped across the clamp.

@@ -37,7 +37,7 @@ pub enum IntOp {
 }
 
 impl IntOp {
-    /// The result for two zero-extended values. `None` if it is undefined.
+    /// The result for two zero-extended values. `None` for poison and for undefined behaviour.
     #[inline(always)]
     pub fn exact(self, a: u64, b: u64, width: u32) -> Option<u64> {
         let signed = |bits| sign_extend(bits, width);
@@ -49,7 +49,7 @@ impl IntOp {
             Self::UDiv => a.checked_div(b)?,
             Self::SDiv if a == 1 << (width - 1) && b == mask(width) => return None,
             Self::SDiv => signed(a).checked_div(signed(b))? as u64,
-            // Without `maintenance8`, Vulkan leaves these undefined for negative operands.
+            // Without `maintenance8`, Vulkan makes these poison for negative operands.
             Self::SRem | Self::SMod if signed(a | b) < 0 => return None,
             Self::UMod | Self::SRem | Self::SMod => a.checked_rem(b)?,
             Self::And => a & b,
@@ -84,6 +84,9 @@ pub struct Int {
 }
 
 pub(super) type Bounds = (i128, i128);
+
+/// Every value of any width.
+pub(super) const UNBOUNDED: Bounds = (0, u64::MAX as i128);
 
 /// The least and greatest of a function that is monotonic in each argument.
 pub(super) fn corners(
@@ -130,8 +133,8 @@ impl Int {
     #[inline]
     pub fn binary(self, op: IntOp, a: Scalar, b: Scalar) -> Scalar {
         match (a.bits(), b.bits()) {
-            (Some(a), Some(b)) => op.exact(a, b, self.width).map_or(Scalar::ANY, Scalar::exact),
-            _ => self.ranged(op, a, b),
+            (Some(a), Some(b)) => op.exact(a, b, self.width).map_or(Scalar::POISON, Scalar::exact),
+            _ => self.ranged(op, a, b).tainted_by(a).tainted_by(b),
         }
     }
 
@@ -144,8 +147,9 @@ impl Int {
             || (is_signed && may_be(b, mask(self.width)) && may_be(a, 1 << (self.width - 1)))
     }
 
+    /// With no bounds, the result is poison.
     pub(super) fn between(self, bounds: Option<Bounds>) -> Scalar {
-        bounds.map_or(Scalar::ANY, |(low, high)| IntRange::new(low, high, self.width).into())
+        bounds.map_or(Scalar::POISON, |(low, high)| IntRange::new(low, high, self.width).into())
     }
 
     fn ranged(self, op: IntOp, a: Scalar, b: Scalar) -> Scalar {
@@ -159,14 +163,16 @@ impl Int {
         self.between(match op {
             Add => corners(x.modular(), y.modular(), i128::checked_add),
             Sub => corners(x.modular(), y.modular(), i128::checked_sub),
-            Mul => corners(x.modular(), y.modular(), i128::checked_mul),
+            Mul => corners(x.modular(), y.modular(), i128::checked_mul).or(Some(UNBOUNDED)),
             UDiv | SDiv if q.0 <= 0 && q.1 >= 0 => None,
             SDiv if x.contains(1 << (self.width - 1)) && q.1 == -1 => None,
             UDiv | SDiv => corners(p, q, i128::checked_div),
             UMod | SRem | SMod => remainder(p, q),
             And if q.0 == q.1 && (q.0 + 1).count_ones() == 1 => remainder(p, (q.0 + 1, q.0 + 1)),
             And | Or | Xor => Some(bitwise(op, x, y)),
-            Shl => amount.and_then(|by| corners(x.modular(), by, |a, by| a.checked_mul(1 << by))),
+            Shl => amount.map(|by| {
+                corners(x.modular(), by, |a, by| a.checked_mul(1 << by)).unwrap_or(UNBOUNDED)
+            }),
             LShr | AShr => amount.and_then(|by| corners(p, by, |a, by| Some(a >> by))),
             UMin | SMin => Some((p.0.min(q.0), p.1.min(q.1))),
             UMax | SMax => Some((p.0.max(q.0), p.1.max(q.1))),

@@ -33,7 +33,7 @@ pub fn select(condition: Scalar, a: Scalar, b: Scalar, ty: Number) -> Scalar {
     match condition.truth() {
         Some(true) => a,
         Some(false) => b,
-        None => a.join_as(b, ty),
+        None => a.join_as(b, ty).tainted_by(condition),
     }
 }
 
@@ -45,7 +45,7 @@ pub fn relax(value: Scalar, ty: Number) -> Scalar {
             if Int::new(16).holds(value.int(32).bounds(signed), signed) {
                 value
             } else {
-                Scalar::ANY
+                Scalar::ANY.tainted_by(value)
             }
         }
         _ => value,

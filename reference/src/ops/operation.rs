@@ -18,6 +18,8 @@ pub enum UndefinedBehaviour {
     UnsignedWrap,
     #[error("an integer division may be by zero, or overflow")]
     Division,
+    #[error("a float may not fit the integer that it is converted to")]
+    Conversion,
 }
 
 /// A scalar, vector or matrix type.
@@ -107,9 +109,12 @@ impl Operation {
             return None;
         }
         let has = |wanted| inst.result.is_some_and(|id| module.has_decoration(id, wanted));
+        let divides = matches!(inst.op, Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod);
         let promises = [
-            (Decoration::NoSignedWrap, UndefinedBehaviour::SignedWrap),
-            (Decoration::NoUnsignedWrap, UndefinedBehaviour::UnsignedWrap),
+            (has(Decoration::NoSignedWrap), UndefinedBehaviour::SignedWrap),
+            (has(Decoration::NoUnsignedWrap), UndefinedBehaviour::UnsignedWrap),
+            (divides, UndefinedBehaviour::Division),
+            (matches!(inst.op, Op::ConvertFToS | Op::ConvertFToU), UndefinedBehaviour::Conversion),
         ];
         Some(Self {
             op: inst.op,
@@ -117,7 +122,7 @@ impl Operation {
             context: Self::context(module, inst, modes, &operands, &types)?,
             operands,
             relaxed: has(Decoration::RelaxedPrecision),
-            promises: promises.iter().filter(|pair| has(pair.0)).map(|pair| pair.1).collect(),
+            promises: promises.iter().filter(|pair| pair.0).map(|pair| pair.1).collect(),
         })
     }
 
@@ -141,15 +146,6 @@ impl Operation {
         Some(Context { operands, results, float, last_float })
     }
 
-    /// See [`crate::Options::strict_division`].
-    #[must_use]
-    pub fn with_strict_division(mut self, is_strict: bool) -> Self {
-        if is_strict && matches!(self.op, Op::UDiv | Op::SDiv | Op::UMod | Op::SRem | Op::SMod) {
-            self.promises.push(UndefinedBehaviour::Division);
-        }
-        self
-    }
-
     /// The values that [`Operation::apply`] takes, in order.
     pub fn operands(&self) -> &[Id] {
         &self.operands
@@ -160,10 +156,11 @@ impl Operation {
         self.context.results.iter().map(|shape| shape.len()).sum()
     }
 
-    /// The operation, if this is no more than [`Int::binary`] on each lane.
+    /// The operation, if this is no more than [`IntOp::exact`] on each lane for which that has a result.
     pub fn as_int_binary(&self) -> Option<(IntOp, Int)> {
+        let may_wrap = self.promises.iter().all(|&each| each == UndefinedBehaviour::Division);
         match self.rule {
-            Rule::Int(op) if !self.relaxed && self.promises.is_empty() => {
+            Rule::Int(op) if !self.relaxed && may_wrap => {
                 Some((op, self.context.int())).filter(|_| self.operands.len() == 2)
             }
             _ => None,
@@ -178,7 +175,26 @@ impl Operation {
         } else {
             run(self.rule, &self.context, operands, out);
         }
+        if operands.iter().copied().flatten().any(|value| value.is_tainted()) {
+            self.taint(operands, out);
+        }
         self.promises.iter().copied().find(|&promise| self.may_break(promise, operands, out.len()))
+    }
+
+    /// Passes poison and undefined values on to the results that they reach.
+    #[cold]
+    fn taint(&self, operands: &[&[Scalar]], out: &mut [Scalar]) {
+        let lanes = self.context.results[0].len();
+        for (index, value) in out.iter_mut().enumerate() {
+            *value = match self.rule {
+                // These only move values, and their rules know which.
+                _ if matches!(self.op, Op::Select | Op::Bitcast) => *value,
+                Rule::Whole(_) | Rule::Dot(_) => {
+                    value.tainted_by_all(operands.iter().copied().flatten())
+                }
+                _ => value.tainted_by_all(&lane(operands, index % lanes)),
+            };
+        }
     }
 
     fn may_break(&self, promise: UndefinedBehaviour, operands: &[&[Scalar]], lanes: usize) -> bool {
@@ -187,6 +203,10 @@ impl Operation {
             let bounds = match self.rule {
                 Rule::Int(op) if promise == UndefinedBehaviour::Division => {
                     return int.may_fail_to_divide(op, a, b);
+                }
+                _ if promise == UndefinedBehaviour::Conversion => {
+                    let (width, signed) = (self.context.result().width, self.op == Op::ConvertFToS);
+                    return self.context.float.to_int(a, width, signed).is_tainted();
                 }
                 Rule::Int(op @ (IntOp::Add | IntOp::Sub | IntOp::Mul | IntOp::Shl)) => {
                     int.unwrapped(op, a, b, signed)
@@ -216,7 +236,7 @@ impl Operation {
         let narrow = self.run_in_16_bits(&relaxed, out.len());
         for ((value, short), ty) in out.iter_mut().zip(narrow).zip(numbers()) {
             let long = Int::new(32).convert(short, 16, ty == Number::I32);
-            *value = if short.is_any() { Scalar::ANY } else { value.join_as(long, ty) };
+            *value = value.join_as(if short.is_any() { short } else { long }, ty);
         }
     }
 

@@ -43,7 +43,7 @@ impl Float {
         b: Scalar,
         unordered: bool,
     ) -> Scalar {
-        let (Some(a), Some(b)) = (self.operand(a), self.operand(b)) else { return Scalar::ANY };
+        let (Some(a), Some(b)) = (self.operand(a), self.operand(b)) else { return Scalar::POISON };
         let (x, y) = self.sides(a, b);
         if x.low > x.high || y.low > y.high {
             return unordered.into();
@@ -64,25 +64,25 @@ impl Float {
     }
 
     pub(super) fn is_nan(self, a: Scalar) -> Scalar {
-        let range = self.operand(a).map_or(FloatRange::ALL, Form::bounds);
+        let Some(range) = self.operand(a).map(Form::bounds) else { return Scalar::POISON };
         Scalar::from_truth((!range.nan || range.low > range.high).then_some(range.nan))
     }
 
     pub(super) fn is_inf(self, a: Scalar) -> Scalar {
-        let range = self.operand(a).map_or(FloatRange::ALL, Form::bounds);
+        let Some(range) = self.operand(a).map(Form::bounds) else { return Scalar::POISON };
         let possible = range.contains(f64::INFINITY) || range.contains(f64::NEG_INFINITY);
         Scalar::from_truth((!possible || range.is_point()).then_some(possible))
     }
 
     pub fn min(self, a: Scalar, b: Scalar) -> Scalar {
         let both = self.operand(a).zip(self.operand(b));
-        both.and_then(|(a, b)| self.lesser(a, b)).map_or(Scalar::ANY, |form| self.emit(form))
+        both.and_then(|(a, b)| self.lesser(a, b)).map_or(Scalar::POISON, |form| self.emit(form))
     }
 
     pub fn max(self, a: Scalar, b: Scalar) -> Scalar {
         let both = self.operand(a).zip(self.operand(b));
         let negated = both.and_then(|(a, b)| self.lesser(a.negated(), b.negated()));
-        negated.map_or(Scalar::ANY, |form| self.emit(form.negated()))
+        negated.map_or(Scalar::POISON, |form| self.emit(form.negated()))
     }
 
     /// A clear winner keeps its history: a compiler that sees it win drops the instruction.
@@ -98,12 +98,14 @@ impl Float {
     pub fn clamp(self, x: Scalar, low: Scalar, high: Scalar) -> Scalar {
         match self.finite(low).zip(self.finite(high)) {
             Some((floor, ceiling)) if floor.high <= ceiling.low => self.min(self.max(x, low), high),
-            _ => Scalar::ANY,
+            _ => Scalar::POISON,
         }
     }
 
     pub fn abs(self, a: Scalar) -> Scalar {
-        let Some((form, range)) = self.operand(a).zip(self.finite(a)) else { return Scalar::ANY };
+        let Some((form, range)) = self.operand(a).zip(self.finite(a)) else {
+            return Scalar::POISON;
+        };
         self.emit(match () {
             () if range.low >= 0.0 => form,
             () if range.high <= 0.0 => form.negated(),
@@ -113,7 +115,7 @@ impl Float {
 
     pub(super) fn step(self, edge: Scalar, x: Scalar) -> Scalar {
         if self.finite(edge).is_none() || self.finite(x).is_none() {
-            return Scalar::ANY;
+            return Scalar::POISON;
         }
         // Mesa computes `1 - (x < edge)`, and then regroups that with the terms around it.
         let one = self.constant(1.0);
@@ -132,7 +134,7 @@ impl Float {
 
     /// The image under a rising function whose values need no rounding.
     pub(super) fn stepped(self, a: Scalar, function: fn(f64) -> f64) -> Scalar {
-        self.fractional(a).map_or(Scalar::ANY, |range| self.emit(self.leaf(range.map(function))))
+        self.fractional(a).map_or(Scalar::POISON, |range| self.emit(self.leaf(range.map(function))))
     }
 
     pub(super) fn sign(self, a: Scalar) -> Scalar {
@@ -145,7 +147,7 @@ impl Float {
 
     /// The nearest whole number, with halves going either way.
     pub(super) fn nearest_whole(self, a: Scalar) -> Scalar {
-        let Some(range) = self.fractional(a) else { return Scalar::ANY };
+        let Some(range) = self.fractional(a) else { return Scalar::POISON };
         let tie = |value: f64| value.fract().abs() == 0.5;
         let low = if tie(range.low) { range.low.floor() } else { range.low.round() };
         let high = if tie(range.high) { range.high.ceil() } else { range.high.round() };
@@ -167,7 +169,7 @@ impl Float {
         match self.finite(whole) {
             Some(range) if range.is_point() => self.formula().sub(a, whole),
             Some(_) => self.emit(self.leaf(across_a_step)),
-            None => Scalar::ANY,
+            None => Scalar::POISON,
         }
     }
 
@@ -185,12 +187,12 @@ impl Float {
 
     /// The significand, from a half up to one, and the exponent as an integer of `width` bits.
     pub(super) fn frexp(self, a: Scalar, width: u32) -> [Scalar; 2] {
-        let Some(range) = self.finite(a) else { return [Scalar::ANY; 2] };
+        let Some(range) = self.finite(a) else { return [Scalar::POISON; 2] };
         if range.max_abs() == 0.0 {
             return [self.emit(self.leaf(range)), Scalar::ZERO];
         }
         if range.min_abs() < self.storage().min_normal() {
-            return [Scalar::ANY; 2];
+            return [Scalar::POISON; 2];
         }
         let (least, most) = (exponent(range.min_abs()), exponent(range.max_abs()));
         let significand = if least == most {
@@ -206,7 +208,7 @@ impl Float {
     pub(super) fn ldexp(self, a: Scalar, (low, high): (i64, i64)) -> Scalar {
         let (rules, format) = (self.formula(), self.storage());
         let a = rules.operand(a).filter(|_| high <= format.overflow_exponent().min(1023).into());
-        let Some(a) = a else { return Scalar::ANY };
+        let Some(a) = a else { return Scalar::POISON };
         let scale = |power: i64| power_of_two(power.max(-1022) as i32);
         let least = if low < format.min_exponent.into() { 0.0 } else { scale(low) };
         rules.mul_forms(a, self.leaf(FloatRange::new(least, scale(high))))

@@ -177,7 +177,6 @@ impl<'p, 'a> Builder<'p, 'a> {
             _ if self.composite(inst, to)? || self.memory(inst, to)? || self.group(inst, to)? => {}
             _ => match Operation::resolve(self.program.module, inst, &self.program.float_modes) {
                 Some(operation) => {
-                    let operation = operation.with_strict_division(self.program.strict_division);
                     return self.arithmetic(inst, operation, to).map(|()| true);
                 }
                 None if inst.op == Op::Select => self.select(inst, to)?,

@@ -88,7 +88,7 @@ pub enum RegisterOp {
         to: Slot,
         from: Slots,
     },
-    Undefine(Slots),
+    Poison(Slots),
     /// The fast path for a scalar or vector of exact integers.
     Int {
         op: IntOp,

@@ -76,9 +76,9 @@ impl Program<'_> {
         builder.value_instruction(&inst, to)?;
         let ops = builder.into_register_ops().ok_or_else(|| invalid("a constant uses memory"))?;
         for op in ops {
-            // Folding happens whether or not the constant is used, so only its value is undefined.
+            // Folding happens whether or not the constant is used, so only its value is spoiled.
             if op.run(&mut self.template, &self.register_types, &mut 0).is_err() {
-                self.template[to.range()].fill(Scalar::ANY);
+                self.template[to.range()].fill(Scalar::POISON);
                 break;
             }
         }

@@ -150,7 +150,7 @@ impl Builder<'_, '_> {
             return self.copy(storage, from);
         }
         self.charge(storage);
-        self.emit(RegisterOp::Undefine(storage));
+        self.emit(RegisterOp::Poison(storage));
         Ok(())
     }
 
@@ -179,7 +179,7 @@ impl Builder<'_, '_> {
         }
         place.fixed &= chain.indices.iter().all(|i| self.program.template[i.slot].is_exact());
         if place.fixed {
-            chain.run(&mut self.program.template);
+            chain.run(&mut self.program.template)?;
         } else {
             self.emit(RegisterOp::Chain(Box::new(chain)));
         }

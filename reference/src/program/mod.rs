@@ -65,8 +65,7 @@ pub struct Program<'a> {
     entry: Id,
     /// Whether to decode steps that record every value.
     traced: bool,
-    strict_division: bool,
-    /// What registers start as: constants, first values of variables, and otherwise anything.
+    /// What registers start as: constants, first values of variables, and otherwise undefined.
     pub template: Vec<Scalar>,
     /// The type of each register.
     pub register_types: Vec<Option<Number>>,
@@ -113,7 +112,6 @@ impl<'a> Program<'a> {
             float_modes: FloatModes::of(module, entry.function),
             entry: entry.function,
             traced: options.trace.is_some_and(|request| request.shader == stage.shader),
-            strict_division: options.strict_division,
             template: Vec::new(),
             register_types: Vec::new(),
             privates: Vec::new(),
@@ -207,7 +205,7 @@ impl<'a> Program<'a> {
         if slots.range().end > MAX_SCALARS {
             return Err(unsupported(format_args!("more than {MAX_SCALARS} live scalars")));
         }
-        self.template.resize(slots.range().end, Scalar::ANY);
+        self.template.resize(slots.range().end, Scalar::UNDEFINED);
         self.register_types.resize(slots.range().end, None);
         Ok(slots)
     }

@@ -134,24 +134,33 @@ pub struct Index {
 
 impl Chain {
     #[inline]
-    pub fn run(&self, registers: &mut [Scalar]) {
+    pub fn run(&self, registers: &mut [Scalar]) -> Result<(), Refusal> {
         let base = Pointer::read(registers, self.base);
-        let pointer = if base.is_usable() { self.follow(base, registers) } else { base };
+        let pointer = if base.is_usable() { self.follow(base, registers)? } else { base };
         pointer.write(registers, self.to);
+        Ok(())
     }
 
     #[inline]
-    fn follow(&self, mut pointer: Pointer, registers: &[Scalar]) -> Pointer {
+    fn follow(&self, mut pointer: Pointer, registers: &[Scalar]) -> Result<Pointer, Refusal> {
         for index in &self.indices {
-            let (low, high) = registers[index.slot].int(index.width).signed();
+            let value = registers[index.slot];
+            let (low, high) = value.int(index.width).signed();
             let within = low >= index.least && index.length.is_none_or(|n| high < n.into());
             match pointer.advance((low, high), index.stride) {
                 Some(next) if within => pointer = next,
-                _ => return Pointer::out_of_bounds((low, high), index.length.unwrap_or(0)),
+                _ if value.is_tainted() => {
+                    return Err(Refusal::Undefined(format!("an index is {}", value.taint_name())));
+                }
+                _ => {
+                    // Where the type gives the length, even making the pointer is undefined.
+                    let stray = Pointer::out_of_bounds((low, high), index.length.unwrap_or(0));
+                    return if index.length.is_some() { Err(stray.fault()) } else { Ok(stray) };
+                }
             }
         }
         let [low, high] = [pointer.low, pointer.high].map(|end| end.saturating_add(self.offset));
-        Pointer { low, high, ..pointer }
+        Ok(Pointer { low, high, ..pointer })
     }
 }
 

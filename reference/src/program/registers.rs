@@ -14,7 +14,7 @@ pub fn join(a: Scalar, b: Scalar, ty: Option<Number>) -> Scalar {
     match ty {
         _ if a == b => a,
         Some(ty) => a.join_as(b, ty),
-        None => Scalar::ANY,
+        None => Scalar::ANY.tainted_by_all([&a, &b]),
     }
 }
 
@@ -30,7 +30,7 @@ impl RegisterOp {
         match *self {
             Self::Copy { to, from } => registers[to] = registers[from],
             Self::CopyMany { to, from } => registers.copy_within(from.range(), to),
-            Self::Undefine(slots) => registers[slots.range()].fill(Scalar::ANY),
+            Self::Poison(slots) => registers[slots.range()].fill(Scalar::POISON),
             Self::Int { op, width, to, a, b, ref otherwise } => {
                 for part in 0..to.len {
                     let operands = registers[a + part].bits().zip(registers[b + part].bits());
@@ -49,12 +49,13 @@ impl RegisterOp {
                 None => {
                     for (part, slot) in to.range().enumerate() {
                         registers[slot] =
-                            join(registers[a + part], registers[b + part], types[slot]);
+                            join(registers[a + part], registers[b + part], types[slot])
+                                .tainted_by(registers[condition]);
                     }
                 }
             },
             Self::Relax(slot, ty) => registers[slot] = relax(registers[slot], ty),
-            Self::Chain(ref chain) => chain.run(registers),
+            Self::Chain(ref chain) => return chain.run(registers),
             Self::PickDescriptor { to, array, index, width } => {
                 Pointer::read(registers, array).pick(registers[index], width).write(registers, to);
             }

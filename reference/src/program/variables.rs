@@ -46,6 +46,7 @@ impl Program<'_> {
         let pointer = match class {
             StorageClass::Private | StorageClass::Input | StorageClass::Output => {
                 let storage = self.allocate(&ty)?;
+                self.template[storage.range()].fill(Scalar::POISON);
                 if let Some(initializer) = inst.id(1) {
                     let from = self.sized(initializer, storage.len)?;
                     self.template.copy_within(from.range(), storage.start);
@@ -81,7 +82,7 @@ impl Program<'_> {
         if start.saturating_add(ty.len) > MAX_SCALARS {
             return Err(unsupported(format_args!("more than {MAX_SCALARS} workgroup scalars")));
         }
-        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::ANY });
+        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::POISON });
         self.objects.push(Object {
             variable: id,
             space: Some(Space::Workgroup),

@@ -6,6 +6,7 @@ mod int;
 mod packed;
 mod parts;
 mod precision;
+mod taint;
 
 use std::fmt;
 
@@ -105,6 +106,7 @@ fn header(kind: Kind, width: u32) -> u64 {
 }
 
 impl Scalar {
+    /// Some value that is not known. It is neither poison nor undefined.
     pub const ANY: Self = Self { bits: 0, note: Kind::Any as u64 };
     pub const ZERO: Self = Self::exact(0);
     pub const FALSE: Self = Self::exact(0);
@@ -181,10 +183,12 @@ impl Scalar {
                 return Self::unsigned_range(low, high, Self::exact(high).width_needed().max(32));
             }
             _ if self == other => return self,
-            Kind::Any => return Self::ANY,
+            _ if self.is_any() || other.is_any() => {
+                return Self::ANY.tainted_by_all([&self, &other]);
+            }
             Kind::Float if ranged.is_part() => return Self::ANY,
             Kind::Float => Number::Float { width: ranged.own_width() },
-            Kind::Int | Kind::Bytes | Kind::Packed => {
+            Kind::Int | Kind::Bytes | Kind::Packed | Kind::Any => {
                 Number::Int { width: self.width_needed().max(other.width_needed()), signed: false }
             }
         };
@@ -198,7 +202,7 @@ impl Scalar {
             return self.with_history_of(other);
         }
         match ty {
-            _ if self.is_any() || other.is_any() => Self::ANY,
+            _ if self.is_any() || other.is_any() => Self::ANY.tainted_by_all([&self, &other]),
             Number::Bool => Self::ANY,
             Number::Int { width, .. } => self.int(width).join(other.int(width)).into(),
             Number::Float { width } => match (self.form(width), other.form(width)) {

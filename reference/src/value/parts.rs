@@ -37,6 +37,7 @@ impl Scalar {
                 let cut = |bound: u64| (bound & mask(32)) >> offset & mask(width);
                 Self::bytes_between(cut(self.bits), cut(self.bits >> 32), width)
             }
+            Kind::Any => self,
             _ => self.int(whole).field(offset, width).into(),
         }
     }
@@ -51,6 +52,9 @@ impl Scalar {
         }
         if parts.iter().all(|part| part.is_exact()) {
             return Self::exact(placed().fold(0, |bits, (part, at)| bits | part.bits << at));
+        }
+        if parts.iter().any(|part| part.is_tainted()) {
+            return Self::ANY.tainted_by_all(parts);
         }
         if let Some(float) = parts[0].enclosing(whole)
             && placed().all(|(&part, at)| part == float.extract(whole, at, width))

@@ -25,8 +25,7 @@ pub struct Options {
     pub fixed_subgroups: bool,
     /// Run helper invocations even where no output depends on them, to learn whether they end.
     pub all_helpers: bool,
-    /// Refuse a job that may divide an integer by zero or overflow in dividing, as SPIR-V does.
-    /// Otherwise only the result is undefined.
+    /// Has no effect: a division that may fail is always refused.
     pub strict_division: bool,
     pub trace: Option<TraceRequest>,
 }
@@ -75,7 +74,7 @@ pub struct Judgement {
     /// The most that a driver's loop counter can reach in one subgroup, if it walks both sides of
     /// every branch. The outputs hold only on a device whose `loop_cap` is above this.
     pub loop_work: u64,
-    /// Whether some branch may go either way, on a value that is undefined or too close to call.
+    /// Whether some branch may go either way, on a value that is not known exactly.
     pub has_uncertain_branch: bool,
     /// For each of the job's shaders, the labels of the blocks that ran or may have run.
     pub blocks_reached: Vec<BTreeSet<Id>>,

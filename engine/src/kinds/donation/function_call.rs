@@ -343,8 +343,9 @@ mod tests {
 
     #[test]
     fn a_safe_function_branches_only_on_exact_arguments() {
-        let mut case =
-            Case::compute("void main() { int unset; result[me] = data[me] + (unset & 0); }");
+        let mut case = Case::compute(
+            "void main() { int unset; result[me] = data[me] + mix(0, unset, me < 0); }",
+        );
         let code = [
             "v1 i32 = function",
             "v2 i32 = param",
