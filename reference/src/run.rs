@@ -102,6 +102,7 @@ fn settle<'a>(
     for runs in 1..=MAX_RUNS {
         world.races = Races::new(world.buffers.len(), &writable, runs > 1);
         (world.has_barriers, world.has_fences, world.has_seen_atomics) = (false, false, false);
+        world.uniform_indices.clear();
         perform(world, stages, command)?;
         let learned = saved.as_ref().filter(|_| world.contention.learn(runs >= PATIENT_RUNS));
         let Some((buffers, steps, invocations, tracer)) = learned else {

@@ -1,5 +1,6 @@
 //! All that the invocations of a job share.
 
+use rustc_hash::FxHashMap;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 
@@ -35,6 +36,8 @@ pub struct World<'a> {
     next_look: u64,
     pub loop_work: u64,
     pub has_forked: bool,
+    /// What each dynamic instance of a uniform index has been in the running draw.
+    pub uniform_indices: FxHashMap<u64, u64>,
     pub tracer: Tracer,
 }
 
@@ -60,6 +63,7 @@ impl<'a> World<'a> {
             next_look: options.max_steps.min(STEPS_PER_LOOK),
             loop_work: 0,
             has_forked: false,
+            uniform_indices: FxHashMap::default(),
             tracer: Tracer::new(options.trace.and_then(|request| request.invocation)),
         }
     }

@@ -45,9 +45,14 @@ fn a_fine_derivative_is_exact_and_a_coarse_one_may_take_either_row() {
 }
 
 #[test]
-fn a_derivative_in_divergent_flow_or_after_a_discard_is_anything() {
-    assert_gives(&quad("o = 0; if (y == 0) o = floatBitsToInt(dFdxFine(v));"), "? ? 0 0");
-    assert_gives(&quad("if (x + y == 2) discard; o = floatBitsToInt(dFdxFine(v));"), "? ? ? 99");
+fn a_derivative_in_divergent_flow_or_after_a_discard_is_undefined() {
+    for main in [
+        "o = 0; if (y == 0) o = int(dFdxFine(v));",
+        "if (x + y == 2) discard; o = int(dFdxFine(v));",
+        "switch (x) { case 0: case 1: o = int(dFdxFine(v)); }",
+    ] {
+        assert_undefined(&quad(main), &["derivative"]);
+    }
 }
 
 #[test]

@@ -11,5 +11,6 @@ mod poison;
 mod races;
 mod subgroups;
 mod support;
+mod together;
 mod uncertainty;
 mod verdict;

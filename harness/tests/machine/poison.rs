@@ -11,6 +11,8 @@ fn each_undefined_script_is_refused_with_its_cause() {
     let causes = [
         ("branch_on_undef", "a branch on an undefined value"),
         ("branch", "a branch on what may be poison"),
+        ("descriptor", "may differ between invocations"),
+        ("push", "may differ between invocations"),
         ("divide", "by zero"),
         ("float", "may not fit"),
         ("masked", "an index is what may be poison"),

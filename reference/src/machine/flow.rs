@@ -82,8 +82,14 @@ impl<'a> Machine<'a> {
                     block
                 }
             };
+            let is_whole = !self.course.is_uniform() && self.is_whole(&lanes);
+            self.course.reach(at, block.merge, is_whole);
             self.run_block(world, &block, &mut lanes)?;
-            if let Some(target) = self.common_target(&block.exit, &lanes)
+            let common = self.common_target(&block.exit, &lanes);
+            if common.is_none() || matches!(block.exit, Exit::Switch { .. }) {
+                self.note_parting(&block.exit, &lanes);
+            }
+            if let Some(target) = common
                 && waiting.last().is_none_or(|&(next, _)| target < next)
             {
                 at = target;
@@ -131,6 +137,23 @@ impl<'a> Machine<'a> {
         let agree =
             matches!(exit, Exit::Jump(_)) || rest.iter().all(|&l| target(l) == Some(common));
         agree.then_some(common)
+    }
+
+    /// Lanes part if they choose by different values, even where those lead to the same block.
+    fn note_parting(&mut self, exit: &Exit, lanes: &[LaneIndex]) {
+        let (Exit::Branch { condition: slot, .. } | Exit::Switch { selector: slot, .. }) = *exit
+        else {
+            return;
+        };
+        let (all, span) = (&self.lanes, self.subgroups.span());
+        let choice = |&lane: &LaneIndex| (all[lane].member / span, all[lane].registers[slot]);
+        let mut choices: SmallVec<[_; 16]> = lanes.iter().map(choice).collect();
+        if self.members.len() > 1 && choices.iter().any(|each| !each.1.same(choices[0].1)) {
+            choices.sort_by_key(|&(group, _)| group);
+            let groups = choices.chunk_by(|a, b| a.0 == b.0);
+            let split = groups.filter(|own| own.iter().any(|each| !each.1.same(own[0].1)));
+            self.course.part(split.map(|own| own[0].0), matches!(exit, Exit::Switch { .. }));
+        }
     }
 
     /// Leaves a block for no target, or for several.

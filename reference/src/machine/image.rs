@@ -63,7 +63,7 @@ impl<'a> Machine<'a> {
         lanes: &[LaneIndex],
     ) -> Result<(), Refusal> {
         let sure = match instruction {
-            ImageInstruction::Image(access) if access.inst.needs_quad() => self.sure_lanes(lanes),
+            ImageInstruction::Image(access) if access.inst.needs_quad() => self.quad_lanes(lanes),
             _ => Vec::new(),
         };
         for &lane in lanes {

@@ -4,6 +4,7 @@
 //! lockstep. Each has one lane, or several while it follows every side of an uncertain branch.
 
 mod compute;
+mod course;
 mod flow;
 mod fork;
 mod image;
@@ -24,6 +25,7 @@ use crate::program::{Address, Program, unsupported};
 use crate::value::Scalar;
 use crate::world::World;
 use crate::{InvocationId, Refusal};
+use course::Course;
 use loops::LoopCounter;
 use topology::Subgroups;
 
@@ -94,12 +96,13 @@ pub struct Machine<'a> {
     /// Empty lists, kept for their storage.
     spare_lists: Vec<Vec<LaneIndex>>,
     loops: LoopCounter,
+    course: Course,
 }
 
 impl<'a> Machine<'a> {
     pub fn new(mut program: Program<'a>, world: &World) -> Result<Self, Refusal> {
         let subgroups = Subgroups::new(&mut program, world)?;
-        let (members, lanes, spare_lanes, spare_lists, loops) = Default::default();
+        let (members, lanes, spare_lanes, spare_lists, loops, course) = Default::default();
         Ok(Self {
             program,
             shading: None,
@@ -109,6 +112,7 @@ impl<'a> Machine<'a> {
             spare_lanes,
             spare_lists,
             loops,
+            course,
         })
     }
 
@@ -128,6 +132,7 @@ impl<'a> Machine<'a> {
         for start in batch {
             lanes.push(self.start(world, &start)?);
         }
+        self.course.restart(self.members.len().div_ceil(self.subgroups.span()));
         let lanes = self.call(world, entry.start, lanes)?;
         for &lane in &lanes {
             self.members[self.lanes[lane].member].finished = Some(lane);
@@ -214,6 +219,26 @@ impl<'a> Machine<'a> {
     fn recycle(&mut self, mut list: Vec<LaneIndex>) {
         list.clear();
         self.spare_lists.push(list);
+    }
+
+    /// Whether every member is among these lanes, and on no other path.
+    fn is_whole(&self, lanes: &[LaneIndex]) -> bool {
+        lanes.len() == self.members.len() && self.members.iter().all(|member| member.lanes == 1)
+    }
+
+    /// Whether a device has the same lanes together here as the machine does.
+    fn reconverges(&self) -> bool {
+        self.subgroups.is_maximal && !self.course.is_in_parted_switch()
+    }
+
+    /// Whether a subgroup or a quad whose members are all here is sure to be together on a device.
+    fn is_together(&self, group: usize) -> bool {
+        !self.course.has_parted(group) || self.reconverges()
+    }
+
+    /// [`Machine::sure_lanes`] for a batch of fragments, or none if they may not be together.
+    fn quad_lanes(&self, lanes: &[LaneIndex]) -> Vec<Option<LaneIndex>> {
+        if self.is_together(0) { self.sure_lanes(lanes) } else { Vec::new() }
     }
 
     /// For each member, its lane if it is sure to be among these, and on no other path.

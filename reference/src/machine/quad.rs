@@ -1,6 +1,7 @@
 //! Derivatives.
 
 use super::{LaneIndex, Machine};
+use crate::Refusal;
 use crate::ops::Float;
 use crate::program::Derivative;
 use crate::value::{Number, Scalar};
@@ -30,18 +31,21 @@ impl Derivative {
 }
 
 impl Machine<'_> {
-    pub(super) fn derivative(&mut self, lanes: &[LaneIndex], derivative: &Derivative) {
+    pub(super) fn derivative(
+        &mut self,
+        lanes: &[LaneIndex],
+        derivative: &Derivative,
+    ) -> Result<(), Refusal> {
         let float = Float::new(derivative.width).relaxed(derivative.relaxed);
-        let sure = self.sure_lanes(lanes);
-        for &lane in lanes {
-            let member = self.lanes[lane].member;
-            for (to, from) in derivative.to.range().zip(derivative.value.range()) {
-                let values =
-                    |quad: [LaneIndex; 4]| quad.map(|lane| self.lanes[lane].registers[from]);
-                let values = quad_of(&sure, member).map(values);
-                self.lanes[lane].registers[to] = values
-                    .map_or(Scalar::POISON, |values| derivative.at(member % 4, values, float));
+        let cause = "a derivative where its quad need not be whole and together";
+        let quad = quad_of(&self.quad_lanes(lanes), 0)
+            .ok_or_else(|| Refusal::Undefined(cause.to_owned()))?;
+        for (to, from) in derivative.to.range().zip(derivative.value.range()) {
+            let values = quad.map(|lane| self.lanes[lane].registers[from]);
+            for (corner, lane) in quad.into_iter().enumerate() {
+                self.lanes[lane].registers[to] = derivative.at(corner, values, float);
             }
         }
+        Ok(())
     }
 }

@@ -2,6 +2,7 @@
 
 use spirv::BuiltIn;
 use spvfuzz_ir::InstRef;
+use spvfuzz_job::Stage;
 
 use super::{Lane, LaneIndex, Machine, Member};
 use crate::Refusal;
@@ -120,7 +121,9 @@ impl<'a> Machine<'a> {
     ) -> Result<(), Refusal> {
         let done = match *joint {
             Joint::Call(start) => {
+                let depth = self.course.enter_call(origin);
                 *lanes = self.call(world, start, std::mem::take(lanes))?;
+                self.course.leave_call(depth);
                 return Ok(());
             }
             Joint::Image(ref instruction) => return self.image(world, instruction, origin, lanes),
@@ -129,7 +132,7 @@ impl<'a> Machine<'a> {
                 self.subgroup_barrier(world, lanes, classes);
                 Ok(())
             }
-            Joint::Uniform(index) => self.check_uniform(lanes, index),
+            Joint::Uniform(index) => self.check_uniform(world, origin, lanes, index),
             Joint::Subgroup(ref op) => {
                 // Each lane looks at its whole subgroup.
                 world.spend(
@@ -137,10 +140,7 @@ impl<'a> Machine<'a> {
                 )?;
                 self.subgroup_op(lanes, op)
             }
-            Joint::Derivative(ref derivative) => {
-                self.derivative(lanes, derivative);
-                Ok(())
-            }
+            Joint::Derivative(ref derivative) => self.derivative(lanes, derivative),
         };
         done.map_err(|refusal| self.locate(world, refusal, origin, lanes[0]))
     }
@@ -159,8 +159,13 @@ impl<'a> Machine<'a> {
         if self.members.len() == 1 {
             return Ok(());
         }
-        if lanes.len() != self.members.len() || self.members.iter().any(|member| member.lanes > 1) {
+        if !self.is_whole(lanes) {
             let cause = "a barrier in divergent flow, which not all of the workgroup reaches";
+            return Err(Refusal::Undefined(cause.to_owned()));
+        }
+        if !self.course.is_uniform() && !self.reconverges() {
+            let cause =
+                "a barrier after divergent flow, from which the workgroup need not reconverge";
             return Err(Refusal::Undefined(cause.to_owned()));
         }
         world.has_barriers = true;
@@ -178,18 +183,34 @@ impl<'a> Machine<'a> {
         }
         world.has_barriers = true;
         for (index, subgroup) in self.sure_lanes(lanes).chunks(self.subgroups.size).enumerate() {
-            if subgroup.iter().all(Option::is_some) {
+            let is_together = self.subgroups.is_fixed || self.is_together(index);
+            if is_together && subgroup.iter().all(Option::is_some) {
                 let fenced = self.fenced_by(subgroup.iter().flatten().copied());
                 world.races.order.barrier(Some(index), classes.with(fenced));
             }
         }
     }
 
-    fn check_uniform(&self, lanes: &[LaneIndex], index: Slot) -> Result<(), Refusal> {
-        let mut values = lanes.iter().filter_map(|&lane| self.lanes[lane].registers[index].bits());
-        let first = values.next();
-        if values.any(|value| Some(value) != first) {
-            let cause = "an index into descriptors differs between invocations without NonUniform";
+    /// A batch is a whole workgroup, but only a part of a draw, whose subgroups may be any part.
+    fn check_uniform(
+        &self,
+        world: &mut World,
+        origin: InstRef,
+        lanes: &[LaneIndex],
+        index: Slot,
+    ) -> Result<(), Refusal> {
+        let value = |&lane: &LaneIndex| self.lanes[lane].registers[index].bits();
+        let stage = self.program.stage.stage;
+        let agreed = value(&lanes[0]).map(|own| match stage {
+            Stage::Compute => own,
+            _ => {
+                let instance = self.course.instance((stage as u8, origin, index));
+                *world.uniform_indices.entry(instance).or_insert(own)
+            }
+        });
+        if agreed.is_none() || lanes.iter().any(|lane| value(lane) != agreed) {
+            let cause = "an index into push constants, or into descriptors without NonUniform, \
+                         may differ between invocations";
             return Err(Refusal::Undefined(cause.to_owned()));
         }
         Ok(())

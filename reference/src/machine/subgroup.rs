@@ -44,22 +44,26 @@ impl Machine<'_> {
         if op.value.len < if op.op == Op::GroupNonUniformBallot { 1 } else { op.to.len } {
             return Err(invalid("a subgroup operation has the wrong type"));
         }
-        let is_known = |active: &[Option<LaneIndex>], members: &[Member]| {
-            let is_whole = active.iter().all(Option::is_some);
+        let reconverges = subgroups.is_fixed || self.reconverges();
+        let is_quad = self.program.stage.stage == Stage::Fragment && self.is_together(0);
+        let is_known = |group, active: &[Option<LaneIndex>], members: &[Member]| {
+            let is_whole = active.iter().all(Option::is_some) && !self.course.has_parted(group);
             let is_sure = members.iter().all(|member| member.lanes == 1);
-            subgroups.is_known && (is_whole || subgroups.reconverges && is_sure)
+            subgroups.is_known && (is_whole || reconverges && is_sure)
         };
-        let each = sure.chunks(size).zip(self.members.chunks(size));
-        let tangles: Vec<_> =
-            each.map(|(active, all)| is_known(active, all).then_some(active)).collect();
+        let each = sure.chunks(size).zip(self.members.chunks(size)).enumerate();
+        let tangles: Vec<_> = each
+            .map(|(index, (active, all))| {
+                is_known(index * size / subgroups.span(), active, all).then_some(active)
+            })
+            .collect();
         let float = Float::new(op.ty.width().max(16)).relaxed(op.relaxed);
         let values = lanes.iter().flat_map(|&lane| &self.lanes[lane].registers[op.value.range()]);
         let unknown = Scalar::ANY.tainted_by_all(values.filter(|_| op.value != op.to));
         for &own in lanes {
             let member = self.lanes[own].member;
             let (index, tangle) = (subgroups.lane_of(member), tangles[member / size]);
-            let has_quad =
-                self.program.stage.stage == Stage::Fragment || tangle.is_some() && size >= 4;
+            let has_quad = is_quad || tangle.is_some() && size >= 4;
             let quad = quad_of(&sure, member).filter(|_| has_quad).zip(Some(member % 4));
             let size = (least == most).then_some(size);
             for (part, to) in op.to.range().enumerate() {

@@ -17,8 +17,10 @@ pub struct Subgroups {
     pub sizes: (u32, u32),
     /// Whether each run of `size` members is one subgroup.
     pub is_known: bool,
-    /// Whether it is known who takes part in an operation under divergent control flow.
-    pub reconverges: bool,
+    /// Whether the shader asks for maximal reconvergence.
+    pub is_maximal: bool,
+    /// See [`crate::Options::fixed_subgroups`].
+    pub is_fixed: bool,
     /// `None` unless it is a compute shader.
     pub workgroup_size: Option<[u32; 3]>,
 }
@@ -51,10 +53,17 @@ impl Subgroups {
         Ok(Self {
             size: size as usize,
             sizes,
-            is_known: is_fixed || is_in_rows && sizes.0 == sizes.1,
-            reconverges: is_fixed || program.has_mode(ExecutionMode::MaximallyReconvergesKHR),
+            is_known: is_fixed
+                || is_in_rows && sizes.0 == sizes.1 && !world.options.any_subgroup_layout,
+            is_maximal: program.has_mode(ExecutionMode::MaximallyReconvergesKHR),
+            is_fixed,
             workgroup_size,
         })
+    }
+
+    /// How many members make a subgroup, or outside compute shaders, a quad.
+    pub fn span(&self) -> usize {
+        if self.workgroup_size.is_some() { self.size } else { 4 }
     }
 
     /// A member's index in its subgroup.

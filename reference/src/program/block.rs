@@ -47,11 +47,13 @@ impl<'p, 'a> Builder<'p, 'a> {
         }
         builder.origin = last;
         let exit = builder.exit(label, &module[last]).map_err(|refusal| builder.locate(refusal))?;
+        let merge = body.last().map(|&inst| &module[inst]).filter(|inst| inst.is_merge());
+        let merge = merge.map(|inst| builder.program.block_index(operand(inst, 0)?)).transpose()?;
         let Self { mut segments, steps, scalars_moved, .. } = builder;
         segments.extend((!steps.is_empty()).then_some(Segment { steps, joint: None }));
         let runs = |&&inst: &&InstRef| !module[inst].is_merge();
         let cost = insts.iter().filter(runs).count() + scalars_moved / SCALARS_PER_STEP;
-        Ok(Block { segments, exit, exit_origin: last, cost: cost as u64, loop_work: 0 })
+        Ok(Block { segments, exit, exit_origin: last, merge, cost: cost as u64, loop_work: 0 })
     }
 
     fn locate(&self, refusal: Refusal) -> Refusal {

@@ -43,6 +43,8 @@ pub struct Block {
     pub segments: Vec<Segment>,
     pub exit: Exit,
     pub exit_origin: InstRef,
+    /// Its merge block, if it is a header.
+    pub merge: Option<BlockIndex>,
     /// How many steps one invocation spends here.
     pub cost: u64,
     /// For a continue target, the loops that one more iteration walks through, its own included.
@@ -195,7 +197,7 @@ pub enum Joint {
         whole_workgroup: bool,
         classes: Classes,
     },
-    /// An index into an array of descriptors, which all must agree on.
+    /// An index into descriptors or push constants, which all must agree on.
     Uniform(Slot),
     Subgroup(SubgroupOp),
     Derivative(Derivative),

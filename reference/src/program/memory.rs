@@ -22,6 +22,8 @@ pub struct Place {
     relaxed: bool,
     /// Whether its registers hold a constant.
     fixed: bool,
+    /// The indices on the way to it that have to be uniform wherever it is used.
+    uniform: Vec<Slot>,
 }
 
 impl Place {
@@ -54,7 +56,14 @@ impl Program<'_> {
         let is_explicit = matches!(class, Uniform | StorageBuffer | PushConstant);
         let layout = if is_explicit { Layout::Explicit(None) } else { Layout::Packed };
         let relaxed = self.is_relaxed(pointer);
-        Ok(Place { ty: self.ty(pointee)?, class, layout, relaxed, fixed: false })
+        Ok(Place {
+            ty: self.ty(pointee)?,
+            class,
+            layout,
+            relaxed,
+            fixed: false,
+            uniform: Vec::new(),
+        })
     }
 
     pub(super) fn set_fixed(&mut self, variable: Id) -> Result<(), Refusal> {
@@ -171,13 +180,18 @@ impl Builder<'_, '_> {
         if let Some(descriptor) = place.descriptor()
             && let Some(index) = indices.next()
         {
-            chain.base = self.pick_descriptor(chain.base, index, result)?;
+            chain.base = self.pick_descriptor(&mut place, chain.base, index, result)?;
             (place.ty, place.fixed) = (descriptor, false);
         }
         for index in indices {
             self.descend(&mut place, index, &mut chain)?;
         }
-        place.fixed &= chain.indices.iter().all(|i| self.program.template[i.slot].is_exact());
+        let slots = chain.indices.iter().map(|index| index.slot);
+        let varying = slots.filter(|&slot| !self.program.template[slot].is_exact());
+        place.fixed &= varying.clone().next().is_none();
+        place.uniform.extend(varying.filter(|_| place.class == StorageClass::PushConstant));
+        // Also here, since only loads and stores ask again.
+        self.demand_uniform(&place);
         if place.fixed {
             chain.run(&mut self.program.template)?;
         } else {
@@ -185,6 +199,10 @@ impl Builder<'_, '_> {
         }
         self.program.places.insert(result, place);
         Ok(())
+    }
+
+    fn demand_uniform(&mut self, place: &Place) {
+        place.uniform.iter().for_each(|&index| self.join(Joint::Uniform(index)));
     }
 
     fn descend(&mut self, place: &mut Place, index: Id, chain: &mut Chain) -> Result<(), Refusal> {
@@ -207,7 +225,13 @@ impl Builder<'_, '_> {
         Ok(())
     }
 
-    fn pick_descriptor(&mut self, array: Slot, id: Id, result: Id) -> Result<Slot, Refusal> {
+    fn pick_descriptor(
+        &mut self,
+        place: &mut Place,
+        array: Slot,
+        id: Id,
+        result: Id,
+    ) -> Result<Slot, Refusal> {
         let module = self.program.module;
         let Index { slot: index, width, .. } = self.index(id, 0, None)?;
         // Compilers put the decoration on the index, on the pointer or on what is made from it.
@@ -216,7 +240,7 @@ impl Builder<'_, '_> {
         if !self.program.template[index].is_exact()
             && !marked.any(|id| module.has_decoration(id, Decoration::NonUniform))
         {
-            self.join(Joint::Uniform(index));
+            place.uniform.push(index);
         }
         let to = self.program.temporary(2)?.start;
         self.emit(RegisterOp::PickDescriptor { to, array, index, width });
@@ -258,6 +282,7 @@ impl Builder<'_, '_> {
             return Err(invalid("a pointer has the wrong type"));
         }
         self.charge(value);
+        self.demand_uniform(&place);
         Ok((place, self.pointer(id)?))
     }
 

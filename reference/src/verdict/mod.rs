@@ -23,6 +23,9 @@ pub struct Options {
     /// reconverge as early as they can. Sound for asking whether a variant kept its meaning, and
     /// not for judging a device.
     pub fixed_subgroups: bool,
+    /// Do not assume that subgroups are full runs of consecutive invocations, which Vulkan does not
+    /// promise. A mismatch that this excuses rests on that assumption.
+    pub any_subgroup_layout: bool,
     /// Run helper invocations even where no output depends on them, to learn whether they end.
     pub all_helpers: bool,
     /// Has no effect: a division that may fail is always refused.
@@ -36,6 +39,7 @@ impl Default for Options {
             max_steps: 200_000_000,
             pixels: None,
             fixed_subgroups: false,
+            any_subgroup_layout: false,
             all_helpers: false,
             strict_division: false,
             trace: None,
