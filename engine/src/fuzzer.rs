@@ -31,6 +31,7 @@ pub struct FuzzOptions {
     seed: u64,
     steps: Option<usize>,
     excluded: Vec<&'static str>,
+    names_its_kinds: bool,
     donors: Vec<Shader>,
     setting: Setting,
 }
@@ -53,7 +54,7 @@ impl FuzzOptions {
         let kept = known_names(names)?;
         self.excluded
             .extend(kinds().iter().map(|kind| kind.name()).filter(|name| !kept.contains(name)));
-        Ok(self)
+        Ok(Self { names_its_kinds: true, ..self })
     }
 
     /// Does not use these kinds.
@@ -162,6 +163,7 @@ impl<'a> Fuzzer<'a> {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
         let mut allowed = kinds().to_vec();
         allowed.retain(|kind| !options.excluded.contains(&kind.name()));
+        allowed.retain(|kind| kind.is_default || options.names_its_kinds);
         let drawn = [8, 20, 40, 70].choose(&mut rng).filter(|_| allowed.len() > LEAST_SWARM);
         let share = *drawn.unwrap_or(&100);
         let mut swarm = Vec::new();

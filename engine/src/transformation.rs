@@ -23,6 +23,8 @@ pub(crate) trait Transformation:
     const SUMMARY: &'static str;
     /// How often it is tried, against the others.
     const WEIGHT: u32 = 10;
+    /// Unset for a kind that is used only when it is asked for by name.
+    const IS_DEFAULT: bool = true;
     /// Kinds worth trying next, on what this one made.
     const ENABLES: &'static [&'static str] = &[];
 
@@ -81,6 +83,7 @@ pub struct Kind {
     summary: &'static str,
     module_path: &'static str,
     pub(crate) weight: u32,
+    pub(crate) is_default: bool,
     pub(crate) enables: &'static [&'static str],
     pub(crate) propose: fn(&View, &mut Picker<'_>) -> Option<Arc<dyn AnyTransformation>>,
     pub(crate) parse: fn(serde_json::Value) -> serde_json::Result<Arc<dyn AnyTransformation>>,
@@ -93,6 +96,7 @@ impl Kind {
             summary: T::SUMMARY,
             module_path,
             weight: T::WEIGHT,
+            is_default: T::IS_DEFAULT,
             enables: T::ENABLES,
             propose: |view, pick| T::propose(view, pick).map(erase),
             parse: |json| serde_json::from_value::<T>(json).map(erase),

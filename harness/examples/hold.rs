@@ -11,8 +11,8 @@ use spvfuzz_job::Job;
 use spvfuzz_job::amber;
 use spvfuzz_reference::{Options, judge};
 
-/// What to print, as an error if the verdict rules a result out.
-fn hold(device: &mut dyn Target, job: &Job) -> Result<String, String> {
+/// What to print, as an error if the verdict rules a result out. Adds to the bytes held in all.
+fn hold(device: &mut dyn Target, job: &Job, held: &mut usize) -> Result<String, String> {
     let job = job.with_only_input(0);
     let judgement = match judge(&job, 0, device.info(), &Options::default()) {
         Ok(judgement) => judgement,
@@ -33,6 +33,7 @@ fn hold(device: &mut dyn Target, job: &Job) -> Result<String, String> {
         let coverage = expected.coverage();
         (written, compared) = (written + coverage.written, compared + coverage.compared);
     }
+    *held += compared;
     Ok(format!("allowed: {compared} of {written} bytes compared"))
 }
 
@@ -41,20 +42,24 @@ fn main() -> ExitCode {
         ("lavapipe", Box::new(testing::lavapipe())),
         ("SwiftShader", Box::new(testing::swiftshader())),
     ];
-    let mut code = ExitCode::SUCCESS;
+    let (mut code, mut held) = (ExitCode::SUCCESS, [0; 2]);
     for file in std::env::args().skip(1) {
         let text = std::fs::read_to_string(&file).map_err(|error| error.to_string());
         let job =
             text.and_then(|text| amber::parse(&text, Path::new(&file)).map_err(|e| e.to_string()));
-        for (name, device) in &mut devices {
+        for ((name, device), held) in devices.iter_mut().zip(&mut held) {
             let outcome =
-                job.as_ref().map_err(String::clone).and_then(|job| hold(&mut **device, job));
+                job.as_ref().map_err(String::clone).and_then(|job| hold(&mut **device, job, held));
             let (Ok(line) | Err(line)) = &outcome;
             println!("{file}\t{name}\t{line}");
             if outcome.is_err() {
                 code = ExitCode::FAILURE;
             }
         }
+    }
+    if held.contains(&0) {
+        eprintln!("nothing was compared on one of the drivers");
+        code = ExitCode::FAILURE;
     }
     code
 }

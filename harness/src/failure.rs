@@ -3,6 +3,9 @@
 use serde::{Deserialize, Serialize};
 use spvfuzz_process::Breach;
 
+/// The cause of a crash that may be only a GPU's watchdog, ending a slow shader.
+pub const LOST_LATE: &str = "VK_ERROR_DEVICE_LOST after a long run";
+
 /// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
 /// `Run`, and a hang as `Compile` only if a dispatch of nothing hangs too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

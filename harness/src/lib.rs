@@ -4,6 +4,7 @@
 
 mod failure;
 mod interpreter;
+mod refinement;
 mod setup;
 mod target;
 #[doc(hidden)]
@@ -12,7 +13,7 @@ mod via;
 mod vulkan;
 pub mod worker;
 
-pub use failure::{Failure, Phase};
+pub use failure::{Failure, LOST_LATE, Phase};
 pub use setup::{Environment, Maker, Setup, parse_variable};
 pub use target::{Mode, Output, Target, Test, Usage};
 pub use via::Via;

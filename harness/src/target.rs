@@ -23,6 +23,11 @@ pub trait Target: Send {
         false
     }
 
+    /// Whether it answers [`Mode::Bound`] with what the reference allows.
+    fn gives_bounds(&self) -> bool {
+        false
+    }
+
     /// Makes the next test start in a new process.
     fn restart(&mut self) {}
 

@@ -14,7 +14,8 @@ use spvfuzz_job::{DeviceInfo, Job, tools};
 use spvfuzz_process::{Ended, Limits};
 
 use crate::failure::{Failure, Phase};
-use crate::target::{Output, Target, Test, Usage};
+use crate::refinement;
+use crate::target::{Mode, Output, Target, Test, Usage};
 
 /// The exit status of a Rust program that panicked.
 const PANIC_STATUS: i32 = 101;
@@ -102,6 +103,15 @@ impl Target for Behind {
 
     fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
         let job = self.translate(test)?;
+        // `Mode::Run` of one shader is for jobs that the reference has given up on.
+        if test.mode == Mode::Bound || (test.mode == Mode::Run && test.shader.is_none()) {
+            let bounds = refinement::bounds(&job, self.info());
+            refuse(refinement::meaning_fault(test.job, &bounds, self.info()))?;
+            if test.mode == Mode::Bound && self.inner.gives_bounds() {
+                let unjudged = |why| Failure::Unsupported(format!("after --via, {why}"));
+                return bounds.map(Output::Bounds).map_err(unjudged);
+            }
+        }
         self.inner.test(&Test { job: &job, ..test.clone() }).map_err(|failure| match failure {
             // The job that was given kept to the rules, or it would not have come this far.
             Failure::InvalidJob(why) => Failure::Unsupported(format!("after --via, {why}")),
@@ -136,8 +146,12 @@ impl Target for Behind {
                 shader.words = self.compile(&shader.words, test).map_err(blame)?.into();
             }
         }
-        Ok(job)
+        refuse(refinement::interface_fault(test.job, &job)).map(|()| job)
     }
+}
+
+fn refuse(fault: Option<String>) -> Result<(), Failure> {
+    fault.map_or(Ok(()), |fault| Err(Failure::Via(Box::new(Failure::InvalidOutput(fault)))))
 }
 
 fn failure(status: ExitStatus, log: String) -> Option<Failure> {

@@ -95,6 +95,7 @@ impl Reference {
             sub_texel_precision_bits: 8,
             mipmap_precision_bits: 8,
             loop_cap: None,
+            most_fixed_subgroups: None,
         };
         Self { info }
     }

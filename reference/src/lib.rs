@@ -17,7 +17,7 @@ mod world;
 pub use executor::{NoSample, Reference};
 pub use run::judge;
 pub use verdict::{
-    Allowed, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Mismatch,
+    Allowed, Assumption, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Layouts, Mismatch,
     Options, Pin, Refusal, Seen, Span, Trace, TraceRequest,
 };
 

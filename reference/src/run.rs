@@ -14,7 +14,7 @@ use crate::machine::Machine;
 use crate::memory::{Contention, Races};
 use crate::program::{Program, invalid, unsupported};
 use crate::world::World;
-use crate::{Judgement, Options, Refusal};
+use crate::{Assumption, Judgement, Options, Refusal};
 
 /// After this many runs of a command, atomics whose bounds still grow may read anything.
 const PATIENT_RUNS: usize = 4;
@@ -58,7 +58,10 @@ pub fn run(
     for (index, command) in job.commands.iter().enumerate() {
         world.command = index;
         world.hulls.clear();
-        settle(&mut world, &mut stages, command, may_contend)?;
+        settle(&mut world, &mut stages, command, may_contend).map_err(|refusal| match refusal {
+            Refusal::Undefined(cause) => Refusal::undefined(!world.has_guessed, cause),
+            other => other,
+        })?;
         while let Some(due) = observations.next_if(|next| next.commands_run == index + 1) {
             outputs.push(world.buffers[due.buffer].expected());
         }
@@ -74,7 +77,9 @@ pub fn run(
         outputs,
         steps,
         loop_work,
-        has_uncertain_branch: world.has_forked,
+        assumptions: world.assumptions,
+        layouts: world.layouts,
+        spoiled_stores: world.spoiled_stores,
         blocks_reached,
         trace,
     })
@@ -103,7 +108,9 @@ fn settle<'a>(
         world.races = Races::new(world.buffers.len(), &writable, runs > 1);
         (world.has_barriers, world.has_fences, world.has_seen_atomics) = (false, false, false);
         world.uniform_indices.clear();
+        world.fragment_reads.clear();
         perform(world, stages, command)?;
+        world.assumptions.extend(world.races.has_trusted.then_some(Assumption::Tickets));
         let learned = saved.as_ref().filter(|_| world.contention.learn(runs >= PATIENT_RUNS));
         let Some((buffers, steps, invocations, tracer)) = learned else {
             return Ok(());

@@ -1,15 +1,17 @@
 //! All that the invocations of a job share.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 
 use crate::image::{Hulls, Leeway};
-use crate::memory::{Actor, Buffer, Contention, Races};
+use crate::memory::{Actor, Buffer, Contention, Races, Space};
 use crate::program::unsupported;
 use crate::trace::Tracer;
 use crate::value::Scalar;
-use crate::{Invocation, InvocationId, Options, Refusal};
+use crate::{Assumption, Invocation, InvocationId, Layouts, Options, Refusal};
 
 const STEPS_PER_LOOK: u64 = 100_000;
 pub const MAX_INVOCATIONS: usize = 1 << 23;
@@ -35,7 +37,13 @@ pub struct World<'a> {
     /// Past this many steps, it is time to ask whether to go on.
     next_look: u64,
     pub loop_work: u64,
-    pub has_forked: bool,
+    /// Whether it has followed a branch or a pointer that may go more than one way.
+    pub has_guessed: bool,
+    pub assumptions: BTreeSet<Assumption>,
+    pub layouts: Layouts,
+    pub spoiled_stores: u64,
+    /// The writable places that fragments of the running draw have read.
+    pub fragment_reads: FxHashSet<(Space, usize)>,
     /// What each dynamic instance of a uniform index has been in the running draw.
     pub uniform_indices: FxHashMap<u64, u64>,
     pub tracer: Tracer,
@@ -48,7 +56,7 @@ impl<'a> World<'a> {
             job,
             device,
             options,
-            leeway: Leeway::Full,
+            leeway: if options.any_neighbouring_code { Leeway::Utmost } else { Leeway::Full },
             command: 0,
             buffers: buffers.map(Buffer::new).collect(),
             workgroup: Vec::new(),
@@ -62,7 +70,11 @@ impl<'a> World<'a> {
             steps: 0,
             next_look: options.max_steps.min(STEPS_PER_LOOK),
             loop_work: 0,
-            has_forked: false,
+            has_guessed: false,
+            assumptions: BTreeSet::new(),
+            layouts: Layouts::new(),
+            spoiled_stores: 0,
+            fragment_reads: FxHashSet::default(),
             uniform_indices: FxHashMap::default(),
             tracer: Tracer::new(options.trace.and_then(|request| request.invocation)),
         }

@@ -33,7 +33,7 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
             oracle,
         ),
         Ok(oracle) => (Status::Tested, None, oracle),
-        Err(refusal @ Refusal::Undefined(_)) => {
+        Err(refusal @ (Refusal::Undefined(_) | Refusal::MaybeUndefined(_))) => {
             (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
         }
         Err(refusal) => {

@@ -7,7 +7,8 @@ use spirv::Capability;
 use spvfuzz_engine::{FuzzOptions, Shader, Variant};
 use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::corpus::ErrorKind;
-use spvfuzz_job::{Command, DeviceInfo, Job, Stage};
+use spvfuzz_job::reflect::Interface;
+use spvfuzz_job::{Command, DeviceInfo, Job, Stage, SubgroupControl, SubgroupSize};
 use spvfuzz_reference::Reference;
 use spvfuzz_triage::{Case, Halt, Rig};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
@@ -48,13 +49,14 @@ impl Survey {
                 subject: None,
             })
         };
-        let job = match source.load(rig.info(0), context.plan.seed()) {
+        let mut job = match source.load(rig.info(0), context.plan.seed()) {
             Ok(job) => job,
             Err(error) if error.kind == ErrorKind::Unsupported => {
                 return refuse(Status::Skipped, error.to_string());
             }
             Err(error) => return refuse(Status::Error, error.to_string()),
         };
+        fix_subgroups(&mut job, &Vec::from_iter(rig.targets().map(|target| rig.info(target))));
         let shaders = shaders_that_run(&job);
         let Some(&(first, _)) = shaders.first() else {
             return refuse(Status::Skipped, "it runs no shader of its own".to_owned());
@@ -143,6 +145,25 @@ fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
     let mut seen = BTreeSet::new();
     shaders.retain(|&(shader, _)| !job.shaders[shader].generated && seen.insert(shader));
     shaders
+}
+
+/// Requires full subgroups of one size for the compute shaders that use them, if every device offers that.
+fn fix_subgroups(job: &mut Job, devices: &[&DeviceInfo]) {
+    let stages = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
+    for stage in stages.filter(|stage| stage.subgroup == SubgroupControl::default()) {
+        let module = Module::from_words(&job.shaders[stage.shader].words).ok();
+        let size = module.filter(|own| own.has_capability(Capability::GroupNonUniform)).and_then(|own| {
+            Interface::of(&own, stage.stage, &stage.entry_point, &stage.specialization).ok()?.workgroup_size
+        });
+        let fits = |[x, y, z]: [u32; 3], device: &DeviceInfo| {
+            let lanes = device.subgroup_size_range.1;
+            let count = (x / lanes.max(1)).saturating_mul(y).saturating_mul(z);
+            x.is_multiple_of(lanes) && device.most_fixed_subgroups.is_some_and(|most| count <= most)
+        };
+        if size.is_some_and(|size| devices.iter().all(|device| fits(size, device))) {
+            (stage.subgroup.fully_populated, stage.subgroup.required_size) = (true, Some(SubgroupSize::Max));
+        }
+    }
 }
 
 fn entry_points_left(job: &Job, shader: usize) -> usize {

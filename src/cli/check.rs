@@ -8,7 +8,7 @@ use spvfuzz_harness::{Setup, worker};
 use spvfuzz_ir::{Module, Op};
 use spvfuzz_job::{Job, Shader, expect};
 use spvfuzz_process::Stop;
-use spvfuzz_triage::{Case, Finding, Halt, Kind, Oracle, Outcome, Rig, Route, Symptom};
+use spvfuzz_triage::{Case, Excuse, Finding, Halt, Kind, Oracle, Outcome, Rig, Route, Symptom};
 
 use super::args::CheckArgs;
 use super::exit::{self, Exit};
@@ -112,6 +112,7 @@ fn failure(case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<Option<(Kind, 
     let symptom = match outcome.map_err(Halt::into_error)? {
         Outcome::Pass => return Ok(None),
         Outcome::Skipped(reason) | Outcome::Invalid(reason) => bail!("{reason}"),
+        Outcome::Alarm(alarm) if alarm.may_be_only_layout() => bail!("{}", Excuse::SubgroupLayout),
         Outcome::Alarm(alarm) => alarm.symptom,
     };
     let mut what = symptom.to_string();

@@ -94,7 +94,7 @@ fn run(
                 Outcome::Skipped(reason) | Outcome::Invalid(reason) => {
                     Run::Refused(format!("{label}: {reason}"))
                 }
-                Outcome::Alarm(Alarm { symptom, culprit }) => {
+                Outcome::Alarm(Alarm { symptom, culprit, .. }) => {
                     let culprit = if culprit == Culprit::Via { "--via: " } else { "" };
                     Run::Failed(vec![format!("{label}: {culprit}{symptom}")])
                 }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spvfuzz_harness::{Failure, Phase};
 use spvfuzz_job::Outputs;
+use spvfuzz_reference::Layouts;
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -34,7 +35,7 @@ impl Outcome {
             Failure::Interrupted => return Err(Halt::Interrupted),
             Failure::Internal(_) | Failure::Via(_) => return Err(failure.into()),
         };
-        Ok(Self::Alarm(Alarm { symptom, culprit }))
+        Ok(Self::Alarm(Alarm::new(symptom, culprit)))
     }
 }
 
@@ -43,6 +44,31 @@ impl Outcome {
 pub struct Alarm {
     pub symptom: Symptom,
     pub culprit: Culprit,
+    #[serde(default)]
+    pub(crate) layout: Layout,
+}
+
+impl Alarm {
+    pub(crate) fn new(symptom: Symptom, culprit: Culprit) -> Self {
+        Self { symptom, culprit, layout: Layout::AsJudged }
+    }
+
+    /// Whether the output is right for some layout of subgroups that the device may have used.
+    pub fn may_be_only_layout(&self) -> bool {
+        self.layout == Layout::Unproven
+    }
+}
+
+/// How a mismatch stands to the layout of subgroups that its oracle was judged for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Layout {
+    /// The pipeline reported that one, or the output is wrong for any.
+    #[default]
+    AsJudged,
+    /// It reported these, and is wrong for them too.
+    Other(Layouts),
+    /// No run showed both a layout and a wrong output.
+    Unproven,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 
+use spvfuzz_harness::LOST_LATE;
 use spvfuzz_job::{Command, DeviceInfo, Job, Outputs, tools};
-use spvfuzz_reference::{Change, InvocationId, Judgement, Options, Refusal, judge};
+use spvfuzz_reference::{Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, judge};
 
-use crate::alarm::{Alarm, Halt};
+use crate::alarm::{Alarm, Halt, Layout, Symptom};
 use crate::case::Case;
 use crate::loop_cap;
 use crate::oracle::{Oracle, violates};
 
 /// Of an image, this many wrong pixels are enough to interpret.
 const MAX_PIXELS: usize = 64;
+/// One lane of a slow GPU runs this many steps well within any watchdog's time.
+const BRIEF_RUN: u64 = 2_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Verdict {
@@ -36,6 +39,10 @@ pub enum Doubt {
     Refused(Refusal),
     #[error("the reference cannot judge the variant for every way of forming subgroups")]
     Subgroups,
+    #[error("the reference assumes, though Vulkan does not promise it, that {0}")]
+    Assumes(Assumption),
+    #[error("the shader is long enough for a GPU's watchdog to have ended it")]
+    Watchdog,
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }
@@ -46,6 +53,8 @@ pub enum Excuse {
     WithinRange,
     #[error("{0}")]
     LoopCap(loop_cap::Reached),
+    #[error("the output is right for some layout of subgroups, and no run reported one that it is wrong for")]
+    SubgroupLayout,
     #[error("it was only slow, and finished with more time")]
     OnlySlow,
 }
@@ -77,9 +86,13 @@ pub fn verdict(
     if let Oracle::Baseline(_) = oracle {
         return Ok(Verdict::Unconfirmed(Doubt::NoJudgement));
     }
-    let outputs = alarm.symptom.outputs();
+    match alarm.layout {
+        Layout::AsJudged => {}
+        Layout::Other(_) => return Ok(Verdict::Unconfirmed(Doubt::Subgroups)),
+        Layout::Unproven => return Ok(Verdict::Excused(Excuse::SubgroupLayout)),
+    }
     let mut each = (oracle.judgements().iter().enumerate())
-        .map(|(input, expected)| interpret(&case.job, input, expected, outputs, device));
+        .map(|(input, expected)| interpret(&case.job, input, expected, &alarm.symptom, device));
     Ok(each.find(|verdict| *verdict != Verdict::Confirmed).unwrap_or(Verdict::Confirmed))
 }
 
@@ -88,20 +101,32 @@ fn interpret(
     job: &Job,
     input: usize,
     original: &Judgement,
-    outputs: Option<&Outputs>,
+    symptom: &Symptom,
     device: &DeviceInfo,
 ) -> Verdict {
-    let pixels = outputs.and_then(|outputs| wrong_pixels(job, original, outputs));
-    // A helper invocation that never ends is enough to hang a sound device.
-    let options = Options { pixels, all_helpers: outputs.is_none(), ..Options::default() };
-    let verdict = weigh(job, input, original, outputs, device, &options);
-    if !matches!(verdict, Verdict::EngineFault(_) | Verdict::Excused(Excuse::WithinRange)) {
+    let outputs = symptom.outputs();
+    let options = Options {
+        pixels: outputs.and_then(|outputs| wrong_pixels(job, original, outputs)),
+        // A helper invocation that never ends is enough to hang a sound device.
+        all_helpers: outputs.is_none(),
+        // A run that gave no outputs reported no layout.
+        any_subgroup_layout: outputs.is_none() && !original.layouts.is_empty(),
+        layouts: outputs.map(|_| original.layouts.clone()).unwrap_or_default(),
+        ..Options::default()
+    };
+    let verdict = weigh(job, input, original, symptom, device, &options);
+    if !matches!(
+        verdict,
+        Verdict::EngineFault(_)
+            | Verdict::Excused(Excuse::WithinRange)
+            | Verdict::Unconfirmed(Doubt::Refused(_))
+    ) {
         return verdict;
     }
     // A step may use subgroups in a way that holds however they are formed, which the reference can
     // follow only for one way at a time.
     let options = Options { fixed_subgroups: true, ..options };
-    match weigh(job, input, original, outputs, device, &options) {
+    match weigh(job, input, original, symptom, device, &options) {
         Verdict::Confirmed => Verdict::Unconfirmed(Doubt::Subgroups),
         other => other,
     }
@@ -111,7 +136,7 @@ fn weigh(
     job: &Job,
     input: usize,
     original: &Judgement,
-    outputs: Option<&Outputs>,
+    symptom: &Symptom,
     device: &DeviceInfo,
     options: &Options,
 ) -> Verdict {
@@ -120,19 +145,44 @@ fn weigh(
         Err(why @ Refusal::Undefined(_)) => return Verdict::EngineFault(Fault::Undefined(why)),
         Err(why) => return Verdict::Unconfirmed(Doubt::Refused(why)),
     };
+    let outputs = symptom.outputs();
     let is_allowed = outputs.is_some_and(|outputs| !violates(&variant, outputs));
     match original.change_in(&variant) {
-        Some(change @ Change::Conflict { .. }) => Verdict::EngineFault(Fault::Changed(change)),
-        // Pixels that were not shaded are free in any case.
-        Some(freed) if is_allowed && options.pixels.is_none() => {
-            Verdict::EngineFault(Fault::Changed(freed))
+        Some(change @ Change::Conflict { .. }) => return Verdict::EngineFault(Fault::Changed(change)),
+        // Pixels that were not shaded are free in any case, so only the wrong ones tell.
+        Some(freed) if outputs.is_some_and(|own| is_allowed && frees(original, &variant, own)) => {
+            return Verdict::EngineFault(Fault::Changed(freed));
         }
-        _ if is_allowed => Verdict::Excused(Excuse::WithinRange),
-        _ => match outputs.and(loop_cap::check(&variant, device).err()) {
-            Some(reached) => Verdict::Excused(Excuse::LoopCap(reached)),
-            None => Verdict::Confirmed,
-        },
+        _ if is_allowed => return Verdict::Excused(Excuse::WithinRange),
+        _ => {}
     }
+    if let Some(reached) = outputs.and(loop_cap::check(&variant, device).err()) {
+        return Verdict::Excused(Excuse::LoopCap(reached));
+    }
+    let has_rounding_excuse = |outputs| {
+        let lenient = Options { any_neighbouring_code: true, ..options.clone() };
+        job.buffers.iter().any(|buffer| buffer.format().is_some())
+            && judge(job, input, device, &lenient).is_ok_and(|own| !violates(&own, outputs))
+    };
+    let mut assumed = original.assumptions.union(&variant.assumptions).copied();
+    let doubt = match symptom {
+        Symptom::Crash { cause, .. } if cause == LOST_LATE && variant.steps > BRIEF_RUN => Some(Doubt::Watchdog),
+        Symptom::Mismatch { outputs, .. } => (assumed.next())
+            .or_else(|| has_rounding_excuse(outputs).then_some(Assumption::NearestCode))
+            .map(Doubt::Assumes),
+        _ => assumed.next().map(Doubt::Assumes),
+    };
+    doubt.map_or(Verdict::Confirmed, Verdict::Unconfirmed)
+}
+
+/// Whether the variant leaves the first wrong value wholly free.
+fn frees(original: &Judgement, variant: &Judgement, outputs: &Outputs) -> bool {
+    let mut each = original.outputs.iter().zip(outputs).zip(&variant.outputs);
+    let first = each.find_map(|((expected, actual), own)| Some((expected.mismatches(actual).next()?, own)));
+    first.is_some_and(|(wrong, own)| {
+        let holds = |span: &Span| (span.offset..span.offset + span.len).contains(&wrong.offset);
+        own.spans().into_iter().find(holds).is_some_and(|span| span.pin == Pin::Free)
+    })
 }
 
 /// Some of the pixels that came out wrong, if shading those alone tells all about them.

@@ -162,7 +162,8 @@ fn blame(failing: &Failing, target: usize, rig: &Rig) -> Result<Culprit, Halt> {
             Err(Failure::Interrupted) => return Err(Halt::Interrupted),
             other => other?,
         };
-        let compiled = judge(&job, 0, rig.info(target), &Options::default());
+        let options = Options { layouts: expected.layouts.clone(), ..Options::default() };
+        let compiled = judge(&job, 0, rig.info(target), &options);
         if !compiled.is_ok_and(|compiled| expected.change_in(&compiled).is_none()) {
             return Ok(Culprit::Via);
         }

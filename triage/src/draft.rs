@@ -56,6 +56,11 @@ impl Draft {
     /// The `WorkgroupSize` constant would override the mode, so it becomes an ordinary one.
     pub fn set_workgroup_size(&mut self, size: [u32; 3]) -> Option<()> {
         let entry = *self.interface(self.stage()?)?.functions.first()?;
+        let stages = self.job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
+        for stage in stages.filter(|stage| stage.shader == self.shader) {
+            // The new width may not fill them.
+            stage.subgroup.fully_populated = false;
+        }
         let mut edit = self.edit();
         let sets_size = |inst: &Inst| match inst.op {
             Op::Decorate => {
@@ -171,7 +176,7 @@ pub fn pipeline_run_by(command: &Command) -> Option<usize> {
     }
 }
 
-fn built_in_input(edit: &mut Editor<'_>, built_in: BuiltIn, ty: &Type) -> Id {
+pub fn built_in_input(edit: &mut Editor<'_>, built_in: BuiltIn, ty: &Type) -> Id {
     let mut globals = edit.section_insts(Section::Globals).filter_map(|inst| inst.result);
     let found = globals.find(|&id| edit.built_in(id) == Some(built_in));
     drop(globals);

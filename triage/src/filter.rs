@@ -1,19 +1,20 @@
 //! Whether an edited case is valid and defined, and still fails. The cheap questions come first.
 
+use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
 use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
-    Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
+    Assumption, Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::alarm::{Alarm, Halt};
 use crate::case::Case;
 use crate::draft::Draft;
-use crate::loop_cap;
+use crate::{layout, loop_cap};
 use crate::oracle::Oracle;
 use crate::search::{Search, Searched, Stopped};
 
@@ -76,11 +77,9 @@ pub struct Filter<'a> {
     extensions: Option<Vec<&'static str>>,
     /// Whether the reference can follow the first job's helper invocations. `None` until it is run.
     follows_helpers: Option<bool>,
-    /// The reference lets an input divide by zero and branch on undefined values, which whoever gets
-    /// the report would blame. Each of these is set once a failing job does not, and then none may.
-    strict_division: bool,
-    strict_branches: bool,
-    /// Set likewise, for [`loop_cap::idle_lanes_end`].
+    /// What the first job's judgement takes for granted. No candidate may add to that.
+    assumptions: Option<BTreeSet<Assumption>>,
+    /// Set once [`loop_cap::idle_lanes_end`] holds of a failing job, and then it must of all.
     strict_idle_lanes: bool,
     tried: FxHashSet<u128>,
 }
@@ -94,8 +93,7 @@ impl<'a> Filter<'a> {
             demand,
             extensions,
             follows_helpers: None,
-            strict_division: false,
-            strict_branches: false,
+            assumptions: None,
             strict_idle_lanes: false,
             tried: FxHashSet::default(),
         }
@@ -123,10 +121,13 @@ impl<'a> Filter<'a> {
             return Ok(None);
         }
         let oracle = self.oracle(&case.job, max_steps);
-        let Some(oracle) = oracle.filter(|_| validates_first || is_valid()) else {
+        let Some(mut oracle) = oracle.filter(|_| validates_first || is_valid()) else {
             return Ok(None);
         };
-        let Some(alarm) = self.search.alarm(&case, &oracle)? else { return Ok(None) };
+        let Some(mut alarm) = self.search.alarm(&case, &oracle)? else { return Ok(None) };
+        if !layout::adopt(&case, &mut oracle, &mut alarm, &self.device) {
+            return Ok(None);
+        }
         let failing = Failing { case, oracle, alarm };
         let idle_lanes_end = !self.judges()
             || loop_cap::idle_lanes_end(
@@ -138,18 +139,7 @@ impl<'a> Filter<'a> {
             return Ok(None);
         }
         self.strict_idle_lanes = idle_lanes_end;
-        self.tighten(&failing);
         Ok(Some(failing))
-    }
-
-    fn tighten(&mut self, failing: &Failing) {
-        if self.judges() && !self.strict_division {
-            self.strict_division = true;
-            self.strict_division =
-                self.judge(&failing.case.job, failing.step_limit(), None).is_some();
-        }
-        self.strict_branches |=
-            failing.oracle.judgements().first().is_some_and(|it| !it.has_uncertain_branch);
     }
 
     pub fn judges(&self) -> bool {
@@ -167,8 +157,9 @@ impl<'a> Filter<'a> {
         if self.demand == Demand::Valid {
             return Some(Oracle::CompileOnly);
         }
-        let judgement = self.judge(job, max_steps, None)?;
-        if self.strict_branches && judgement.has_uncertain_branch {
+        let judgement = self.judge(job, &Options { max_steps, ..Options::default() })?;
+        let allowed = self.assumptions.get_or_insert_with(|| judgement.assumptions.clone());
+        if self.demand == Demand::Comparable && !judgement.assumptions.is_subset(allowed) {
             return None;
         }
         let is_pinned = |output: &Expected| output.spans().iter().any(|it| it.pin != Pin::Free);
@@ -198,27 +189,17 @@ impl<'a> Filter<'a> {
     }
 
     /// The judgement of a job's first input set, if it is defined on this device.
-    pub fn judge(
-        &self,
-        job: &Job,
-        max_steps: u64,
-        trace: Option<TraceRequest>,
-    ) -> Option<Judgement> {
-        let options = Options {
-            max_steps,
-            trace,
-            strict_division: self.strict_division,
-            ..Options::default()
-        };
-        judge(job, 0, &self.device, &options).ok().filter(|it| self.is_under_loop_cap(it))
+    pub fn judge(&self, job: &Job, options: &Options) -> Option<Judgement> {
+        judge(job, 0, &self.device, options).ok().filter(|it| self.is_under_loop_cap(it))
     }
 
     /// The judgement again, with the values that one shader computes, in full for the culprit.
     pub fn trace(&self, failing: &Failing, shader: usize) -> Option<Judgement> {
-        failing.oracle.judgements().first()?;
+        let layouts = failing.oracle.judgements().first()?.layouts.clone();
         let request = TraceRequest { shader, invocation: failing.culprit() };
         // Recording a value is a step too.
-        self.judge(&failing.case.job, failing.step_limit() * 4, Some(request))
+        let (max_steps, trace) = (failing.step_limit() * 4, Some(request));
+        self.judge(&failing.case.job, &Options { max_steps, trace, layouts, ..Options::default() })
     }
 
     pub fn finish(self) -> Result<Searched, Halt> {

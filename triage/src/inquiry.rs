@@ -11,7 +11,7 @@ use crate::case::Case;
 use crate::confirm::{self, Doubt, Excuse, Verdict};
 use crate::filter::{Demand, Failing, Filter};
 use crate::finding::Reproduced;
-use crate::locate;
+use crate::{layout, locate};
 use crate::oracle::Oracle;
 use crate::recheck::Recheck;
 use crate::reduce::{self, Stage};
@@ -146,6 +146,8 @@ impl Inquiry {
             let input = std::mem::take(input);
             self.original = self.original.with_only_input(input);
             self.oracle = self.oracle.with_only_input(input);
+            let device = rig.info(self.recheck.route.target);
+            layout::adopt(&self.original, &mut self.oracle, &mut self.alarm, device);
         }
         let (case, oracle) = (self.original.with_variant(&self.variant), &self.oracle);
         self.verdict = self.weigh(&case, oracle, &self.alarm, rig)?;

@@ -11,6 +11,7 @@ mod features;
 mod filter;
 mod finding;
 mod inquiry;
+mod layout;
 mod locate;
 pub mod loop_cap;
 mod oracle;

@@ -144,9 +144,9 @@ fn are_close(left: u64, right: u64, width: usize, numeric: Numeric) -> bool {
         || match numeric {
             Numeric::Sfloat => {
                 let (left, right) = (float(left), float(right));
-                // Compilers may assume that there are no infinities and no NaNs.
-                !(left.is_finite() && right.is_finite())
-                    || (left - right).abs()
+                // Where the original gives an infinity or a NaN, its value may be undefined.
+                !left.is_finite()
+                    || right.is_finite() && (left - right).abs()
                         <= FLOAT_TOLERANCE * left.abs().max(right.abs()).max(1.0)
             }
             Numeric::Unorm | Numeric::Srgb => left.abs_diff(right) <= LEVEL_TOLERANCE,
@@ -176,6 +176,8 @@ mod tests {
         let data = |scalar| Element::Data(DataType::scalar(scalar));
         assert_eq!(offsets(data(ScalarType::Float(32)), &expected, &actual), [4]);
         assert_eq!(offsets(data(ScalarType::Uint(32)), &expected, &actual), [0, 4]);
+        let (finite, lost) = (floats([1.0, 2.0]), floats([f32::NAN, f32::INFINITY]));
+        assert_eq!(offsets(data(ScalarType::Float(32)), &finite, &lost), [0, 4]);
         let texel = |name| Element::Texel(Format::from_name(name).unwrap());
         assert_eq!(offsets(texel("R8G8_UNORM"), &[10, 10], &[11, 14]), [1]);
         assert_eq!(offsets(texel("R8G8_UINT"), &[10, 10], &[11, 14]), [0, 1]);

@@ -11,6 +11,7 @@ use spvfuzz_process::Stop;
 use crate::alarm::{Alarm, Culprit, Halt, Outcome};
 use crate::case::Case;
 use crate::finding::DeviceRecord;
+use crate::layout;
 use crate::oracle::Oracle;
 
 /// How much longer than `--timeout` a job gets before it is called a hang for good.
@@ -115,8 +116,10 @@ impl Rig {
             Ok(output) => output,
             Err(failure) => return Outcome::of(failure),
         };
-        let alarm = |symptom| Outcome::Alarm(Alarm { symptom, culprit: Culprit::Device });
-        Ok(oracle.first_wrong(&case.job, output).map_or(Outcome::Pass, alarm))
+        let Some(symptom) = oracle.first_wrong(&case.job, output) else { return Ok(Outcome::Pass) };
+        let (alarm, device) = (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
+        let run = |reporting: &Case| self.outputs_within(reporting, route, limit);
+        layout::settle(case, oracle.judgements(), alarm, &device, run)
     }
 
     /// The outputs of each input set.

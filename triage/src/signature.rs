@@ -190,7 +190,7 @@ mod tests {
             log: log.into(),
             frames: Vec::new(),
         };
-        Signature::of_symptom(&Alarm { symptom, culprit: Culprit::Device })
+        Signature::of_symptom(&Alarm::new(symptom, Culprit::Device))
     }
 
     #[test]

@@ -6,7 +6,7 @@ use std::process::Command;
 use spvfuzz_engine::Variant;
 use spvfuzz_ir::bytes_from_words;
 use spvfuzz_job::tools;
-use spvfuzz_reference::{Change, judge};
+use spvfuzz_reference::{Change, Refusal, judge};
 
 use crate::subject::Subject;
 
@@ -65,11 +65,13 @@ impl Subject {
         let unproven = |fault| if run.is_inexact { Ok(Checked::Inconclusive) } else { Err(fault) };
         let judgement = match judge(&job, 0, self.reference.info(), &run.options) {
             Ok(judgement) => judgement,
+            Err(why @ Refusal::Undefined(_)) => return Err(Fault::Refused(why.to_string())),
             Err(why) => return unproven(Fault::Refused(why.to_string())),
         };
         match run.judgement.change_in(&judgement) {
             None => Ok(Checked::Interpreted),
             Some(change @ Change::Conflict { .. }) => Err(Fault::Changed(change)),
+            Some(freed) if judgement.spoiled_stores > run.judgement.spoiled_stores => Err(Fault::Freed(freed)),
             Some(change @ Change::Freed { .. }) => unproven(Fault::Freed(change)),
         }
     }

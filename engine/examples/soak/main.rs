@@ -113,7 +113,7 @@ fn main() -> Result<ExitCode, Box<dyn std::error::Error>> {
         "{checked} variants and subsequences validated, {interpreted} shown to mean the same, \
          {inconclusive} inconclusive, {faults} faults"
     );
-    Ok(ExitCode::from(u8::from(faults > 0 || checked == 0)))
+    Ok(ExitCode::from(u8::from(faults > 0 || interpreted == 0)))
 }
 
 fn run_round(round: u64, files: &[PathBuf], options: &FuzzOptions, args: &Args) -> Tally {

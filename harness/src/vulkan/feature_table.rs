@@ -37,6 +37,12 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
         "storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess storagePushConstant16
         storageInputOutput16"),
     (Core(1), 1_000_053_001, "multiview"),
+    (Extension("VK_KHR_portability_subset"), 1_000_163_000,
+        "constantAlphaColorBlendFactors events imageViewFormatReinterpretation
+        imageViewFormatSwizzle imageView2DOn3DImage multisampleArrayImage
+        mutableComparisonSamplers pointPolygons samplerMipLodBias separateStencilMaskRef
+        shaderSampleRateInterpolationFunctions tessellationIsolines tessellationPointMode
+        triangleFans vertexAttributeAccessBeyondStride"),
     (Core(1), 1_000_120_000, "variablePointersStorageBuffer variablePointers"),
     (Core(1), 1_000_063_000, "shaderDrawParameters"),
     (Core(2), 51,
@@ -134,7 +140,6 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
 pub(super) const OTHER_EXTENSIONS: &[&str] = &[
     "VK_KHR_create_renderpass2",
     "VK_KHR_format_feature_flags2",
-    "VK_KHR_portability_subset",
     "VK_KHR_sampler_mirror_clamp_to_edge",
     "VK_KHR_spirv_1_4",
 ];

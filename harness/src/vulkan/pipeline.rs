@@ -174,6 +174,10 @@ fn vertex_input(
 fn refused(call: &'static str) -> impl Fn(vk::Result) -> Failure {
     move |error| match failed(call)(error) {
         Failure::Internal(message) => Failure::CompileError(message),
+        // Some drivers report any failed compile so. A real lack would not last through confirming.
+        _ if error == vk::Result::ERROR_OUT_OF_HOST_MEMORY => {
+            Failure::CompileError(format!("{call} gave VK_{error:?}"))
+        }
         other => other,
     }
 }

@@ -1,4 +1,4 @@
-//! Finds out whether a driver cuts long loops short.
+//! Finds out whether a device runs shaders at all, and whether it cuts long loops short.
 
 use spirv::{AddressingModel, Capability, Decoration, ExecutionMode, ExecutionModel};
 use spirv::{MemoryModel, Op, StorageClass};
@@ -12,32 +12,45 @@ use spvfuzz_job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind
 use spvfuzz_job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
 use spvfuzz_process::Stop;
 
-/// Far above the caps that drivers are known to have, and still only milliseconds of work.
-const ITERATIONS: u32 = 1 << 20;
+/// Twice lavapipe 22's cap, and milliseconds even for one lane of a GPU.
+const MANY_TRIPS: u32 = 1 << 17;
+const FEW_TRIPS: u32 = 3;
+/// What the shader leaves after those.
+const AFTER_FEW_TRIPS: [u32; 2] = [FEW_TRIPS, 12];
 
 /// How many iterations a loop gets, if that is fewer than it asks for.
 pub(crate) fn loop_cap(target: &mut impl Target, stop: &Stop) -> Result<Option<u64>, Failure> {
-    let output = target.test(&Test { stop: stop.clone(), ..Test::new(&job(), Mode::Run) });
-    let outputs = output
-        .map_err(|failure| match failure {
-            Failure::Interrupted | Failure::Internal(_) => failure,
-            _ => internal(format!("the device cannot run a simple loop: {failure}")),
-        })?
-        .into_values();
-    let count = outputs.iter().flatten().find_map(|bytes| bytes.first_chunk());
-    let count = u32::from_le_bytes(*count.ok_or_else(|| internal("the loop gave no output"))?);
-    // The first pass through this loop comes before any test.
-    Ok((count < ITERATIONS).then_some(count.saturating_sub(1).into()))
+    let mut run = |trips| {
+        let output = target.test(&Test { stop: stop.clone(), ..Test::new(&job(trips), Mode::Run) })?;
+        let bytes = output.into_values().concat().remove(0);
+        Ok([0, 1].map(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
+    };
+    let unfit = |why: String| Err(internal(format!("the device fails a trivial job: {why}")));
+    match run(FEW_TRIPS) {
+        Ok(AFTER_FEW_TRIPS) => {}
+        Ok(other) => return unfit(format!("it gives {other:?} for {AFTER_FEW_TRIPS:?}")),
+        Err(failure @ (Failure::Interrupted | Failure::Internal(_))) => return Err(failure),
+        Err(failure) => return unfit(failure.to_string()),
+    }
+    match run(MANY_TRIPS) {
+        // The first pass through this loop comes before any test.
+        Ok([count @ FEW_TRIPS..MANY_TRIPS, _]) => Ok(Some((count - 1).into())),
+        Ok([MANY_TRIPS, _]) => Ok(None),
+        Ok([count, _]) => unfit(format!("it counts {count} of {MANY_TRIPS} iterations")),
+        Err(failure @ (Failure::Interrupted | Failure::Internal(_))) => Err(failure),
+        // A watchdog may end even this. It is no cap, since the job does not pass for finished.
+        Err(_) => Ok(None),
+    }
 }
 
-fn job() -> Job {
+fn job(trips: u32) -> Job {
     let descriptors = vec![Descriptor::of_buffer(0)];
     Job {
         shaders: vec![Shader { name: "probe".to_owned(), words: shader().into(), generated: true }],
         buffers: vec![Buffer {
             name: "counts".to_owned(),
             element: Element::Data(DataType::scalar(ScalarType::Uint(32))),
-            bytes: Bytes::from([ITERATIONS, 0].map(u32::to_le_bytes).concat()),
+            bytes: Bytes::from([trips, 0].map(u32::to_le_bytes).concat()),
             image: None,
         }],
         pipelines: vec![Pipeline {

@@ -92,6 +92,9 @@ impl Support {
 
     pub fn info(&self, description: &Description) -> DeviceInfo {
         let capabilities = CAPABILITIES.iter().filter(|(_, names)| self.has_any(names));
+        let can_fix_subgroups = self.has("subgroupSizeControl")
+            && self.has("computeFullSubgroups")
+            && self.subgroups.required_size_stages.contains(vk::ShaderStageFlags::COMPUTE);
         DeviceInfo {
             name: description.name.clone(),
             driver: description.driver.clone(),
@@ -104,6 +107,7 @@ impl Support {
             sub_texel_precision_bits: self.limits.sub_texel_precision_bits,
             mipmap_precision_bits: self.limits.mipmap_precision_bits,
             loop_cap: None,
+            most_fixed_subgroups: can_fix_subgroups.then_some(self.subgroups.most_in_workgroup),
         }
     }
 

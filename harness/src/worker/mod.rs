@@ -4,6 +4,7 @@
 
 mod crash;
 mod devices;
+mod pool;
 mod process;
 mod protocol;
 mod server;

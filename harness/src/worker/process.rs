@@ -8,17 +8,20 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
 use spvfuzz_process::{Child, Limits, Stop, Watch};
 
 use super::crash;
 use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Report, Request};
-use crate::failure::{Failure, Phase};
+use crate::failure::{Failure, LOST_LATE, Phase};
 
 /// How long a driver gets to load, however short the timeout for jobs is.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// The kernel drivers of Adreno and Mali give a job half a second. Others wait longer.
+const SOONEST_WATCHDOG: Duration = Duration::from_millis(400);
 
 /// Thousands of variants would fill a disk cache, and a hit in it would hide a flaky compiler.
 const NO_DISK_CACHE: [(&str, &str); 4] = [
@@ -59,9 +62,12 @@ pub(super) struct Process {
     socket: UnixStream,
     received: Vec<u8>,
     phase: Phase,
+    phase_start: Instant,
     reported: CpuTime,
     /// The driver's CPU time that nobody has taken note of yet.
     pub driver_time: Duration,
+    /// How many it has been given.
+    pub jobs: u32,
 }
 
 impl Process {
@@ -86,8 +92,9 @@ impl Process {
         }
         let child = Child::spawn(command, |line| tracing::info!("driver: {line}"))?;
         tracing::debug!("started worker {}", child.id());
-        let (received, reported, driver_time) = Default::default();
-        Ok(Self { child, socket, received, phase: Phase::Compile, reported, driver_time })
+        let (received, reported, driver_time, jobs) = Default::default();
+        let (phase, phase_start) = (Phase::Compile, Instant::now());
+        Ok(Self { child, socket, received, phase, phase_start, reported, driver_time, jobs })
     }
 
     /// Sends a request and waits for its last reply.
@@ -132,7 +139,12 @@ impl Process {
             self.driver_time += cpu_time.driver.saturating_sub(self.reported.driver);
             self.reported = cpu_time;
             match reply {
-                Reply::Compiled => self.phase = Phase::Run,
+                Reply::Compiled => (self.phase, self.phase_start) = (Phase::Run, Instant::now()),
+                Reply::Failed(Failure::Crash { .. })
+                    if self.phase == Phase::Run && self.phase_start.elapsed() > SOONEST_WATCHDOG =>
+                {
+                    return Err(self.crash(Some(LOST_LATE.to_owned())));
+                }
                 Reply::Failed(Failure::Crash { cause, .. }) => return Err(self.crash(Some(cause))),
                 last => {
                     // What it printed last is passed on only once it has been read.

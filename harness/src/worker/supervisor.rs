@@ -7,6 +7,7 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::{Limits, Stop};
 
 use super::devices::DeviceChoice;
+use super::pool::Pool;
 use super::process::{Launcher, Process, start_limits};
 use super::protocol::{Reply, Request};
 use crate::failure::{Failure, Phase};
@@ -39,9 +40,10 @@ pub struct Worker {
     info: DeviceInfo,
     /// Shared by siblings: held for reading by each test, and for writing by one that runs alone.
     floor: Arc<RwLock<()>>,
-    process: Option<Process>,
-    /// How many jobs the process has been given.
-    jobs: u32,
+    pool: Arc<Pool>,
+    /// Its number in the pool.
+    number: usize,
+    wants_new_process: bool,
     usage: Usage,
 }
 
@@ -53,8 +55,9 @@ impl Worker {
         stop: &Stop,
     ) -> Result<Self, Failure> {
         let (launcher, choice) = (launcher.clone(), choice.clone());
-        let (info, floor, process, jobs, usage) = Default::default();
-        let mut worker = Self { launcher, choice, options, info, floor, process, jobs, usage };
+        let (info, floor, pool, number, wants_new_process, usage) = Default::default();
+        let mut worker =
+            Self { launcher, choice, options, info, floor, pool, number, wants_new_process, usage };
         worker.info.loop_cap = vulkan::loop_cap(&mut worker, stop)?;
         Ok(worker)
     }
@@ -67,15 +70,16 @@ impl Worker {
             options: self.options,
             info: self.info.clone(),
             floor: self.floor.clone(),
-            process: None,
-            jobs: 0,
+            pool: self.pool.clone(),
+            number: self.pool.enrol(),
+            wants_new_process: false,
             usage: Usage::default(),
         }
     }
 
     /// `None` from the end of one process until the next job.
     pub fn pid(&self) -> Option<u32> {
-        self.process.as_ref().map(|process| process.child.id())
+        self.pool.pid(self.number)
     }
 
     fn open(&mut self, stop: &Stop) -> Result<Process, Failure> {
@@ -95,7 +99,7 @@ impl Worker {
     }
 
     fn execute(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
-        let was_running = self.process.is_some();
+        let was_running = self.pid().is_some();
         match self.attempt(test) {
             // The memory may have gone to earlier jobs.
             Err(Failure::OutOfMemory) if was_running => self.attempt(test),
@@ -104,10 +108,8 @@ impl Worker {
     }
 
     fn attempt(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
-        if test.stop.is_raised() {
-            return Err(Failure::Interrupted);
-        }
-        let mut process = self.process.take().map_or_else(|| self.open(&test.stop), Ok)?;
+        let (pool, wants_new) = (self.pool.clone(), std::mem::take(&mut self.wants_new_process));
+        let mut process = pool.take(self.number, wants_new, &test.stop, || self.open(&test.stop))?;
         let buffers: usize = test.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
         let most = self.options.memory_limit + buffers as u64 * COPIES_OF_BUFFERS;
         let limits =
@@ -127,11 +129,19 @@ impl Worker {
         };
         self.usage.memory_replacements += u64::from(has_ballooned);
         self.usage.driver_time += std::mem::take(&mut process.driver_time);
-        (self.process, self.jobs) = (Some(process), self.jobs + 1);
-        if is_spent || has_ballooned || self.jobs >= JOBS_PER_PROCESS {
-            self.restart();
+        process.jobs += 1;
+        if is_spent || has_ballooned || process.jobs >= JOBS_PER_PROCESS {
+            pool.retire(process);
+        } else {
+            pool.put_back(self.number, process);
         }
         result
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        self.pool.retire_idle(self.number);
     }
 }
 
@@ -164,7 +174,8 @@ impl Target for Worker {
     }
 
     fn restart(&mut self) {
-        (self.process, self.jobs) = (None, 0);
+        self.pool.retire_idle(self.number);
+        self.wants_new_process = true;
     }
 
     fn take_usage(&mut self) -> Usage {

@@ -32,7 +32,7 @@ const ROW: ImageShape = ImageShape::flat(64, 1);
 
 fn undefined(job: &Job) -> String {
     match judged(job, &Options::default()) {
-        Err(Refusal::Undefined(cause)) => cause,
+        Err(Refusal::Undefined(cause) | Refusal::MaybeUndefined(cause)) => cause,
         other => panic!("not undefined: {:?}", other.err()),
     }
 }

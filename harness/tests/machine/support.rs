@@ -178,7 +178,7 @@ pub fn assert_gives(job: &Job, wanted: &str) {
 #[track_caller]
 pub fn assert_undefined(job: &Job, words: &[&str]) {
     match judge_with(job, 8, &Options::default()) {
-        Err(Refusal::Undefined(cause)) => {
+        Err(Refusal::Undefined(cause) | Refusal::MaybeUndefined(cause)) => {
             assert!(words.iter().all(|word| cause.contains(word)), "{cause}");
         }
         other => panic!("not undefined: {:?}", other.map(|found| outline(&last_output(found)))),

@@ -19,6 +19,8 @@ pub struct DeviceInfo {
     pub subgroup_size: u32,
     /// The least and the most lanes that a shader's subgroups may really have.
     pub subgroup_size_range: (u32, u32),
+    /// Set if a compute pipeline can require full subgroups of one size: how many a workgroup may have.
+    pub most_fixed_subgroups: Option<u32>,
     /// The SPIR-V capabilities that a shader may declare.
     pub capabilities: BTreeSet<u32>,
     /// The stages, as `VkShaderStageFlags`, in which subgroup operations work.

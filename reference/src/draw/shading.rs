@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::BuiltIn;
 
@@ -15,7 +16,7 @@ use crate::machine::{Finish, Machine, Start};
 use crate::program::{Address, Port, Slot};
 use crate::value::{Number, Scalar};
 use crate::world::World;
-use crate::{InvocationId, Refusal};
+use crate::{Assumption, InvocationId, Refusal};
 
 /// The offsets at which every device can interpolate, and the coarsest step that it may use.
 const SURE_OFFSETS: Span = Span { low: -0.5, high: 0.4375 };
@@ -83,6 +84,8 @@ pub(super) struct Shader<'x, 'a> {
     targets: Targets,
     /// The inputs of a batch, kept for its storage.
     values: Vec<Scalar>,
+    /// For each primitive, [`Machine::derivatives`] of its first quad.
+    derivatives: FxHashMap<usize, u64>,
 }
 
 impl<'x, 'a> Shader<'x, 'a> {
@@ -99,7 +102,8 @@ impl<'x, 'a> Shader<'x, 'a> {
         let sample_mask = program.outputs.iter().find(is_mask).map(|port| port.slot);
         targets.connect(&program.outputs);
         let needs_quads = program.needs_quads();
-        Ok(Self { machine, screen, inputs, needs_quads, sample_mask, targets, values: Vec::new() })
+        let (values, derivatives) = Default::default();
+        Ok(Self { machine, screen, inputs, needs_quads, sample_mask, targets, values, derivatives })
     }
 
     pub fn shade(
@@ -133,6 +137,15 @@ impl<'x, 'a> Shader<'x, 'a> {
         });
         self.machine.shading = Some(shading);
         self.machine.run(world, batch)?;
+        let taken = self.machine.derivatives();
+        for &index in quad.triangles.iter().filter(|_| self.needs_quads) {
+            if *self.derivatives.entry(index).or_insert(taken) != taken {
+                world.assumptions.insert(Assumption::QuadDerivatives);
+            }
+            if taken != 0 && primitives[index].triangle.is_cut() {
+                world.assumptions.insert(Assumption::NoSlivers);
+            }
+        }
         for (&lane, finish) in lanes.iter().zip(self.machine.finishes()) {
             let kept = self.is_kept(&finish);
             if quad.lanes[lane].may_write() && kept != Some(false) {

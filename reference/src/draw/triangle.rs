@@ -92,6 +92,11 @@ pub(super) struct Triangle {
 }
 
 impl Triangle {
+    /// Whether a near, far or user plane may cut it.
+    pub fn is_cut(&self) -> bool {
+        !self.cuts.is_empty()
+    }
+
     /// `None` if it covers no pixel on any device.
     pub fn new(
         screen: &Screen,

@@ -64,7 +64,7 @@ impl Block {
 
     fn out_of_bounds(&self, what: &str) -> Refusal {
         let verb = if self.count() == 0 { "is" } else { "may be" };
-        Refusal::Undefined(format!("an image {what} {verb} out of bounds"))
+        Refusal::undefined(self.count() == 0, format!("an image {what} {verb} out of bounds"))
     }
 }
 
@@ -86,7 +86,11 @@ pub(super) fn read(
     view: &View,
     texels: &mut impl Texels,
 ) -> Result<Texel, Refusal> {
-    let Some(levels) = levels(inst, call, view) else { return Ok(UNDEFINED) };
+    let Some(levels) = levels(inst, call, view) else {
+        let (low, high) = integer(call, inst.arguments.lod, 0);
+        let cause = "a fetch from a level that may be out of bounds".to_owned();
+        return if call.helper { Ok(UNDEFINED) } else { Err(Refusal::undefined(low == high, cause)) };
+    };
     let mut joined = None;
     let mut take = |texel| joined = Some(joined.map_or(texel, |all| view.codec.join(all, texel)));
     for level in levels {
@@ -120,14 +124,13 @@ pub(super) fn write(
         return Err(Refusal::Unsupported("image writes with a level of detail".to_owned()));
     }
     let block = Block::new(inst, call, view, 0);
-    // An image drops a stray write, but a texel buffer is no safer than any other buffer.
-    if block.strays && inst.ty.dim == Dim::DimBuffer {
+    if block.strays {
         return Err(block.out_of_bounds("write"));
     }
 
     let values = call.values(inst.arguments.texel);
     let texel = [0, 1, 2, 3].map(|index| values.get(index).copied().unwrap_or(Scalar::ANY));
-    let certain = block.count() == 1 && !block.strays;
+    let certain = block.count() == 1;
     block.indices().try_for_each(|index| texels.set(index, texel, inst.number, certain))
 }
 

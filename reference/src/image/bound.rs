@@ -11,7 +11,7 @@ use super::instruction::{Action, Argument, Instruction};
 use super::sample::{Precision, Texture};
 use super::view::{Texels, View};
 use super::{access, lookup};
-use crate::Refusal;
+use crate::{Assumption, Refusal};
 use crate::memory::{Agent, Space};
 use crate::program::{Object, unsupported};
 use crate::value::{Number, Scalar};
@@ -173,13 +173,20 @@ impl Texels for Stored<'_, '_> {
             return UNDEFINED;
         }
         self.fault = self.agent.world.spend(1).err();
-        codec.decode(|offset, ty| {
+        let mut is_unknown = false;
+        let texel = codec.decode(|offset, ty| {
             let offset = index * codec.texel_bytes + offset;
-            self.agent.load(object, offset, ty, self.non_private).unwrap_or_else(|refusal| {
+            let code = self.agent.load(object, offset, ty, self.non_private);
+            is_unknown |= code.as_ref().is_ok_and(|code| code.is_any());
+            code.unwrap_or_else(|refusal| {
                 self.fault.get_or_insert(refusal);
                 Scalar::ANY
             })
-        })
+        });
+        if is_unknown && !texel.iter().any(|value| value.is_any()) {
+            self.agent.world.assumptions.insert(Assumption::SomeTexel);
+        }
+        texel
     }
 
     fn hull(&mut self, indices: Range<usize>) -> Texel {

@@ -129,8 +129,8 @@ impl Channel {
 
     fn encode_fixed(self, value: Span) -> Span {
         let codes = value.scaled(self.one());
-        let near =
-            |code: f64| if (code - code.round()).abs() < SAME_CODE { code.round() } else { code };
+        let reach = if self.leeway == Leeway::Utmost { 0.0 } else { SAME_CODE };
+        let near = |code: f64| if (code - code.round()).abs() < reach { code.round() } else { code };
         self.leeway.round(Span::new(near(codes.low), near(codes.high)), 1.0)
     }
 
@@ -180,7 +180,7 @@ impl Channel {
             code - u32::from(self.small_float(code) > value)
         };
         let below = at_most(value.high);
-        let rounds_up = self.leeway == Leeway::Full && self.small_float(below) < value.high;
+        let rounds_up = self.leeway != Leeway::None && self.small_float(below) < value.high;
         let above = (below + u32::from(rounds_up)).min(infinity);
         Span::new(at_most(value.low).into(), above.into())
     }

@@ -5,7 +5,9 @@ use crate::value::{IntRange, Number, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Leeway {
-    /// What any conforming device may do. This is for judging.
+    /// What any conforming device may do.
+    Utmost,
+    /// The same but for [`crate::Assumption::NearestCode`]. This is for judging.
     Full,
     /// What one ideal device does: it snaps nothing, errs nowhere and rounds to nearest.
     None,
@@ -14,13 +16,13 @@ pub(crate) enum Leeway {
 impl Leeway {
     /// The part of a device's greatest error that counts.
     pub fn of(self, error: f64) -> f64 {
-        if self == Self::Full { error } else { 0.0 }
+        if self != Self::None { error } else { 0.0 }
     }
 
     /// Where values may go when they are rounded to multiples of `step`.
     pub fn round(self, span: Span, step: f64) -> Span {
         match self {
-            Self::Full => span.snapped(step),
+            Self::Utmost | Self::Full => span.snapped(step),
             Self::None => {
                 Span::new((span.low / step).round(), (span.high / step).round()).scaled(step)
             }
@@ -32,7 +34,7 @@ impl Leeway {
         if span == Span::ANY {
             return Scalar::ANY;
         }
-        if self == Self::Full {
+        if self != Self::None {
             return Scalar::float_range(span.low, span.high, width);
         }
         let [low, high] = [span.low, span.high].map(|end| Scalar::from_f64(end, width));

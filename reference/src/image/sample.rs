@@ -172,7 +172,7 @@ impl<T: Texels> Texture<'_, T> {
             }
         }
         // The results of comparisons may be weighed in any way.
-        if self.comparison.is_some() && self.view.codec.leeway == Leeway::Full {
+        if self.comparison.is_some() && self.view.codec.leeway != Leeway::None {
             color = reached;
         }
         let blends = usize::from(between) + usize::from(filter == Filter::Linear) * self.view.axes;

@@ -48,7 +48,8 @@ impl<'a> Machine<'a> {
             world.workgroup.clone_from(&self.program.workgroup);
             world.spend(world.workgroup.len() as u64 / 16)?;
             let first = world.invocations.len() as Actor + 1;
-            world.races.order.start_workgroup(first, count, self.subgroups.size as u32);
+            let subgroup = |member| self.subgroups.seat(member) / self.subgroups.size;
+            world.races.order.start_workgroup(first, (0..count).map(subgroup));
             let batch = points(size).enumerate().map(|(index, local)| {
                 Start::live(
                     InvocationId::Compute { workgroup, local },

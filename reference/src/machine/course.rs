@@ -27,12 +27,14 @@ pub struct Course {
     is_uniform: bool,
     /// For each subgroup or quad, whether its members have parted since flow was last uniform.
     has_parted: Vec<bool>,
+    /// A hash of the dynamic instances of derivatives so far, or zero for none.
+    pub derivatives: u64,
 }
 
 impl Course {
     pub fn restart(&mut self, groups: usize) {
         self.open.clear();
-        self.is_uniform = true;
+        (self.is_uniform, self.derivatives) = (true, 0);
         self.has_parted.clear();
         self.has_parted.resize(groups, false);
     }
@@ -88,6 +90,10 @@ impl Course {
     /// Even maximal reconvergence leaves open who shares a case, unless their selectors are equal.
     pub fn is_in_parted_switch(&self) -> bool {
         self.open.iter().any(|open| open.has_parted_cases)
+    }
+
+    pub fn note_derivative(&mut self, inst: InstRef) {
+        self.derivatives = self.instance((self.derivatives, inst));
     }
 
     /// The same for one dynamic instance of `what`, in whichever batch it runs.

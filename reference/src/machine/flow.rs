@@ -33,13 +33,13 @@ impl Exit {
     }
 
     /// Why a lane's behaviour is undefined here, if it is.
-    fn fault(&self, registers: &[Scalar]) -> Option<String> {
+    fn fault(&self, registers: &[Scalar]) -> Option<Refusal> {
         match *self {
             Self::Branch { condition: slot, .. } | Self::Switch { selector: slot, .. } => {
                 let value = registers[slot];
-                value.is_tainted().then(|| format!("a branch on {}", value.taint_name()))
+                value.is_tainted().then(|| value.misuse("a branch on"))
             }
-            Self::Unreachable => Some("unreachable code is reached".to_owned()),
+            Self::Unreachable => Some(Refusal::Undefined("unreachable code is reached".to_owned())),
             Self::Jump(_) | Self::Kill => None,
         }
     }
@@ -145,8 +145,9 @@ impl<'a> Machine<'a> {
         else {
             return;
         };
-        let (all, span) = (&self.lanes, self.subgroups.span());
-        let choice = |&lane: &LaneIndex| (all[lane].member / span, all[lane].registers[slot]);
+        let (all, subgroups) = (&self.lanes, &self.subgroups);
+        let group = |lane: LaneIndex| subgroups.seat(all[lane].member) / subgroups.span();
+        let choice = |&lane: &LaneIndex| (group(lane), all[lane].registers[slot]);
         let mut choices: SmallVec<[_; 16]> = lanes.iter().map(choice).collect();
         if self.members.len() > 1 && choices.iter().any(|each| !each.1.same(choices[0].1)) {
             choices.sort_by_key(|&(group, _)| group);
@@ -164,8 +165,8 @@ impl<'a> Machine<'a> {
         lane: LaneIndex,
         waiting: &mut Waiting,
     ) -> Result<(), Refusal> {
-        if let Some(cause) = block.exit.fault(&self.lanes[lane].registers) {
-            return Err(self.locate(world, Refusal::Undefined(cause), block.exit_origin, lane));
+        if let Some(refusal) = block.exit.fault(&self.lanes[lane].registers) {
+            return Err(self.locate(world, refusal, block.exit_origin, lane));
         }
         let targets = block.exit.possible_targets(&self.lanes[lane].registers);
         if targets.is_empty() {

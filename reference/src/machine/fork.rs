@@ -25,7 +25,7 @@ impl Machine<'_> {
         let member = &mut self.members[self.lanes[lane].member];
         member.lanes += count as u32 - 1;
         member.forks += u32::from(count > 1);
-        world.has_forked |= count > 1;
+        world.has_guessed |= count > 1;
         if member.forks > MAX_FORKS {
             return Err(unsupported("a loop whose end depends on a value that is not known"));
         }

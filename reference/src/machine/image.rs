@@ -14,7 +14,7 @@ use crate::image::{Action, Bound, Call, Instruction};
 use crate::program::{Builder, Handle, Pointer, Slot, Slots, invalid, operand, unsupported};
 use crate::value::Scalar;
 use crate::world::World;
-use crate::{InvocationId, Refusal};
+use crate::{Assumption, InvocationId, Refusal};
 
 pub enum ImageInstruction {
     Image(Box<ImageAccess>),
@@ -27,6 +27,7 @@ pub struct ImageAccess {
     image: Slot,
     operands: Vec<Slots>,
     to: Slots,
+    is_relaxed: bool,
     /// By the index of their objects.
     bound: RefCell<FxHashMap<u32, Bound>>,
 }
@@ -41,6 +42,7 @@ impl ImageInstruction {
             let (pointer, offset) = (program.sized(pointer, 2)?.start, program.sized(offset, 2)?);
             return Ok(Self::AtOffset { to, pointer, offset, width });
         }
+        let is_relaxed = inst.result.is_some_and(|id| program.is_relaxed(id));
         let inst = Instruction::resolve(program.module, inst)?;
         let is_pointer = inst.action == Action::Pointer;
         if to.len > 4 || is_pointer && to.len != 2 {
@@ -50,7 +52,7 @@ impl ImageInstruction {
         let operands =
             inst.operands.iter().map(|&id| program.value(id)).collect::<Result<_, _>>()?;
         let bound = RefCell::default();
-        Ok(Self::Image(Box::new(ImageAccess { inst, image, operands, to, bound })))
+        Ok(Self::Image(Box::new(ImageAccess { inst, image, operands, to, is_relaxed, bound })))
     }
 }
 
@@ -63,7 +65,10 @@ impl<'a> Machine<'a> {
         lanes: &[LaneIndex],
     ) -> Result<(), Refusal> {
         let sure = match instruction {
-            ImageInstruction::Image(access) if access.inst.needs_quad() => self.quad_lanes(lanes),
+            ImageInstruction::Image(access) if access.inst.needs_quad() => {
+                self.course.note_derivative(origin);
+                self.quad_lanes(lanes)
+            }
             _ => Vec::new(),
         };
         for &lane in lanes {
@@ -102,6 +107,10 @@ impl<'a> Machine<'a> {
         let (program, job) = (agent.program, agent.world.job);
         let handle = access.handle(registers)?;
         let object = program.object(handle.image).ok_or_else(unknown_image)?;
+        let is_query = matches!(inst.action, Action::Size | Action::Levels);
+        if !is_query && !access.is_relaxed && program.is_relaxed(object.variable) {
+            agent.world.assumptions.insert(Assumption::PreciseImage);
+        }
         let sampler = program.object(handle.sampler).and_then(|object| object.descriptor.sampler);
         let mut bound = access.bound.borrow_mut();
         let bound = match bound.entry(handle.image) {
@@ -112,7 +121,7 @@ impl<'a> Machine<'a> {
             operands.iter().map(|slots| &registers[slots.range()]).collect();
         let taint = Scalar::ANY.tainted_by_all(inst.deciding(&values));
         if taint.is_tainted() && matches!(inst.action, Action::Write | Action::Pointer) {
-            return Err(Refusal::Undefined(format!("a coordinate is {}", taint.taint_name())));
+            return Err(taint.misuse("a coordinate is"));
         }
         let call = Call {
             sampler: sampler.map(|index| &job.samplers[index]),

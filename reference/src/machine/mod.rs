@@ -132,7 +132,8 @@ impl<'a> Machine<'a> {
         for start in batch {
             lanes.push(self.start(world, &start)?);
         }
-        self.course.restart(self.members.len().div_ceil(self.subgroups.span()));
+        let seats = self.subgroups.seat_count(self.members.len());
+        self.course.restart(seats.div_ceil(self.subgroups.span()));
         let lanes = self.call(world, entry.start, lanes)?;
         for &lane in &lanes {
             self.members[self.lanes[lane].member].finished = Some(lane);
@@ -141,6 +142,11 @@ impl<'a> Machine<'a> {
         let work = self.loops.work(self.program.stage.stage, self.subgroups.size);
         world.loop_work = world.loop_work.max(work.saturating_add(entry.loops));
         Ok(())
+    }
+
+    /// Equal for two batches that took the same dynamic instances of derivatives. Zero for none.
+    pub fn derivatives(&self) -> u64 {
+        self.course.derivatives
     }
 
     /// How the members of the last batch ended, in its order.
@@ -175,7 +181,11 @@ impl<'a> Machine<'a> {
                     Scalar::from_truth(helper.filter(|_| !stands_in))
                 }
                 Address::BuiltIn(built_in, part) => {
-                    self.subgroups.built_in(built_in, part, member).unwrap_or(given)
+                    let own = self.subgroups.built_in(built_in, part, member);
+                    if member == 0 && own.is_some() && built_in != BuiltIn::SubgroupSize {
+                        self.subgroups.rely_on_layout(self.program.stage.shader, world);
+                    }
+                    own.unwrap_or(given)
                 }
                 Address::Location { .. } => given,
             };
@@ -241,13 +251,25 @@ impl<'a> Machine<'a> {
         if self.is_together(0) { self.sure_lanes(lanes) } else { Vec::new() }
     }
 
-    /// For each member, its lane if it is sure to be among these, and on no other path.
+    /// For each seat, its member's lane if that is sure to be among these, and on no other path.
     fn sure_lanes(&self, lanes: &[LaneIndex]) -> Vec<Option<LaneIndex>> {
-        let mut by_member = vec![None; self.members.len()];
+        let mut by_seat = vec![None; self.subgroups.seat_count(self.members.len())];
         for &lane in lanes {
             let member = self.lanes[lane].member;
-            by_member[member] = (self.members[member].lanes == 1).then_some(lane);
+            by_seat[self.subgroups.seat(member)] = (self.members[member].lanes == 1).then_some(lane);
         }
-        by_member
+        by_seat
+    }
+
+    /// For each subgroup: whether none of its members is missing from `sure`, and none has forked.
+    fn attendance(&self, sure: &[Option<LaneIndex>]) -> Vec<(bool, bool)> {
+        let mut each = vec![(true, true); sure.len().div_ceil(self.subgroups.size)];
+        for (index, member) in self.members.iter().enumerate() {
+            let seat = self.subgroups.seat(index);
+            let (is_whole, is_sure) = &mut each[seat / self.subgroups.size];
+            *is_whole &= sure[seat].is_some();
+            *is_sure &= member.lanes == 1;
+        }
+        each
     }
 }

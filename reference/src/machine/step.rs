@@ -5,7 +5,7 @@ use spvfuzz_ir::InstRef;
 use spvfuzz_job::Stage;
 
 use super::{Lane, LaneIndex, Machine, Member};
-use crate::Refusal;
+use crate::{Assumption, Refusal};
 use crate::memory::{Agent, Classes};
 use crate::program::{Action, Address, Effect, Joint, Slot, Step};
 use crate::value::Scalar;
@@ -80,6 +80,12 @@ impl<'a> Machine<'a> {
                 lane.registers[to] =
                     Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))
             }
+            Effect::Expose(slots, ty) => {
+                let modes = &self.program.float_modes;
+                if lane.registers[slots.range()].iter().any(|&value| modes.may_lose(value, ty)) {
+                    world.assumptions.insert(Assumption::FloatBits);
+                }
+            }
             Effect::Trace(id, slots) => {
                 let types = &self.program.register_types[slots.range()];
                 let by = world.invocation(member.actor);
@@ -138,9 +144,13 @@ impl<'a> Machine<'a> {
                 world.spend(
                     ((lanes.len() * self.subgroups.size + self.members.len()) / 16) as u64,
                 )?;
+                self.subgroups.rely_on_layout(self.program.stage.shader, world);
                 self.subgroup_op(lanes, op)
             }
-            Joint::Derivative(ref derivative) => self.derivative(lanes, derivative),
+            Joint::Derivative(ref derivative) => {
+                self.course.note_derivative(origin);
+                self.derivative(lanes, derivative)
+            }
         };
         done.map_err(|refusal| self.locate(world, refusal, origin, lanes[0]))
     }
@@ -182,9 +192,12 @@ impl<'a> Machine<'a> {
             return;
         }
         world.has_barriers = true;
-        for (index, subgroup) in self.sure_lanes(lanes).chunks(self.subgroups.size).enumerate() {
+        self.subgroups.rely_on_layout(self.program.stage.shader, world);
+        let sure = self.sure_lanes(lanes);
+        let each = sure.chunks(self.subgroups.size).zip(self.attendance(&sure));
+        for (index, (subgroup, (is_whole, _))) in each.enumerate() {
             let is_together = self.subgroups.is_fixed || self.is_together(index);
-            if is_together && subgroup.iter().all(Option::is_some) {
+            if is_together && is_whole {
                 let fenced = self.fenced_by(subgroup.iter().flatten().copied());
                 world.races.order.barrier(Some(index), classes.with(fenced));
             }
@@ -211,7 +224,8 @@ impl<'a> Machine<'a> {
         if agreed.is_none() || lanes.iter().any(|lane| value(lane) != agreed) {
             let cause = "an index into push constants, or into descriptors without NonUniform, \
                          may differ between invocations";
-            return Err(Refusal::Undefined(cause.to_owned()));
+            let is_sure = lanes.iter().all(|lane| value(lane).is_some());
+            return Err(Refusal::undefined(is_sure, cause.to_owned()));
         }
         Ok(())
     }

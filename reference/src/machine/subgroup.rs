@@ -8,7 +8,7 @@ use spvfuzz_job::Stage;
 
 use super::quad::quad_of;
 use super::reduce::reduce;
-use super::{Lane, LaneIndex, Machine, Member};
+use super::{Lane, LaneIndex, Machine};
 use crate::Refusal;
 use crate::ops::{Comparison, Float, Int, IntOp};
 use crate::program::{SubgroupOp, invalid};
@@ -46,25 +46,20 @@ impl Machine<'_> {
         }
         let reconverges = subgroups.is_fixed || self.reconverges();
         let is_quad = self.program.stage.stage == Stage::Fragment && self.is_together(0);
-        let is_known = |group, active: &[Option<LaneIndex>], members: &[Member]| {
-            let is_whole = active.iter().all(Option::is_some) && !self.course.has_parted(group);
-            let is_sure = members.iter().all(|member| member.lanes == 1);
-            subgroups.is_known && (is_whole || reconverges && is_sure)
-        };
-        let each = sure.chunks(size).zip(self.members.chunks(size)).enumerate();
-        let tangles: Vec<_> = each
-            .map(|(index, (active, all))| {
-                is_known(index * size / subgroups.span(), active, all).then_some(active)
-            })
-            .collect();
+        let each = sure.chunks(size).zip(self.attendance(&sure)).enumerate();
+        let tangles = Vec::from_iter(each.map(|(index, (active, (is_whole, is_sure)))| {
+            let is_whole = is_whole && !self.course.has_parted(index * size / subgroups.span());
+            (subgroups.is_known && (is_whole || reconverges && is_sure)).then_some(active)
+        }));
         let float = Float::new(op.ty.width().max(16)).relaxed(op.relaxed);
         let values = lanes.iter().flat_map(|&lane| &self.lanes[lane].registers[op.value.range()]);
         let unknown = Scalar::ANY.tainted_by_all(values.filter(|_| op.value != op.to));
         for &own in lanes {
             let member = self.lanes[own].member;
-            let (index, tangle) = (subgroups.lane_of(member), tangles[member / size]);
+            let seat = subgroups.seat(member);
+            let (index, tangle) = (subgroups.lane_of(member), tangles[seat / size]);
             let has_quad = is_quad || tangle.is_some() && size >= 4;
-            let quad = quad_of(&sure, member).filter(|_| has_quad).zip(Some(member % 4));
+            let quad = quad_of(&sure, seat).filter(|_| has_quad).zip(Some(seat % 4));
             let size = (least == most).then_some(size);
             for (part, to) in op.to.range().enumerate() {
                 let view = View { op, lanes: &self.lanes, own, index, size, tangle, quad, float };

@@ -15,8 +15,10 @@ pub struct Subgroups {
     pub size: usize,
     /// The least and the most that the size may really be.
     pub sizes: (u32, u32),
-    /// Whether each run of `size` members is one subgroup.
+    /// Whether each run of `size` seats is one subgroup.
     pub is_known: bool,
+    /// Each member's seat. Empty if they sit in order.
+    seats: Vec<usize>,
     /// Whether the shader asks for maximal reconvergence.
     pub is_maximal: bool,
     /// See [`crate::Options::fixed_subgroups`].
@@ -50,10 +52,18 @@ impl Subgroups {
         // Drivers cut the rows of a workgroup into subgroups in different ways.
         let is_in_rows =
             workgroup_size.is_some_and(|[x, y, z]| y * z == 1 || x.is_multiple_of(size));
+        let reported = world.options.layouts.get(&program.stage.shader).filter(|_| is_compute);
+        let layout = reported.map_or(&[][..], Vec::as_slice);
+        let fits = |&[subgroup, lane]: &[u32; 2]| (subgroup as usize) < layout.len() && lane < size;
+        let is_whole = workgroup_size.map(count) == Some(layout.len() as u64);
+        if reported.is_some() && !(is_whole && layout.iter().all(fits)) {
+            return Err(unsupported("a layout of subgroups that does not fit the workgroup"));
+        }
         Ok(Self {
+            seats: layout.iter().map(|[subgroup, lane]| (subgroup * size + lane) as usize).collect(),
             size: size as usize,
             sizes,
-            is_known: is_fixed
+            is_known: is_fixed || reported.is_some()
                 || is_in_rows && sizes.0 == sizes.1 && !world.options.any_subgroup_layout,
             is_maximal: program.has_mode(ExecutionMode::MaximallyReconvergesKHR),
             is_fixed,
@@ -66,9 +76,27 @@ impl Subgroups {
         if self.workgroup_size.is_some() { self.size } else { 4 }
     }
 
+    pub fn seat(&self, member: usize) -> usize {
+        self.seats.get(member).copied().unwrap_or(member)
+    }
+
+    /// How many seats a batch of this many members reaches over.
+    pub fn seat_count(&self, members: usize) -> usize {
+        self.seats.iter().max().map_or(members, |last| last + 1)
+    }
+
+    /// Puts on record that the judgement depends on who sits where.
+    pub fn rely_on_layout(&self, shader: usize, world: &mut World) {
+        if let Some([x, y, z]) = self.workgroup_size.filter(|_| self.is_known && !self.is_fixed) {
+            let seats = (0..(x * y * z) as usize).map(|member| self.seat(member));
+            let layout = seats.map(|seat| [seat / self.size, seat % self.size].map(|n| n as u32));
+            world.layouts.entry(shader).or_insert_with(|| layout.collect());
+        }
+    }
+
     /// A member's index in its subgroup.
     pub fn lane_of(&self, member: usize) -> Option<usize> {
-        self.is_known.then_some(member % self.size)
+        self.is_known.then_some(self.seat(member) % self.size)
     }
 
     /// One scalar of a built-in, if it is one of those that describe subgroups.
@@ -90,11 +118,11 @@ impl Subgroups {
         };
         Some(match built_in {
             BuiltIn::SubgroupSize => Scalar::unsigned_range(least, most, 32),
-            BuiltIn::SubgroupLocalInvocationId => either((member % self.size) as u64, 0, most - 1),
-            BuiltIn::SubgroupId => either((member / self.size) as u64, 0, invocations() - 1),
+            BuiltIn::SubgroupLocalInvocationId => either((self.seat(member) % self.size) as u64, 0, most - 1),
+            BuiltIn::SubgroupId => either((self.seat(member) / self.size) as u64, 0, invocations() - 1),
             BuiltIn::NumSubgroups => {
-                let fewest = invocations().div_ceil(most);
-                either(fewest, fewest, invocations())
+                let known = self.seat_count(invocations() as usize).div_ceil(self.size) as u64;
+                either(known, invocations().div_ceil(most), invocations())
             }
             BuiltIn::SubgroupEqMask => mask(usize::eq),
             BuiltIn::SubgroupGeMask => mask(usize::ge),

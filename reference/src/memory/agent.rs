@@ -5,10 +5,10 @@ use spvfuzz_job::Stage;
 
 use super::race::{Access, Kind, Target};
 use super::{Actor, Classes, Space};
-use crate::Refusal;
 use crate::program::{Object, Pointer, Program, SharedOp, Slot, Transfer, unsupported};
 use crate::value::{Number, Scalar};
 use crate::world::World;
+use crate::{Assumption, Refusal};
 
 /// A write that may reach more places than this frees them, and does not join each with its value.
 const MOST_JOINED: usize = 16;
@@ -43,12 +43,13 @@ impl<'x> Agent<'x, '_> {
     }
 
     pub(super) fn follow(
-        &self,
+        &mut self,
         registers: &[Scalar],
         slot: Slot,
     ) -> Result<(&'x Object, Pointer), Refusal> {
         let pointer = Pointer::read(registers, slot);
         let object = self.program.object(pointer.object).ok_or_else(|| pointer.fault())?;
+        self.world.has_guessed |= pointer.low != pointer.high;
         Ok((object, pointer))
     }
 
@@ -95,6 +96,11 @@ impl<'x> Agent<'x, '_> {
             let value =
                 if is_wide { Scalar::ANY.tainted_by(registers[slot]) } else { registers[slot] };
             self.world.spend(offsets.len() as u64 - 1)?;
+            if self.program.float_modes.may_lose(value, ty) {
+                // A stored NaN is free, and a stored zero may have either sign.
+                let is_infinite = value.float(ty.width()).min_abs().is_infinite();
+                self.world.assumptions.extend(is_infinite.then_some(Assumption::FloatBits));
+            }
             for base in offsets.clone() {
                 self.store(object, base + offset as usize, ty, value, store.non_private, is_exact)?;
             }
@@ -136,6 +142,8 @@ impl<'x> Agent<'x, '_> {
         }
         let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
         self.check(object, at, if is_sure { Kind::Write } else { Kind::MaybeWrite }, non_private)?;
+        let is_output = at.space != Space::Workgroup;
+        self.world.spoiled_stores += u64::from(is_sure && is_output && value.is_surely_tainted());
         self.write(at, ty, if is_sure { value } else { self.read(at).join_as(value, ty) });
         Ok(())
     }
@@ -200,11 +208,24 @@ impl<'x> Agent<'x, '_> {
                 _ => Err(Refusal::Undefined(format!("a write to read-only {}", self.name(object)))),
             };
         }
+        if self.program.stage.stage == Stage::Fragment {
+            self.note_feedback(at, kind);
+        }
         let now = self.access(object, non_private);
         match self.world.races.access(at, kind, now, !self.is_helper) {
             None => Ok(true),
             Some(_) if self.is_helper => Ok(false),
             Some(earlier) => Err(self.race(object, at, earlier, (kind, now))),
+        }
+    }
+
+    /// A fragment that is shaded twice would read its own write.
+    fn note_feedback(&mut self, at: Target, kind: Kind) {
+        let place = (at.space, at.offset);
+        if matches!(kind, Kind::Read | Kind::AtomicRead) {
+            self.world.fragment_reads.insert(place);
+        } else if self.world.fragment_reads.contains(&place) {
+            self.world.assumptions.insert(Assumption::ShadedOnce);
         }
     }
 
@@ -244,13 +265,15 @@ impl<'x> Agent<'x, '_> {
         }
         let is_past_barrier =
             world.has_barriers && world.races.order.is_in_workgroup(earlier.actor);
-        let remark = if world.has_fences && world.has_seen_atomics {
+        let may_be_ordered = world.has_fences && world.has_seen_atomics;
+        let is_sure = !may_be_ordered && ![earlier_kind, kind].contains(&Kind::MaybeWrite);
+        let remark = if may_be_ordered {
             " (unless atomics order it, which the reference does not follow)"
         } else if is_private && is_past_barrier {
             ", which no barrier orders as it is not coherent"
         } else {
             ""
         };
-        Refusal::Undefined(format!("a data race on {place}{remark}: {accesses}"))
+        Refusal::undefined(is_sure, format!("a data race on {place}{remark}: {accesses}"))
     }
 }

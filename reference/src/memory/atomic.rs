@@ -1,9 +1,11 @@
 //! Runs atomics.
 
+use spvfuzz_job::Stage;
+
 use super::Agent;
 use super::contention::{Effect, Summary};
 use super::race::Kind;
-use crate::Refusal;
+use crate::{Assumption, Refusal};
 use crate::ops::{Int, IntOp, select};
 use crate::program::{Atomic, AtomicOp, Object};
 use crate::value::Scalar;
@@ -45,6 +47,11 @@ impl Agent<'_, '_> {
         let at = self.target(object, offset, ty)?;
         let kind = if atomic.op == AtomicOp::Load { Kind::AtomicRead } else { Kind::AtomicWrite };
         self.check(object, at, kind, true)?;
+        let is_idempotent = atomic.to.is_none()
+            && matches!(atomic.op, AtomicOp::Exchange | AtomicOp::Update(IntOp::And | IntOp::Or));
+        if self.program.stage.stage == Stage::Fragment && kind == Kind::AtomicWrite && !is_idempotent {
+            self.world.assumptions.insert(Assumption::ShadedOnce);
+        }
         let (old, given) = (self.read(at), registers[atomic.operand]);
         let (effect, operand, new) = match atomic.op {
             AtomicOp::Load => (Effect::None, Scalar::ZERO, old),

@@ -114,7 +114,8 @@ impl Access {
 pub struct Order {
     /// The running workgroup's first invocation.
     first: Actor,
-    subgroup_size: u32,
+    /// The subgroup of each of its invocations.
+    subgroups: Vec<usize>,
     /// Counts barriers and workgroups.
     pub clock: u32,
     /// For each class: accesses from before this time are ordered for the whole workgroup.
@@ -125,9 +126,11 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn start_workgroup(&mut self, first: Actor, invocations: usize, subgroup_size: u32) {
-        (self.first, self.subgroup_size) = (first, subgroup_size);
-        self.subgroup_horizons.resize(invocations.div_ceil(subgroup_size as usize), [0; 3]);
+    pub fn start_workgroup(&mut self, first: Actor, subgroups: impl Iterator<Item = usize>) {
+        self.first = first;
+        self.subgroups.clear();
+        self.subgroups.extend(subgroups);
+        self.subgroup_horizons.resize(self.subgroups.len(), [0; 3]);
         self.barrier(None, Classes(u8::MAX));
     }
 
@@ -155,7 +158,7 @@ impl Order {
     }
 
     fn subgroup(&self, actor: Actor) -> Option<usize> {
-        Some(actor.checked_sub(self.first)?.checked_div(self.subgroup_size)? as usize)
+        self.subgroups.get(actor.checked_sub(self.first)? as usize).copied()
     }
 
     #[inline]
@@ -231,6 +234,8 @@ pub struct Races {
     /// Set once one order of atomics has been run without a race. Possible writes that then meet,
     /// such as those indexed by an atomic counter, are taken to be apart in every order.
     trusts_tickets: bool,
+    /// Whether that has let any pass.
+    pub has_trusted: bool,
 }
 
 impl Races {
@@ -264,8 +269,7 @@ impl Races {
             }
         };
         let entries = at.offset >> shift..(at.offset + at.size) >> shift;
-        let excused = |other| self.trusts_tickets && [kind, other] == [Kind::MaybeWrite; 2];
-        for &other in kind.conflicts().iter().filter(|&&other| !excused(other)) {
+        for &other in kind.conflicts() {
             let list = &shadow.lists[other as usize];
             if list.is_blank() {
                 continue;
@@ -274,8 +278,12 @@ impl Races {
                 entries.clone().flat_map(|entry| &list[entry]).map(|&it| Access::unpack(it));
             let races =
                 |&then: &Access| !self.order.precedes(then, now, at.class) || then.aliases(now);
-            if let Some(found) = earlier.find(races) {
-                return Some((other, found));
+            match earlier.find(races) {
+                Some(_) if self.trusts_tickets && [kind, other] == [Kind::MaybeWrite; 2] => {
+                    self.has_trusted = true;
+                }
+                Some(found) => return Some((other, found)),
+                None => {}
             }
         }
         if keep {

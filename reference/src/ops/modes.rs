@@ -6,6 +6,8 @@ use spvfuzz_ir::{Id, Inst, Module, Operand};
 use super::Float;
 use super::float::Rounding;
 
+use crate::value::{Number, Scalar};
+
 #[derive(Clone, Copy, Debug, Default)]
 struct WidthModes {
     keeps_specials: bool,
@@ -49,6 +51,14 @@ impl FloatModes {
             }
         }
         modes
+    }
+
+    /// Whether this is a NaN, an infinity or a negative zero that merely moving it need not keep.
+    pub(crate) fn may_lose(&self, value: Scalar, ty: Number) -> bool {
+        let (Number::Float { width }, Some(bits)) = (ty, value.bits()) else { return false };
+        let range = value.float(width);
+        (bits == 1 << (width - 1) || range.nan || range.min_abs().is_infinite())
+            && !slot(width).is_some_and(|slot| self.widths[slot].keeps_specials)
     }
 
     /// The rules for the floats of one width in one instruction.

@@ -179,6 +179,12 @@ impl<'p, 'a> Builder<'p, 'a> {
             _ if self.composite(inst, to)? || self.memory(inst, to)? || self.group(inst, to)? => {}
             _ => match Operation::resolve(self.program.module, inst, &self.program.float_modes) {
                 Some(operation) => {
+                    if inst.op == Op::Bitcast
+                        && let Ok(ty @ Number::Float { .. }) = self.program.number_of(operand(inst, 0)?)
+                    {
+                        let floats = self.value(inst, 0)?;
+                        self.act(Effect::Expose(floats, ty));
+                    }
                     return self.arithmetic(inst, operation, to).map(|()| true);
                 }
                 None if inst.op == Op::Select => self.select(inst, to)?,

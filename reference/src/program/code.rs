@@ -78,6 +78,8 @@ pub enum Effect {
     Demote,
     IsHelper(Slot),
     Trace(Id, Slots),
+    /// These floats are about to be read as bits.
+    Expose(Slots, Number),
 }
 
 /// What touches nothing but the invocation's own registers, which hold its private memory too.

@@ -234,9 +234,9 @@ impl Builder<'_, '_> {
     ) -> Result<Slot, Refusal> {
         let module = self.program.module;
         let Index { slot: index, width, .. } = self.index(id, 0, None)?;
-        // Compilers put the decoration on the index, on the pointer or on what is made from it.
+        // The decoration counts on the pointer or on what is made from it, and not on the index.
         let users = module.uses(result).iter().filter_map(|&user| module[user].result);
-        let mut marked = [id, result].into_iter().chain(users);
+        let mut marked = [result].into_iter().chain(users);
         if !self.program.template[index].is_exact()
             && !marked.any(|id| module.has_decoration(id, Decoration::NonUniform))
         {
@@ -272,7 +272,9 @@ impl Builder<'_, '_> {
         let leaves = place.ty.leaves(place.layout)?;
         let leaves = leaves.iter().map(|leaf| Some((leaf.offset, leaf.ty?))).collect::<Option<_>>();
         let leaves = leaves.ok_or_else(|| unsupported("pointers or images in shared memory"))?;
-        let non_private = access.unwrap_or(0) & MemoryAccess::NON_PRIVATE_POINTER.bits() != 0;
+        // These come with `NonPrivatePointer`, which alone does not make a write reach a read.
+        let reaching = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        let non_private = access.unwrap_or(0) & reaching.bits() != 0;
         Ok(Transfer { value: value.start, pointer, leaves, non_private })
     }
 

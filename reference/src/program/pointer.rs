@@ -66,7 +66,7 @@ impl Pointer {
             Self::OUT_OF_BOUNDS if low == high => {
                 Refusal::Undefined(format!("index {low} is out of bounds{length}"))
             }
-            Self::OUT_OF_BOUNDS => Refusal::Undefined(format!(
+            Self::OUT_OF_BOUNDS => Refusal::MaybeUndefined(format!(
                 "an index from {low} to {high} may be out of bounds{length}"
             )),
             _ => Refusal::Unsupported("a pointer whose target is not known".to_owned()),
@@ -149,9 +149,7 @@ impl Chain {
             let within = low >= index.least && index.length.is_none_or(|n| high < n.into());
             match pointer.advance((low, high), index.stride) {
                 Some(next) if within => pointer = next,
-                _ if value.is_tainted() => {
-                    return Err(Refusal::Undefined(format!("an index is {}", value.taint_name())));
-                }
+                _ if value.is_tainted() => return Err(value.misuse("an index is")),
                 _ => {
                     // Where the type gives the length, even making the pointer is undefined.
                     let stray = Pointer::out_of_bounds((low, high), index.length.unwrap_or(0));

@@ -14,7 +14,7 @@ pub fn join(a: Scalar, b: Scalar, ty: Option<Number>) -> Scalar {
     match ty {
         _ if a == b => a,
         Some(ty) => a.join_as(b, ty),
-        None => Scalar::ANY.tainted_by_all([&a, &b]),
+        None => a.either(b),
     }
 }
 
@@ -30,7 +30,7 @@ impl RegisterOp {
         match *self {
             Self::Copy { to, from } => registers[to] = registers[from],
             Self::CopyMany { to, from } => registers.copy_within(from.range(), to),
-            Self::Poison(slots) => registers[slots.range()].fill(Scalar::POISON),
+            Self::Poison(slots) => registers[slots.range()].fill(Scalar::SURE_POISON),
             Self::Int { op, width, to, a, b, ref otherwise } => {
                 for part in 0..to.len {
                     let operands = registers[a + part].bits().zip(registers[b + part].bits());
@@ -96,7 +96,10 @@ impl Pure {
         };
         let operands: SmallVec<[&[Scalar]; 4]> = self.operands.iter().map(operand).collect();
         match self.operation.apply(&operands, result) {
-            Some(cause) => Err(Refusal::Undefined(cause.to_string())),
+            Some(cause) => {
+                let is_sure = operands.iter().copied().flatten().all(|value| value.is_exact());
+                Err(Refusal::undefined(is_sure, cause.to_string()))
+            }
             None => Ok(()),
         }
     }

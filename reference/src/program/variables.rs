@@ -46,7 +46,7 @@ impl Program<'_> {
         let pointer = match class {
             StorageClass::Private | StorageClass::Input | StorageClass::Output => {
                 let storage = self.allocate(&ty)?;
-                self.template[storage.range()].fill(Scalar::POISON);
+                self.template[storage.range()].fill(Scalar::SURE_POISON);
                 if let Some(initializer) = inst.id(1) {
                     let from = self.sized(initializer, storage.len)?;
                     self.template.copy_within(from.range(), storage.start);
@@ -82,7 +82,7 @@ impl Program<'_> {
         if start.saturating_add(ty.len) > MAX_SCALARS {
             return Err(unsupported(format_args!("more than {MAX_SCALARS} workgroup scalars")));
         }
-        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::POISON });
+        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::SURE_POISON });
         self.objects.push(Object {
             variable: id,
             space: Some(Space::Workgroup),
@@ -134,7 +134,7 @@ impl Program<'_> {
         });
     }
 
-    /// Whether a variable or some member of its block has one of these decorations.
+    /// Whether a variable or every member of its block has one of these decorations.
     fn is_marked(&self, variable: Id, decorations: &[Decoration]) -> bool {
         let module = self.module;
         let block = module.pointee(variable).map(|(_, ty)| match module.type_kind(ty) {
@@ -143,7 +143,8 @@ impl Program<'_> {
         });
         let on_member = |block: Id, decoration| {
             let mut members = (0..).zip(module.members(block));
-            members.any(|(index, _)| module.member_has_decoration(block, index, decoration))
+            module.members(block).next().is_some()
+ && members.all(|(index, _)| module.member_has_decoration(block, index, decoration))
         };
         decorations.iter().any(|&decoration| {
             module.has_decoration(variable, decoration)

@@ -183,9 +183,7 @@ impl Scalar {
                 return Self::unsigned_range(low, high, Self::exact(high).width_needed().max(32));
             }
             _ if self == other => return self,
-            _ if self.is_any() || other.is_any() => {
-                return Self::ANY.tainted_by_all([&self, &other]);
-            }
+            _ if self.is_any() || other.is_any() => return self.either(other),
             Kind::Float if ranged.is_part() => return Self::ANY,
             Kind::Float => Number::Float { width: ranged.own_width() },
             Kind::Int | Kind::Bytes | Kind::Packed | Kind::Any => {
@@ -202,7 +200,7 @@ impl Scalar {
             return self.with_history_of(other);
         }
         match ty {
-            _ if self.is_any() || other.is_any() => Self::ANY.tainted_by_all([&self, &other]),
+            _ if self.is_any() || other.is_any() => self.either(other),
             Number::Bool => Self::ANY,
             Number::Int { width, .. } => self.int(width).join(other.int(width)).into(),
             Number::Float { width } => match (self.form(width), other.form(width)) {

@@ -1,17 +1,22 @@
 //! What the judge is asked, and what it answers.
 
 mod allowed;
+mod assumption;
 mod expected;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::Id;
 
 pub use allowed::{Allowed, Field};
+pub use assumption::Assumption;
 pub(crate) use expected::{Cell, Image, Mark};
 pub use expected::{Coverage, Expected, Mismatch, Pin, Span};
+
+/// By compute shader: the `SubgroupId` and `SubgroupLocalInvocationId` of each `LocalInvocationIndex`.
+pub type Layouts = BTreeMap<usize, Vec<[u32; 2]>>;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -26,10 +31,12 @@ pub struct Options {
     /// Do not assume that subgroups are full runs of consecutive invocations, which Vulkan does not
     /// promise. A mismatch that this excuses rests on that assumption.
     pub any_subgroup_layout: bool,
+    /// Layouts that a device has reported, in place of that assumption.
+    pub layouts: Layouts,
     /// Run helper invocations even where no output depends on them, to learn whether they end.
     pub all_helpers: bool,
-    /// Has no effect: a division that may fail is always refused.
-    pub strict_division: bool,
+    /// Does without [`Assumption::NearestCode`].
+    pub any_neighbouring_code: bool,
     pub trace: Option<TraceRequest>,
 }
 
@@ -40,8 +47,9 @@ impl Default for Options {
             pixels: None,
             fixed_subgroups: false,
             any_subgroup_layout: false,
+            layouts: Layouts::new(),
             all_helpers: false,
-            strict_division: false,
+            any_neighbouring_code: false,
             trace: None,
         }
     }
@@ -52,19 +60,26 @@ impl Default for Options {
 pub enum Refusal {
     #[error("the reference does not support {0}")]
     Unsupported(String),
-    /// The job's behaviour is undefined, or cannot be shown to be defined.
     #[error("undefined behaviour: {0}")]
     Undefined(String),
+    /// It cannot be ruled out, for values that are known only roughly.
+    #[error("undefined behaviour: {0}")]
+    MaybeUndefined(String),
     #[error("the reference ran out of steps")]
     OutOfSteps,
 }
 
 impl Refusal {
+    pub(crate) fn undefined(is_sure: bool, cause: String) -> Self {
+        if is_sure { Self::Undefined(cause) } else { Self::MaybeUndefined(cause) }
+    }
+
     /// Adds to the message.
     pub(crate) fn with(self, more: impl fmt::Display) -> Self {
         match self {
             Self::Unsupported(what) => Self::Unsupported(format!("{what}{more}")),
             Self::Undefined(cause) => Self::Undefined(format!("{cause}{more}")),
+            Self::MaybeUndefined(cause) => Self::MaybeUndefined(format!("{cause}{more}")),
             Self::OutOfSteps => self,
         }
     }
@@ -78,8 +93,11 @@ pub struct Judgement {
     /// The most that a driver's loop counter can reach in one subgroup, if it walks both sides of
     /// every branch. The outputs hold only on a device whose `loop_cap` is above this.
     pub loop_work: u64,
-    /// Whether some branch may go either way, on a value that is not known exactly.
-    pub has_uncertain_branch: bool,
+    pub assumptions: BTreeSet<Assumption>,
+    /// Those that it made use of. The outputs hold only on a device that forms subgroups so.
+    pub layouts: Layouts,
+    /// How many values were stored that are sure to be poison or undefined.
+    pub spoiled_stores: u64,
     /// For each of the job's shaders, the labels of the blocks that ran or may have run.
     pub blocks_reached: Vec<BTreeSet<Id>>,
     /// Empty unless [`Options::trace`] asked for it.

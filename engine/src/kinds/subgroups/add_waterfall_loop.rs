@@ -21,6 +21,8 @@ impl Transformation for AddWaterfallLoop {
     const NAME: &str = "add_waterfall_loop";
     const SUMMARY: &str = "Takes an integer from a loop that broadcasts each invocation's in turn.";
     const WEIGHT: u32 = 5;
+    // Nothing says who takes part in the later trips, so the reference can confirm no finding.
+    const IS_DEFAULT: bool = false;
     type Plan = Site;
 
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {

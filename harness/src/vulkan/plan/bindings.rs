@@ -163,7 +163,7 @@ impl Planner<'_, '_> {
     fn span(&self, buffer: usize, range: BufferRange, alignment: u64) -> Checked<(u64, u64)> {
         for offset in [range.offset, range.dynamic_offset.into()] {
             if !offset.is_multiple_of(alignment) {
-                return Err(invalid!("the offset {offset} is no multiple of {alignment}"));
+                return Err(unsupported!("the offset {offset} is no multiple of this device's {alignment}"));
             }
         }
         let buffer = &self.job.buffers[buffer];
