@@ -2,10 +2,12 @@
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
 mod campaign;
+mod cases;
 mod clock;
 mod engine;
 mod exec;
 mod formats;
+mod hardware;
 mod honesty;
 mod layout;
 mod recovery;

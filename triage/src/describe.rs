@@ -78,6 +78,7 @@ pub fn describe(
         symptom: alarm.symptom.to_string(),
         culprit: if via.is_some() { blame(&smallest, route.target, rig)? } else { Culprit::Device },
         compile_only: recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly),
+        rests_on_layout: oracle.judgements().iter().any(|own| !own.layouts.is_empty()),
         origin,
         shader: case.job.shaders[case.shader].name.clone(),
         device: rig.record(route.target),

@@ -33,6 +33,9 @@ pub struct Finding {
     pub culprit: Culprit,
     /// Whether the shader is only to be compiled, since running it may be undefined.
     pub compile_only: bool,
+    /// Whether its expected values hold only for the layout of subgroups that the device reported.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rests_on_layout: bool,
     pub origin: Origin,
     /// The name of the shader under test.
     pub shader: String,
@@ -78,6 +81,11 @@ impl Finding {
             None => "confirmed: the shader is valid, and its behaviour is defined".to_owned(),
         };
         let mut facts = vec![("Device", self.device.to_string())];
+        facts.extend((self.rests_on_layout && self.kind == Kind::Mismatch).then(|| {
+            let text = "the expected values are for the layout that this shader reported, \
+                        in a run that was wrong too; another device may form them otherwise";
+            ("Subgroups", text.to_owned())
+        }));
         facts.extend(self.via.as_ref().map(|via| {
             let blame = if self.culprit == Culprit::Via {
                 "at fault"

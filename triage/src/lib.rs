@@ -23,7 +23,7 @@ mod signature;
 
 pub use alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 pub use case::Case;
-pub use confirm::Verdict;
+pub use confirm::{Excuse, Verdict};
 pub use describe::{Evidence, Witness, describe};
 pub use finding::{DeviceRecord, FORMAT, Finding, Origin};
 pub use inquiry::{Inquiry, Step};

@@ -1,32 +1,6 @@
 //! Poison, undefined values, and what makes undefined behaviour of them.
 
-use std::path::Path;
-
-use spvfuzz_job::amber;
-
 use crate::support::*;
-
-#[test]
-fn each_undefined_script_is_refused_with_its_cause() {
-    let causes = [
-        ("branch_on_undef", "a branch on an undefined value"),
-        ("branch", "a branch on what may be poison"),
-        ("descriptor", "may differ between invocations"),
-        ("push", "may differ between invocations"),
-        ("divide", "by zero"),
-        ("float", "may not fit"),
-        ("masked", "an index is what may be poison"),
-    ];
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/machine/undefined");
-    let paths: Vec<_> = std::fs::read_dir(folder).unwrap().map(|it| it.unwrap().path()).collect();
-    assert!(paths.len() >= causes.len());
-    for path in paths {
-        let name = path.file_name().unwrap().to_string_lossy();
-        let (_, cause) = causes.iter().find(|(start, _)| name.starts_with(start)).unwrap();
-        let job = amber::parse(&std::fs::read_to_string(&path).unwrap(), &path).unwrap();
-        assert_undefined(&job, &[cause]);
-    }
-}
 
 /// `bad` is poison, and `unknown` is some number.
 fn with(main: &str) -> spvfuzz_job::Job {

@@ -5,6 +5,7 @@ mod draws;
 mod graphics;
 mod images;
 mod instructions;
+mod portability;
 mod samplers;
 mod shader;
 mod stage;
@@ -84,6 +85,7 @@ impl<'a> Plan<'a> {
     pub fn new(job: &'a Job, support: &Support) -> Checked<Self> {
         check_requests(job, support)?;
         check_sizes(job)?;
+        portability::check(job, support)?;
         let plan = Self {
             job,
             robust: job.features.iter().any(|name| name == ROBUSTNESS),
