@@ -20,7 +20,9 @@ impl Target for Reference {
         let output = match mode {
             Mode::Compile => Ok(Output::Compiled),
             Mode::Run => Self::run(self, job).map(Output::Values).map_err(|why| why.to_string()),
-            Mode::Bound => bounds(job, Self::info(self)).map(Output::Bounds).map_err(|why| why.to_string()),
+            Mode::Bound => {
+                bounds(job, Self::info(self)).map(Output::Bounds).map_err(|why| why.to_string())
+            }
         };
         output.map_err(Failure::Unsupported)
     }

@@ -22,9 +22,11 @@ pub(crate) fn interface_fault(input: &Job, output: &Job) -> Option<String> {
         if let Err(error @ spvfuzz_job::reflect::ReflectError::NoEntryPoint { .. }) = &after {
             return Some(error.to_string());
         }
-        let places = |own: &Interface| Vec::from_iter(own.resources.iter().map(|it| (it.set, it.binding)));
+        let places =
+            |own: &Interface| Vec::from_iter(own.resources.iter().map(|it| (it.set, it.binding)));
         let known = places(&before);
-        let (set, binding) = places(&after.ok()?).into_iter().find(|place| !known.contains(place))?;
+        let (set, binding) =
+            places(&after.ok()?).into_iter().find(|place| !known.contains(place))?;
         Some(format!("it uses set {set}, binding {binding}, which its input does not"))
     };
     input.pipelines.iter().flat_map(|pipeline| &pipeline.stages).find_map(fault)
@@ -43,7 +45,8 @@ pub(crate) fn meaning_fault(
         }
         Ok(after) if after.iter().any(|own| own.spoiled_stores > 0) => {
             let freed = |(before, after): (&Judgement, &Judgement)| {
-                let change = before.change_in(after).filter(|it| matches!(it, Change::Freed { .. }));
+                let change =
+                    before.change_in(after).filter(|it| matches!(it, Change::Freed { .. }));
                 change.filter(|_| after.spoiled_stores > before.spoiled_stores)
             };
             let change = bounds(input, device).ok()?.iter().zip(after).find_map(freed)?;

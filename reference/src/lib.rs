@@ -17,8 +17,8 @@ mod world;
 pub use executor::{NoSample, Reference};
 pub use run::judge;
 pub use verdict::{
-    Allowed, Assumption, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement, Layouts, Mismatch,
-    Options, Pin, Refusal, Seen, Span, Trace, TraceRequest,
+    Allowed, Assumption, Change, Coverage, Expected, Field, Invocation, InvocationId, Judgement,
+    Layouts, Mismatch, Options, Pin, Refusal, Seen, Span, Trace, TraceRequest,
 };
 
 pub mod ops;

@@ -152,16 +152,20 @@ fn fix_subgroups(job: &mut Job, devices: &[&DeviceInfo]) {
     let stages = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
     for stage in stages.filter(|stage| stage.subgroup == SubgroupControl::default()) {
         let module = Module::from_words(&job.shaders[stage.shader].words).ok();
-        let size = module.filter(|own| own.has_capability(Capability::GroupNonUniform)).and_then(|own| {
-            Interface::of(&own, stage.stage, &stage.entry_point, &stage.specialization).ok()?.workgroup_size
-        });
+        let size =
+            module.filter(|own| own.has_capability(Capability::GroupNonUniform)).and_then(|own| {
+                Interface::of(&own, stage.stage, &stage.entry_point, &stage.specialization)
+                    .ok()?
+                    .workgroup_size
+            });
         let fits = |[x, y, z]: [u32; 3], device: &DeviceInfo| {
             let lanes = device.subgroup_size_range.1;
             let count = (x / lanes.max(1)).saturating_mul(y).saturating_mul(z);
             x.is_multiple_of(lanes) && device.most_fixed_subgroups.is_some_and(|most| count <= most)
         };
         if size.is_some_and(|size| devices.iter().all(|device| fits(size, device))) {
-            (stage.subgroup.fully_populated, stage.subgroup.required_size) = (true, Some(SubgroupSize::Max));
+            (stage.subgroup.fully_populated, stage.subgroup.required_size) =
+                (true, Some(SubgroupSize::Max));
         }
     }
 }

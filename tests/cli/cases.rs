@@ -47,7 +47,8 @@ fn an_undefined_shader_is_only_compiled_and_its_cause_is_named() {
         ("float", "may not fit"),
         ("masked", "an index is what may be poison"),
     ];
-    let summary = campaign(&Scratch::new(), &case("undefined"), "--device reference --variants 0", 0);
+    let summary =
+        campaign(&Scratch::new(), &case("undefined"), "--device reference --variants 0", 0);
     let shaders = summary["shaders"].as_array().unwrap();
     assert_eq!(shaders.len(), 10);
     for shader in shaders {
@@ -61,11 +62,17 @@ fn an_undefined_shader_is_only_compiled_and_its_cause_is_named() {
 #[test]
 fn variants_and_made_up_inputs_keep_an_index_uniform() {
     for name in ["loop_over_descriptors", "loop_over_push_array"] {
-        is_quiet(&case(&format!("quiet/{name}.amber")), &format!("--device llvmpipe {OUT_OF_STEP}"));
+        is_quiet(
+            &case(&format!("quiet/{name}.amber")),
+            &format!("--device llvmpipe {OUT_OF_STEP}"),
+        );
     }
     is_quiet(&case("quiet/made_up_stripe_step.frag"), "--device llvmpipe --variants 0");
     let name = "push_index_from_first_lane";
-    is_quiet(&case(&format!("via/{name}.amber")), &format!("--device llvmpipe {OUT_OF_STEP} {}", via(name)));
+    is_quiet(
+        &case(&format!("via/{name}.amber")),
+        &format!("--device llvmpipe {OUT_OF_STEP} {}", via(name)),
+    );
 }
 
 #[test]
@@ -80,7 +87,10 @@ fn a_correct_compiler_gives_no_finding() {
         "sum_after_fall_through",
     ];
     for (name, device) in names.iter().flat_map(|name| DEVICES.map(|device| (name, device))) {
-        is_quiet(&case(&format!("via/{name}.amber")), &format!("--device {device} --variants 0 {}", via(name)));
+        is_quiet(
+            &case(&format!("via/{name}.amber")),
+            &format!("--device {device} --variants 0 {}", via(name)),
+        );
     }
 }
 
@@ -92,9 +102,16 @@ fn an_output_that_is_less_defined_than_its_input_is_a_finding() {
         ("entry_point_renamed", "entry point"),
         ("guarded_load_hoisted", "out of bounds"),
     ];
-    for ((name, word), device) in faults.iter().flat_map(|fault| DEVICES.map(|device| (fault, device))) {
+    for ((name, word), device) in
+        faults.iter().flat_map(|fault| DEVICES.map(|device| (fault, device)))
+    {
         let (scratch, options) = (Scratch::new(), format!("--device {device} {}", via(name)));
-        let summary = campaign(&scratch, &case(&format!("via/{name}.amber")), &format!("{options} --variants 0"), 1);
+        let summary = campaign(
+            &scratch,
+            &case(&format!("via/{name}.amber")),
+            &format!("{options} --variants 0"),
+            1,
+        );
         let folder = format!("out/{}", summary["findings"][0]["dir"].as_str().unwrap());
         let finding = scratch.json(&format!("{folder}/finding.json"));
         assert_eq!([&finding["kind"], &finding["culprit"]], ["invalid_output", "via"]);
@@ -109,16 +126,26 @@ fn an_output_that_stores_an_undefined_value_is_a_finding_and_a_wider_range_is_no
     let scratch = Scratch::new();
     scratch.write("a.amber", script("int x = data[me]; data[me + 4] = x - me;"));
     let via = scratch.compiler("s/OpISub (%[0-9]+) .*/OpUndef \\1/");
-    let summary = campaign(&scratch, &scratch.path("a.amber"), &format!("--device reference --variants 0 {via}"), 1);
+    let summary = campaign(
+        &scratch,
+        &scratch.path("a.amber"),
+        &format!("--device reference --variants 0 {via}"),
+        1,
+    );
     assert!(summary["findings"][0]["signature"].as_str().unwrap().contains("undefined"));
 
     scratch.write("a.amber", script("data[me + 4] = floatBitsToInt(float(data[me]) * 1.0);"));
-    is_quiet(&scratch.path("a.amber"), "--device reference --variants 0 --via \"sh -c 'spirv-dis $0 | sed s/OpFMul/OpFDiv/ | spirv-as --target-env spv1.0 -o $1 -' {in} {out}\"");
+    is_quiet(
+        &scratch.path("a.amber"),
+        "--device reference --variants 0 --via \"sh -c 'spirv-dis $0 | sed s/OpFMul/OpFDiv/ | spirv-as --target-env spv1.0 -o $1 -' {in} {out}\"",
+    );
 }
 
 #[test]
 fn a_wrong_subgroup_operation_is_confirmed_for_the_layout_that_the_pipeline_reports() {
-    for first in ["cp".to_owned(), format!("bash '{}'", case("via/subgroups_are_columns.sh").display())] {
+    for first in
+        ["cp".to_owned(), format!("bash '{}'", case("via/subgroups_are_columns.sh").display())]
+    {
         let scratch = Scratch::new();
         let fault = "spirv-dis $2 | sed s/NonUniformIAdd/NonUniformUMax/ | spirv-as --target-env spv1.3 -o $2.new -";
         scratch.write("both.sh", format!("{first} $1 $2 && {fault} && mv $2.new $2"));
@@ -135,10 +162,16 @@ fn a_wrong_subgroup_operation_is_confirmed_for_the_layout_that_the_pipeline_repo
 #[test]
 fn a_mismatch_that_rests_on_an_assumption_stays_unconfirmed_and_names_it() {
     let scratch = Scratch::new();
-    let body = "float f = intBitsToFloat(data[me] | 0x7f800000); data[me + 4] = floatBitsToInt(f) - me;";
+    let body =
+        "float f = intBitsToFloat(data[me] | 0x7f800000); data[me + 4] = floatBitsToInt(f) - me;";
     scratch.write("a.amber", script(body));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
-    let summary = campaign(&scratch, &scratch.path("a.amber"), &format!("--device reference --variants 0 {via}"), 0);
+    let summary = campaign(
+        &scratch,
+        &scratch.path("a.amber"),
+        &format!("--device reference --variants 0 {via}"),
+        0,
+    );
     let report = format!("out/{}/report.md", summary["findings"][0]["dir"].as_str().unwrap());
     assert!(scratch.text(&report).contains("keeps its bits"));
 }
@@ -151,7 +184,8 @@ fn no_variant_gains_undefined_behaviour() {
     ];
     for (name, kind) in kinds {
         let (scratch, source) = (Scratch::new(), case(&format!("fuzz/{name}.comp")));
-        let run = |command: &mut Command| finish(spawn(command.current_dir(scratch.path("")))).exits(0);
+        let run =
+            |command: &mut Command| finish(spawn(command.current_dir(scratch.path("")))).exits(0);
         run(Command::new("glslangValidator").args(["-V", "-o", "in.spv"]).arg(&source));
         for seed in 0..8 {
             scratch.run(&format!("fuzz in.spv -o out.spv --only {kind} --seed {seed}")).exits(0);

@@ -12,7 +12,9 @@ const TRIGGERING: &str = "data[me + 4] = data[me] ^ 0x5eed0bad;";
 fn campaign(fault: &str, body: &str, options: &str) -> (Ran, Scratch) {
     let scratch = Scratch::new();
     let mut rustc = Command::new("rustc");
-    rustc.args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"]).arg(scratch.path("faulty.so"));
+    rustc
+        .args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"])
+        .arg(scratch.path("faulty.so"));
     finish(spawn(rustc.arg(in_repository("tests/faulty_driver/lib.rs")))).exits(0);
     let manifest = json!({
         "file_format_version": "1.0.0",
@@ -52,7 +54,9 @@ fn a_lost_device_is_a_crash_unless_a_watchdog_may_have_ended_a_slow_shader() {
         assert_eq!(scratch.json("out/summary.json")["shaders"][0]["variants"], 1);
     }
     let inner = "x = x * 3 + 1; ".repeat(12);
-    let slow = format!("int x = me; for (int i = 0; i < 20000; i++) {{ {inner} }} data[me] = x; {TRIGGERING}");
+    let slow = format!(
+        "int x = me; for (int i = 0; i < 20000; i++) {{ {inner} }} data[me] = x; {TRIGGERING}"
+    );
     let (ran, scratch) = campaign("watchdog", &slow, "--variants 0");
     ran.exits(0);
     assert!(only_finding(&scratch)["doubt"].as_str().unwrap().contains("watchdog"));
@@ -67,5 +71,8 @@ fn a_compile_that_fails_for_host_memory_is_a_finding_and_a_full_device_is_none()
     let (ran, scratch) = campaign("no_device_memory", TRIGGERING, "--variants 1");
     ran.exits(0).says("out of memory");
     let summary = scratch.json("out/summary.json");
-    assert_eq!([&summary["shaders"][1]["status"], &summary["findings"]], [&json!("skipped"), &json!([])]);
+    assert_eq!(
+        [&summary["shaders"][1]["status"], &summary["findings"]],
+        [&json!("skipped"), &json!([])]
+    );
 }

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use spvfuzz_harness::LOST_LATE;
 use spvfuzz_job::{Command, DeviceInfo, Job, Outputs, tools};
-use spvfuzz_reference::{Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, judge};
+use spvfuzz_reference::{
+    Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, judge,
+};
 
 use crate::alarm::{Alarm, Halt, Layout, Symptom};
 use crate::case::Case;
@@ -53,7 +55,9 @@ pub enum Excuse {
     WithinRange,
     #[error("{0}")]
     LoopCap(loop_cap::Reached),
-    #[error("the output is right for some layout of subgroups, and no run reported one that it is wrong for")]
+    #[error(
+        "the output is right for some layout of subgroups, and no run reported one that it is wrong for"
+    )]
     SubgroupLayout,
     #[error("it was only slow, and finished with more time")]
     OnlySlow,
@@ -148,7 +152,9 @@ fn weigh(
     let outputs = symptom.outputs();
     let is_allowed = outputs.is_some_and(|outputs| !violates(&variant, outputs));
     match original.change_in(&variant) {
-        Some(change @ Change::Conflict { .. }) => return Verdict::EngineFault(Fault::Changed(change)),
+        Some(change @ Change::Conflict { .. }) => {
+            return Verdict::EngineFault(Fault::Changed(change));
+        }
         // Pixels that were not shaded are free in any case, so only the wrong ones tell.
         Some(freed) if outputs.is_some_and(|own| is_allowed && frees(original, &variant, own)) => {
             return Verdict::EngineFault(Fault::Changed(freed));
@@ -166,7 +172,9 @@ fn weigh(
     };
     let mut assumed = original.assumptions.union(&variant.assumptions).copied();
     let doubt = match symptom {
-        Symptom::Crash { cause, .. } if cause == LOST_LATE && variant.steps > BRIEF_RUN => Some(Doubt::Watchdog),
+        Symptom::Crash { cause, .. } if cause == LOST_LATE && variant.steps > BRIEF_RUN => {
+            Some(Doubt::Watchdog)
+        }
         Symptom::Mismatch { outputs, .. } => (assumed.next())
             .or_else(|| has_rounding_excuse(outputs).then_some(Assumption::NearestCode))
             .map(Doubt::Assumes),
@@ -178,7 +186,8 @@ fn weigh(
 /// Whether the variant leaves the first wrong value wholly free.
 fn frees(original: &Judgement, variant: &Judgement, outputs: &Outputs) -> bool {
     let mut each = original.outputs.iter().zip(outputs).zip(&variant.outputs);
-    let first = each.find_map(|((expected, actual), own)| Some((expected.mismatches(actual).next()?, own)));
+    let first =
+        each.find_map(|((expected, actual), own)| Some((expected.mismatches(actual).next()?, own)));
     first.is_some_and(|(wrong, own)| {
         let holds = |span: &Span| (span.offset..span.offset + span.len).contains(&wrong.offset);
         own.spans().into_iter().find(holds).is_some_and(|span| span.pin == Pin::Free)

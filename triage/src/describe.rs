@@ -55,7 +55,7 @@ pub fn describe(
     let first_wrong = inquiry.reduced.as_ref().and_then(|stage| stage.first_wrong());
     let via = rig.setup(route.target).via.clone().filter(|_| !route.skips_via);
     let (wrong_count, wrong) = match &alarm.symptom {
-        Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, &oracle, outputs),
+        Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, oracle, outputs),
         _ => (0, Vec::new()),
     };
     let (log, frames) = match &alarm.symptom {

@@ -7,16 +7,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
 use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
-    Assumption, Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest, judge,
+    Assumption, Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest,
+    judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::alarm::{Alarm, Halt};
 use crate::case::Case;
 use crate::draft::Draft;
-use crate::{layout, loop_cap};
 use crate::oracle::Oracle;
 use crate::search::{Search, Searched, Stopped};
+use crate::{layout, loop_cap};
 
 /// From this many steps on, the interpreter costs more than the validator.
 const CHEAP_STEPS: u64 = 200_000;

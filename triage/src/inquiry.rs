@@ -11,13 +11,13 @@ use crate::case::Case;
 use crate::confirm::{self, Doubt, Excuse, Verdict};
 use crate::filter::{Demand, Failing, Filter};
 use crate::finding::Reproduced;
-use crate::{layout, locate};
 use crate::oracle::Oracle;
 use crate::recheck::Recheck;
 use crate::reduce::{self, Stage};
 use crate::rig::Rig;
 use crate::search::{Budget, Search, Searched};
 use crate::signature::{Kind, Signature};
+use crate::{layout, locate};
 
 /// How many of the device's time limits shrinking may use up at least, so that a hang shrinks too.
 const MIN_SHRINK_TIMEOUTS: u32 = 12;

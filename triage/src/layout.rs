@@ -27,15 +27,20 @@ pub(crate) fn settle(
     device: &DeviceInfo,
     run: impl FnOnce(&Case) -> Result<Vec<Outputs>, Failure>,
 ) -> Result<Outcome, Halt> {
-    let Symptom::Mismatch { input, outputs } = &alarm.symptom else { return Ok(Outcome::Alarm(alarm)) };
+    let Symptom::Mismatch { input, outputs } = &alarm.symptom else {
+        return Ok(Outcome::Alarm(alarm));
+    };
     let open = Options { any_subgroup_layout: true, ..Options::default() };
-    let is_wrong_for_any = || judge(&case.job, *input, device, &open).is_ok_and(|own| violates(&own, outputs));
+    let is_wrong_for_any =
+        || judge(&case.job, *input, device, &open).is_ok_and(|own| violates(&own, outputs));
     if judgements.get(*input).is_none_or(|own| own.layouts.is_empty()) || is_wrong_for_any() {
         return Ok(Outcome::Alarm(alarm));
     }
     let unproven = Outcome::Alarm(Alarm { layout: Layout::Unproven, ..alarm.clone() });
     let shaders = Vec::from_iter(judgements[*input].layouts.keys().copied());
-    let Some(reporting) = shaders.iter().try_fold(case.clone(), |case, &shader| with_report(&case, shader)) else {
+    let Some(reporting) =
+        shaders.iter().try_fold(case.clone(), |case, &shader| with_report(&case, shader))
+    else {
         return Ok(unproven);
     };
     let each = match run(&reporting) {
@@ -44,24 +49,38 @@ pub(crate) fn settle(
     };
     let mut has_other_layout = false;
     for (input, (all, expected)) in each.into_iter().zip(judgements).enumerate() {
-        let Some((outputs, layouts)) = split(case, &reporting, &shaders, all) else { return Ok(unproven) };
-        let (layout, is_wrong) = if expected.layouts.iter().all(|(shader, own)| layouts.get(shader) == Some(own)) {
-            (Layout::AsJudged, violates(expected, &outputs))
-        } else {
-            let options = Options { layouts: layouts.clone(), ..Options::default() };
-            let Ok(own) = judge(&case.job, input, device, &options) else { return Ok(unproven) };
-            has_other_layout = true;
-            (Layout::Other(layouts), violates(&own, &outputs))
+        let Some((outputs, layouts)) = split(case, &reporting, &shaders, all) else {
+            return Ok(unproven);
         };
+        let (layout, is_wrong) =
+            if expected.layouts.iter().all(|(shader, own)| layouts.get(shader) == Some(own)) {
+                (Layout::AsJudged, violates(expected, &outputs))
+            } else {
+                let options = Options { layouts: layouts.clone(), ..Options::default() };
+                let Ok(own) = judge(&case.job, input, device, &options) else {
+                    return Ok(unproven);
+                };
+                has_other_layout = true;
+                (Layout::Other(layouts), violates(&own, &outputs))
+            };
         if is_wrong {
-            return Ok(Outcome::Alarm(Alarm { symptom: Symptom::Mismatch { input, outputs }, layout, ..alarm }));
+            return Ok(Outcome::Alarm(Alarm {
+                symptom: Symptom::Mismatch { input, outputs },
+                layout,
+                ..alarm
+            }));
         }
     }
     Ok(if has_other_layout { Outcome::Pass } else { unproven })
 }
 
 /// Judges a case of one input set again, if its alarm has another layout. False if that fails.
-pub(crate) fn adopt(case: &Case, oracle: &mut Oracle, alarm: &mut Alarm, device: &DeviceInfo) -> bool {
+pub(crate) fn adopt(
+    case: &Case,
+    oracle: &mut Oracle,
+    alarm: &mut Alarm,
+    device: &DeviceInfo,
+) -> bool {
     if let Layout::Other(layouts) = &alarm.layout {
         let options = Options { layouts: layouts.clone(), ..Options::default() };
         let Ok(judgement) = judge(&case.job, 0, device, &options) else { return false };
@@ -80,13 +99,15 @@ fn with_report(case: &Case, shader: usize) -> Option<Case> {
     let interface = draft.interface(own)?;
     let (size, entry) = (interface.workgroup_size?, *interface.functions.first()?);
     let (kind, words) = (DescriptorKind::Storage, DataType::scalar(ScalarType::Uint(32)));
-    let binding = draft.bind("lanes", kind, words, vec![0; size.iter().product::<u32>() as usize * 8]);
+    let binding =
+        draft.bind("lanes", kind, words, vec![0; size.iter().product::<u32>() as usize * 8]);
     let edit = &mut draft.edit();
     let (at, index) = local_index(edit, entry, size)?;
     let uint = edit.type_id(&Type::U32);
     let array = runtime_array(edit, uint, 4);
     let variable = buffer_variable(edit, "lanes", (kind, binding), &[(array, 0)]);
-    let pointer_type = edit.pointer_type(edit.pointee(variable).map_or(StorageClass::Uniform, |it| it.0), uint);
+    let pointer_type =
+        edit.pointer_type(edit.pointee(variable).map_or(StorageClass::Uniform, |it| it.0), uint);
     let [subgroup, lane] = [BuiltIn::SubgroupId, BuiltIn::SubgroupLocalInvocationId].map(|which| {
         let input = built_in_input(edit, which, &Type::U32);
         Some(edit.value(at, Op::Load, edit.pointee(input)?.1, [input]))
@@ -111,7 +132,10 @@ fn with_report(case: &Case, shader: usize) -> Option<Case> {
 fn local_index(edit: &mut Editor<'_>, entry: Id, [x, y, _]: [u32; 3]) -> Option<(InstRef, Id)> {
     let first = *edit.function(entry).blocks().first()?;
     let is_local = |variable| {
-        matches!(edit.built_in(variable), Some(BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex))
+        matches!(
+            edit.built_in(variable),
+            Some(BuiltIn::LocalInvocationId | BuiltIn::LocalInvocationIndex)
+        )
     };
     let mut insts = edit.block(first).insts().iter().map(|&inst| &edit[inst]);
     let own = insts.find(|inst| inst.op == Op::Load && inst.id(0).is_some_and(is_local));
@@ -129,7 +153,8 @@ fn local_index(edit: &mut Editor<'_>, entry: Id, [x, y, _]: [u32; 3]) -> Option<
     }
     let mut index = edit.u32(0);
     for (axis, stride) in (0..).zip([1, x, x * y]) {
-        let along = edit.insert_value(at, Inst::typed(Op::CompositeExtract, lane, [id]).with_literals([axis]));
+        let along = edit
+            .insert_value(at, Inst::typed(Op::CompositeExtract, lane, [id]).with_literals([axis]));
         let stride = edit.u32(stride);
         let term = edit.value(at, Op::IMul, uint, [along, stride]);
         index = edit.value(at, Op::IAdd, uint, [index, term]);
@@ -138,15 +163,23 @@ fn local_index(edit: &mut Editor<'_>, entry: Id, [x, y, _]: [u32; 3]) -> Option<
 }
 
 /// Parts the case's own outputs from the reports. `None` unless those give each invocation one seat.
-fn split(case: &Case, reporting: &Case, shaders: &[usize], all: Outputs) -> Option<(Outputs, Layouts)> {
+fn split(
+    case: &Case,
+    reporting: &Case,
+    shaders: &[usize],
+    all: Outputs,
+) -> Option<(Outputs, Layouts)> {
     let (mut outputs, mut layouts) = (Outputs::new(), Layouts::new());
     for (seen, bytes) in reporting.job.observations().into_iter().zip(all) {
         let Some(report) = seen.buffer.checked_sub(case.job.buffers.len()) else {
             outputs.push(bytes);
             continue;
         };
-        let words = Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
-        let seat = |&[own, complement]: &[u32; 2]| (own == !complement).then_some([own >> LANE_BITS, own % (1 << LANE_BITS)]);
+        let words =
+            Vec::from_iter(bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)));
+        let seat = |&[own, complement]: &[u32; 2]| {
+            (own == !complement).then_some([own >> LANE_BITS, own % (1 << LANE_BITS)])
+        };
         let layout: Vec<[u32; 2]> = words.as_chunks().0.iter().map(seat).collect::<Option<_>>()?;
         (BTreeSet::from_iter(&layout).len() == layout.len()).then_some(())?;
         layouts.insert(shaders[report], layout);

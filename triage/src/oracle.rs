@@ -146,8 +146,9 @@ fn are_close(left: u64, right: u64, width: usize, numeric: Numeric) -> bool {
                 let (left, right) = (float(left), float(right));
                 // Where the original gives an infinity or a NaN, its value may be undefined.
                 !left.is_finite()
-                    || right.is_finite() && (left - right).abs()
-                        <= FLOAT_TOLERANCE * left.abs().max(right.abs()).max(1.0)
+                    || right.is_finite()
+                        && (left - right).abs()
+                            <= FLOAT_TOLERANCE * left.abs().max(right.abs()).max(1.0)
             }
             Numeric::Unorm | Numeric::Srgb => left.abs_diff(right) <= LEVEL_TOLERANCE,
             Numeric::Snorm => {

@@ -67,8 +67,9 @@ impl Recheck {
         let oracle = if self.is_about_compiling { &Oracle::CompileOnly } else { oracle };
         let outcome = rig.test_within(case, oracle, self.route, limit)?;
         let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
-        let is_alike =
-            !alarm.may_be_only_layout() && alarm.culprit == self.culprit && Signature::of_symptom(&alarm) == self.signature;
+        let is_alike = !alarm.may_be_only_layout()
+            && alarm.culprit == self.culprit
+            && Signature::of_symptom(&alarm) == self.signature;
         Ok(is_alike.then_some(alarm))
     }
 

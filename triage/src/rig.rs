@@ -117,7 +117,8 @@ impl Rig {
             Err(failure) => return Outcome::of(failure),
         };
         let Some(symptom) = oracle.first_wrong(&case.job, output) else { return Ok(Outcome::Pass) };
-        let (alarm, device) = (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
+        let (alarm, device) =
+            (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
         let run = |reporting: &Case| self.outputs_within(reporting, route, limit);
         layout::settle(case, oracle.judgements(), alarm, &device, run)
     }

@@ -71,7 +71,9 @@ impl Subject {
         match run.judgement.change_in(&judgement) {
             None => Ok(Checked::Interpreted),
             Some(change @ Change::Conflict { .. }) => Err(Fault::Changed(change)),
-            Some(freed) if judgement.spoiled_stores > run.judgement.spoiled_stores => Err(Fault::Freed(freed)),
+            Some(freed) if judgement.spoiled_stores > run.judgement.spoiled_stores => {
+                Err(Fault::Freed(freed))
+            }
             Some(change @ Change::Freed { .. }) => unproven(Fault::Freed(change)),
         }
     }

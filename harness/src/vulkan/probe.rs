@@ -21,7 +21,8 @@ const AFTER_FEW_TRIPS: [u32; 2] = [FEW_TRIPS, 12];
 /// How many iterations a loop gets, if that is fewer than it asks for.
 pub(crate) fn loop_cap(target: &mut impl Target, stop: &Stop) -> Result<Option<u64>, Failure> {
     let mut run = |trips| {
-        let output = target.test(&Test { stop: stop.clone(), ..Test::new(&job(trips), Mode::Run) })?;
+        let output =
+            target.test(&Test { stop: stop.clone(), ..Test::new(&job(trips), Mode::Run) })?;
         let bytes = output.into_values().concat().remove(0);
         Ok([0, 1].map(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
     };

@@ -60,7 +60,10 @@ impl Pool {
             if let Some(own) = state.idle.remove(&worker) {
                 return Ok(own);
             }
-            if state.most.is_some_and(|(most, since)| state.count >= most && since.elapsed() < SCARCITY) {
+            if state
+                .most
+                .is_some_and(|(most, since)| state.count >= most && since.elapsed() < SCARCITY)
+            {
                 let spare = state.idle.pop_first();
                 drop(state);
                 match spare {

@@ -141,7 +141,8 @@ impl Process {
             match reply {
                 Reply::Compiled => (self.phase, self.phase_start) = (Phase::Run, Instant::now()),
                 Reply::Failed(Failure::Crash { .. })
-                    if self.phase == Phase::Run && self.phase_start.elapsed() > SOONEST_WATCHDOG =>
+                    if self.phase == Phase::Run
+                        && self.phase_start.elapsed() > SOONEST_WATCHDOG =>
                 {
                     return Err(self.crash(Some(LOST_LATE.to_owned())));
                 }

@@ -109,7 +109,8 @@ impl Worker {
 
     fn attempt(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
         let (pool, wants_new) = (self.pool.clone(), std::mem::take(&mut self.wants_new_process));
-        let mut process = pool.take(self.number, wants_new, &test.stop, || self.open(&test.stop))?;
+        let mut process =
+            pool.take(self.number, wants_new, &test.stop, || self.open(&test.stop))?;
         let buffers: usize = test.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
         let most = self.options.memory_limit + buffers as u64 * COPIES_OF_BUFFERS;
         let limits =

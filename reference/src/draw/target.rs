@@ -116,7 +116,8 @@ impl Targets {
                 |port: Port| Some(leeway.convert(*registers.get(port.slot)?, port.ty, number));
             let texel = target.outputs.map(|port| port.and_then(value).unwrap_or(Scalar::ANY));
             let given = target.outputs.iter().filter_map(|port| registers.get((*port)?.slot));
-            world.spoiled_stores += given.filter(|it| certain && it.is_surely_tainted()).count() as u64;
+            world.spoiled_stores +=
+                given.filter(|it| certain && it.is_surely_tainted()).count() as u64;
             target.store(world, pixel, texel, actor, certain);
         }
     }

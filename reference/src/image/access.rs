@@ -89,7 +89,11 @@ pub(super) fn read(
     let Some(levels) = levels(inst, call, view) else {
         let (low, high) = integer(call, inst.arguments.lod, 0);
         let cause = "a fetch from a level that may be out of bounds".to_owned();
-        return if call.helper { Ok(UNDEFINED) } else { Err(Refusal::undefined(low == high, cause)) };
+        return if call.helper {
+            Ok(UNDEFINED)
+        } else {
+            Err(Refusal::undefined(low == high, cause))
+        };
     };
     let mut joined = None;
     let mut take = |texel| joined = Some(joined.map_or(texel, |all| view.codec.join(all, texel)));

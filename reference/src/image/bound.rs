@@ -11,11 +11,11 @@ use super::instruction::{Action, Argument, Instruction};
 use super::sample::{Precision, Texture};
 use super::view::{Texels, View};
 use super::{access, lookup};
-use crate::{Assumption, Refusal};
 use crate::memory::{Agent, Space};
 use crate::program::{Object, unsupported};
 use crate::value::{Number, Scalar};
 use crate::world::World;
+use crate::{Assumption, Refusal};
 
 /// The hulls of runs of texels in the buffers that the running command cannot change.
 pub(crate) type Hulls = FxHashMap<(Option<Space>, usize, Range<usize>), Texel>;

@@ -130,7 +130,8 @@ impl Channel {
     fn encode_fixed(self, value: Span) -> Span {
         let codes = value.scaled(self.one());
         let reach = if self.leeway == Leeway::Utmost { 0.0 } else { SAME_CODE };
-        let near = |code: f64| if (code - code.round()).abs() < reach { code.round() } else { code };
+        let near =
+            |code: f64| if (code - code.round()).abs() < reach { code.round() } else { code };
         self.leeway.round(Span::new(near(codes.low), near(codes.high)), 1.0)
     }
 

@@ -184,7 +184,8 @@ impl Reader<'_> {
             }
             (number, _) => number,
         };
-        let non_private = mask.intersects(ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE);
+        let non_private = mask
+            .intersects(ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE);
         let operands = std::mem::take(&mut self.operands);
         Some(Instruction { action, image, operands, ty, arguments, number, non_private })
     }

@@ -256,7 +256,8 @@ impl<'a> Machine<'a> {
         let mut by_seat = vec![None; self.subgroups.seat_count(self.members.len())];
         for &lane in lanes {
             let member = self.lanes[lane].member;
-            by_seat[self.subgroups.seat(member)] = (self.members[member].lanes == 1).then_some(lane);
+            by_seat[self.subgroups.seat(member)] =
+                (self.members[member].lanes == 1).then_some(lane);
         }
         by_seat
     }

@@ -5,11 +5,11 @@ use spvfuzz_ir::InstRef;
 use spvfuzz_job::Stage;
 
 use super::{Lane, LaneIndex, Machine, Member};
-use crate::{Assumption, Refusal};
 use crate::memory::{Agent, Classes};
 use crate::program::{Action, Address, Effect, Joint, Slot, Step};
 use crate::value::Scalar;
 use crate::world::World;
+use crate::{Assumption, Refusal};
 
 impl Lane {
     fn is_helper(&self, member: &Member) -> Option<bool> {

@@ -60,10 +60,14 @@ impl Subgroups {
             return Err(unsupported("a layout of subgroups that does not fit the workgroup"));
         }
         Ok(Self {
-            seats: layout.iter().map(|[subgroup, lane]| (subgroup * size + lane) as usize).collect(),
+            seats: layout
+                .iter()
+                .map(|[subgroup, lane]| (subgroup * size + lane) as usize)
+                .collect(),
             size: size as usize,
             sizes,
-            is_known: is_fixed || reported.is_some()
+            is_known: is_fixed
+                || reported.is_some()
                 || is_in_rows && sizes.0 == sizes.1 && !world.options.any_subgroup_layout,
             is_maximal: program.has_mode(ExecutionMode::MaximallyReconvergesKHR),
             is_fixed,
@@ -118,8 +122,12 @@ impl Subgroups {
         };
         Some(match built_in {
             BuiltIn::SubgroupSize => Scalar::unsigned_range(least, most, 32),
-            BuiltIn::SubgroupLocalInvocationId => either((self.seat(member) % self.size) as u64, 0, most - 1),
-            BuiltIn::SubgroupId => either((self.seat(member) / self.size) as u64, 0, invocations() - 1),
+            BuiltIn::SubgroupLocalInvocationId => {
+                either((self.seat(member) % self.size) as u64, 0, most - 1)
+            }
+            BuiltIn::SubgroupId => {
+                either((self.seat(member) / self.size) as u64, 0, invocations() - 1)
+            }
             BuiltIn::NumSubgroups => {
                 let known = self.seat_count(invocations() as usize).div_ceil(self.size) as u64;
                 either(known, invocations().div_ceil(most), invocations())

@@ -5,10 +5,10 @@ use spvfuzz_job::Stage;
 use super::Agent;
 use super::contention::{Effect, Summary};
 use super::race::Kind;
-use crate::{Assumption, Refusal};
 use crate::ops::{Int, IntOp, select};
 use crate::program::{Atomic, AtomicOp, Object};
 use crate::value::Scalar;
+use crate::{Assumption, Refusal};
 
 impl Agent<'_, '_> {
     pub(super) fn atomic(
@@ -49,7 +49,10 @@ impl Agent<'_, '_> {
         self.check(object, at, kind, true)?;
         let is_idempotent = atomic.to.is_none()
             && matches!(atomic.op, AtomicOp::Exchange | AtomicOp::Update(IntOp::And | IntOp::Or));
-        if self.program.stage.stage == Stage::Fragment && kind == Kind::AtomicWrite && !is_idempotent {
+        if self.program.stage.stage == Stage::Fragment
+            && kind == Kind::AtomicWrite
+            && !is_idempotent
+        {
             self.world.assumptions.insert(Assumption::ShadedOnce);
         }
         let (old, given) = (self.read(at), registers[atomic.operand]);

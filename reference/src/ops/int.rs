@@ -133,7 +133,9 @@ impl Int {
     #[inline]
     pub fn binary(self, op: IntOp, a: Scalar, b: Scalar) -> Scalar {
         match (a.bits(), b.bits()) {
-            (Some(a), Some(b)) => op.exact(a, b, self.width).map_or(Scalar::SURE_POISON, Scalar::exact),
+            (Some(a), Some(b)) => {
+                op.exact(a, b, self.width).map_or(Scalar::SURE_POISON, Scalar::exact)
+            }
             _ => self.ranged(op, a, b).tainted_by(a).tainted_by(b),
         }
     }

@@ -10,6 +10,7 @@ use super::{
 };
 use crate::Refusal;
 use crate::ops::Operation;
+use crate::value::Number;
 use crate::value::mask;
 
 /// A long copy costs one more step for each this many scalars.
@@ -180,7 +181,8 @@ impl<'p, 'a> Builder<'p, 'a> {
             _ => match Operation::resolve(self.program.module, inst, &self.program.float_modes) {
                 Some(operation) => {
                     if inst.op == Op::Bitcast
-                        && let Ok(ty @ Number::Float { .. }) = self.program.number_of(operand(inst, 0)?)
+                        && let Ok(ty @ Number::Float { .. }) =
+                            self.program.number_of(operand(inst, 0)?)
                     {
                         let floats = self.value(inst, 0)?;
                         self.act(Effect::Expose(floats, ty));

@@ -82,7 +82,8 @@ impl Program<'_> {
         if start.saturating_add(ty.len) > MAX_SCALARS {
             return Err(unsupported(format_args!("more than {MAX_SCALARS} workgroup scalars")));
         }
-        self.workgroup.resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::SURE_POISON });
+        self.workgroup
+            .resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::SURE_POISON });
         self.objects.push(Object {
             variable: id,
             space: Some(Space::Workgroup),
@@ -144,7 +145,7 @@ impl Program<'_> {
         let on_member = |block: Id, decoration| {
             let mut members = (0..).zip(module.members(block));
             module.members(block).next().is_some()
- && members.all(|(index, _)| module.member_has_decoration(block, index, decoration))
+                && members.all(|(index, _)| module.member_has_decoration(block, index, decoration))
         };
         decorations.iter().any(|&decoration| {
             module.has_decoration(variable, decoration)

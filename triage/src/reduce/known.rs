@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Editor, Id, Module, TypeKind};
-use spvfuzz_reference::{Allowed, Invocation};
+use spvfuzz_reference::{Allowed, Invocation, Options};
 
 use crate::draft::Draft;
 use crate::filter::{Failing, Filter};
@@ -67,7 +67,9 @@ fn last_inputs(failing: &Failing, filter: &Filter<'_>) -> Option<Vec<(usize, Vec
     let earlier = failing.case.job.commands.split_last().filter(|(_, rest)| !rest.is_empty())?.1;
     let mut job = failing.case.job.clone();
     job.commands = earlier.to_vec();
-    let outputs = filter.judge(&job, failing.step_limit(), None)?.outputs;
+    let outputs = filter
+        .judge(&job, &Options { max_steps: failing.step_limit(), ..Options::default() })?
+        .outputs;
     let pairs = job.observations().into_iter().zip(outputs);
     Some(pairs.map(|(seen, expected)| (seen.buffer, expected.sample())).collect())
 }

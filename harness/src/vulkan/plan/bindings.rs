@@ -3,7 +3,7 @@
 use ash::vk::{self, BufferUsageFlags as Usage, FormatFeatureFlags2 as FormatFeatures};
 
 use super::images::{View, check_texel_type, require_features, storage_features};
-use super::{Checked, Planner, StagePlan, at_most, invalid, within};
+use super::{Checked, Planner, StagePlan, at_most, invalid, unsupported, within};
 use crate::vulkan::support::vk_format;
 use spvfuzz_job::reflect::Resource;
 use spvfuzz_job::{Binding, BufferRange, Descriptor, DescriptorKind as Kind, Pipeline};
@@ -163,7 +163,9 @@ impl Planner<'_, '_> {
     fn span(&self, buffer: usize, range: BufferRange, alignment: u64) -> Checked<(u64, u64)> {
         for offset in [range.offset, range.dynamic_offset.into()] {
             if !offset.is_multiple_of(alignment) {
-                return Err(unsupported!("the offset {offset} is no multiple of this device's {alignment}"));
+                return Err(unsupported!(
+                    "the offset {offset} is no multiple of this device's {alignment}"
+                ));
             }
         }
         let buffer = &self.job.buffers[buffer];

@@ -15,11 +15,12 @@ pub(super) fn check(job: &Job, support: &Support) -> Checked {
         matches!(command, Command::Draw { draw, .. } if Assembly::of(draw).topology == Topology::TriangleFan)
     });
     let graphics = job.pipelines.iter().filter_map(|pipeline| pipeline.graphics.as_ref());
-    let passes_stride = graphics.flat_map(|own| &own.vertex_inputs).any(|input| {
-        input.offset as usize + input.format.texel_bytes() > input.stride as usize
-    });
+    let passes_stride = graphics
+        .flat_map(|own| &own.vertex_inputs)
+        .any(|input| input.offset as usize + input.format.texel_bytes() > input.stride as usize);
     let compares = job.samplers.iter().any(|sampler| sampler.compare.is_some());
-    let mut modules = job.shaders.iter().filter_map(|shader| Module::from_words(&shader.words).ok());
+    let mut modules =
+        job.shaders.iter().filter_map(|shader| Module::from_words(&shader.words).ok());
     let interpolates = modules.any(|own| own.has_capability(Capability::InterpolationFunction));
     let needs = [
         (has_fan, "triangleFans", "a triangle fan"),
