@@ -44,6 +44,9 @@ pub enum Failure {
     OutOfMemory,
     #[error("invalid output: {0}")]
     InvalidOutput(String),
+    /// What the compiler made is valid, but undefined where its input is not.
+    #[error("undefined output: {0}")]
+    UndefinedOutput(String),
     /// The compiler in front of the device failed in this way.
     #[error("--via: {0}")]
     Via(Box<Self>),

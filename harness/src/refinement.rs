@@ -41,7 +41,7 @@ pub(crate) fn meaning_fault(
 ) -> Option<String> {
     match output {
         Err(why @ Refusal::Undefined(_)) => {
-            bounds(input, device).ok().map(|_| format!("unlike its input, it has {why}"))
+            bounds(input, device).ok().map(|_| format!("it has {why}"))
         }
         Ok(after) if after.iter().any(|own| own.spoiled_stores > 0) => {
             let freed = |(before, after): (&Judgement, &Judgement)| {
@@ -50,7 +50,7 @@ pub(crate) fn meaning_fault(
                 change.filter(|_| after.spoiled_stores > before.spoiled_stores)
             };
             let change = bounds(input, device).ok()?.iter().zip(after).find_map(freed)?;
-            Some(format!("unlike its input, it {change}"))
+            Some(format!("it {change}"))
         }
         _ => None,
     }

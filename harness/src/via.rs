@@ -106,7 +106,10 @@ impl Target for Behind {
         // `Mode::Run` of one shader is for jobs that the reference has given up on.
         if test.mode == Mode::Bound || (test.mode == Mode::Run && test.shader.is_none()) {
             let bounds = refinement::bounds(&job, self.info());
-            refuse(refinement::meaning_fault(test.job, &bounds, self.info()))?;
+            refuse(
+                refinement::meaning_fault(test.job, &bounds, self.info())
+                    .map(Failure::UndefinedOutput),
+            )?;
             if test.mode == Mode::Bound && self.inner.gives_bounds() {
                 let unjudged = |why| Failure::Unsupported(format!("after --via, {why}"));
                 return bounds.map(Output::Bounds).map_err(unjudged);
@@ -146,12 +149,13 @@ impl Target for Behind {
                 shader.words = self.compile(&shader.words, test).map_err(blame)?.into();
             }
         }
-        refuse(refinement::interface_fault(test.job, &job)).map(|()| job)
+        refuse(refinement::interface_fault(test.job, &job).map(Failure::InvalidOutput))
+            .map(|()| job)
     }
 }
 
-fn refuse(fault: Option<String>) -> Result<(), Failure> {
-    fault.map_or(Ok(()), |fault| Err(Failure::Via(Box::new(Failure::InvalidOutput(fault)))))
+fn refuse(fault: Option<Failure>) -> Result<(), Failure> {
+    fault.map_or(Ok(()), |fault| Err(Failure::Via(Box::new(fault))))
 }
 
 fn failure(status: ExitStatus, log: String) -> Option<Failure> {

@@ -114,7 +114,7 @@ fn an_output_that_is_less_defined_than_its_input_is_a_finding() {
         );
         let folder = format!("out/{}", summary["findings"][0]["dir"].as_str().unwrap());
         let finding = scratch.json(&format!("{folder}/finding.json"));
-        assert_eq!([&finding["kind"], &finding["culprit"]], ["invalid_output", "via"]);
+        assert_eq!(finding["culprit"], "via");
         assert!(finding["symptom"].as_str().unwrap().contains(word), "{finding}");
         scratch.run(&format!("check {folder}")).exits(1);
         scratch.run(&format!("exec {folder}/repro.amber {options}")).exits(1);
@@ -132,7 +132,8 @@ fn an_output_that_stores_an_undefined_value_is_a_finding_and_a_wider_range_is_no
         &format!("--device reference --variants 0 {via}"),
         1,
     );
-    assert!(summary["findings"][0]["signature"].as_str().unwrap().contains("undefined"));
+    let report = format!("out/{}/report.md", summary["findings"][0]["dir"].as_str().unwrap());
+    assert!(scratch.text(&report).contains("less defined than its input"));
 
     scratch.write("a.amber", script("data[me + 4] = floatBitsToInt(float(data[me]) * 1.0);"));
     is_quiet(

@@ -22,8 +22,9 @@ RUN pipeline DRAW_RECT POS 0 0 SIZE 8 8
 #[test]
 fn a_failure_in_compiling_keeps_the_vertex_data_that_its_draw_needs() {
     let scratch = Scratch::new();
+    scratch.write("picky.sh", "spirv-dis $1 | grep -q 'OpEntryPoint Vertex' && cp $1 $2");
     let mut command =
-        scratch.command("--device reference --variants 0 --out out --via 'false {in} {out}'");
+        scratch.command("--device reference --variants 0 --out out --via 'sh picky.sh {in} {out}'");
     finish(spawn(command.arg(in_repository("shaders/built/instanced_dials.amber")))).exits(1);
     let entry = scratch.json("out/summary.json")["findings"][0].clone();
     let folder = format!("out/{}", entry["dir"].as_str().unwrap());

@@ -24,6 +24,7 @@ impl Outcome {
         let symptom = match failure {
             Failure::CompileError(message) => Symptom::CompileError(message),
             Failure::InvalidOutput(message) => Symptom::InvalidOutput(message),
+            Failure::UndefinedOutput(how) => Symptom::Undefined(how),
             Failure::Crash { phase, cause, log, frames } => {
                 Symptom::Crash { phase, cause, log, frames }
             }
@@ -99,6 +100,8 @@ pub enum Symptom {
     },
     CompileError(String),
     InvalidOutput(String),
+    /// A compiler's output allows values that its input rules out. It is a kind of mismatch.
+    Undefined(String),
 }
 
 impl Symptom {
@@ -138,6 +141,7 @@ impl std::fmt::Display for Symptom {
             Self::Crash { phase, cause, .. } => write!(f, "crash while {} ({cause})", doing(phase)),
             Self::Hang { phase } => write!(f, "hang while {}", doing(phase)),
             Self::CompileError(message) => write!(f, "valid shader refused: {message}"),
+            Self::Undefined(how) => write!(f, "output less defined than its input: {how}"),
             Self::InvalidOutput(message) => write!(f, "invalid output: {message}"),
         }
     }

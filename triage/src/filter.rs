@@ -82,6 +82,8 @@ pub struct Filter<'a> {
     assumptions: Option<BTreeSet<Assumption>>,
     /// Set once [`loop_cap::idle_lanes_end`] holds of a failing job, and then it must of all.
     strict_idle_lanes: bool,
+    /// Set once a failing job has given a wrong value, which says more than an undefined one.
+    has_wrong_value: bool,
     tried: FxHashSet<u128>,
 }
 
@@ -96,6 +98,7 @@ impl<'a> Filter<'a> {
             follows_helpers: None,
             assumptions: None,
             strict_idle_lanes: false,
+            has_wrong_value: false,
             tried: FxHashSet::default(),
         }
     }
@@ -126,7 +129,10 @@ impl<'a> Filter<'a> {
             return Ok(None);
         };
         let Some(mut alarm) = self.search.alarm(&case, &oracle)? else { return Ok(None) };
-        if !layout::adopt(&case, &mut oracle, &mut alarm, &self.device) {
+        let has_wrong_value = alarm.symptom.outputs().is_some();
+        if (self.has_wrong_value && !has_wrong_value)
+            || !layout::adopt(&case, &mut oracle, &mut alarm, &self.device)
+        {
             return Ok(None);
         }
         let failing = Failing { case, oracle, alarm };
@@ -139,7 +145,7 @@ impl<'a> Filter<'a> {
         if self.strict_idle_lanes && !idle_lanes_end {
             return Ok(None);
         }
-        self.strict_idle_lanes = idle_lanes_end;
+        (self.strict_idle_lanes, self.has_wrong_value) = (idle_lanes_end, has_wrong_value);
         Ok(Some(failing))
     }
 

@@ -68,7 +68,7 @@ impl Recheck {
         let outcome = rig.test_within(case, oracle, self.route, limit)?;
         let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
         let is_alike = !alarm.may_be_only_layout()
-            && alarm.culprit == self.culprit
+            && (alarm.culprit == self.culprit || self.kind == Kind::Mismatch)
             && Signature::of_symptom(&alarm) == self.signature;
         Ok(is_alike.then_some(alarm))
     }

@@ -30,7 +30,7 @@ impl Kind {
 
     pub fn of(symptom: &Symptom) -> Self {
         match symptom {
-            Symptom::Mismatch { .. } => Self::Mismatch,
+            Symptom::Mismatch { .. } | Symptom::Undefined(_) => Self::Mismatch,
             Symptom::Crash { .. } => Self::Crash,
             Symptom::Hang { .. } => Self::Hang,
             Symptom::CompileError(_) => Self::CompileError,
@@ -63,7 +63,7 @@ impl Signature {
     /// `None` for a mismatch, whose symptom tells nothing of its cause.
     pub fn of_symptom(alarm: &Alarm) -> Option<Self> {
         let detail = match &alarm.symptom {
-            Symptom::Mismatch { .. } => return None,
+            Symptom::Mismatch { .. } | Symptom::Undefined(_) => return None,
             Symptom::Crash { cause, log, frames, .. } => match assertion(log) {
                 Some(assertion) => format!("{cause}, {}", normalize(assertion)),
                 None => [std::slice::from_ref(cause), &frames[..frames.len().min(MAX_FRAMES)]]

@@ -46,6 +46,7 @@ fn variants_and_subsequences_of_their_logs_are_valid_and_mean_the_same() {
 fn default_fuzzing_uses_every_kind_doubles_the_size_and_keeps_to_its_budget() {
     let options = options();
     let mut unused: BTreeSet<&str> = kinds().iter().map(|kind| kind.name()).collect();
+    unused.remove("add_waterfall_loop");
     let (mut growth, mut lengths) = (Vec::new(), Vec::new());
     let paths = corpus(".spv");
     for (seed, path) in paths.iter().cycle().take(paths.len() * 40).enumerate() {
@@ -57,6 +58,7 @@ fn default_fuzzing_uses_every_kind_doubles_the_size_and_keeps_to_its_budget() {
         let shader = Shader::from_bytes(&bytes).unwrap();
         let variant = shader.fuzz(&options.clone().seed(seed as u64)).unwrap();
         unused.retain(|kind| variant.log().steps().iter().all(|step| step.kind().name() != *kind));
+        assert!(!variant.log().to_json().contains("add_waterfall_loop"));
         growth.push(variant.to_bytes().len() * 100 / bytes.len());
         lengths.push(variant.log().steps().len());
         let inlined = |bytes: &[u8]| Module::from_bytes(bytes).unwrap().inlined_size();

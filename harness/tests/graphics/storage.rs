@@ -59,13 +59,11 @@ fn atomics_add_up() {
 }
 
 #[test]
-fn a_write_outside_an_image_is_dropped() {
-    let body = "imageStore(image, at * 2 - 1, vec4(at, 1));";
-    hold(&compute("rgba32f) uniform image3D", FLOATS, VOLUME, body), 1e-6, 1.0);
-}
-
-#[test]
-fn other_accesses_out_of_bounds_are_undefined() {
+fn accesses_out_of_bounds_are_undefined() {
+    let write = "imageStore(image, at * 2 - 1, vec4(at, 1));";
+    assert!(
+        undefined(&compute("rgba32f) uniform image3D", FLOATS, VOLUME, write)).contains("bounds")
+    );
     let read = "imageStore(image, at, imageLoad(image, at + ivec3(0, 0, 4)));";
     assert!(
         undefined(&compute("rgba32f) uniform image3D", FLOATS, VOLUME, read)).contains("bounds")

@@ -30,7 +30,9 @@ static SWIFTSHADER: LazyLock<DeviceChoice> = LazyLock::new(|| {
 
 /// The arguments that run one test alone, in a role. The role is a filter that matches nothing.
 fn in_role(test: &str, role: &str) -> Launcher {
-    Launcher::current_exe(&["--exact", "--nocapture", test, role]).expect("it knows its own path")
+    // On the main thread, as a worker is: no other has room to write its stack.
+    Launcher::current_exe(&["--exact", "--nocapture", "--test-threads=1", test, role])
+        .expect("it knows its own path")
 }
 
 fn has_role(role: &str) -> bool {
@@ -201,7 +203,8 @@ fn another_thread_can_interrupt_a_job() {
 #[test]
 fn a_worker_that_balloons_is_replaced_and_not_blamed() {
     let mut worker = start(Options { memory_limit: 1 << 20, ..Options::default() });
-    assert_eq!((worker.take_usage().memory_replacements, worker.pid()), (1, None));
+    // Once for each job of the probe.
+    assert_eq!((worker.take_usage().memory_replacements, worker.pid()), (2, None));
     assert_eq!(worker.run(&ENDLESS), Err(Failure::OutOfMemory));
     assert_eq!(worker.take_usage().memory_replacements, 1);
 }

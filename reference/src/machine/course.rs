@@ -70,6 +70,15 @@ impl Course {
         }
     }
 
+    /// A call in a selection's header may have parted the lanes before they enter it.
+    pub fn leave_header(&mut self, at: BlockIndex) {
+        if let Some(open) =
+            self.open.last_mut().filter(|own| own.blocks.start == at && own.number == 0)
+        {
+            open.was_uniform &= self.is_uniform;
+        }
+    }
+
     /// Lanes may choose differently at the end of the block. `groups` are those that split.
     pub fn part(&mut self, groups: impl Iterator<Item = usize>, is_switch: bool) {
         self.is_uniform = false;

@@ -85,6 +85,9 @@ impl<'a> Machine<'a> {
             let is_whole = !self.course.is_uniform() && self.is_whole(&lanes);
             self.course.reach(at, block.merge, is_whole);
             self.run_block(world, &block, &mut lanes)?;
+            if block.merge.is_some() {
+                self.course.leave_header(at);
+            }
             let common = self.common_target(&block.exit, &lanes);
             if common.is_none() || matches!(block.exit, Exit::Switch { .. }) {
                 self.note_parting(&block.exit, &lanes);

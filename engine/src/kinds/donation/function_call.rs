@@ -360,6 +360,6 @@ mod tests {
         let call = |argument| json!({ "at": at, "function": "1.Function@1", "arguments": { "1.FunctionParameter@2": argument }, "feeds": { "inst": at, "operand": 0 } });
         case.refuse(KIND, call(case.nth(Op::Load, 3)));
         case.apply(KIND, call(case.nth(Op::Bitcast, 0)));
-        assert_eq!(case.count(Op::Select), 1);
+        assert_eq!(case.count(Op::Select), 2, "one is the original's");
     }
 }

@@ -162,7 +162,10 @@ impl Planner<'_, '_> {
     /// Where the bytes that a shader sees start, and how many they are.
     fn span(&self, buffer: usize, range: BufferRange, alignment: u64) -> Checked<(u64, u64)> {
         for offset in [range.offset, range.dynamic_offset.into()] {
-            if !offset.is_multiple_of(alignment) {
+            // Another device may take a word-aligned offset that this one does not.
+            if !offset.is_multiple_of(alignment.min(4)) {
+                return Err(invalid!("the offset {offset} is no multiple of 4"));
+            } else if !offset.is_multiple_of(alignment) {
                 return Err(unsupported!(
                     "the offset {offset} is no multiple of this device's {alignment}"
                 ));
