@@ -9,7 +9,7 @@ use spvfuzz_diff::{Log, Shader, Variant};
 use spvfuzz_ir::{Editor, Module};
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
-use spvfuzz_reference::{Options, Reference, judge};
+use spvfuzz_reference::{Options, Reference, Refusal, judge};
 
 use crate::faults::{Fault, Harm};
 
@@ -120,7 +120,8 @@ impl Campaign {
         let [right, actual] = [&self.job, &compiled]
             .map(|job| judge(job, 0, Reference::new(8).info(), &Options::default()));
         let right = &right.unwrap().outputs[0];
-        actual.is_ok_and(|actual| right.conflicts_with(&actual.outputs[0]).is_some())
+        matches!(actual, Err(Refusal::Undefined(_)))
+            || actual.is_ok_and(|actual| right.conflicts_with(&actual.outputs[0]).is_some())
     }
 }
 

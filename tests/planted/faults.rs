@@ -1,6 +1,7 @@
 //! A SPIR-V to SPIR-V compiler that does nothing, but for the faults that are planted in it.
 
 use std::fs;
+use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
@@ -222,7 +223,9 @@ pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
 
 /// Looks random, but is the same series in each new folder.
 fn toss() -> bool {
-    let count: u64 = fs::read_to_string("tosses").map_or(0, |text| text.parse().unwrap());
-    fs::write("tosses", (count + 1).to_string()).unwrap();
+    // Hunting and triage compile at the same time, and appending is atomic.
+    let mut tally = fs::File::options().create(true).append(true).open("tosses").unwrap();
+    tally.write_all(b"|").unwrap();
+    let count = tally.stream_position().unwrap() - 1;
     xxhash_rust::xxh3::xxh3_64(&count.to_le_bytes()) & 1 == 1
 }

@@ -30,9 +30,7 @@ static SWIFTSHADER: LazyLock<DeviceChoice> = LazyLock::new(|| {
 
 /// The arguments that run one test alone, in a role. The role is a filter that matches nothing.
 fn in_role(test: &str, role: &str) -> Launcher {
-    // On the main thread, as a worker is: no other has room to write its stack.
-    Launcher::current_exe(&["--exact", "--nocapture", "--test-threads=1", test, role])
-        .expect("it knows its own path")
+    Launcher::current_exe(&["--exact", "--nocapture", test, role]).expect("it knows its own path")
 }
 
 fn has_role(role: &str) -> bool {
@@ -58,6 +56,17 @@ fn pid(worker: &Worker) -> u32 {
 fn signal(pid: u32, name: &str) {
     let status = Command::new("sh").args(["-c", &format!("kill -{name} {pid}")]).status();
     assert!(status.is_ok_and(|status| status.success()));
+}
+
+/// The test runner's own threads have too small a signal stack to write a trace on.
+fn serving_thread(pid: u32) -> u32 {
+    let tasks = std::fs::read_dir(format!("/proc/{pid}/task")).expect("the worker lives").flatten();
+    let is_named = |task: &std::fs::DirEntry| {
+        std::fs::read_to_string(task.path().join("comm"))
+            .is_ok_and(|name| name == "spvfuzz-worker\n")
+    };
+    let mut ids = tasks.filter(is_named).filter_map(|task| task.file_name().to_str()?.parse().ok());
+    ids.next().expect("it has named its thread")
 }
 
 /// The fields of `/proc/PID/stat` from the state on, while the process lives.
@@ -150,7 +159,7 @@ fn one_process_serves_until_it_is_restarted() {
 #[test]
 fn a_crash_has_its_signal_phase_and_stack() {
     let mut worker = start(Options::default());
-    let failure = spin(&mut worker, |pid, _| signal(pid, "SEGV"));
+    let failure = spin(&mut worker, |pid, _| signal(serving_thread(pid), "SEGV"));
     let Failure::Crash { phase, cause, frames, .. } = failure else { panic!("{failure}") };
     assert_eq!((phase, &*cause), (Phase::Run, "SIGSEGV"));
     assert_eq!(frames.is_empty(), !cfg!(target_env = "gnu"));
