@@ -71,8 +71,9 @@ impl Examiner<'_> {
                     (variant, alarm)
                 }
             };
-        let first =
+        let mut first =
             Inquiry::new((&fuzzed.case, &fuzzed.shader), variant, (target, &bench.oracle), alarm);
+        first.has_original_passed = matches!(bench.original, Outcome::Pass);
         let cut =
             Cut { inquiry: first.clone(), test, first, blamed: BTreeSet::new(), looks_behind: 0 };
         self.go_on(Box::new(cut))

@@ -76,3 +76,14 @@ fn a_compile_that_fails_for_host_memory_is_a_finding_and_a_full_device_is_none()
         [&json!("skipped"), &json!([])]
     );
 }
+
+#[test]
+fn a_job_is_not_blamed_for_what_another_has_done_to_the_device() {
+    let (ran, scratch) = campaign("bystander", TRIGGERING, "--variants 1");
+    ran.exits(0).says("1 alarm excused: it passes alone");
+    assert_eq!(scratch.json("out/summary.json")["findings"], json!([]));
+
+    let (ran, scratch) = campaign("wedged", TRIGGERING, "--variants 1");
+    ran.exits(0);
+    assert!(only_finding(&scratch)["doubt"].as_str().unwrap().contains("passed before"));
+}

@@ -70,6 +70,12 @@ wrap! {
         let [.., bytes, code] = *info;
         let words = std::slice::from_raw_parts(code as *const u32, bytes / 4);
         IS_TRIGGERED.store(words.contains(&TRIGGER), SeqCst);
+        // These two strike at the second such job: one for good, and the other only then.
+        if strikes("wedged") || strikes("bystander") {
+            let earlier = std::fs::read("jobs").unwrap_or_default();
+            std::fs::write("jobs", [&earlier[..], b"|"].concat()).expect("the folder can be written");
+            IS_TRIGGERED.store(earlier.len() == 1 || (earlier.len() > 1 && *FAULT == "wedged"), SeqCst);
+        }
         real()
     };
     vkCreateComputePipelines(device: Any, cache: Any, count: u32, infos: Any, allocator: Any, out: Any) -> c_int, |real| {
@@ -92,7 +98,7 @@ wrap! {
         if strikes("watchdog") {
             std::thread::sleep(Duration::from_millis(500));
         }
-        if strikes("watchdog") || strikes("lost") { DEVICE_LOST } else { result }
+        if ["watchdog", "lost", "wedged", "bystander"].into_iter().any(strikes) { DEVICE_LOST } else { result }
     };
 }
 

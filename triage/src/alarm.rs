@@ -105,6 +105,10 @@ pub enum Symptom {
 }
 
 impl Symptom {
+    pub(crate) fn is_lost_device(&self) -> bool {
+        matches!(self, Self::Crash { cause, .. } if cause.contains("DEVICE_LOST"))
+    }
+
     /// What came out, if that is what is wrong.
     pub fn outputs(&self) -> Option<&Outputs> {
         if let Self::Mismatch { outputs, .. } = self { Some(outputs) } else { None }

@@ -45,6 +45,8 @@ pub enum Doubt {
     Assumes(Assumption),
     #[error("the shader is long enough for a GPU's watchdog to have ended it")]
     Watchdog,
+    #[error("the original, which passed before, now fails alike, so the device may need a reset")]
+    DeviceUnwell,
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }
@@ -59,6 +61,8 @@ pub enum Excuse {
         "the output is right for some layout of subgroups, and no run reported one that it is wrong for"
     )]
     SubgroupLayout,
+    #[error("it passes alone, so another job had hung the device or lost it")]
+    Bystander,
     #[error("it was only slow, and finished with more time")]
     OnlySlow,
 }

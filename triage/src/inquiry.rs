@@ -41,6 +41,8 @@ pub struct Inquiry {
     pub verdict: Verdict,
     pub variant: Variant,
     pub alarm: Alarm,
+    /// If so, the original can show whether the device is still in order.
+    pub has_original_passed: bool,
     pub(crate) original: Case,
     shader: Shader,
     pub(crate) oracle: Oracle,
@@ -67,6 +69,7 @@ impl Inquiry {
             oracle: oracle.clone(),
             recheck: Recheck::new(&alarm, target),
             reproduced: Reproduced { failures: 1, runs: 1 },
+            has_original_passed: false,
             first_steps: variant.log().steps().len(),
             shrink_runs: 0,
             reduced: None,
@@ -116,7 +119,8 @@ impl Inquiry {
         let outcome = rig.test(&self.original.with_variant(&variant), &self.oracle, route)?;
         let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
         let original = (&self.original, &self.shader);
-        Ok(Some(Self::new(original, variant, (route.target, &self.oracle), alarm)))
+        let hidden = Self::new(original, variant, (route.target, &self.oracle), alarm);
+        Ok(Some(Self { has_original_passed: self.has_original_passed, ..hidden }))
     }
 
     /// Takes the next step. If the budget pauses it, `next` stays as it is.
@@ -163,14 +167,28 @@ impl Inquiry {
                 return Ok(Step::Done);
             };
             self.reproduced = reproduced;
-            if reproduced.failures == 0 {
+            let is_shared =
+                rig.is_hardware(self.recheck.route.target) || self.alarm.symptom.is_lost_device();
+            if reproduced.failures == 0 && is_shared && self.recheck.is_contagious {
+                self.verdict = Verdict::Excused(Excuse::Bystander);
+            } else if reproduced.failures == 0 {
                 self.verdict = Verdict::Unconfirmed(Doubt::NotReproduced(reproduced.runs));
+            } else if is_shared && self.original_now_fails(rig)? {
+                self.verdict = Verdict::Unconfirmed(Doubt::DeviceUnwell);
+                return Ok(Step::Done);
             } else if !self.is_confirmed() && self.recheck.fails_in_compiling(&case, rig)? {
                 self.verdict = Verdict::Confirmed;
             }
         }
         self.recheck.leave_out_via_if_blameless(&case, oracle, rig)?;
         Ok(if self.reproduced.failures == 0 { Step::Done } else { Step::Shrink })
+    }
+
+    /// A GPU's state outlasts the process, and an earlier fault may have left it unfit for any job.
+    fn original_now_fails(&self, rig: &mut Rig) -> Result<bool, Halt> {
+        let mut direct = self.recheck.clone();
+        direct.route.skips_via = true;
+        Ok(self.has_original_passed && direct.afresh(&self.original, &self.oracle, rig)?.is_some())
     }
 
     fn time_sound_run(&mut self, rig: &mut Rig) -> Result<(), Halt> {

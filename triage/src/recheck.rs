@@ -32,7 +32,7 @@ pub struct Recheck {
     /// `None` for a mismatch, which any other mismatch is taken to be like.
     signature: Option<Signature>,
     /// Whether other jobs on the device could cause this failure, or suffer from it.
-    is_contagious: bool,
+    pub is_contagious: bool,
     is_endless_run: bool,
     attempts: u32,
     /// A short time limit for a search, whose result is then checked with the full one.
@@ -41,8 +41,6 @@ pub struct Recheck {
 
 impl Recheck {
     pub fn new(alarm: &Alarm, target: usize) -> Self {
-        let is_device_lost =
-            matches!(&alarm.symptom, Symptom::Crash { cause, .. } if cause.contains("DEVICE_LOST"));
         let kind = Kind::of(&alarm.symptom);
         Self {
             route: Route::to(target),
@@ -50,7 +48,7 @@ impl Recheck {
             kind,
             culprit: alarm.culprit,
             signature: Signature::of_symptom(alarm),
-            is_contagious: kind == Kind::Hang || is_device_lost,
+            is_contagious: kind == Kind::Hang || alarm.symptom.is_lost_device(),
             is_endless_run: matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run }),
             attempts: 1,
             search_timeout: None,

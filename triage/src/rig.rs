@@ -81,6 +81,10 @@ impl Rig {
         DeviceRecord::new(self.info(target), self.setup(target))
     }
 
+    pub fn is_hardware(&self, target: usize) -> bool {
+        self.targets[target].is_hardware()
+    }
+
     pub fn has_hardware(&self) -> bool {
         self.targets.iter().any(|target| target.is_hardware())
     }
