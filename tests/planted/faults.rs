@@ -200,7 +200,7 @@ impl Fault {
 pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
     let mut module = Module::from_bytes(&fs::read(input).unwrap()).unwrap();
     for fault in faults.split(',').filter(|&name| name != "none").map(Fault::named) {
-        let is_its_turn = !matches!(fault.harm, Harm::SometimesWrongCode(_)) || toss();
+        let is_its_turn = !matches!(fault.harm, Harm::SometimesWrongCode(_)) || toss(input);
         for site in fault.sites(&module).into_iter().filter(|_| is_its_turn) {
             match fault.harm {
                 Harm::WrongCode(rewrite)
@@ -221,11 +221,12 @@ pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// Looks random, but is the same series in each new folder.
-fn toss() -> bool {
-    // Hunting and triage compile at the same time, and appending is atomic.
-    let mut tally = fs::File::options().create(true).append(true).open("tosses").unwrap();
+/// True in every other run of a module. A series for each keeps hunting and triage, which compile at
+/// the same time, from changing each other's luck.
+fn toss(input: &Path) -> bool {
+    let hash = xxhash_rust::xxh3::xxh3_64(&fs::read(input).unwrap());
+    let name = format!("tosses-{hash:x}");
+    let mut tally = fs::File::options().create(true).append(true).open(name).unwrap();
     tally.write_all(b"|").unwrap();
-    let count = tally.stream_position().unwrap() - 1;
-    xxhash_rust::xxh3::xxh3_64(&count.to_le_bytes()) & 1 == 1
+    (tally.stream_position().unwrap() ^ hash) & 1 == 1
 }
