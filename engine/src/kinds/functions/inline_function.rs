@@ -34,13 +34,17 @@ impl Transformation for InlineFunction {
         let call = view.find_inst(&self.call).filter(|&call| view[call].op == Op::FunctionCall)?;
         let (label, callee) = (view.block_of(call)?, view[call].id(0)?);
         let (function, cfg) = (view.function(callee), view.cfg(callee));
-        let mut ends = cfg.structured_order().map(|block| &view[view.terminator(block)]);
         let returns = returning_blocks(view, callee);
+        // A return that is never reached becomes `OpUnreachable`, which is an exit too.
+        let is_exit = |block: Id| {
+            let end = &view[view.terminator(block)];
+            end.is_exit() || (end.is_return() && !returns.contains(&block))
+        };
         let fits = !function.is_opaque()
             && view.can_split_before(call)
             && function.params().iter().all(|&param| can_drop_decorations(view, param))
             && can_funnel(view, callee, &returns)
-            && !(view.cfg_of(label).is_in_continue(label) && ends.any(Inst::is_exit));
+            && !(view.cfg_of(label).is_in_continue(label) && cfg.structured_order().any(is_exit));
         fits.then(|| Plan {
             call,
             caller: view.block(label).function(),
@@ -136,6 +140,28 @@ mod tests {
         }
         assert_eq!(case.count(Op::FunctionCall), 0);
         case.refuse(KIND, json!({ "call": case.nth(Op::Store, 0) }));
+    }
+
+    #[test]
+    fn keeps_a_return_that_is_never_reached_out_of_a_continue_construct() {
+        let mut case =
+            Case::compute("void main() { for (int i = 0; i < me; i -= -1) result[me]++; }");
+        let code = [
+            "v1 i32 = function",
+            "switch i32:0",
+            "case 0",
+            "return i32:0",
+            "default",
+            "return i32:0",
+            "end",
+            "end",
+        ];
+        case.apply("add_function", json!({ "safe_with_trips": 1, "code": code }));
+        case.apply(
+            "function_call",
+            json!({ "at": case.nth(Op::ISub, 0), "function": "1.Function@1" }),
+        );
+        case.refuse(KIND, json!({ "call": "2.FunctionCall" }));
     }
 
     #[test]
