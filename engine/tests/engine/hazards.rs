@@ -2,7 +2,8 @@
 
 use spvfuzz_engine::{FuzzOptions, Shader, Variant};
 use spvfuzz_ir::{MAX_ID_BOUND, Module, Op};
-use spvfuzz_job::{Stage, tools};
+use spvfuzz_job::{Stage, amber, tools};
+use spvfuzz_reference::{Options, Reference, judge};
 
 use crate::options;
 
@@ -62,4 +63,34 @@ fn no_variant_passes_the_limit_on_ids() {
     let only = FuzzOptions::default().only(&["split_block"]).unwrap();
     let variant = variants(&words, only).next().unwrap();
     tools::validate(variant.words()).unwrap();
+}
+
+#[test]
+fn no_donated_call_returns_apart_before_a_barrier() {
+    let source = "layout(local_size_x = 8) in;
+        layout(binding = 0) buffer B { uint x[8]; };
+        void main() { uint me = gl_LocalInvocationIndex * 1u; x[gl_LocalInvocationIndex] = me + gl_LocalInvocationIndex; barrier(); }";
+    let donor = "layout(binding = 0) buffer B { uint x; };
+        uint pick(const uint n) { if (n == 1u) return 7u; return n; }
+        void main() { x = pick(x); }";
+    let donors = vec![Shader::from_words(&compile(donor, Stage::Compute)).unwrap()];
+    let only =
+        FuzzOptions::default().donors(donors).only(&["add_function", "function_call"]).unwrap();
+    let script = format!(
+        "#!amber\nSHADER compute s GLSL\n#version 450\n{source}\nEND\nBUFFER x DATA_TYPE uint32 SIZE 8 FILL 0
+        PIPELINE compute p\nATTACH s\nBIND BUFFER x AS storage DESCRIPTOR_SET 0 BINDING 0\nEND\nRUN p 1 1 1\n"
+    );
+    let job = amber::parse(&script, "".as_ref()).unwrap();
+    let mut calls = 0;
+    for variant in variants(&job.shaders[0].words, only.steps(30)) {
+        calls += variant
+            .log()
+            .steps()
+            .iter()
+            .filter(|step| step.kind().name() == "function_call")
+            .count();
+        let job = job.with_shader(0, variant.words(), None);
+        judge(&job, 0, Reference::new(8).info(), &Options::default()).unwrap();
+    }
+    assert!(calls > 20, "{calls}");
 }

@@ -71,9 +71,14 @@ impl Transformation for FunctionCall {
             let at = sink.map(|sink| sink.site).or_else(|| pick.dead_place());
             at.map_or(Some(None), |at| is_called(at).then_some(Some((at, sink))))
         })??;
+        // Invocations that return apart need not meet again. `check` does not ask, since released
+        // logs have sound calls that only running them could tell from unsound ones.
+        let must_agree = view.has_convergent_code()
+            && view.is_function(callee)
+            && may_return_early(view, callee);
         let mut arguments = BTreeMap::new();
         for &param in view.is_function(callee).then(|| view.function(callee).params())? {
-            let value = sample_argument(view, pick, param, at)?;
+            let value = sample_argument(view, pick, param, at, must_agree)?;
             arguments.insert(view.name_of(param)?.to_string(), value);
         }
         let feeds = sink.and_then(|sink| view.name_use(sink.usage));
@@ -171,12 +176,27 @@ impl FunctionCall {
     }
 }
 
-fn sample_argument(view: &View, pick: &mut Picker<'_>, param: Id, at: InstRef) -> Option<Value> {
+fn may_return_early(view: &View, callee: Id) -> bool {
+    view.call_graph().reachable_from(callee).into_iter().any(|function| {
+        let cfg = view.cfg(function);
+        let mut returns =
+            cfg.structured_order().filter(|&block| view[view.terminator(block)].is_return());
+        returns.any(|block| cfg.constructs_around(block).next().is_some())
+    })
+}
+
+fn sample_argument(
+    view: &View,
+    pick: &mut Picker<'_>,
+    param: Id,
+    at: InstRef,
+    must_agree: bool,
+) -> Option<Value> {
     let (own_type, is_dead) = (view.type_of(param)?, view.is_dead_inst(at));
     let ty = view.pointee(param).map_or(own_type, |(_, pointee)| pointee);
     let found = pick.value_at(at, |id| match view.type_of(id) {
         Some(found) if found == ty && view.is_plain(ty) => {
-            is_dead || may_pass_live(view, param, id)
+            is_dead || (!must_agree && may_pass_live(view, param, id))
         }
         found => found == Some(own_type) && is_dead && is_passable_variable(view, id),
     });
