@@ -65,7 +65,11 @@ pub fn publish_folder(path: &Path, contents: &Contents) -> Result<()> {
     fs::remove_dir_all(&draft).ok();
     let written = fs::create_dir_all(&draft)
         .and_then(|()| {
-            contents.iter().try_for_each(|(name, bytes)| write_to_disk(&draft.join(name), bytes))
+            contents.iter().try_for_each(|(name, bytes)| {
+                let file = draft.join(name);
+                file.parent().map_or(Ok(()), fs::create_dir_all)?;
+                write_to_disk(&file, bytes)
+            })
         })
         .and_then(|()| {
             fs::remove_dir_all(path).ok();

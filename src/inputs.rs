@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use spvfuzz_ir::Id;
 use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::synth::{Error, Scale, Template};
+use spvfuzz_job::synth::{self, Error, ErrorKind, Scale, Template};
 use spvfuzz_job::{InputSet, Job};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 use spvfuzz_triage::loop_cap;
@@ -42,8 +42,9 @@ struct Attempt {
     compared: usize,
 }
 
-/// A job for a compute or fragment module, the same for the same arguments. If the reference can
-/// judge any input set that was tried, it can judge all of the job's. If not, the job has one.
+/// A job for a module, the same for the same arguments. If the reference can
+/// judge any input set that was tried, it can judge all of the job's. If not, the job has one. What cannot
+/// be run is only compiled.
 pub fn job_for(
     words: impl Into<Arc<[u32]>>,
     name: &str,
@@ -52,7 +53,12 @@ pub fn job_for(
 ) -> Result<Job, Error> {
     let words = words.into();
     let [first, others @ ..] = Scale::ALL;
-    let mut best = attempts(&Template::new(words.clone(), name, first)?, device, seed);
+    let mut best = match Template::new(words.clone(), name, first) {
+        Err(why) if why.kind == ErrorKind::Unsupported => {
+            return synth::compiling(words, name, why.message);
+        }
+        template => attempts(&template?, device, seed),
+    };
     for scale in others {
         if best[0].worth == Worth::Telling {
             break;

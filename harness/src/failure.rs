@@ -6,6 +6,9 @@ use spvfuzz_process::Breach;
 /// The cause of a crash that may be only a GPU's watchdog, ending a slow shader.
 pub const LOST_LATE: &str = "VK_ERROR_DEVICE_LOST after a long run";
 
+/// In a frame of a stack, this parts the place from the name of its function.
+pub const BEFORE_NAME: &str = " in ";
+
 /// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
 /// `Run`, and a hang as `Compile` only if a dispatch of nothing hangs too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,7 +26,7 @@ pub enum Failure {
     /// The job breaks Vulkan's rules, such as by leaving a used descriptor unbound.
     #[error("{0}")]
     InvalidJob(String),
-    /// The driver refused to build a pipeline.
+    /// The driver refused to build a pipeline. What it printed follows the first line.
     #[error("the driver failed to compile: {0}")]
     CompileError(String),
     /// The driver's process died or the device was lost.
@@ -38,7 +41,7 @@ pub enum Failure {
         frames: Vec<String>,
     },
     #[error("the driver did not finish in time")]
-    Hang { phase: Phase },
+    Hang { phase: Phase, frames: Vec<String> },
     /// The job alone took the driver past the memory limit, or past what it could allocate.
     #[error("the driver ran out of memory")]
     OutOfMemory,
@@ -50,6 +53,9 @@ pub enum Failure {
     /// The compiler in front of the device failed in this way.
     #[error("--via: {0}")]
     Via(Box<Self>),
+    /// The launcher ended or fell silent, which says nothing of the driver.
+    #[error("the link to the worker is down: {0}")]
+    LinkDown(String),
     /// The test was told to stop.
     #[error("interrupted")]
     Interrupted,
@@ -61,10 +67,18 @@ pub enum Failure {
 impl Failure {
     pub(crate) fn of_breach(breach: Breach, phase: Phase) -> Self {
         match breach {
-            Breach::Hang => Self::Hang { phase },
+            Breach::Hang => Self::Hang { phase, frames: Vec::new() },
             Breach::Memory => Self::OutOfMemory,
             Breach::Stopped => Self::Interrupted,
         }
+    }
+
+    /// With what was printed on the way to it, if that may tell why.
+    pub(crate) fn with_log(mut self, log: &str) -> Self {
+        if let Self::CompileError(text) | Self::Internal(text) | Self::LinkDown(text) = &mut self {
+            *text = format!("{text}\n{}", log.trim()).trim_end().to_owned();
+        }
+        self
     }
 
     /// In words, with what a crashed process printed.

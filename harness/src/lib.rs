@@ -2,18 +2,21 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod command_line;
+mod compiler;
 mod failure;
 mod interpreter;
 mod refinement;
 mod setup;
 mod target;
+mod target_file;
 #[doc(hidden)]
 pub mod testing;
 mod via;
 mod vulkan;
 pub mod worker;
 
-pub use failure::{Failure, LOST_LATE, Phase};
-pub use setup::{Environment, Maker, Setup, parse_variable};
+pub use command_line::CommandLine;
+pub use failure::{BEFORE_NAME, Failure, LOST_LATE, Phase};
+pub use setup::{Environment, Flags, Maker, Restrictions, Setup, parse_variable};
 pub use target::{Mode, Output, Target, Test, Usage};
-pub use via::Via;

@@ -1,18 +1,21 @@
-//! What `--device`, `--env`, `--via` or a target file says a target is, and opening it.
+//! What `--device`, the flags beside it or a target file says a target is, and opening it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
-use spvfuzz_job::files;
+use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Reference;
 
+use crate::command_line::CommandLine;
+use crate::compiler::{Compiler, Offline};
 use crate::target::Target;
-use crate::via::{Behind, Via};
+use crate::target_file;
+use crate::via::Behind;
 use crate::worker::{self, Launcher, Options, Worker};
 
 /// That of lavapipe on most processors.
@@ -23,76 +26,111 @@ pub type Environment = BTreeMap<String, String>;
 /// Makes one more of a target, for another thread. Its process starts with its first test.
 pub type Maker = Arc<dyn Fn() -> Box<dyn Target> + Send + Sync>;
 
+/// The flags that say more of a target than `--device` does, as they were given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Flags {
+    pub via: Option<String>,
+    pub env: Environment,
+    pub launcher: Option<String>,
+    pub compiler: Option<String>,
+    pub compile_only: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setup {
     /// The target file, as it was named.
     pub file: Option<String>,
     /// An index, part of a name, a driver's manifest, or `reference`.
     pub device: String,
     pub env: Environment,
-    pub via: Option<Via>,
+    pub via: Option<CommandLine>,
+    pub launcher: Option<CommandLine>,
+    /// Takes the device's place.
+    pub compiler: Option<CommandLine>,
+    pub compile_only: bool,
+    pub restrictions: Restrictions,
 }
 
-/// `NAME.toml`. Its paths are relative to its own folder.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct TargetFile {
-    device: Option<toml::Value>,
-    env: Option<toml::Value>,
-    via: Option<String>,
+/// What a target file says that its compiler does not take.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Restrictions {
+    /// The only ones that a variant may add.
+    pub capabilities: Option<BTreeSet<u32>>,
+    /// Of the newest SPIR-V version that a variant may move to.
+    pub spirv_minor: Option<u8>,
+    /// Kinds of transformation.
+    pub skip: Vec<String>,
+    /// Words with which the compiler says that it lacks a feature.
+    pub unsupported: Vec<String>,
 }
 
 impl Setup {
-    /// `spec` is what `--device` takes. `env` and `via` go before a target file's own.
-    pub fn new(spec: &str, env: &Environment, via: Option<&str>) -> Result<Self> {
-        let mut setup = match has_extension(spec, "toml") {
-            true => Self::read(spec).with_context(|| spec.to_owned())?,
+    /// `spec` is what `--device` takes. The flags go before a target file's own.
+    pub fn new(spec: &str, flags: &Flags) -> Result<Self> {
+        let setup = match has_extension(spec, "toml") {
+            true => target_file::read(spec).with_context(|| spec.to_owned())?,
             false => Self { device: spec.to_owned(), ..Self::default() },
         };
-        setup.env.extend(env.clone());
-        setup.via = via.map(|via| Via::new(via, Path::new("."))).transpose()?.or(setup.via);
-        Ok(setup)
+        setup.with(flags, Path::new("."))
     }
 
-    fn read(path: &str) -> Result<Self> {
-        let file: TargetFile = toml::from_str(&files::decode_text(&files::read(path.as_ref())?))?;
-        let folder = std::path::absolute(path)?.with_file_name("");
-        let mut device = file.device.map_or(Ok("0".to_owned()), |value| text("device", value))?;
-        if has_extension(&device, "json") {
-            device = folder.join(device).display().to_string();
-        }
-        let env = match file.env {
-            None => Vec::new(),
-            Some(toml::Value::Array(list)) => {
-                list.into_iter().map(|pair| text("env", pair)).collect::<Result<_>>()?
-            }
-            Some(toml::Value::Table(table)) => (table.into_iter())
-                .map(|(key, value)| Ok(format!("{key}={}", text(&key, value)?)))
-                .collect::<Result<_>>()?,
-            Some(pair) => vec![text("env", pair)?],
+    pub(crate) fn with(mut self, flags: &Flags, folder: &Path) -> Result<Self> {
+        let line = |option, given: &Option<String>, needs| {
+            given.as_ref().map(|given| CommandLine::new(option, given, needs, folder)).transpose()
         };
-        Ok(Self {
-            file: Some(path.to_owned()),
-            device,
-            env: env.iter().map(|pair| parse_variable(pair)).collect::<Result<_>>()?,
-            via: file.via.map(|via| Via::new(&via, &folder)).transpose()?,
-        })
+        self.env.extend(flags.env.clone());
+        self.via = line("--via", &flags.via, &["{in}", "{out}"])?.or(self.via);
+        self.launcher = line("--launcher", &flags.launcher, &[])?.or(self.launcher);
+        self.compiler = line("--compiler", &flags.compiler, &["{in}"])?.or(self.compiler);
+        self.compile_only |= flags.compile_only;
+        ensure!(
+            self.launcher.is_none() || (self.compiler.is_none() && !self.is_reference()),
+            "--launcher starts a Vulkan device's workers, and this target has none"
+        );
+        Ok(self)
     }
 
-    /// Finds the device and tries it out. A `--via` command never gets less than `timeout`.
+    fn is_reference(&self) -> bool {
+        self.device.eq_ignore_ascii_case("reference")
+    }
+
+    /// The driver's manifest, if that is how the device was named.
+    pub fn icd(&self) -> Option<String> {
+        let path = std::path::absolute(&self.device).ok()?;
+        has_extension(&self.device, "json").then(|| path.display().to_string())
+    }
+
+    /// How its workers start, if `plain` is how others do.
+    pub fn worker_launcher(&self, plain: &Launcher) -> Launcher {
+        Launcher { env: self.env.clone(), wrapper: self.launcher.clone(), ..plain.clone() }
+    }
+
+    /// Finds the device and tries it out. A compiler gets `timeout`, though a test may ask for less.
     pub fn open(&self, launcher: &Launcher, timeout: Duration, stop: &Stop) -> Result<Maker> {
-        let device: Maker = if self.device.eq_ignore_ascii_case("reference") {
-            Arc::new(|| Box::new(Reference::new(REFERENCE_SUBGROUP_SIZE)))
+        let compiler = |option, line: &CommandLine| {
+            let (env, unsupported) = (self.env.clone(), self.restrictions.unsupported.clone());
+            Compiler { option, line: line.clone(), env, unsupported, timeout }
+        };
+        let reference = || Reference::new(REFERENCE_SUBGROUP_SIZE);
+        let device: Maker = if let Some(line) = &self.compiler {
+            let (name, driver) = (line.command.clone(), "an offline compiler".to_owned());
+            let info = DeviceInfo { name, driver, ..reference().info().clone() };
+            let compiler = compiler("--compiler", line);
+            Arc::new(move || Box::new(Offline { compiler: compiler.clone(), info: info.clone() }))
+        } else if self.is_reference() {
+            Arc::new(move || Box::new(reference()))
         } else {
-            let launcher = Launcher { env: self.env.clone(), ..launcher.clone() };
+            let launcher = self.worker_launcher(launcher);
             let choice = worker::find_device(&launcher, &self.device, stop)?;
-            let first = Worker::start(&launcher, &choice, Options::default(), stop)?.sibling();
+            let options = Options { compile_only: self.compile_only, ..Options::default() };
+            let first = Worker::start(&launcher, &choice, options, stop)?.sibling();
             Arc::new(move || Box::new(first.sibling()))
         };
-        let (Some(via), env) = (self.via.clone(), self.env.clone()) else { return Ok(device) };
-        Ok(Arc::new(move || {
-            Box::new(Behind { via: via.clone(), env: env.clone(), timeout, inner: device() })
-        }))
+        let Some(via) = self.via.as_ref().map(|line| compiler("--via", line)) else {
+            return Ok(device);
+        };
+        Ok(Arc::new(move || Box::new(Behind { compiler: via.clone(), inner: device() })))
     }
 }
 
@@ -103,12 +141,6 @@ pub fn parse_variable(pair: &str) -> Result<(String, String)> {
     Ok((key.to_owned(), value.to_owned()))
 }
 
-fn has_extension(spec: &str, wanted: &str) -> bool {
+pub(crate) fn has_extension(spec: &str, wanted: &str) -> bool {
     Path::new(spec).extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted))
-}
-
-/// Numbers and truth values may go without quotes.
-fn text(key: &str, value: toml::Value) -> Result<String> {
-    ensure!(!value.is_array() && !value.is_table(), "`{key}` needs a string");
-    Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
 }

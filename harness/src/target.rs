@@ -18,6 +18,11 @@ pub trait Target: Send {
 
     fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure>;
 
+    /// Unset if it only compiles, whatever a test asks.
+    fn runs(&self) -> bool {
+        true
+    }
+
     /// Whether a bug in it can take the whole machine down.
     fn is_hardware(&self) -> bool {
         false
@@ -46,6 +51,11 @@ pub trait Target: Send {
         Ok(test.job.clone())
     }
 
+    /// The names and contents of the files that its commands write for a test.
+    fn files_left(&self, _: &Test<'_>) -> Vec<(String, Vec<u8>)> {
+        Vec::new()
+    }
+
     /// The outputs of each input set.
     fn run(&mut self, job: &Job) -> Result<Vec<Outputs>, Failure> {
         self.test(&Test::new(job, Mode::Run)).map(Output::into_values)
@@ -60,6 +70,8 @@ pub struct Test<'a> {
     pub mode: Mode,
     /// For the whole job: in CPU time, or in time without progress.
     pub timeout: Duration,
+    /// Set if `timeout` is short on purpose for a compiler too, as when its hang is cut down.
+    pub is_brief: bool,
     /// Keeps other tests off a device where they could cause a failure, or suffer from it.
     pub is_alone: bool,
     pub stop: Stop,
@@ -68,7 +80,15 @@ pub struct Test<'a> {
 impl<'a> Test<'a> {
     pub fn new(job: &'a Job, mode: Mode) -> Self {
         let (timeout, stop) = (GENEROUS_TIMEOUT, Stop::default());
-        Self { job, shader: None, mode, timeout, is_alone: false, stop }
+        Self { job, shader: None, mode, timeout, is_brief: false, is_alone: false, stop }
+    }
+
+    /// The indices of the shaders under test.
+    pub(crate) fn shaders(&self) -> impl Iterator<Item = usize> {
+        let is_tested = |&index: &usize| {
+            self.shader.map_or(!self.job.shaders[index].generated, |tested| tested == index)
+        };
+        (0..self.job.shaders.len()).filter(is_tested)
     }
 }
 

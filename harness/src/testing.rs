@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::failure::Failure;
 use crate::target::Target;
-use crate::vulkan::{Device, Instance, validation_is_requested};
+use crate::vulkan::{Device, Instance, Work, validation_is_requested};
 use crate::worker::{self, INSTALL_ADVICE};
 
 const FENCE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -44,7 +44,11 @@ fn open_lavapipe(validation: bool) -> Device {
 fn open(instance: Instance, name: &str) -> Result<Device, Failure> {
     let index = instance.devices()?.iter().position(|device| device.name.contains(name));
     let missing = || Failure::Internal(format!("no device is called {name}. {INSTALL_ADVICE}"));
-    let mut device = Device::open(instance, index.ok_or_else(missing)?, Some(FENCE_TIMEOUT))?;
+    let mut device = Device::open(
+        instance,
+        index.ok_or_else(missing)?,
+        Work::Run { timeout: Some(FENCE_TIMEOUT) },
+    )?;
     device.probe_loop_cap()?;
     Ok(device)
 }

@@ -1,32 +1,44 @@
-//! Shaders that the tool makes to complete a graphics pipeline. They need no external tool.
+//! Shaders that the tool makes to complete a pipeline. They need no external tool.
 
 use rspirv::binary::Assemble;
 use rspirv::dr::{Builder, Operand};
 use spirv::{
-    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel,
-    FunctionControl, MemoryModel, StorageClass,
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, FunctionControl, MemoryModel,
+    StorageClass,
 };
 
-/// A SPIR-V 1.0 module with one entry point, `main`, and one block.
+use crate::Stage;
+
+/// A module with one entry point, `main`, and one block.
 pub(crate) struct StageBuilder {
     pub builder: Builder,
     interface: Vec<u32>,
     main: u32,
+    pub stage: Stage,
 }
 
 pub(crate) const IN_BLOCK: &str = "main's block stays open until the module is finished";
 
 impl StageBuilder {
-    pub fn new() -> Self {
+    pub fn new(stage: Stage) -> Self {
         let mut builder = Builder::new();
-        builder.set_version(1, 0);
-        builder.capability(Capability::Shader);
+        let (capability, extension) = match stage {
+            Stage::TessellationControl | Stage::TessellationEvaluation => {
+                (Capability::Tessellation, None)
+            }
+            Stage::Task | Stage::Mesh => (Capability::MeshShadingEXT, Some("SPV_EXT_mesh_shader")),
+            Stage::RayGeneration => (Capability::RayTracingKHR, Some("SPV_KHR_ray_tracing")),
+            _ => (Capability::Shader, None),
+        };
+        builder.set_version(1, if extension.is_some() { 4 } else { 0 });
+        builder.capability(capability);
+        extension.into_iter().for_each(|name| builder.extension(name));
         builder.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
         let void = builder.type_void();
         let signature = builder.type_function(void, []);
         let main = builder.begin_function(void, None, FunctionControl::NONE, signature);
         let main = main.and_then(|main| builder.begin_block(None).map(|_| main));
-        Self { builder, interface: Vec::new(), main: main.expect("no function is open yet") }
+        Self { builder, interface: Vec::new(), main: main.expect("no function is open yet"), stage }
     }
 
     pub fn variable(&mut self, class: StorageClass, ty: u32) -> u32 {
@@ -46,11 +58,18 @@ impl StageBuilder {
         self.builder.load(ty, None, variable, None, []).expect(IN_BLOCK)
     }
 
-    /// A new output that is given a value.
-    pub fn output(&mut self, ty: u32, value: u32) -> u32 {
-        let variable = self.variable(StorageClass::Output, ty);
-        self.builder.store(variable, value, None, []).expect(IN_BLOCK);
+    pub fn built_in(&mut self, class: StorageClass, ty: u32, built_in: BuiltIn) -> u32 {
+        let variable = self.variable(class, ty);
+        self.builder.decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(built_in)]);
         variable
+    }
+
+    pub fn store(&mut self, pointer: u32, value: u32) {
+        self.builder.store(pointer, value, None, []).expect(IN_BLOCK);
+    }
+
+    pub fn mode(&mut self, mode: ExecutionMode, operands: &[u32]) {
+        self.builder.execution_mode(self.main, mode, operands);
     }
 
     /// Passes location 0 on as the position.
@@ -58,15 +77,18 @@ impl StageBuilder {
         let float = self.builder.type_float(32, None);
         let vec4 = self.builder.type_vector(float, 4);
         let value = self.attribute(0, vec4);
-        let position = self.output(vec4, value);
-        self.builder.decorate(position, Decoration::BuiltIn, [Operand::BuiltIn(BuiltIn::Position)]);
+        let position = self.built_in(StorageClass::Output, vec4, BuiltIn::Position);
+        self.store(position, value);
     }
 
-    pub fn finish(mut self, model: ExecutionModel) -> Vec<u32> {
-        self.builder.ret().and_then(|()| self.builder.end_function()).expect(IN_BLOCK);
-        self.builder.entry_point(model, self.main, "main", &self.interface);
-        if model == ExecutionModel::Fragment {
-            self.builder.execution_mode(self.main, ExecutionMode::OriginUpperLeft, []);
+    pub fn finish(mut self) -> Vec<u32> {
+        if self.builder.selected_block().is_some() {
+            self.builder.ret().expect(IN_BLOCK);
+        }
+        self.builder.end_function().expect("main is open");
+        self.builder.entry_point(self.stage.model(), self.main, "main", &self.interface);
+        if self.stage == Stage::Fragment {
+            self.mode(ExecutionMode::OriginUpperLeft, &[]);
         }
         self.builder.module().assemble()
     }
@@ -74,11 +96,11 @@ impl StageBuilder {
 
 /// AmberScript's `PASSTHROUGH` vertex shader.
 pub(crate) fn passthrough() -> Vec<u32> {
-    let mut stage = StageBuilder::new();
+    let mut stage = StageBuilder::new(Stage::Vertex);
     stage.pass_position();
-    stage.finish(ExecutionModel::Vertex)
+    stage.finish()
 }
 
 pub(crate) fn empty_fragment() -> Vec<u32> {
-    StageBuilder::new().finish(ExecutionModel::Fragment)
+    StageBuilder::new(Stage::Fragment).finish()
 }

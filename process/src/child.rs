@@ -1,13 +1,14 @@
 //! A child process in a group of its own, whose output is collected. Nothing here blocks for good.
 
 use std::io::{self, PipeReader, Read};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
-use rustix::process::{self as system, Pid, Resource, Rlimit, Signal, WaitId, WaitIdOptions};
+use rustix::process::{self as system, Pid, Resource, Rlimit, Signal};
+use rustix::process::{WaitId, WaitIdOptions, WaitOptions};
 
 use crate::tree;
 use crate::watch::{Breach, Limits, Watch};
@@ -21,7 +22,7 @@ const LOG_END_BYTES: usize = 8 << 10;
 const READ_BYTES: u64 = 1 << 20;
 
 pub struct Child {
-    process: std::process::Child,
+    pid: Pid,
     /// Its standard output and error, until they close.
     output: Option<PipeReader>,
     log: Vec<u8>,
@@ -32,18 +33,65 @@ pub struct Child {
 }
 
 impl Child {
-    pub fn spawn(mut command: Command, echo: fn(&str)) -> io::Result<Self> {
+    /// Its standard output goes to `stdout`, or else to the log.
+    pub fn spawn(
+        mut command: Command,
+        stdout: Option<OwnedFd>,
+        echo: fn(&str),
+    ) -> io::Result<Self> {
         let (output, printed) = io::pipe()?;
-        rustix::io::ioctl_fionbio(&output, true)?;
+        let stdout = stdout.map_or_else(|| printed.try_clone().map(OwnedFd::from), Ok)?;
         // In a group of its own, it does not get the terminal's signals.
-        command.process_group(0).stdout(printed.try_clone()?).stderr(printed);
-        let process = command.spawn()?;
+        command.process_group(0).stdout(stdout).stderr(printed);
+        Self::new(Pid::from_child(&command.spawn()?), output, echo)
+    }
+
+    /// Copies this process, so that the copy is under the same loader, emulator or sanitizer.
+    /// The copy gets `None`.
+    ///
+    /// # Safety
+    /// The process has no other thread.
+    #[expect(unsafe_code, reason = "std cannot fork")]
+    pub unsafe fn fork(echo: fn(&str)) -> io::Result<Option<Self>> {
+        let (output, printed) = io::pipe()?;
+        // SAFETY: the caller's promise.
+        let pid = unsafe { libc::fork() };
+        if pid < 0 {
+            return Err(io::Error::last_os_error());
+        }
+        // Both do this, so that it holds whichever runs first.
+        system::setpgid(Pid::from_raw(pid), None).ok();
+        if let Some(pid) = Pid::from_raw(pid) {
+            return Self::new(pid, output, echo).map(Some);
+        }
+        rustix::stdio::dup2_stdout(&printed)?;
+        rustix::stdio::dup2_stderr(&printed)?;
+        Ok(None)
+    }
+
+    fn new(pid: Pid, output: PipeReader, echo: fn(&str)) -> io::Result<Self> {
+        rustix::io::ioctl_fionbio(&output, true)?;
         let (output, log) = (Some(output), Vec::new());
-        Ok(Self { process, output, log, echo, is_ended: false, status: None })
+        Ok(Self { pid, output, log, echo, is_ended: false, status: None })
     }
 
     pub fn id(&self) -> u32 {
-        self.process.id()
+        self.pid.as_raw_pid().cast_unsigned()
+    }
+
+    /// Sends a signal, to a thread that is at work if it has one.
+    pub fn signal_busy_thread(&self, signal: Signal) {
+        let thread = tree::busy_thread(self.id()).and_then(Pid::from_raw);
+        system::kill_process(thread.unwrap_or(self.pid), signal).ok();
+    }
+
+    /// Waits for it to exit, but no longer than `time`.
+    pub fn allow_to_exit(&mut self, time: Duration) {
+        let start = Instant::now();
+        while !self.is_ended && !self.has_exited() && start.elapsed() < time {
+            std::thread::sleep(DYING_GAP);
+            self.read_output();
+        }
     }
 
     pub fn resident_bytes(&self) -> u64 {
@@ -79,18 +127,17 @@ impl Child {
     /// It stays to be waited for, so that its id still names its group.
     fn has_exited(&self) -> bool {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        !matches!(system::waitid(WaitId::Pid(Pid::from_child(&self.process)), options), Ok(None))
+        !matches!(system::waitid(WaitId::Pid(self.pid), options), Ok(None))
     }
 
     /// Kills it with all that it has started. One that was dying already keeps its own status.
     pub fn end(&mut self) -> Option<ExitStatus> {
-        if !std::mem::replace(&mut self.is_ended, true) {
-            system::kill_process_group(Pid::from_child(&self.process), Signal::KILL).ok();
-            let start = Instant::now();
-            while !self.has_exited() && start.elapsed() < DYING_TIME {
-                std::thread::sleep(DYING_GAP);
-            }
-            self.status = self.process.try_wait().ok().flatten();
+        if !self.is_ended {
+            system::kill_process_group(self.pid, Signal::KILL).ok();
+            self.allow_to_exit(DYING_TIME);
+            self.is_ended = true;
+            let waited = system::waitpid(Some(self.pid), WaitOptions::NOHANG).ok().flatten();
+            self.status = waited.map(|(_, status)| ExitStatus::from_raw(status.as_raw()));
         }
         self.status
     }
@@ -126,7 +173,7 @@ pub fn run(
     unsafe {
         command.stdin(Stdio::null()).pre_exec(tether)
     };
-    let (mut child, start) = (Child::spawn(command, echo)?, Instant::now());
+    let (mut child, start) = (Child::spawn(command, None, echo)?, Instant::now());
     let mut watch = Watch::new(child.id(), limits);
     while !child.has_exited() {
         let gap = match watch.check() {

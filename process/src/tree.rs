@@ -32,6 +32,14 @@ pub fn sample(pid: u32) -> Sample {
     sum
 }
 
+/// The newest thread that has a core or is waiting for one.
+pub fn busy_thread(pid: u32) -> Option<i32> {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).ok()?.flatten();
+    let ids = threads.filter_map(|thread| thread.file_name().to_str()?.parse().ok());
+    let stat = |id: &i32| fs::read_to_string(format!("/proc/{pid}/task/{id}/stat"));
+    ids.filter(|id| stat(id).is_ok_and(|stat| parse(&stat).is_runnable)).max()
+}
+
 /// Leaves out the other threads' states and the children that are still alive, and is much quicker.
 pub fn alone(pid: u32) -> Sample {
     parse(&fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default())

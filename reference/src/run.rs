@@ -142,7 +142,7 @@ fn perform<'a>(
             world.buffers[to] = world.buffers[from].clone();
             Ok(())
         }
-        Command::Expect(_) => Ok(()),
+        Command::Compile { .. } | Command::Expect(_) => Ok(()),
     }
 }
 

@@ -26,23 +26,19 @@ pub struct Assessment {
 
 pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, Halt> {
     let route = Route { target, skips_via: true };
-    let (mut status, mut remark, mut oracle) = match Oracle::judge(&case.job, rig.info(target)) {
-        Ok(oracle) if oracle.coverage().compared == 0 => (
-            Status::CompileOnly,
-            Some("it writes no output that can be compared".to_owned()),
-            oracle,
-        ),
-        Ok(oracle) => (Status::Tested, None, oracle),
-        Err(refusal @ (Refusal::Undefined(_) | Refusal::MaybeUndefined(_))) => {
-            (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
-        }
-        Err(refusal) => {
-            let remark = format!(
-                "{refusal}, so variants are held against the original, and mismatches stay unconfirmed"
-            );
-            (Status::Tested, Some(remark), Oracle::Baseline(Vec::new()))
-        }
+    let refusal = |status, reason: &String| {
+        Ok(Assessment {
+            status,
+            remark: Some(reason.clone()),
+            failed_expectation: None,
+            bench: None,
+        })
     };
+    let has_via = rig.setup(target).via.is_some();
+    if has_via && let Err(Failure::Unsupported(reason)) = rig.translate(case, target) {
+        return refusal(Status::Skipped, &reason);
+    }
+    let (mut status, mut remark, mut oracle) = choose_oracle(case, target, rig);
     let mut original = Outcome::Pass;
     if matches!(oracle, Oracle::Baseline(_)) {
         match rig.outputs(case, route) {
@@ -54,16 +50,13 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
     if takes_variants {
         original = rig.test(case, &oracle, route)?;
     }
-    let refusal = |status, reason: &String| {
-        Ok(Assessment {
-            status,
-            remark: Some(reason.clone()),
-            failed_expectation: None,
-            bench: None,
-        })
-    };
     let mut failed_expectation = None;
     match &original {
+        Outcome::Skipped(reason) if has_via => {
+            (status, remark) =
+                (Status::CompileOnly, Some(format!("only --via takes it: {reason}")));
+            (oracle, original, takes_variants) = (Oracle::CompileOnly, Outcome::Pass, true);
+        }
         Outcome::Skipped(reason) => return refusal(Status::Skipped, reason),
         Outcome::Invalid(reason) => return refusal(Status::Error, reason),
         Outcome::Alarm(Alarm { symptom: Symptom::Hang { .. }, .. }) => takes_variants = false,
@@ -93,6 +86,31 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
     }
     let bench = Some(Bench { target, oracle, original, takes_variants });
     Ok(Assessment { status, remark, failed_expectation, bench })
+}
+
+fn choose_oracle(case: &Case, target: usize, rig: &Rig) -> (Status, Option<String>, Oracle) {
+    if let Some(why) =
+        case.job.only_compiles().or((!rig.runs(target)).then_some("the target only compiles"))
+    {
+        return (Status::CompileOnly, Some(why.to_owned()), Oracle::CompileOnly);
+    }
+    match Oracle::judge(&case.job, rig.info(target)) {
+        Ok(oracle) if oracle.coverage().compared == 0 => (
+            Status::CompileOnly,
+            Some("it writes no output that can be compared".to_owned()),
+            oracle,
+        ),
+        Ok(oracle) => (Status::Tested, None, oracle),
+        Err(refusal @ (Refusal::Undefined(_) | Refusal::MaybeUndefined(_))) => {
+            (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
+        }
+        Err(refusal) => {
+            let remark = format!(
+                "{refusal}, so variants are held against the original, and mismatches stay unconfirmed"
+            );
+            (Status::Tested, Some(remark), Oracle::Baseline(Vec::new()))
+        }
+    }
 }
 
 /// The first of the script's own `EXPECT` lines that does not hold.

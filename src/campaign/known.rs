@@ -49,6 +49,6 @@ impl Known {
 
     pub fn lists(&self, finding: &Finding) -> bool {
         self.ids.contains(&finding.id)
-            || self.signatures.iter().any(|known| known.is_like(&finding.signature))
+            || self.signatures.iter().any(|known| known.covers(&finding.signature))
     }
 }

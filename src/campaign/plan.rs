@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::Environment;
+use spvfuzz_harness::Flags;
 
 use crate::report::PlanEntry;
 
@@ -23,9 +23,8 @@ pub struct Plan {
     pub version: Option<String>,
     pub corpus: Vec<String>,
     pub devices: Vec<String>,
-    pub via: Option<String>,
-    #[serde(default)]
-    pub env: Environment,
+    #[serde(flatten)]
+    pub flags: Flags,
     pub seed: Option<u64>,
     pub variants: Option<u64>,
     pub seconds: Option<f64>,
@@ -38,7 +37,7 @@ pub struct Plan {
     /// A hash of each.
     #[serde(default)]
     pub hashes: Vec<String>,
-    /// For each device, a hash of its environment and its compiler, which a target file may give.
+    /// For each device, a hash of what a target file may give that bears on the results.
     #[serde(default)]
     pub targets: Vec<String>,
 }
@@ -70,8 +69,11 @@ impl Plan {
         }
         agree("the corpus", &self.corpus, &stored.corpus)?;
         agree("--device", &self.devices, &stored.devices)?;
-        agree("--via", &self.via, &stored.via)?;
-        agree("--env", &self.env, &stored.env)?;
+        agree("--via", &self.flags.via, &stored.flags.via)?;
+        agree("--env", &self.flags.env, &stored.flags.env)?;
+        agree("--launcher", &self.flags.launcher, &stored.flags.launcher)?;
+        agree("--compiler", &self.flags.compiler, &stored.flags.compiler)?;
+        agree("--compile-only", &self.flags.compile_only, &stored.flags.compile_only)?;
         agree("--seed", &self.seed, &stored.seed)?;
         agree("--only", &self.only, &stored.only)?;
         agree("--skip", &self.skip, &stored.skip)?;

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use spvfuzz_engine::FuzzOptions;
 use spvfuzz_harness::Setup;
 use spvfuzz_harness::worker::Launcher;
+use spvfuzz_job::corpus::FILE_TYPES;
 use spvfuzz_job::tools;
 use spvfuzz_process::Stop;
 use spvfuzz_triage::{DeviceRecord, FORMAT, Rig};
@@ -49,8 +50,12 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let Corpus { sources, passed_over } = discover(&stored, corpus)?;
     let first = ["0".to_owned()];
     let specs = if stored.devices.is_empty() { &first[..] } else { &stored.devices };
-    let setup = |spec: &String| Setup::new(spec, &stored.env, stored.via.as_deref());
+    let setup = |spec: &String| Setup::new(spec, &stored.flags);
     let setups: Vec<Setup> = specs.iter().map(setup).collect::<Result<_>>()?;
+    for Setup { file, restrictions, .. } in &setups {
+        let checked = FuzzOptions::default().skip(&restrictions.skip);
+        checked.with_context(|| file.clone().unwrap_or_default())?;
+    }
     let plan = up_to_date(&stored, &sources, &setups)?;
     tools::require_for_campaigns()?;
     let mut clock = Clock::new(start, plan.seconds);
@@ -104,8 +109,14 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
 
 /// The plan with the files and targets as they are now. What a new plan leaves empty may be anything.
 fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Plan> {
-    let target =
-        |setup: &Setup| plan::hash_of(&(&setup.env, setup.via.as_ref().map(|via| &via.command)));
+    let target = |Setup { env, via, compiler, compile_only, restrictions, .. }: &Setup| {
+        let [via, compiler] = [via, compiler].map(|line| line.as_ref().map(|own| &own.command));
+        match (compiler, compile_only, restrictions) {
+            // As stored plans have it.
+            (None, false, own) if *own == Default::default() => plan::hash_of(&(env, via)),
+            more => plan::hash_of(&(env, via, more)),
+        }
+    };
     let plan = Plan {
         format: plan::FORMAT,
         version: Some(VERSION.to_owned()),
@@ -155,7 +166,7 @@ fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
     corpus.passed_over.retain(|path| !is_result(path));
     ensure!(
         !corpus.sources.is_empty(),
-        "nothing to test: no .amber, .spv, .spvasm, .comp or .frag file in {}",
+        "nothing to test: there is no {FILE_TYPES}, in {}",
         plan.corpus.join(", ")
     );
     if let [Source::Unreadable(error)] = &corpus.sources[..] {
@@ -176,7 +187,7 @@ fn blank_summary(plan: &Plan, rig: &Rig, folder: &Path) -> Summary {
         kinds,
         devices: rig.targets().map(|target| rig.record(target)).collect(),
         plan: Some(plan.entry()),
-        via: plan.via.clone(),
+        via: plan.flags.via.clone(),
         shards: plan.shard.iter().map(ToString::to_string).collect(),
         shaders: plan.files.iter().cloned().map(ShaderEntry::not_reached).collect(),
         ..Summary::default()

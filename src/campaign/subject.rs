@@ -71,16 +71,22 @@ impl Survey {
             shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
         let benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));
         let infos = Vec::from_iter(benches.iter().map(|bench| rig.info(bench.target)));
-        let spirv_minor = infos.iter().map(|info| newest_spirv_minor(info)).min().unwrap_or(0);
-        let options = context
-            .options
-            .clone()
+        let limits =
+            Vec::from_iter(benches.iter().map(|bench| &rig.setup(bench.target).restrictions));
+        let minors = infos.iter().map(|info| newest_spirv_minor(info));
+        let spirv_minor = minors.chain(limits.iter().filter_map(|own| own.spirv_minor)).min();
+        let options = (context.options.clone())
+            .skip(&Vec::from_iter(limits.iter().flat_map(|own| &own.skip)))?
             .opaque_buffer(0, case.job.free_binding())
-            .max_version(1, spirv_minor);
+            .max_version(1, spirv_minor.unwrap_or(0));
         let fuzzed = |(shader, stage)| {
             let case = Case { job: case.job.clone(), shader };
             let key = xxh3_64(&bytes_from_words(case.words()));
-            let options = options.clone().capabilities(common_capabilities(&infos, stage));
+            let mut capabilities = common_capabilities(&infos, stage);
+            for allowed in limits.iter().filter_map(|own| own.capabilities.as_ref()) {
+                capabilities.retain(|word| allowed.contains(word));
+            }
+            let options = options.clone().capabilities(capabilities);
             Ok(Fuzzed { shader: Shader::from_words(case.words())?, case, options, key })
         };
         let shaders: Vec<Fuzzed> = shaders.into_iter().map(fuzzed).collect::<Result<_, Halt>>()?;
@@ -133,12 +139,8 @@ impl Subject {
 
 /// The shaders worth fuzzing, vertex shaders last: a wrong result is less likely theirs.
 fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
-    let pipelines = job.commands.iter().filter_map(|command| match *command {
-        Command::Dispatch { pipeline, .. } | Command::Draw { pipeline, .. } => {
-            Some(&job.pipelines[pipeline])
-        }
-        _ => None,
-    });
+    let pipelines =
+        job.commands.iter().filter_map(Command::compiles).map(|own| &job.pipelines[own]);
     let mut shaders: Vec<(usize, Stage)> =
         pipelines.flat_map(|each| &each.stages).map(|each| (each.shader, each.stage)).collect();
     shaders.sort_by_key(|&(shader, stage)| (stage == Stage::Vertex, shader));
@@ -149,6 +151,9 @@ fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
 
 /// Requires full subgroups of one size for the compute shaders that use them, if every device offers that.
 fn fix_subgroups(job: &mut Job, devices: &[&DeviceInfo]) {
+    if job.only_compiles().is_some() {
+        return;
+    }
     let stages = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
     for stage in stages.filter(|stage| stage.subgroup == SubgroupControl::default()) {
         let module = Module::from_words(&job.shaders[stage.shader].words).ok();
@@ -190,18 +195,13 @@ fn newest_spirv_minor(device: &DeviceInfo) -> u8 {
 
 /// What a variant may come to need: only what every device has in this stage, and the reference too.
 fn common_capabilities(devices: &[&DeviceInfo], stage: Stage) -> BTreeSet<u32> {
-    let stage_bit = match stage {
-        Stage::Vertex => 0x01,
-        Stage::Fragment => 0x10,
-        Stage::Compute => 0x20,
-    };
     let is_for_subgroups = |word| {
         Capability::from_u32(word)
             .is_some_and(|known| format!("{known:?}").starts_with("GroupNonUniform"))
     };
     let offers = |device: &DeviceInfo, word| {
         device.capabilities.contains(&word)
-            && (device.subgroup_stages & stage_bit != 0 || !is_for_subgroups(word))
+            && (device.subgroup_stages & stage.flag() != 0 || !is_for_subgroups(word))
     };
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     capabilities.retain(|&word| devices.iter().all(|device| offers(device, word)));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{ArgAction, Args, Parser, Subcommand, value_parser};
-use spvfuzz_harness::{Environment, parse_variable};
+use spvfuzz_harness::{Flags, parse_variable};
 
 use crate::campaign::Shard;
 
@@ -30,7 +30,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// List what --device can name
-    Devices,
+    Devices(WorkerArgs),
     /// List the kinds of transformation
     List,
     /// Run files as they are written, and check their EXPECT lines
@@ -58,18 +58,21 @@ pub enum Command {
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
-    Worker,
+    Worker {
+        #[arg(long)]
+        relay: Option<String>,
+    },
 }
 
 #[derive(Args)]
 pub struct CampaignArgs {
-    /// Files and folders of .amber, .spv, .spvasm, .comp and .frag [default: the built-in corpus]
+    /// Files and folders of .amber, .spv, .spvasm and GLSL such as .comp, .frag or .vert [default: the built-in corpus]
     pub corpus: Vec<PathBuf>,
     /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference`; may repeat [default: 0]
     #[arg(long, value_name = "D")]
     pub device: Vec<String>,
     #[command(flatten)]
-    pub env: EnvArgs,
+    pub target: TargetArgs,
     /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
@@ -104,9 +107,6 @@ pub struct CampaignArgs {
     pub shard: Option<Shard>,
     #[command(flatten)]
     pub report: ReportArgs,
-    /// A SPIR-V to SPIR-V compiler under test, run before the device
-    #[arg(long, value_name = "'CMD {in} {out}'")]
-    pub via: Option<String>,
 }
 
 #[derive(Args)]
@@ -133,15 +133,41 @@ pub struct ReportArgs {
 }
 
 #[derive(Args)]
-pub struct EnvArgs {
+pub struct WorkerArgs {
     /// A variable for the driver, its worker and --via; may repeat
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_variable)]
     env: Vec<(String, String)>,
+    /// Start each worker as `CMD PROGRAM ARGS...`, such as under a loader, a sanitizer or ssh
+    #[arg(long, value_name = "'CMD'")]
+    launcher: Option<String>,
 }
 
-impl EnvArgs {
-    pub fn variables(&self) -> Environment {
-        self.env.iter().cloned().collect()
+#[derive(Args)]
+pub struct TargetArgs {
+    #[command(flatten)]
+    worker: WorkerArgs,
+    /// A SPIR-V to SPIR-V compiler under test, run before the device
+    #[arg(long, value_name = "'CMD {in} {out}'")]
+    via: Option<String>,
+    /// An offline compiler under test, in place of a device
+    #[arg(long, value_name = "'CMD {in}'", conflicts_with_all = ["device", "launcher"])]
+    compiler: Option<String>,
+    /// Create pipelines and run nothing
+    #[arg(long)]
+    compile_only: bool,
+}
+
+impl WorkerArgs {
+    pub fn flags(&self) -> Flags {
+        let (env, launcher) = (self.env.iter().cloned().collect(), self.launcher.clone());
+        Flags { env, launcher, ..Flags::default() }
+    }
+}
+
+impl TargetArgs {
+    pub fn flags(&self) -> Flags {
+        let (via, compiler) = (self.via.clone(), self.compiler.clone());
+        Flags { via, compiler, compile_only: self.compile_only, ..self.worker.flags() }
     }
 }
 
@@ -152,10 +178,7 @@ pub struct ExecArgs {
     #[arg(long, value_name = "D", help = DEVICE_HELP)]
     pub device: Option<String>,
     #[command(flatten)]
-    pub env: EnvArgs,
-    /// A SPIR-V to SPIR-V compiler to run on each shader first
-    #[arg(long, value_name = "'CMD {in} {out}'")]
-    pub via: Option<String>,
+    pub target: TargetArgs,
     /// How long one file may take on the device
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
     pub timeout: Duration,
@@ -166,7 +189,7 @@ pub struct ExecArgs {
 
 #[derive(Args)]
 pub struct JobArgs {
-    /// A .spv, .spvasm, .comp or .frag file
+    /// A .spv, .spvasm or GLSL file
     pub file: PathBuf,
     /// [default: standard output]
     #[arg(short, long, value_name = "OUT.amber")]
@@ -239,10 +262,7 @@ pub struct CheckArgs {
     #[arg(long, value_name = "D")]
     pub device: Option<String>,
     #[command(flatten)]
-    pub env: EnvArgs,
-    /// The compiler to run before the device [default: the command that the finding records]
-    #[arg(long, value_name = "'CMD {in} {out}'")]
-    pub via: Option<String>,
+    pub target: TargetArgs,
     /// [default: the finding's]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,

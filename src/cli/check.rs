@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use spvfuzz_harness::{Setup, worker};
+use anyhow::{Context, Result, bail, ensure};
+use spvfuzz_harness::{CommandLine, Setup, worker};
 use spvfuzz_ir::{Module, Op};
 use spvfuzz_job::{Job, Shader, expect};
 use spvfuzz_process::Stop;
@@ -30,6 +30,10 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     let setup = setup_for(&finding, args, &stop)?;
     let mut rig =
         Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
+    ensure!(
+        finding.compile_only || rig.runs(0),
+        "the finding has to be run, and this target only compiles"
+    );
     let job = Source::File(folder.join("repro.amber")).load(rig.info(0), 0)?;
     let shader = shader_under_test(&job, &finding, folder);
     let case = Case {
@@ -59,23 +63,28 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
 /// The arguments go before a target file, and that before what the finding records.
 fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> {
     let name = &finding.device.name;
-    let mut setup = Setup::new(
-        args.device.as_ref().unwrap_or(name),
-        &args.env.variables(),
-        args.via.as_deref(),
-    )?;
+    let mut setup = Setup::new(args.device.as_ref().unwrap_or(name), &args.target.flags())?;
+    let stored = &finding.device;
+    if args.device.as_ref().is_none_or(|device| device == name) && setup.compiler.is_none() {
+        setup.compile_only |= stored.compile_only;
+        setup.compiler = announce("--compiler", &stored.compiler);
+        setup.launcher = setup.launcher.or_else(|| announce("--launcher", &stored.launcher));
+        let is_here = |icd: &String| setup.launcher.is_some() || Path::new(icd).is_file();
+        if let Some(icd) = stored.icd.clone().filter(|icd| is_here(icd) && args.device.is_none()) {
+            say(&format!("loading the finding's driver, {icd}"));
+            setup.device = icd;
+        }
+    }
     for (key, value) in &finding.device.env {
         setup.env.entry(key.clone()).or_insert_with(|| {
             say(&format!("setting the finding's {key}={value}"));
             value.clone()
         });
     }
-    if let (None, Some(via)) = (&setup.via, &finding.via) {
-        say(&format!("running the finding's --via in {}: {}", via.directory, via.command));
-        setup.via = Some(via.clone());
-    }
-    let launcher = worker::Launcher { env: setup.env.clone(), ..targets::launcher()? };
+    setup.via = setup.via.or_else(|| announce("--via", &finding.via));
+    let launcher = setup.worker_launcher(&targets::launcher()?);
     if args.device.is_none()
+        && (&setup.device, &setup.compiler, &setup.launcher) == (name, &None, &None)
         && name != "reference"
         && worker::find_device(&launcher, name, stop).is_err()
     {
@@ -83,6 +92,12 @@ fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> 
         setup.device = "0".to_owned();
     }
     Ok(setup)
+}
+
+fn announce(option: &str, stored: &Option<CommandLine>) -> Option<CommandLine> {
+    stored.clone().inspect(|CommandLine { command, directory }| {
+        say(&format!("running the finding's {option} in {directory}: {command}"));
+    })
 }
 
 /// By its opcodes, since the script may have renamed it and renumbered its ids, and else by its name.

@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use spvfuzz_harness::{Environment, Mode, Setup, Target, Test};
+use spvfuzz_harness::{Flags, Mode, Setup, Target, Test};
+use spvfuzz_job::corpus::FILE_TYPES;
 use spvfuzz_job::{Job, Outputs, amber, expect, picture};
 use spvfuzz_process::Stop;
 use spvfuzz_triage::{Alarm, Culprit, Halt, Outcome};
@@ -19,24 +20,19 @@ use crate::text::{printable, say};
 /// What running one file came to. All but a pass come with what to say.
 enum Run {
     Passed,
+    /// Nothing was run, so nothing was checked.
+    Compiled,
     Failed(Vec<String>),
     Refused(String),
 }
 
 pub fn exec(args: &ExecArgs) -> Result<Exit> {
     let sources = Corpus::discover(&args.files)?.sources;
-    ensure!(
-        !sources.is_empty(),
-        "nothing to run: no .amber, .spv, .spvasm, .comp or .frag file was found"
-    );
-    let setup = Setup::new(
-        args.device.as_deref().unwrap_or("0"),
-        &args.env.variables(),
-        args.via.as_deref(),
-    )?;
+    ensure!(!sources.is_empty(), "nothing to run: there is no {FILE_TYPES}");
+    let setup = Setup::new(args.device.as_deref().unwrap_or("0"), &args.target.flags())?;
     let stop = exit::interrupt_to(Exit::Unable)?;
     let mut target = targets::open(&setup, args.timeout, &stop)?;
-    let (mut passed, mut failed, mut refused) = (0, 0, 0);
+    let (mut passed, mut failed, mut refused, mut compiled) = (0, 0, 0, 0);
     for source in &sources {
         let label = source.label();
         let run = match source.load(target.info(), 0) {
@@ -54,20 +50,23 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
         };
         let (count, word) = match &run {
             Run::Passed => (&mut passed, "PASS"),
+            Run::Compiled => (&mut compiled, "COMPILED"),
             Run::Failed(_) => (&mut failed, "FAIL"),
             Run::Refused(_) => (&mut refused, "NOT RUN"),
         };
         *count += 1;
         print(&format!("{word} {}\n", printable(&label)))?;
         match run {
-            Run::Passed => {}
+            Run::Passed | Run::Compiled => {}
             Run::Failed(messages) => messages.iter().for_each(|message| say(message)),
             Run::Refused(reason) => say(&reason),
         }
     }
     if sources.len() > 1 {
+        let compiled =
+            if compiled > 0 { format!(" {compiled} only compiled,") } else { String::new() };
         say(&format!(
-            "{} files: {passed} passed, {failed} failed, {refused} not run",
+            "{} files: {passed} passed,{compiled} {failed} failed, {refused} not run",
             sources.len()
         ));
     }
@@ -88,6 +87,7 @@ fn run(
 ) -> Result<Run, Halt> {
     let label = source.label();
     let outputs = match target.test(test) {
+        Ok(_) if !target.runs() || test.job.only_compiles().is_some() => return Ok(Run::Compiled),
         Ok(output) => output.into_values().swap_remove(0),
         Err(failure) => {
             return Ok(match Outcome::of(failure)? {
@@ -96,7 +96,15 @@ fn run(
                 }
                 Outcome::Alarm(Alarm { symptom, culprit, .. }) => {
                     let culprit = if culprit == Culprit::Via { "--via: " } else { "" };
-                    Run::Failed(vec![format!("{label}: {culprit}{symptom}")])
+                    let (log, frames) = symptom.last_words();
+                    let words = log
+                        .lines()
+                        .map(str::to_owned)
+                        .chain(frames)
+                        .map(|line| format!("  {line}"));
+                    Run::Failed(
+                        [format!("{label}: {culprit}{symptom}")].into_iter().chain(words).collect(),
+                    )
                 }
                 Outcome::Pass => Run::Passed,
             });
@@ -126,7 +134,7 @@ fn save_images(job: &Job, outputs: &Outputs, folder: &Path, file: &Path) -> Resu
 }
 
 pub fn write_job(args: &JobArgs) -> Result<Exit> {
-    let setup = Setup::new(&args.device, &Environment::new(), None)?;
+    let setup = Setup::new(&args.device, &Flags::default())?;
     let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
     let job = Source::File(args.file.clone()).load(target.info(), args.seed)?;
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;

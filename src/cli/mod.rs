@@ -12,13 +12,13 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser};
-use spvfuzz_harness::worker;
+use spvfuzz_harness::{Setup, worker};
 use tracing::Level;
 
 use crate::campaign::{self, Known, Limits, Plan, Settings};
 use crate::report::{self, Status, Summary};
 use crate::text::say;
-use args::{CampaignArgs, Cli, Command, ReportArgs};
+use args::{CampaignArgs, Cli, Command, ReportArgs, WorkerArgs};
 use exit::{Exit, print};
 
 pub fn main() -> ExitCode {
@@ -32,9 +32,14 @@ pub fn main() -> ExitCode {
         Exit::Unable
     };
     let result = match cli.command {
-        Some(Command::Worker) => return worker::serve(),
+        Some(Command::Worker { relay: None }) => return worker::serve(),
+        #[expect(unsafe_code, reason = "a relay forks")]
+        // SAFETY: no thread has been started.
+        Some(Command::Worker { relay: Some(version) }) => {
+            return unsafe { worker::relay(&version) };
+        }
         None => run_campaign(cli.campaign),
-        Some(Command::Devices) => list_devices(),
+        Some(Command::Devices(args)) => list_devices(&args),
         Some(Command::List) => list_kinds(),
         Some(Command::Exec(args)) => exec::exec(&args),
         Some(Command::Job(args)) => exec::write_job(&args),
@@ -89,8 +94,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
     let plan = Plan {
         corpus: args.corpus.iter().map(|path| path.display().to_string()).collect(),
         devices: args.device,
-        via: args.via,
-        env: args.env.variables(),
+        flags: args.target.flags(),
         seed: args.seed,
         variants: args.variants,
         seconds: args.time.map(|time| time.as_secs_f64()),
@@ -133,8 +137,9 @@ fn exit_for(summary: &Summary, args: &ReportArgs) -> Exit {
     }
 }
 
-fn list_devices() -> Result<Exit> {
-    let devices = worker::list_devices(&targets::launcher()?, None);
+fn list_devices(args: &WorkerArgs) -> Result<Exit> {
+    let launcher = Setup::new("0", &args.flags())?.worker_launcher(&targets::launcher()?);
+    let devices = worker::list_devices(&launcher, None);
     let lines = devices
         .iter()
         .flatten()

@@ -72,6 +72,8 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let mut contents = variant_files(&evidence.original, &evidence.variant);
     contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
     contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
+    let intermediates = evidence.intermediates.iter();
+    contents.extend(intermediates.map(|(name, bytes)| (format!("via/{name}"), bytes.clone())));
     contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());
     contents
 }

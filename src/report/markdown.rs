@@ -1,7 +1,7 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
 use spvfuzz_engine::Log;
-use spvfuzz_triage::{Culprit, Finding};
+use spvfuzz_triage::{Culprit, Finding, Kind};
 
 use crate::text::{excerpt, printable};
 
@@ -37,7 +37,8 @@ pub fn report(finding: &Finding, log: &Log, diff: &str, reduced: &str) -> String
     }
     if !(finding.log.is_empty() && finding.frames.is_empty()) {
         text += &format!(
-            "\n## Crash\n\n{}",
+            "\n## {}\n\n{}",
+            if finding.kind == Kind::Crash { "Crash" } else { "The compiler's last words" },
             block("", format!("{}\n{}", finding.log, finding.frames.join("\n")).trim())
         );
     }
@@ -62,6 +63,11 @@ fn commands(finding: &Finding) -> String {
     let check = format!("spvfuzz-diff check . --device {}", quote(&finding.device.name));
     let env = finding.device.env.iter().map(|(key, value)| format!("{key}={} ", quote(value)));
     let env: String = env.collect();
+    let device = &finding.device;
+    if let Some(own) = device.launcher.as_ref().or(device.compiler.as_ref()) {
+        let remark = format!("# runs {:?} in {:?}", own.command, own.directory);
+        return format!("spvfuzz-diff check .    {remark}\nspvfuzz-diff check . --device YOURS");
+    }
     match &finding.via {
         // `check` runs the stored command in the folder that its paths are relative to.
         Some(via) => format!("{check}    # runs {:?} in {:?}", via.command, via.directory),

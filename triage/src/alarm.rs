@@ -28,8 +28,8 @@ impl Outcome {
             Failure::Crash { phase, cause, log, frames } => {
                 Symptom::Crash { phase, cause, log, frames }
             }
-            Failure::Hang { phase } => Symptom::Hang { phase },
-            Failure::Unsupported(_) | Failure::OutOfMemory => {
+            Failure::Hang { phase, frames } => Symptom::Hang { phase, frames },
+            Failure::Unsupported(_) | Failure::OutOfMemory | Failure::LinkDown(_) => {
                 return Ok(Self::Skipped(failure.to_string()));
             }
             Failure::InvalidJob(reason) => return Ok(Self::Invalid(reason)),
@@ -97,7 +97,10 @@ pub enum Symptom {
     },
     Hang {
         phase: Phase,
+        #[serde(default)]
+        frames: Vec<String>,
     },
+    /// What the compiler printed follows the first line.
     CompileError(String),
     InvalidOutput(String),
     /// A compiler's output allows values that its input rules out. It is a kind of mismatch.
@@ -109,10 +112,25 @@ impl Symptom {
         matches!(self, Self::Crash { cause, .. } if cause.contains("DEVICE_LOST"))
     }
 
+    /// What the compiler printed, and the top of its stack.
+    pub fn last_words(&self) -> (String, Vec<String>) {
+        match self {
+            Self::Crash { log, frames, .. } => (log.clone(), frames.clone()),
+            Self::Hang { frames, .. } => (String::new(), frames.clone()),
+            Self::CompileError(text) => (first_line(text).1.to_owned(), Vec::new()),
+            _ => Default::default(),
+        }
+    }
+
     /// What came out, if that is what is wrong.
     pub fn outputs(&self) -> Option<&Outputs> {
         if let Self::Mismatch { outputs, .. } = self { Some(outputs) } else { None }
     }
+}
+
+/// And the rest.
+pub(crate) fn first_line(text: &str) -> (&str, &str) {
+    text.split_once('\n').unwrap_or((text, ""))
 }
 
 /// Why the work cannot go on.
@@ -143,8 +161,10 @@ impl std::fmt::Display for Symptom {
         match self {
             Self::Mismatch { .. } => write!(f, "wrong output"),
             Self::Crash { phase, cause, .. } => write!(f, "crash while {} ({cause})", doing(phase)),
-            Self::Hang { phase } => write!(f, "hang while {}", doing(phase)),
-            Self::CompileError(message) => write!(f, "valid shader refused: {message}"),
+            Self::Hang { phase, .. } => write!(f, "hang while {}", doing(phase)),
+            Self::CompileError(message) => {
+                write!(f, "valid shader refused: {}", first_line(message).0)
+            }
             Self::Undefined(how) => write!(f, "output less defined than its input: {how}"),
             Self::InvalidOutput(message) => write!(f, "invalid output: {message}"),
         }

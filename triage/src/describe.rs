@@ -28,6 +28,8 @@ pub struct Evidence {
     /// The original's job with the variant in it.
     pub shrunk: Witness,
     pub reduced: Witness,
+    /// What `--via` or `--compiler` wrote for the reduced shader.
+    pub intermediates: Vec<(String, Vec<u8>)>,
 }
 
 /// A failing case, what it should give, and for a mismatch what it gave.
@@ -58,12 +60,10 @@ pub fn describe(
         Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, oracle, outputs),
         _ => (0, Vec::new()),
     };
-    let (log, frames) = match &alarm.symptom {
-        Symptom::Crash { log, frames, .. } => (log.clone(), frames.clone()),
-        _ => Default::default(),
-    };
+    let (log, frames) = alarm.symptom.last_words();
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
+    let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
     let finding = Finding {
         format: FORMAT,
         id: String::new(),
@@ -77,12 +77,12 @@ pub fn describe(
         signature: inquiry.signature(),
         symptom: alarm.symptom.to_string(),
         culprit: if via.is_some() { blame(&smallest, route.target, rig)? } else { Culprit::Device },
-        compile_only: recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly),
+        compile_only,
         rests_on_layout: oracle.judgements().iter().any(|own| !own.layouts.is_empty()),
         origin,
         shader: case.job.shaders[case.shader].name.clone(),
         device: rig.record(route.target),
-        devices: agreements(case, route, rig)?,
+        devices: agreements(case, compile_only, route, rig)?,
         via,
         tools: tools::versions().clone(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -105,7 +105,11 @@ pub fn describe(
         frames,
     };
     let (original, variant) = (original.clone(), variant.clone());
-    Ok((finding, Evidence { original, variant, shrunk: shrunk.into(), reduced: smallest.into() }))
+    // A command that hangs would only do so again.
+    let is_wanted = !route.skips_via && finding.kind != Kind::Hang;
+    let intermediates = if is_wanted { rig.files_left(case, route.target) } else { Vec::new() };
+    let (shrunk, reduced) = (shrunk.into(), smallest.into());
+    Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates }))
 }
 
 /// How many values are wrong, and the first few.
@@ -173,12 +177,21 @@ fn blame(failing: &Failing, target: usize, rig: &Rig) -> Result<Culprit, Halt> {
 }
 
 /// Runs the case on each of the other targets.
-fn agreements(case: &Case, failing: Route, rig: &mut Rig) -> Result<Vec<Agreement>, Halt> {
+fn agreements(
+    case: &Case,
+    compile_only: bool,
+    failing: Route,
+    rig: &mut Rig,
+) -> Result<Vec<Agreement>, Halt> {
     let targets = rig.targets();
     let agreement = |target| {
+        let oracle = |rig: &Rig| match compile_only {
+            true => Some(Oracle::CompileOnly),
+            false => Oracle::judge(&case.job, rig.info(target)).ok().filter(|_| rig.runs(target)),
+        };
         let agrees = if target == failing.target {
             Some(false)
-        } else if let Ok(oracle) = Oracle::judge(&case.job, rig.info(target)) {
+        } else if let Some(oracle) = oracle(rig) {
             match rig.test(case, &oracle, Route { target, ..failing })? {
                 Outcome::Pass => Some(true),
                 Outcome::Alarm(_) => Some(false),

@@ -41,7 +41,7 @@ impl Draft {
 
     /// The stage as which the shader last runs.
     pub fn stage(&self) -> Option<&PipelineStage> {
-        let pipelines = self.job.commands.iter().rev().filter_map(pipeline_run_by);
+        let pipelines = self.job.commands.iter().rev().filter_map(Command::compiles);
         pipelines.into_iter().find_map(|index| self.stage_in(&self.job.pipelines[index]))
     }
 
@@ -103,12 +103,12 @@ impl Draft {
         self.job.pipelines[pipeline].graphics.as_ref().map_or([1; 2], |it| it.framebuffer)
     }
 
-    /// Bounds on the global invocation id or the pixel. `None` for a vertex shader.
+    /// Bounds on the global invocation id or the pixel. `None` in other stages.
     pub fn grid(&self) -> Option<[u32; 3]> {
-        self.stage().filter(|stage| stage.stage != Stage::Vertex)?;
+        self.stage().filter(|stage| matches!(stage.stage, Stage::Compute | Stage::Fragment))?;
         let size = self.workgroup_size().unwrap_or([1; 3]);
         let extent = |command: &Command| {
-            let pipeline = pipeline_run_by(command)?;
+            let pipeline = command.compiles()?;
             self.stage_in(&self.job.pipelines[pipeline])?;
             let [width, height] = self.framebuffer(pipeline);
             Some(match command {
@@ -169,13 +169,6 @@ impl Draft {
 }
 
 /// The pipeline whose shaders a command runs.
-pub fn pipeline_run_by(command: &Command) -> Option<usize> {
-    match *command {
-        Command::Dispatch { pipeline, .. } | Command::Draw { pipeline, .. } => Some(pipeline),
-        _ => None,
-    }
-}
-
 pub fn built_in_input(edit: &mut Editor<'_>, built_in: BuiltIn, ty: &Type) -> Id {
     let mut globals = edit.section_insts(Section::Globals).filter_map(|inst| inst.result);
     let found = globals.find(|&id| edit.built_in(id) == Some(built_in));

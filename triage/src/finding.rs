@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::{Environment, Setup, Via};
+use spvfuzz_harness::{CommandLine, Environment, Setup};
 use spvfuzz_job::DeviceInfo;
 
 use crate::alarm::Culprit;
@@ -43,7 +43,7 @@ pub struct Finding {
     /// Every device of the campaign.
     pub devices: Vec<Agreement>,
     /// Set if the failure needs this compiler to run before the device.
-    pub via: Option<Via>,
+    pub via: Option<CommandLine>,
     pub tools: BTreeMap<String, String>,
     /// That of `spvfuzz-diff`.
     pub version: String,
@@ -62,7 +62,7 @@ pub struct Finding {
     pub wrong_count: usize,
     pub wrong: Vec<WrongValue>,
     pub location: Option<Location>,
-    /// The end of what a crashed driver printed, and the top of its stack.
+    /// The end of what a failing driver printed, and the top of its stack.
     pub log: String,
     pub frames: Vec<String>,
 }
@@ -114,9 +114,12 @@ impl Finding {
         for Agreement { device, agrees } in
             self.devices.iter().filter(|other| other.device != self.device)
         {
-            let label = agrees.map_or("Not known for", |agrees| {
-                if agrees { "Agrees with the reference" } else { "Fails too" }
-            });
+            let label =
+                agrees.map_or("Not known for", |agrees| match (agrees, self.compile_only) {
+                    (true, true) => "Compiles on",
+                    (true, false) => "Agrees with the reference",
+                    (false, _) => "Fails too",
+                });
             facts.push((label, device.to_string()));
         }
         facts
@@ -162,6 +165,16 @@ pub struct DeviceRecord {
     pub target: Option<String>,
     #[serde(default, skip_serializing_if = "Environment::is_empty")]
     pub env: Environment,
+    /// The driver's manifest, if that named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub icd: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub launcher: Option<CommandLine>,
+    /// Set if it is no device, but this command.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub compiler: Option<CommandLine>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compile_only: bool,
 }
 
 impl DeviceRecord {
@@ -173,13 +186,20 @@ impl DeviceRecord {
             vulkan: format!("{major}.{minor}.{patch}"),
             target: setup.file.clone(),
             env: setup.env.clone(),
+            icd: setup.icd(),
+            launcher: setup.launcher.clone(),
+            compiler: setup.compiler.clone(),
+            compile_only: setup.compile_only,
         }
     }
 }
 
 impl fmt::Display for DeviceRecord {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)?;
+        match self.compiler {
+            Some(_) => f.write_str(&self.name)?,
+            None => write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)?,
+        }
         self.target.iter().try_for_each(|file| write!(f, " as {file}"))?;
         self.env.iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
     }

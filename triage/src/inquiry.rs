@@ -160,7 +160,7 @@ impl Inquiry {
         }
         // A shader that the reference did not see to its end may well have none.
         let may_be_endless = matches!(oracle, Oracle::Baseline(_))
-            && matches!(self.alarm.symptom, Symptom::Hang { phase: Phase::Run });
+            && matches!(self.alarm.symptom, Symptom::Hang { phase: Phase::Run, .. });
         if !may_be_endless {
             let Some(reproduced) = self.recheck.calibrate(&case, oracle, rig)? else {
                 self.verdict = Verdict::Excused(Excuse::OnlySlow);
@@ -263,7 +263,6 @@ impl Inquiry {
 
     /// Reduces the shader itself, and looks for the fault in what is left.
     fn reduce(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
-        let start = self.smallest();
         self.time_sound_run(rig)?;
         let demand = if Kind::of(&self.alarm.symptom) == Kind::Mismatch {
             Demand::Comparable
@@ -273,13 +272,23 @@ impl Inquiry {
             // Also for a failure in compiling, since a sound device goes on to run the reproducer.
             Demand::Defined
         };
-        let search = Search::new(&self.recheck, budget, rig);
-        let mut filter = Filter::new(search, demand, &start.case.job);
-        let stages = reduce::reduce(&start, &mut filter);
-        let Searched { runs, is_paused } = filter.finish()?;
-        self.reduce_runs += runs;
-        self.reduced = self.last_that_stands(stages, rig)?.or(self.reduced.take());
-        if is_paused { Ok(Step::Reduce) } else { self.locate(budget, rig) }
+        loop {
+            let start = self.smallest();
+            let search = Search::new(&self.recheck, budget, rig);
+            let mut filter = Filter::new(search, demand, &start.case.job);
+            let stages = reduce::reduce(&start, &mut filter);
+            let Searched { runs, is_paused } = filter.finish()?;
+            self.reduce_runs += runs;
+            let last = stages.last().map(|stage| stage.failing.case.job.clone());
+            let kept = self.last_that_stands(stages, rig)?;
+            let has_slid = last.as_ref() != kept.as_ref().map(|stage| &stage.failing.case.job);
+            self.reduced = kept.or(self.reduced.take());
+            if is_paused {
+                return Ok(Step::Reduce);
+            } else if !(has_slid && self.recheck.lengthen_search_timeout(rig)) {
+                return self.locate(budget, rig);
+            }
+        }
     }
 
     /// Goes back through the stages in strides that double.

@@ -20,6 +20,8 @@ const CALIBRATION_TIME: Duration = Duration::from_secs(1);
 /// a little more.
 const ALLOWANCE: f64 = 3.0;
 const SPARE_TIME: Duration = Duration::from_millis(100);
+/// A compile that hangs is first cut down with this part of the time limit.
+const BRIEF_SHARE: u32 = 16;
 const LENGTHENING: u32 = 4;
 
 #[derive(Clone, Debug)]
@@ -33,7 +35,8 @@ pub struct Recheck {
     signature: Option<Signature>,
     /// Whether other jobs on the device could cause this failure, or suffer from it.
     pub is_contagious: bool,
-    is_endless_run: bool,
+    /// Set if the failure is a hang.
+    hangs_in: Option<Phase>,
     attempts: u32,
     /// A short time limit for a search, whose result is then checked with the full one.
     search_timeout: Option<Duration>,
@@ -49,7 +52,11 @@ impl Recheck {
             culprit: alarm.culprit,
             signature: Signature::of_symptom(alarm),
             is_contagious: kind == Kind::Hang || alarm.symptom.is_lost_device(),
-            is_endless_run: matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run }),
+            hangs_in: if let Symptom::Hang { phase, .. } = alarm.symptom {
+                Some(phase)
+            } else {
+                None
+            },
             attempts: 1,
             search_timeout: None,
         }
@@ -92,7 +99,11 @@ impl Recheck {
         self.persistently(
             case,
             oracle,
-            Limit { time: self.search_timeout(rig), ..rig.usual() },
+            Limit {
+                time: self.search_timeout(rig),
+                is_brief: self.hangs_in == Some(Phase::Compile),
+                ..rig.usual()
+            },
             rig,
         )
     }
@@ -148,14 +159,18 @@ impl Recheck {
         Ok(self.is_about_compiling)
     }
 
-    /// Estimates how soon a sound device would end a variant, if the alarm is that it runs for ever.
+    /// Estimates how soon a sound device would end a variant, if the alarm is that it never does.
     pub fn time_sound_run(
         &mut self,
         [original, variant]: [&Case; 2],
         oracle: &Oracle,
         rig: &mut Rig,
     ) -> Result<(), Halt> {
-        if !self.is_endless_run {
+        let Some(phase) = self.hangs_in else { return Ok(()) };
+        if phase == Phase::Compile {
+            // The slower a compile has to be to count, the longer each try takes.
+            self.search_timeout
+                .get_or_insert((rig.timeout / BRIEF_SHARE).max(SPARE_TIME).min(rig.timeout));
             return Ok(());
         }
         let mut time = |case, oracle| {

@@ -37,6 +37,8 @@ pub struct Limit {
     pub time: Duration,
     /// With no other test on the device.
     pub is_alone: bool,
+    /// See [`Test::is_brief`].
+    pub is_brief: bool,
 }
 
 pub struct Rig {
@@ -81,6 +83,15 @@ impl Rig {
         DeviceRecord::new(self.info(target), self.setup(target))
     }
 
+    pub fn runs(&self, target: usize) -> bool {
+        self.targets[target].runs()
+    }
+
+    /// What the target's commands write for a case.
+    pub(crate) fn files_left(&self, case: &Case, target: usize) -> Vec<(String, Vec<u8>)> {
+        self.targets[target].files_left(&self.to_test(case, Mode::Compile, self.usual()))
+    }
+
     pub fn is_hardware(&self, target: usize) -> bool {
         self.targets[target].is_hardware()
     }
@@ -98,11 +109,11 @@ impl Rig {
     }
 
     pub fn usual(&self) -> Limit {
-        Limit { time: self.timeout, is_alone: false }
+        Limit { time: self.timeout, is_alone: false, is_brief: false }
     }
 
     pub fn patient(&self) -> Limit {
-        Limit { time: self.timeout.saturating_mul(PATIENCE), is_alone: true }
+        Limit { time: self.timeout.saturating_mul(PATIENCE), is_alone: true, is_brief: false }
     }
 
     pub fn test(&mut self, case: &Case, oracle: &Oracle, route: Route) -> Result<Outcome, Halt> {
@@ -142,7 +153,7 @@ impl Rig {
     }
 
     /// The job as the device behind a `--via` compiler gets it.
-    pub(crate) fn translate(&self, case: &Case, target: usize) -> Result<Job, Failure> {
+    pub fn translate(&self, case: &Case, target: usize) -> Result<Job, Failure> {
         self.targets[target].translate(&self.to_test(case, Mode::Run, self.usual()))
     }
 
@@ -164,7 +175,15 @@ impl Rig {
     }
 
     fn to_test<'a>(&self, case: &'a Case, mode: Mode, limit: Limit) -> Test<'a> {
-        let (Limit { time, is_alone }, stop) = (limit, self.stop.clone());
-        Test { job: &case.job, shader: Some(case.shader), mode, timeout: time, is_alone, stop }
+        let (Limit { time, is_alone, is_brief }, stop) = (limit, self.stop.clone());
+        Test {
+            job: &case.job,
+            shader: Some(case.shader),
+            mode,
+            timeout: time,
+            is_brief,
+            is_alone,
+            stop,
+        }
     }
 }

@@ -5,13 +5,15 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::Phase;
+use spvfuzz_harness::{BEFORE_NAME, Phase};
 use spvfuzz_ir::{Id, Module};
 
-use crate::alarm::{Alarm, Culprit, Symptom};
+use crate::alarm::{Alarm, Culprit, Symptom, first_line};
 use crate::features::Features;
 
 const MAX_FRAMES: usize = 3;
+/// Parts a Vulkan error from what the driver said of it.
+const BEFORE_WORDS: &str = "; ";
 const MAX_MESSAGE_CHARS: usize = 160;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -66,13 +68,23 @@ impl Signature {
             Symptom::Mismatch { .. } | Symptom::Undefined(_) => return None,
             Symptom::Crash { cause, log, frames, .. } => match assertion(log) {
                 Some(assertion) => format!("{cause}, {}", normalize(assertion)),
-                None => [std::slice::from_ref(cause), &frames[..frames.len().min(MAX_FRAMES)]]
-                    .concat()
-                    .join(", "),
+                None => {
+                    let places = frames.iter().filter_map(|frame| frame.split(BEFORE_NAME).next());
+                    Vec::from_iter([cause.as_str()].into_iter().chain(places.take(MAX_FRAMES)))
+                        .join(", ")
+                }
             },
-            Symptom::Hang { phase: Phase::Compile } => "compiling".to_owned(),
-            Symptom::Hang { phase: Phase::Run } => "running".to_owned(),
-            Symptom::CompileError(message) | Symptom::InvalidOutput(message) => normalize(message),
+            Symptom::Hang { phase: Phase::Compile, .. } => "compiling".to_owned(),
+            Symptom::Hang { phase: Phase::Run, .. } => "running".to_owned(),
+            Symptom::CompileError(text) => match first_line(text) {
+                // A driver's first line is only a Vulkan error code.
+                (code, log) if code.starts_with("vkCreate") && !log.is_empty() => {
+                    let said = assertion(log).or(log.lines().next()).unwrap_or(log);
+                    format!("{}{BEFORE_WORDS}{}", normalize(code), normalize(said))
+                }
+                (message, _) => normalize(message),
+            },
+            Symptom::InvalidOutput(message) => normalize(message),
         };
         let detail = if alarm.culprit == Culprit::Via { format!("via, {detail}") } else { detail };
         Some(Self { kind: Kind::of(&alarm.symptom), detail })
@@ -103,6 +115,14 @@ impl Signature {
             }
             _ => self == other,
         }
+    }
+
+    /// Whether this accepted signature takes in another. A bare Vulkan error does so whatever the
+    /// driver said of it, since released lists have no more than that.
+    pub fn covers(&self, other: &Self) -> bool {
+        let code = other.detail.split_once(BEFORE_WORDS).map(|(code, _)| code);
+        self.is_like(other)
+            || ([self.kind, other.kind] == [Kind::CompileError; 2] && code == Some(&self.detail))
     }
 
     /// Whether a shader has all that this mismatch needs.

@@ -1,17 +1,18 @@
-//! A pipeline's layout and its filled descriptor sets.
+//! A pipeline's filled descriptor sets.
 
 use ash::vk;
 
 use super::arena::Arena;
 use super::failed;
 use super::gpu::Gpu;
+use super::layout::Layout;
 use super::plan::{BindingPlan, Bound, PipelinePlan, View};
 use super::storage::{LAYOUT, Storage};
 use crate::failure::Failure;
 use spvfuzz_job::{AddressMode, BorderColor, CompareOp, Filter, Job, Sampler};
 
 pub(super) struct Descriptors {
-    pub layout: vk::PipelineLayout,
+    layout: vk::PipelineLayout,
     /// Those that are input attachments have to be the framebuffer's too.
     views: Vec<(View, vk::ImageView)>,
     stages: vk::ShaderStageFlags,
@@ -24,22 +25,14 @@ impl Descriptors {
         arena: &mut Arena,
         job: &Job,
         plan: &PipelinePlan,
+        layout: &Layout,
         storage: &Storage,
     ) -> Result<Self, Failure> {
-        let stages = plan.stages.iter().fold(Default::default(), |all, stage| all | stage.stage);
-        let set_count = plan.bindings.last().map_or(0, |last| last.set + 1);
-        let layouts = (0..set_count).map(|set| set_layout(arena, &plan.bindings, set, stages));
-        let layouts = layouts.collect::<Result<Vec<_>, _>>()?;
-        let range = |(_, size)| vk::PushConstantRange { stage_flags: stages, offset: 0, size };
-        let range = plan.push_constants.map(range);
-        let info = vk::PipelineLayoutCreateInfo::default()
-            .set_layouts(&layouts)
-            .push_constant_ranges(range.as_slice());
         let mut descriptors = Self {
-            layout: arena.create(ash::Device::create_pipeline_layout, &info)?,
+            layout: layout.raw,
             views: Vec::new(),
-            stages,
-            sets: allocate(arena, &plan.bindings, &layouts)?,
+            stages: layout.stages,
+            sets: allocate(arena, &plan.bindings, &layout.sets)?,
             dynamic_offsets: plan
                 .bindings
                 .iter()
@@ -137,25 +130,6 @@ impl Descriptors {
         self.views.push((view, made));
         Ok(made)
     }
-}
-
-fn set_layout(
-    arena: &mut Arena,
-    bindings: &[BindingPlan],
-    set: u32,
-    stages: vk::ShaderStageFlags,
-) -> Result<vk::DescriptorSetLayout, Failure> {
-    let entry = |binding: &BindingPlan| {
-        let is_input = binding.ty == vk::DescriptorType::INPUT_ATTACHMENT;
-        vk::DescriptorSetLayoutBinding::default()
-            .binding(binding.binding)
-            .descriptor_type(binding.ty)
-            .descriptor_count(binding.descriptors.len() as u32)
-            .stage_flags(if is_input { vk::ShaderStageFlags::FRAGMENT } else { stages })
-    };
-    let entries: Vec<_> = bindings.iter().filter(|binding| binding.set == set).map(entry).collect();
-    let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&entries);
-    arena.create(ash::Device::create_descriptor_set_layout, &info)
 }
 
 fn allocate(

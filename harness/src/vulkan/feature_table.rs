@@ -55,7 +55,7 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
         shaderStorageImageArrayNonUniformIndexing shaderInputAttachmentArrayNonUniformIndexing
         shaderUniformTexelBufferArrayNonUniformIndexing
         shaderStorageTexelBufferArrayNonUniformIndexing - - - - - - - - - runtimeDescriptorArray
-        - scalarBlockLayout - uniformBufferStandardLayout shaderSubgroupExtendedTypes - - - - -
+        - scalarBlockLayout - uniformBufferStandardLayout shaderSubgroupExtendedTypes - - - bufferDeviceAddress -
         - vulkanMemoryModel vulkanMemoryModelDeviceScope
         vulkanMemoryModelAvailabilityVisibilityChains shaderOutputViewportIndex
         shaderOutputLayer subgroupBroadcastDynamicId"),
@@ -143,3 +143,18 @@ pub(super) const OTHER_EXTENSIONS: &[&str] = &[
     "VK_KHR_sampler_mirror_clamp_to_edge",
     "VK_KHR_spirv_1_4",
 ];
+
+/// What only made-up pipelines use, from Vulkan 1.3 on. Other jobs get a device without it.
+#[rustfmt::skip]
+pub(super) const MADE_UP_STRUCTS: &[(Source, i32, &str)] = &[
+    (Extension("VK_EXT_mesh_shader"), 1_000_328_000, "taskShader meshShader"),
+    (Extension("VK_KHR_acceleration_structure"), 1_000_150_013, "accelerationStructure"),
+    (Extension("VK_KHR_ray_tracing_pipeline"), 1_000_347_000,
+        "rayTracingPipeline - - - rayTraversalPrimitiveCulling"),
+    (Extension("VK_KHR_ray_query"), 1_000_348_013, "rayQuery"),
+    (Extension("VK_KHR_ray_tracing_maintenance1"), 1_000_386_000, "rayTracingMaintenance1"),
+    (Extension("VK_KHR_ray_tracing_position_fetch"), 1_000_481_000, "rayTracingPositionFetch"),
+    (Extension("VK_KHR_maintenance5"), 1_000_470_000, "maintenance5"),
+];
+pub(super) const MADE_UP_EXTENSION: &str = "VK_KHR_deferred_host_operations";
+pub(super) const MADE_UP_FEATURE: &str = "bufferDeviceAddress";

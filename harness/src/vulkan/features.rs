@@ -5,6 +5,7 @@ use std::ffi::c_void;
 
 use ash::vk;
 
+use super::feature_table::{MADE_UP_EXTENSION, MADE_UP_FEATURE, MADE_UP_STRUCTS};
 use super::feature_table::{OTHER_EXTENSIONS, STRUCTS, Source};
 use super::spirv_table::EXTENSIONS;
 
@@ -35,13 +36,19 @@ impl Features {
         physical: vk::PhysicalDevice,
         minor_version: u32,
         available: &[String],
+        is_for_made_up: bool,
     ) -> Self {
+        let has_more = is_for_made_up && minor_version >= 3;
         let is_available = |name: &&str| available.iter().any(|own| own == name);
         let for_spirv = EXTENSIONS.iter().flat_map(|(_, names)| names.split_whitespace());
-        let wanted = for_spirv.chain(OTHER_EXTENSIONS.iter().copied());
+        let wanted = for_spirv
+            .chain(OTHER_EXTENSIONS.iter().copied())
+            .chain(has_more.then_some(MADE_UP_EXTENSION));
         let mut extensions: BTreeSet<_> = wanted.filter(is_available).collect();
         let mut structs = Vec::new();
-        for &(source, s_type, members) in STRUCTS {
+        for &(source, s_type, members) in
+            STRUCTS.iter().chain(MADE_UP_STRUCTS.iter().filter(|_| has_more))
+        {
             let (is_core, extension) = match source {
                 Source::Core(since) => (minor_version >= since, None),
                 Source::Extension(name) => (false, Some(name)),
@@ -63,6 +70,7 @@ impl Features {
             let supported = members.filter(|&(name, value)| name != "-" && value == vk::TRUE);
             features.names.extend(supported.map(|(name, _)| name));
         }
+        features.names.retain(|&name| has_more || name != MADE_UP_FEATURE);
         features
     }
 

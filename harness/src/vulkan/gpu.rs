@@ -1,14 +1,14 @@
 //! A logical device, with the queue, command buffer and memory that all its jobs share.
 
 use std::ffi::CString;
-use std::time::Duration;
 
 use ash::vk;
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
+use super::probe::COMPILE_ONLY_ADVICE;
 use super::support::Support;
-use super::{failed, internal};
+use super::{Work, failed, internal};
 use crate::failure::{Failure, Phase};
 
 /// Most jobs are small, and a software driver's memory counts against the worker's limit.
@@ -21,8 +21,9 @@ pub(super) struct Gpu {
     pub commands: vk::CommandBuffer,
     /// Set while submitted work may be unfinished. Nothing can be destroyed or reused then.
     pub is_broken: bool,
+    pub work: Work,
+    pub ray_tracing: ash::khr::ray_tracing_pipeline::Device,
     queue: vk::Queue,
-    fence_timeout: Option<Duration>,
 }
 
 pub(super) struct OwnedDevice {
@@ -32,20 +33,14 @@ pub(super) struct OwnedDevice {
 }
 
 impl Gpu {
-    pub fn new(
-        support: &Support,
-        robust: bool,
-        fence_timeout: Option<Duration>,
-    ) -> Result<Self, Failure> {
-        let family = support.queue_family;
-        let device = OwnedDevice::new(support, robust)?;
-        let info = vk::CommandBufferAllocateInfo::default()
-            .command_pool(device.pool)
-            .command_buffer_count(1);
-        // SAFETY: the device was made with one queue of this family, and the pool is its own.
-        let (queue, commands) =
-            unsafe { (device.get_device_queue(family, 0), device.allocate_command_buffers(&info)) };
-        let commands = commands.map_err(failed("vkAllocateCommandBuffers"))?[0];
+    pub fn new(support: &Support, robust: bool, work: Work) -> Result<Self, Failure> {
+        let mut device = OwnedDevice::new(support, robust)?;
+        let unfit = |failure: Failure| internal(format!("{failure}. {COMPILE_ONLY_ADVICE}"));
+        let (queue, commands) = match work {
+            Work::Compile => Default::default(),
+            Work::Run { .. } => device.prepare_to_run(support.queue_family).map_err(unfit)?,
+        };
+        let ray_tracing = ash::khr::ray_tracing_pipeline::Device::new(&support.instance, &device);
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: support.instance.clone(),
             device: device.raw.clone(),
@@ -55,7 +50,7 @@ impl Gpu {
             allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
         });
         let allocator = allocator.map_err(|error| internal(error.to_string()))?;
-        Ok(Self { allocator, device, commands, is_broken: false, queue, fence_timeout })
+        Ok(Self { allocator, device, commands, is_broken: false, work, ray_tracing, queue })
     }
 
     /// Starts the command buffer afresh.
@@ -89,7 +84,10 @@ impl Gpu {
     pub fn submit(&mut self) -> Result<(), Failure> {
         let (commands, fences) = ([self.commands], [self.device.fence]);
         let submits = [vk::SubmitInfo::default().command_buffers(&commands)];
-        let timeout = self.fence_timeout.and_then(|timeout| timeout.as_nanos().try_into().ok());
+        let timeout = match self.work {
+            Work::Run { timeout: Some(timeout) } => timeout.as_nanos().try_into().ok(),
+            _ => None,
+        };
         let device = &self.device;
         // SAFETY: what the commands use lives until the fence signals, or else for good.
         unsafe {
@@ -100,7 +98,9 @@ impl Gpu {
                 .queue_submit(self.queue, &submits, fences[0])
                 .map_err(failed("vkQueueSubmit"))?;
             match device.wait_for_fences(&fences, true, timeout.unwrap_or(u64::MAX)) {
-                Err(vk::Result::TIMEOUT) => return Err(Failure::Hang { phase: Phase::Run }),
+                Err(vk::Result::TIMEOUT) => {
+                    return Err(Failure::Hang { phase: Phase::Run, frames: Vec::new() });
+                }
                 other => other.map_err(failed("vkWaitForFences"))?,
             }
         }
@@ -122,17 +122,26 @@ impl OwnedDevice {
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions);
         info.p_next = features.head().cast();
+        // SAFETY: only what the device offers is asked for, and all of it outlives the call.
+        let raw = unsafe { support.instance.create_device(support.physical, &info, None) };
+        let raw = raw.map_err(failed("vkCreateDevice"))?;
+        Ok(Self { raw, pool: vk::CommandPool::null(), fence: vk::Fence::null() })
+    }
+
+    fn prepare_to_run(&mut self, family: u32) -> Result<(vk::Queue, vk::CommandBuffer), Failure> {
         let pool = vk::CommandPoolCreateInfo::default().queue_family_index(family);
-        // SAFETY: only what the device offers is asked for, and all of it outlives the calls.
+        // SAFETY: the device was made with one queue of this family, and the pool is its own.
         unsafe {
-            let raw = support.instance.create_device(support.physical, &info, None);
-            let raw = raw.map_err(failed("vkCreateDevice"))?;
-            let mut own = Self { raw, pool: vk::CommandPool::null(), fence: vk::Fence::null() };
-            own.pool =
-                own.create_command_pool(&pool, None).map_err(failed("vkCreateCommandPool"))?;
-            own.fence =
-                own.create_fence(&Default::default(), None).map_err(failed("vkCreateFence"))?;
-            Ok(own)
+            self.pool =
+                self.create_command_pool(&pool, None).map_err(failed("vkCreateCommandPool"))?;
+            self.fence =
+                self.create_fence(&Default::default(), None).map_err(failed("vkCreateFence"))?;
+            let info = vk::CommandBufferAllocateInfo::default().command_pool(self.pool);
+            let commands = self.allocate_command_buffers(&info.command_buffer_count(1));
+            Ok((
+                self.get_device_queue(family, 0),
+                commands.map_err(failed("vkAllocateCommandBuffers"))?[0],
+            ))
         }
     }
 }

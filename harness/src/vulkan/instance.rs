@@ -1,6 +1,7 @@
 //! The loader, the instance and the validation layer.
 
 use std::ffi::{CStr, c_void};
+use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -10,6 +11,7 @@ use super::{failed, internal};
 use crate::failure::Failure;
 use crate::worker::{Description, INSTALL_ADVICE};
 
+const DEBUG_UTILS: &str = "VK_EXT_debug_utils";
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 
 /// Enough to show the fault, where each of thousands of commands would repeat it.
@@ -64,19 +66,29 @@ impl Instance {
         let (messenger, messages, is_leaked) = (None, Arc::default(), false);
         let mut instance =
             Self { raw, minor_version, extensions, messenger, messages, is_leaked, entry };
-        if validation {
-            instance.listen()?;
+        if validation || instance.extensions.iter().any(|name| name == DEBUG_UTILS) {
+            instance.listen(validation)?;
         }
         Ok(instance)
     }
 
-    fn listen(&mut self) -> Result<(), Failure> {
+    /// Drivers say here why they refuse a shader.
+    fn listen(&mut self, validation: bool) -> Result<(), Failure> {
         use vk::DebugUtilsMessageSeverityFlagsEXT as Severity;
+        use vk::DebugUtilsMessageTypeFlagsEXT as Type;
         let info = vk::DebugUtilsMessengerCreateInfoEXT::default()
             .message_severity(Severity::WARNING | Severity::ERROR)
-            .message_type(vk::DebugUtilsMessageTypeFlagsEXT::VALIDATION)
+            .message_type(if validation {
+                Type::VALIDATION
+            } else {
+                Type::GENERAL | Type::VALIDATION
+            })
             .pfn_user_callback(Some(on_message))
-            .user_data(Arc::as_ptr(&self.messages).cast_mut().cast());
+            .user_data(if validation {
+                Arc::as_ptr(&self.messages).cast_mut().cast()
+            } else {
+                std::ptr::null_mut()
+            });
         let utils = ext::debug_utils::Instance::new(&self.entry, &self.raw);
         // SAFETY: the extension is on, and `messages` outlives the messenger.
         let messenger = unsafe { utils.create_debug_utils_messenger(&info, None) };
@@ -171,9 +183,11 @@ fn create(
     let mut checks = vk::ValidationFeaturesEXT::default()
         .enabled_validation_features(&[vk::ValidationFeatureEnableEXT::SYNCHRONIZATION_VALIDATION])
         .disabled_validation_features(&[vk::ValidationFeatureDisableEXT::SHADER_VALIDATION_CACHE]);
+    if validation || available.iter().any(|name| name == DEBUG_UTILS) {
+        extensions.push(ext::debug_utils::NAME.as_ptr());
+    }
     if validation {
-        extensions
-            .extend([ext::debug_utils::NAME, ext::validation_features::NAME].map(CStr::as_ptr));
+        extensions.push(ext::validation_features::NAME.as_ptr());
         info = info.enabled_layer_names(&layers).push_next(&mut checks);
     }
     // SAFETY: everything that `info` points to outlives the call.
@@ -200,8 +214,12 @@ unsafe extern "system" fn on_message(
 ) -> vk::Bool32 {
     // SAFETY: the layer passes valid data, and the pointer that `listen` gave it.
     let (message, messages) =
-        unsafe { ((*data).message_as_c_str(), &*messages.cast::<Messages>()) };
+        unsafe { ((*data).message_as_c_str(), messages.cast::<Messages>().as_ref()) };
     let message = message.unwrap_or_default().to_string_lossy();
+    let Some(messages) = messages else {
+        writeln!(std::io::stderr(), "{message}").ok();
+        return vk::FALSE;
+    };
     let mut messages = messages.lock().unwrap_or_else(PoisonError::into_inner);
     if messages.len() < MAX_MESSAGES && !LAYER_IS_OLD.iter().any(|sign| message.contains(sign)) {
         messages.push(message.into_owned());
@@ -214,7 +232,7 @@ pub(super) fn extension_names(extensions: &[vk::ExtensionProperties]) -> Vec<Str
 }
 
 fn text<E>(string: Result<&CStr, E>) -> String {
-    string.unwrap_or_default().to_string_lossy().into_owned()
+    string.unwrap_or_default().to_string_lossy().trim().to_owned()
 }
 
 fn split_version(version: u32) -> (u32, u32, u32) {

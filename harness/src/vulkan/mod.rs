@@ -11,6 +11,7 @@ mod feature_table;
 mod features;
 mod gpu;
 mod instance;
+mod layout;
 mod pipeline;
 mod plan;
 mod probe;
@@ -33,35 +34,48 @@ use gpu::Gpu;
 pub(crate) use instance::{Instance, validation_is_requested};
 use plan::Plan;
 pub(crate) use probe::loop_cap;
-use spvfuzz_job::Job;
-use spvfuzz_job::{DeviceInfo, Outputs};
+use spvfuzz_job::{Command, DeviceInfo, Job, Outputs};
 use support::Support;
 
+/// What a device is opened for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Work {
+    /// It creates pipelines, and uses no queue, fence or memory.
+    Compile,
+    /// Without a `timeout`, a hung shader blocks for ever.
+    Run { timeout: Option<Duration> },
+}
+
 pub(crate) struct Device {
-    /// By whether `robustBufferAccess` is on, which changes the code that drivers generate.
-    /// Declared before the instance, which has to outlive them.
-    gpus: BTreeMap<bool, Gpu>,
+    /// By whether `robustBufferAccess` is on, which changes the code that drivers generate, and
+    /// whether they are for made-up pipelines. Declared before the instance, which outlives them.
+    gpus: BTreeMap<(bool, bool), Gpu>,
     support: Support,
+    made_up_support: Support,
     info: DeviceInfo,
-    fence_timeout: Option<Duration>,
+    work: Work,
     driver_time: Duration,
     instance: Instance,
 }
 
 impl Device {
-    /// Without a `fence_timeout`, a hung shader blocks for ever.
-    pub fn open(
-        instance: Instance,
-        index: usize,
-        fence_timeout: Option<Duration>,
-    ) -> Result<Self, Failure> {
+    pub fn open(instance: Instance, index: usize, work: Work) -> Result<Self, Failure> {
         let physical = instance.physical_devices()?.get(index).copied();
         let physical = physical.ok_or_else(|| internal(format!("device {index} has gone")))?;
-        let support = Support::query(&instance, physical)?;
-        let gpus = BTreeMap::from([(false, Gpu::new(&support, false, fence_timeout)?)]);
+        let support = Support::query(&instance, physical, false)?;
+        let made_up_support = Support::query(&instance, physical, true)?;
+        let gpus = BTreeMap::from([((false, false), Gpu::new(&support, false, work)?)]);
         instance.take_messages()?;
         let info = support.info(&instance.describe(physical));
-        Ok(Self { gpus, support, info, fence_timeout, driver_time: Duration::ZERO, instance })
+        Ok(Self {
+            gpus,
+            support,
+            made_up_support,
+            info,
+            work,
+            driver_time: Duration::ZERO,
+            instance,
+        })
     }
 
     pub fn probe_loop_cap(&mut self) -> Result<(), Failure> {
@@ -81,14 +95,14 @@ impl Device {
         mode: Mode,
         on_compiled: impl FnOnce(),
     ) -> Result<Vec<Outputs>, Failure> {
-        let job = widen::widened(job, &self.support);
-        let plan = Plan::new(&job, &self.support)?;
+        let is_made_up = job.commands.iter().any(|own| matches!(own, Command::Compile { .. }));
+        let support = if is_made_up { &self.made_up_support } else { &self.support };
+        let job = widen::widened(job, support);
+        let plan = Plan::new(&job, support)?;
         let (start, mut own_time) = (clock::process(), Duration::ZERO);
-        let gpu = match self.gpus.entry(plan.robust) {
+        let gpu = match self.gpus.entry((plan.robust, is_made_up)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(Gpu::new(&self.support, plan.robust, self.fence_timeout)?)
-            }
+            Entry::Vacant(entry) => entry.insert(Gpu::new(support, plan.robust, self.work)?),
         };
         let result = run::run(gpu, &plan, mode, on_compiled, &mut own_time);
         self.driver_time += clock::process().saturating_sub(start + own_time);

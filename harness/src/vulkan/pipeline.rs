@@ -3,54 +3,42 @@
 use ash::vk;
 
 use super::arena::Arena;
-use super::descriptors::Descriptors;
 use super::failed;
+use super::layout::Layout;
 use super::plan::{Assembly, GraphicsPlan, PipelinePlan, StagePlan};
 use super::render_pass::RenderPass;
-use super::storage::Storage;
 use crate::failure::Failure;
-use spvfuzz_job::{Graphics, Job, Topology};
 
 type Stages<'a> = [vk::PipelineShaderStageCreateInfo<'a>];
 
 pub(super) struct Pipeline<'a> {
     pub plan: &'a PipelinePlan,
-    pub descriptors: Descriptors,
+    pub layout: Layout,
     pub render_pass: Option<RenderPass>,
-    /// A compute pipeline's only one, or one for each of the plan's assemblies.
+    /// For a graphics pipeline, one for each of the plan's assemblies.
     pub compiled: Vec<vk::Pipeline>,
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(
-        arena: &mut Arena,
-        job: &Job,
-        index: usize,
-        plan: &'a PipelinePlan,
-        storage: &Storage,
-    ) -> Result<Self, Failure> {
-        let mut descriptors = Descriptors::new(arena, job, plan, storage)?;
-        let layout = descriptors.layout;
-        let mut parts = Vec::new();
-        for stage in &plan.stages {
-            parts.push(StageParts::new(arena, job, stage)?);
-        }
+    pub fn new(arena: &mut Arena, plan: &'a PipelinePlan) -> Result<Self, Failure> {
+        let layout = Layout::new(arena, plan)?;
+        let parts = plan.stages.iter().map(|stage| StageParts::new(arena, stage));
+        let mut parts = parts.collect::<Result<Vec<_>, _>>()?;
         let stages: Vec<_> = parts.iter_mut().map(StageParts::info).collect();
-        let Some((graphics, own)) =
-            job.pipelines[index].graphics.as_ref().zip(plan.graphics.as_ref())
-        else {
-            let compiled = vec![compute(arena, &stages, layout)?];
-            return Ok(Self { plan, descriptors, render_pass: None, compiled });
+        let Some(own) = &plan.graphics else {
+            let create =
+                if stages[0].stage == vk::ShaderStageFlags::COMPUTE { compute } else { tracing };
+            let compiled = vec![create(arena, &stages, layout.raw)?];
+            return Ok(Self { plan, layout, render_pass: None, compiled });
         };
-        let render_pass = RenderPass::new(arena, own, storage, &mut descriptors)?;
+        let render_pass = RenderPass::new(arena, own)?;
         let base = vk::GraphicsPipelineCreateInfo::default()
             .stages(&stages)
-            .layout(layout)
+            .layout(layout.raw)
             .render_pass(render_pass.raw);
-        let compiled =
-            own.assemblies.iter().map(|&assembly| drawing(arena, base, graphics, own, assembly));
+        let compiled = own.assemblies.iter().map(|&assembly| drawing(arena, base, own, assembly));
         let compiled = compiled.collect::<Result<_, _>>()?;
-        Ok(Self { plan, descriptors, render_pass: Some(render_pass), compiled })
+        Ok(Self { plan, layout, render_pass: Some(render_pass), compiled })
     }
 }
 
@@ -63,8 +51,8 @@ struct StageParts<'a> {
 }
 
 impl<'a> StageParts<'a> {
-    fn new(arena: &mut Arena, job: &Job, plan: &'a StagePlan) -> Result<Self, Failure> {
-        let info = vk::ShaderModuleCreateInfo::default().code(&job.shaders[plan.shader].words);
+    fn new(arena: &mut Arena, plan: &'a StagePlan) -> Result<Self, Failure> {
+        let info = vk::ShaderModuleCreateInfo::default().code(&plan.words);
         // SAFETY: jobs hold valid modules, and the plan has checked what this one needs.
         let module = unsafe { arena.gpu.device.create_shader_module(&info, None) };
         Ok(Self {
@@ -108,23 +96,53 @@ fn compute(
     Ok(arena.adopt(made[0]))
 }
 
+/// Each stage is a group of its own.
+fn tracing(
+    arena: &mut Arena,
+    stages: &Stages<'_>,
+    layout: vk::PipelineLayout,
+) -> Result<vk::Pipeline, Failure> {
+    use vk::{RayTracingShaderGroupTypeKHR as Type, ShaderStageFlags as Flags};
+    let group = |(index, stage): (u32, &vk::PipelineShaderStageCreateInfo<'_>)| {
+        let only_if = |is_used: bool| if is_used { index } else { vk::SHADER_UNUSED_KHR };
+        let ty = match stage.stage {
+            Flags::ANY_HIT_KHR | Flags::CLOSEST_HIT_KHR => Type::TRIANGLES_HIT_GROUP,
+            Flags::INTERSECTION_KHR => Type::PROCEDURAL_HIT_GROUP,
+            _ => Type::GENERAL,
+        };
+        vk::RayTracingShaderGroupCreateInfoKHR::default()
+            .ty(ty)
+            .general_shader(only_if(ty == Type::GENERAL))
+            .any_hit_shader(only_if(stage.stage == Flags::ANY_HIT_KHR))
+            .closest_hit_shader(only_if(stage.stage == Flags::CLOSEST_HIT_KHR))
+            .intersection_shader(only_if(stage.stage == Flags::INTERSECTION_KHR))
+    };
+    let groups = Vec::from_iter((0..).zip(stages).map(group));
+    let info = vk::RayTracingPipelineCreateInfoKHR::default().stages(stages).groups(&groups);
+    let infos = [info.max_pipeline_ray_recursion_depth(1).layout(layout)];
+    let (at_once, no_cache) = Default::default();
+    // SAFETY: the plan has checked the stages against the layout and the device.
+    let made = unsafe {
+        arena.gpu.ray_tracing.create_ray_tracing_pipelines(at_once, no_cache, &infos, None)
+    };
+    let made = made.map_err(|(_, error)| refused("vkCreateRayTracingPipelinesKHR")(error))?;
+    Ok(arena.adopt(made[0]))
+}
+
 fn drawing(
     arena: &mut Arena,
     base: vk::GraphicsPipelineCreateInfo<'_>,
-    graphics: &Graphics,
     plan: &GraphicsPlan,
     assembly: Assembly,
 ) -> Result<vk::Pipeline, Failure> {
-    let (bindings, attributes) = vertex_input(graphics, plan, assembly);
+    let (bindings, attributes) = vertex_input(plan, assembly);
     let vertex_input = vk::PipelineVertexInputStateCreateInfo::default()
         .vertex_binding_descriptions(&bindings)
         .vertex_attribute_descriptions(&attributes);
     let input_assembly =
-        vk::PipelineInputAssemblyStateCreateInfo::default().topology(match assembly.topology {
-            Topology::TriangleList => vk::PrimitiveTopology::TRIANGLE_LIST,
-            Topology::TriangleStrip => vk::PrimitiveTopology::TRIANGLE_STRIP,
-            Topology::TriangleFan => vk::PrimitiveTopology::TRIANGLE_FAN,
-        });
+        vk::PipelineInputAssemblyStateCreateInfo::default().topology(assembly.topology);
+    let patches = vk::PipelineTessellationStateCreateInfo::default()
+        .patch_control_points(spvfuzz_job::synth::OUTPUT_COUNT);
     let (viewports, scissors) = ([plan.viewport], [plan.extent.into()]);
     let viewport =
         vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
@@ -137,6 +155,7 @@ fn drawing(
     let infos = [base
         .vertex_input_state(&vertex_input)
         .input_assembly_state(&input_assembly)
+        .tessellation_state(&patches)
         .viewport_state(&viewport)
         .rasterization_state(&rasterization)
         .multisample_state(&multisample)
@@ -151,7 +170,6 @@ fn drawing(
 
 /// Each attribute has a binding of its own.
 fn vertex_input(
-    graphics: &Graphics,
     plan: &GraphicsPlan,
     assembly: Assembly,
 ) -> (Vec<vk::VertexInputBindingDescription>, Vec<vk::VertexInputAttributeDescription>) {
@@ -163,8 +181,7 @@ fn vertex_input(
     if assembly.generated {
         return [describe(0, 0, vk::Format::R32G32_SFLOAT, 0, 8, Rate::VERTEX)].into_iter().unzip();
     }
-    let own = (0..).zip(&plan.attributes).map(|(binding, &(index, format))| {
-        let input = &graphics.vertex_inputs[index];
+    let own = (0..).zip(&plan.attributes).map(|(binding, &(ref input, format))| {
         let rate = if input.per_instance { Rate::INSTANCE } else { Rate::VERTEX };
         describe(binding, input.location, format, input.offset, input.stride, rate)
     });

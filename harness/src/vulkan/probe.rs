@@ -12,6 +12,9 @@ use spvfuzz_job::{Binding, Buffer, Command, DataType, Descriptor, DescriptorKind
 use spvfuzz_job::{Pipeline, PipelineStage, ScalarType, Shader, Stage};
 use spvfuzz_process::Stop;
 
+pub(super) const COMPILE_ONLY_ADVICE: &str =
+    "If this device cannot execute, test its compiler with --compile-only.";
+
 /// Twice lavapipe 22's cap, and milliseconds even for one lane of a GPU.
 const MANY_TRIPS: u32 = 1 << 17;
 const FEW_TRIPS: u32 = 3;
@@ -20,20 +23,25 @@ const AFTER_FEW_TRIPS: [u32; 2] = [FEW_TRIPS, 12];
 
 /// How many iterations a loop gets, if that is fewer than it asks for.
 pub(crate) fn loop_cap(target: &mut impl Target, stop: &Stop) -> Result<Option<u64>, Failure> {
+    let advice = if target.runs() { format!(". {COMPILE_ONLY_ADVICE}") } else { String::new() };
     let mut run = |trips| {
         let output =
             target.test(&Test { stop: stop.clone(), ..Test::new(&job(trips), Mode::Run) })?;
-        let bytes = output.into_values().concat().remove(0);
-        Ok([0, 1].map(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
+        let bytes = output.into_values().concat().pop();
+        Ok(bytes.map(|bytes| [0, 1].map(|index| u32::from_le_bytes(bytes.as_chunks().0[index]))))
     };
-    let unfit = |why: String| Err(internal(format!("the device fails a trivial job: {why}")));
+    let unfit =
+        |why: String| Err(internal(format!("the device fails a trivial job: {why}{advice}")));
     match run(FEW_TRIPS) {
-        Ok(AFTER_FEW_TRIPS) => {}
-        Ok(other) => return unfit(format!("it gives {other:?} for {AFTER_FEW_TRIPS:?}")),
-        Err(failure @ (Failure::Interrupted | Failure::Internal(_))) => return Err(failure),
+        Ok(None) => return Ok(None),
+        Ok(Some(AFTER_FEW_TRIPS)) => {}
+        Ok(Some(other)) => return unfit(format!("it gives {other:?} for {AFTER_FEW_TRIPS:?}")),
+        Err(failure @ (Failure::Interrupted | Failure::Internal(_) | Failure::LinkDown(_))) => {
+            return Err(failure);
+        }
         Err(failure) => return unfit(failure.to_string()),
     }
-    match run(MANY_TRIPS) {
+    match run(MANY_TRIPS).map(Option::unwrap_or_default) {
         // The first pass through this loop comes before any test.
         Ok([count @ FEW_TRIPS..MANY_TRIPS, _]) => Ok(Some((count - 1).into())),
         Ok([MANY_TRIPS, _]) => Ok(None),

@@ -11,18 +11,18 @@ use crate::failure::Failure;
 
 pub(super) struct RenderPass {
     pub raw: vk::RenderPass,
+    views: Vec<View>,
+}
+
+pub(super) struct Framebuffer {
+    pass: vk::RenderPass,
     framebuffer: vk::Framebuffer,
     area: vk::Rect2D,
     locations: Vec<u32>,
 }
 
 impl RenderPass {
-    pub fn new(
-        arena: &mut Arena,
-        plan: &GraphicsPlan,
-        storage: &Storage,
-        descriptors: &mut Descriptors,
-    ) -> Result<Self, Failure> {
+    pub fn new(arena: &mut Arena, plan: &GraphicsPlan) -> Result<Self, Failure> {
         let mut views: Vec<View> = Vec::new();
         let mut refer = |view: &Option<View>| {
             let index = view.map(|view| {
@@ -36,19 +36,27 @@ impl RenderPass {
         };
         let color: Vec<_> = plan.color.iter().map(&mut refer).collect();
         let inputs: Vec<_> = plan.inputs.iter().map(&mut refer).collect();
-        let attachments: Vec<_> =
-            views.iter().map(|view| attachment(storage.format(view))).collect();
+        let attachments: Vec<_> = views.iter().map(|view| attachment(view.format)).collect();
         let subpasses = [vk::SubpassDescription::default()
             .color_attachments(&color)
             .input_attachments(&inputs)];
         let info =
             vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses);
-        let raw = arena.create(ash::Device::create_render_pass, &info)?;
+        Ok(Self { raw: arena.create(ash::Device::create_render_pass, &info)?, views })
+    }
+}
 
-        let views = views.into_iter().map(|view| descriptors.view(arena, storage, view));
+impl Framebuffer {
+    pub fn new(
+        arena: &mut Arena,
+        (plan, pass): (&GraphicsPlan, &RenderPass),
+        storage: &Storage,
+        descriptors: &mut Descriptors,
+    ) -> Result<Self, Failure> {
+        let views = pass.views.iter().map(|&view| descriptors.view(arena, storage, view));
         let views = views.collect::<Result<Vec<_>, _>>()?;
         let info = vk::FramebufferCreateInfo::default()
-            .render_pass(raw)
+            .render_pass(pass.raw)
             .attachments(&views)
             .width(plan.extent.width)
             .height(plan.extent.height)
@@ -56,13 +64,18 @@ impl RenderPass {
         let framebuffer = arena.create(ash::Device::create_framebuffer, &info)?;
         let locations =
             (0..).zip(&plan.color).filter_map(|(location, view)| view.map(|_| location));
-        Ok(Self { raw, framebuffer, area: plan.extent.into(), locations: locations.collect() })
+        Ok(Self {
+            pass: pass.raw,
+            framebuffer,
+            area: plan.extent.into(),
+            locations: locations.collect(),
+        })
     }
 
     /// Records the commands of `inside` as one instance of the pass.
     pub fn record(&self, gpu: &Gpu, inside: impl FnOnce()) {
         let info = vk::RenderPassBeginInfo::default()
-            .render_pass(self.raw)
+            .render_pass(self.pass)
             .framebuffer(self.framebuffer)
             .render_area(self.area);
         // SAFETY: the command buffer is recording, and the attachments are in their layout.

@@ -8,11 +8,13 @@ use gpu_allocator::MemoryLocation;
 use spvfuzz_job::Bytes;
 
 use super::arena::Arena;
-use super::clock;
+use super::descriptors::Descriptors;
 use super::gpu::Gpu;
 use super::pipeline::Pipeline;
-use super::plan::{Assembly, Form, Plan};
+use super::plan::{Assembly, Form, PipelinePlan, Plan};
+use super::render_pass::Framebuffer;
 use super::storage::{Staging, Storage};
+use super::{Work, clock};
 use crate::failure::Failure;
 use crate::target::Mode;
 use spvfuzz_job::Outputs;
@@ -27,11 +29,27 @@ pub(super) fn run(
     own_time: &mut Duration,
 ) -> Result<Vec<Outputs>, Failure> {
     let mut arena = Arena::new(gpu)?;
+    let mut compiled = Vec::new();
+    for (index, own) in plan.pipelines.iter().enumerate() {
+        compiled.extend(
+            own.as_ref()
+                .map(|own| Pipeline::new(&mut arena, own))
+                .transpose()?
+                .map(|it| (index, it)),
+        );
+    }
+    if arena.gpu.work == Work::Compile {
+        return Ok(Vec::new());
+    }
     let storage = Storage::new(&mut arena, plan)?;
     let mut pipelines = BTreeMap::new();
-    for (index, own) in plan.pipelines.iter().enumerate() {
-        if let Some(own) = own {
-            pipelines.insert(index, Pipeline::new(&mut arena, plan.job, index, own, &storage)?);
+    for (index, Pipeline { plan: own, layout, render_pass, compiled }) in compiled {
+        if !own.is_made_up {
+            let mut descriptors = Descriptors::new(&mut arena, plan.job, own, &layout, &storage)?;
+            let framebuffer = (own.graphics.as_ref().zip(render_pass.as_ref()))
+                .map(|pass| Framebuffer::new(&mut arena, pass, &storage, &mut descriptors))
+                .transpose()?;
+            pipelines.insert(index, Ready { plan: own, descriptors, framebuffer, compiled });
         }
     }
     let size = |buffer: usize| plan.job.buffers[buffer].bytes.len();
@@ -59,12 +77,20 @@ pub(super) fn run(
     (0..plan.job.input_count()).map(|input| runner.input_set(input)).collect()
 }
 
+/// A pipeline, with all that it takes to run it.
+struct Ready<'a> {
+    plan: &'a PipelinePlan,
+    descriptors: Descriptors,
+    framebuffer: Option<Framebuffer>,
+    compiled: Vec<vk::Pipeline>,
+}
+
 struct Runner<'a> {
     arena: Arena<'a>,
     plan: &'a Plan<'a>,
     mode: Mode,
     storage: Storage,
-    pipelines: &'a BTreeMap<usize, Pipeline<'a>>,
+    pipelines: &'a BTreeMap<usize, Ready<'a>>,
     upload: Staging,
     /// One part for each observation.
     download: Staging,
@@ -120,11 +146,11 @@ impl<'a> Runner<'a> {
                 for &holder in pipeline.plan.accesses.keys().filter(|holder| is_cleared(holder.1)) {
                     self.storage.refresh(self.arena.gpu, holder);
                 }
-                pipeline.render_pass.iter().for_each(|pass| pass.clear(self.arena.gpu, color));
+                pipeline.framebuffer.iter().for_each(|pass| pass.clear(self.arena.gpu, color));
                 self.finish(pipeline, is_cleared);
             }
             Command::Copy { from, to } => self.storage.copy(self.arena.gpu, from, to),
-            Command::Expect(_) => {}
+            Command::Compile { .. } | Command::Expect(_) => {}
         }
         Ok(())
     }
@@ -144,8 +170,7 @@ impl<'a> Runner<'a> {
         let assembly = assembly.expect("the plan has seen every draw");
         let (buffers, call) = match *draw {
             Draw::Arrays { indexed, first, count, first_instance, instances, .. } => {
-                let inputs =
-                    plan.attributes.iter().map(|&(input, _)| &graphics.vertex_inputs[input]);
+                let inputs = plan.attributes.iter().map(|(input, _)| input);
                 let buffers = inputs.map(|input| self.storage.buffers[input.buffer]).collect();
                 let indices =
                     graphics.index_buffer.filter(|_| indexed).map(|buffer| self.indices(buffer));
@@ -169,7 +194,7 @@ impl<'a> Runner<'a> {
         let pipeline = self.prepare(input, index, vk::PipelineBindPoint::GRAPHICS, assembly)?;
         let gpu = &*self.arena.gpu;
         pipeline
-            .render_pass
+            .framebuffer
             .iter()
             .for_each(|pass| pass.record(gpu, || call.record(gpu, &buffers)));
         self.finish(pipeline, |_| true);
@@ -213,7 +238,7 @@ impl<'a> Runner<'a> {
         index: usize,
         point: vk::PipelineBindPoint,
         compiled: usize,
-    ) -> Result<&'a Pipeline<'a>, Failure> {
+    ) -> Result<&'a Ready<'a>, Failure> {
         let pipeline = &self.pipelines[&index];
         let mut constants = Vec::new();
         if let Some((buffer, size)) = pipeline.plan.push_constants {
@@ -243,7 +268,7 @@ impl<'a> Runner<'a> {
     }
 
     /// Notes what a command has written, of the forms that it reaches.
-    fn finish(&mut self, pipeline: &Pipeline, reaches: impl Fn(Form) -> bool) {
+    fn finish(&mut self, pipeline: &Ready, reaches: impl Fn(Form) -> bool) {
         for (&holder, &writes) in &pipeline.plan.accesses {
             if writes && reaches(holder.1) {
                 self.storage.note_write(holder);

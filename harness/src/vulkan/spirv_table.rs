@@ -1,7 +1,6 @@
 //! What SPIR-V capabilities and extensions need of a device, by Vulkan's "Environment for SPIR-V".
 //!
-//! Any one of the names in a row will do: see `Support::has`. What no job can feed, such as ray
-//! queries and buffer addresses, is left out.
+//! Any one of the names in a row will do: see `Support::has`.
 
 use spirv::Capability::{self, *};
 
@@ -207,4 +206,27 @@ pub(super) const EXTENSIONS: &[(&str, &str)] = &[
     ("SPV_KHR_relaxed_extended_instruction", "VK_KHR_shader_relaxed_extended_instruction"),
     ("SPV_EXT_float8", "VK_EXT_shader_float8"),
     ("SPV_EXT_long_vector", "VK_EXT_shader_long_vector"),
+];
+
+/// What no job can feed or run, and so only a made-up pipeline may have.
+#[rustfmt::skip]
+pub(super) const MADE_UP_CAPABILITIES: &[(Capability, &str)] = &[
+    (PhysicalStorageBufferAddresses, "bufferDeviceAddress"),
+    (SparseResidency, "shaderResourceResidency"),
+    (MeshShadingEXT, "VK_EXT_mesh_shader"),
+    (RayTracingKHR, "rayTracingPipeline"),
+    (RayQueryKHR, "rayQuery"),
+    (RayTraversalPrimitiveCullingKHR, "rayTraversalPrimitiveCulling rayQuery"),
+    (RayCullMaskKHR, "rayTracingMaintenance1"),
+    (RayTracingPositionFetchKHR, "rayTracingPositionFetch"),
+    (RayQueryPositionFetchKHR, "rayTracingPositionFetch"),
+];
+
+#[rustfmt::skip]
+pub(super) const MADE_UP_EXTENSIONS: &[(&str, &str)] = &[
+    ("SPV_EXT_mesh_shader", "VK_EXT_mesh_shader"),
+    ("SPV_KHR_ray_tracing", "VK_KHR_ray_tracing_pipeline"),
+    ("SPV_KHR_ray_query", "VK_KHR_ray_query"),
+    ("SPV_KHR_ray_cull_mask", "VK_KHR_ray_tracing_maintenance1"),
+    ("SPV_KHR_ray_tracing_position_fetch", "VK_KHR_ray_tracing_position_fetch"),
 ];

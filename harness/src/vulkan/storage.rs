@@ -68,10 +68,6 @@ impl Storage {
         Ok(Self { buffers, sizes, images, fresh: BTreeSet::new() })
     }
 
-    pub fn format(&self, view: &View) -> vk::Format {
-        self.images[&view.image].1.format
-    }
-
     pub fn view(&self, arena: &mut Arena, view: &View) -> Result<vk::ImageView, Failure> {
         let (image, plan) = self.images[&view.image];
         let info = vk::ImageViewCreateInfo::default()

@@ -17,8 +17,8 @@ use spvfuzz_job::Format;
 /// AmberScript's names for the bits of `VkSubgroupFeatureFlags` and `VkShaderStageFlags`.
 const SUBGROUP_OPERATIONS: &str =
     "basic vote arithmetic ballot shuffle shuffleRelative clustered quad partitioned";
-const SUBGROUP_STAGES: &str =
-    "vertex tessellationControl tessellationEvaluation geometry fragment compute";
+pub(super) const SUBGROUP_STAGES: &str = "vertex tessellationControl tessellationEvaluation \
+    geometry fragment compute task mesh rayGeneration anyHit closestHit miss intersection callable";
 
 pub(super) struct Support {
     pub instance: ash::Instance,
@@ -28,6 +28,7 @@ pub(super) struct Support {
     pub can_draw: bool,
     pub features: Features,
     pub limits: vk::PhysicalDeviceLimits,
+    pub mesh_limits: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
     pub subgroups: Subgroups,
     /// Of the device and of the instance, whether turned on or not.
     pub available_extensions: Vec<String>,
@@ -50,7 +51,11 @@ pub(super) struct FormatSupport {
 }
 
 impl Support {
-    pub fn query(instance: &Instance, physical: vk::PhysicalDevice) -> Result<Self, Failure> {
+    pub fn query(
+        instance: &Instance,
+        physical: vk::PhysicalDevice,
+        is_for_made_up: bool,
+    ) -> Result<Self, Failure> {
         let Description { name, api_version: (_, minor, _), .. } = instance.describe(physical);
         let minor_version = minor.min(instance.minor_version);
         if minor_version == 0 {
@@ -61,11 +66,18 @@ impl Support {
         let extensions = unsafe { raw.enumerate_device_extension_properties(physical) };
         let extensions = extensions.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
         let extensions = extension_names(&extensions);
-        let features = Features::query(raw, physical, minor_version, &extensions);
+        let features = Features::query(raw, physical, minor_version, &extensions, is_for_made_up);
         let (limits, subgroups, properties) = properties(raw, physical, minor_version, &features);
         let (queue_family, can_draw) = queue_family(raw, physical)
             .ok_or_else(|| Failure::Unsupported(format!("{name} has no compute queue")))?;
+        let mut mesh_limits = vk::PhysicalDeviceMeshShaderPropertiesEXT::default();
+        if features.extensions.contains("VK_EXT_mesh_shader") {
+            let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut mesh_limits);
+            // SAFETY: the device knows what is chained.
+            unsafe { raw.get_physical_device_properties2(physical, &mut chain) };
+        }
         Ok(Self {
+            mesh_limits,
             instance: raw.clone(),
             queue_family,
             can_draw,

@@ -6,23 +6,25 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicI32, Ordering};
 
-const FAULTS: [(c_int, &str); 6] = [
+use rustix::process::Signal;
+
+use super::stack::{MAX_FRAMES, STACK_MARKER};
+
+/// Ends a worker that hangs, with its stack.
+pub(super) const STACK_REQUEST: Signal = Signal::XCPU;
+
+const FAULTS: [(c_int, &str); 7] = [
     (libc::SIGSEGV, "SIGSEGV"),
     (libc::SIGABRT, "SIGABRT"),
     (libc::SIGBUS, "SIGBUS"),
     (libc::SIGILL, "SIGILL"),
     (libc::SIGFPE, "SIGFPE"),
     (libc::SIGTRAP, "SIGTRAP"),
-];
-const OTHER_SIGNALS: [(c_int, &str); 4] = [
-    (libc::SIGKILL, "SIGKILL"),
-    (libc::SIGHUP, "SIGHUP"),
-    (libc::SIGSYS, "SIGSYS"),
     (libc::SIGXCPU, "SIGXCPU"),
 ];
+const OTHER_SIGNALS: [(c_int, &str); 3] =
+    [(libc::SIGKILL, "SIGKILL"), (libc::SIGHUP, "SIGHUP"), (libc::SIGSYS, "SIGSYS")];
 
-const STACK_MARKER: &str = "\n--- stack of the worker ---\n";
-const MAX_FRAMES: usize = 16;
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 /// The first fault, which is the one that the process has to die of.
@@ -108,53 +110,4 @@ pub(super) fn cause(status: ExitStatus) -> String {
     let Some(signal) = status.signal() else { return status.to_string() };
     let known = FAULTS.iter().chain(&OTHER_SIGNALS).find(|(own, _)| *own == signal);
     known.map_or_else(|| format!("signal {signal}"), |(_, name)| (*name).to_owned())
-}
-
-/// Parts what a worker printed from the frames that its handler added.
-pub(super) fn split_log(log: &str) -> (String, Vec<String>) {
-    let (text, stack) = log.rsplit_once(STACK_MARKER).unwrap_or((log, ""));
-    let frames: Vec<(&str, &str)> = stack.lines().filter_map(parse_frame).collect();
-    // The handler comes first, then the C library's return from signals and its `abort`.
-    let is_libc = |frame: &&(&str, &str)| {
-        frame.0.starts_with("libc.")
-            || frame.0.starts_with("libc-")
-            || frame.0.starts_with("libpthread")
-    };
-    let handler = frames.first().map(|frame| frame.0);
-    let frames = frames.iter().skip_while(|frame| Some(frame.0) == handler).skip_while(is_libc);
-    let name = |&(module, place): &(&str, &str)| match place.split_once('+') {
-        Some((symbol, _)) if !symbol.is_empty() => format!("{module}!{symbol}"),
-        _ => format!("{module}{place}"),
-    };
-    (text.trim().to_owned(), frames.take(MAX_FRAMES).map(name).collect())
-}
-
-/// The file name and the place in `/path/module(symbol+0x12)[0x7f00]`. Code that a driver has
-/// generated belongs to no module, and its address is different every time.
-fn parse_frame(line: &str) -> Option<(&str, &str)> {
-    let (frame, _address) = line.strip_suffix(']')?.rsplit_once('[')?;
-    let Some((path, place)) =
-        frame.trim_end().strip_suffix(')').and_then(|own| own.rsplit_once('('))
-    else {
-        return Some(("generated code", ""));
-    };
-    Some((path.rsplit('/').next()?, place))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn frames_lose_the_handler_the_c_library_and_their_addresses() {
-        let stack = "/bin/tool(+0x10)[0x55aa]\n/bin/tool(+0x20)[0x55ab]\n\
-            /lib/libc.so.6(+0x3c050)[0x7f01]\n/lib/libc.so.6(abort+0xd3)[0x7f02]\n\
-            /my (old) lib/libdriver.so(+0x1234) [0x7f03]\n[0x7f04]\n\
-            /lib/libLLVM.so(_ZN4llvm3runEv+0x1c)[0x7f05]\n/bin/tool(+0x30)[0x55ac]\n";
-        let (text, frames) = split_log(&format!("assertion failed\n{STACK_MARKER}{stack}"));
-        assert_eq!(text, "assertion failed");
-        let expected =
-            ["libdriver.so+0x1234", "generated code", "libLLVM.so!_ZN4llvm3runEv", "tool+0x30"];
-        assert_eq!(frames, expected);
-    }
 }

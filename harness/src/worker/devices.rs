@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use spvfuzz_process::Stop;
 
-use super::process::{Launcher, Process, start_limits};
+use super::launcher::Launcher;
+use super::process::{Process, start_limits};
 use super::protocol::{Reply, Request};
+use crate::failure::Failure;
 
 pub(crate) const INSTALL_ADVICE: &str = "lavapipe runs Vulkan on any CPU. To get it on Debian or \
     Ubuntu, run `apt install mesa-vulkan-drivers libvulkan1`; on Fedora, install \
@@ -122,8 +124,8 @@ fn with_swiftshader(
     let is_listed =
         listed.iter().flatten().any(|device| device.description.name.contains("SwiftShader"));
     // Whoever tells the loader which drivers to use gets no others.
-    let is_restricted =
-        ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| launcher.sets(name));
+    let is_restricted = launcher.wrapper.is_some()
+        || ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"].iter().any(|name| launcher.sets(name));
     let icd = swiftshader_icd().filter(|_| !is_listed && !is_restricted);
     match icd.and_then(|icd| ask_worker(launcher, Some(&icd), stop).ok()) {
         Some(more) => Ok([listed.unwrap_or_default(), more].concat()),
@@ -137,7 +139,10 @@ fn of_manifest(
     stop: &Stop,
 ) -> Result<Vec<DeviceChoice>, DeviceError> {
     let failed = |why: &dyn fmt::Display| DeviceError(format!("{}: {why}", icd.display()));
-    std::fs::File::open(icd).map_err(|error| failed(&error))?;
+    // Behind a launcher it may be on another machine.
+    if launcher.wrapper.is_none() {
+        std::fs::File::open(icd).map_err(|error| failed(&error))?;
+    }
     let absolute = std::path::absolute(icd).map_err(|error| failed(&error))?;
     ask_worker(launcher, Some(&absolute), stop).map_err(|error| failed(&error))
 }
@@ -149,19 +154,23 @@ fn ask_worker(
 ) -> Result<Vec<DeviceChoice>, DeviceError> {
     let mut launcher = launcher.clone();
     // The loader keeps quiet about why a driver did not load, unless it is asked.
-    if tracing::enabled!(tracing::Level::INFO) && !launcher.sets("VK_LOADER_DEBUG") {
+    if !launcher.sets("VK_LOADER_DEBUG") {
         let more = if tracing::enabled!(tracing::Level::DEBUG) { ",info,driver" } else { "" };
         launcher.env.insert("VK_LOADER_DEBUG".to_owned(), format!("error,warn{more}"));
     }
-    let reply = Process::spawn(&launcher, icd)
-        .and_then(|mut process| process.ask(&Request::List, &start_limits(stop)))
-        .map_err(|failure| DeviceError(failure.in_full()))?;
+    let failed = |failure: Failure| DeviceError(failure.in_full());
+    let mut process = Process::spawn(&launcher, icd).map_err(failed)?;
+    let reply = process.ask(Request::List, &start_limits(stop)).map_err(failed)?;
     let choice =
         |(index, description)| DeviceChoice { description, icd: icd.map(Path::to_owned), index };
     match reply {
         Reply::Devices(devices) if !devices.is_empty() => {
             Ok(devices.into_iter().enumerate().map(choice).collect())
         }
-        _ => Err(DeviceError(format!("no Vulkan driver has a device. {INSTALL_ADVICE}"))),
+        _ => {
+            let none =
+                Failure::Internal(format!("no Vulkan driver has a device. {INSTALL_ADVICE}"));
+            Err(failed(none.with_log(&process.log)))
+        }
     }
 }

@@ -1,7 +1,7 @@
 //! The worker's side: answers the parent's requests until the parent goes.
 
 use std::fs::File;
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -13,10 +13,10 @@ use std::time::Duration;
 use signal_hook::low_level::exit;
 
 use super::crash;
-use super::protocol::{self, CpuTime, HEADER_BYTES, Reply, Request};
+use super::protocol::{self, CpuTime, Reply, Request};
 use crate::failure::Failure;
 use crate::target::Target;
-use crate::vulkan::{Device, Instance, clock, validation_is_requested};
+use crate::vulkan::{Device, Instance, Work, clock, validation_is_requested};
 
 /// The whole life of a worker process. Its standard input is a socket to the parent.
 pub fn serve() -> ExitCode {
@@ -41,7 +41,7 @@ fn answer_requests(socket: UnixStream) -> io::Result<()> {
     let incoming = socket.try_clone()?;
     // This thread sees the socket close however the parent ends, and however stuck the driver is.
     std::thread::Builder::new().spawn(move || {
-        while receive(&incoming).is_ok_and(|request| sender.send(request).is_ok()) {}
+        while protocol::receive(&incoming).is_ok_and(|order| sender.send(order.request).is_ok()) {}
         exit(0)
     })?;
     let mut server = Server { socket, device: None, start_up: Duration::ZERO };
@@ -59,17 +59,6 @@ fn answer_requests(socket: UnixStream) -> io::Result<()> {
     Ok(())
 }
 
-fn receive(mut socket: &UnixStream) -> io::Result<Vec<u8>> {
-    let mut header = [0; HEADER_BYTES];
-    socket.read_exact(&mut header)?;
-    let length = u64::from_le_bytes(header);
-    let mut message = Vec::new();
-    if socket.take(length).read_to_end(&mut message)? as u64 != length {
-        return Err(io::ErrorKind::UnexpectedEof.into());
-    }
-    Ok(message)
-}
-
 fn send(mut socket: &UnixStream, reply: Reply, driver: Duration) {
     let report = (reply, CpuTime { total: clock::process(), driver });
     if socket.write_all(&protocol::encode(&report)).is_err() {
@@ -85,17 +74,15 @@ struct Server {
 }
 
 impl Server {
-    fn answer(&mut self, message: Vec<u8>) -> Result<Reply, Failure> {
-        let request = postcard::from_bytes(&message)
-            .map_err(|error| Failure::Internal(format!("the worker got a bad request: {error}")))?;
-        drop(message);
+    fn answer(&mut self, request: Request<'_>) -> Result<Reply, Failure> {
         match request {
             Request::List => Instance::new(false)?.devices().map(Reply::Devices),
-            Request::Open { index, validation } => {
+            Request::Open { index, validation, compile_only } => {
                 let (start, validation) =
                     (clock::process(), validation || validation_is_requested());
+                let work = if compile_only { Work::Compile } else { Work::Run { timeout: None } };
                 let device =
-                    self.device.insert(Device::open(Instance::new(validation)?, index, None)?);
+                    self.device.insert(Device::open(Instance::new(validation)?, index, work)?);
                 self.start_up = clock::process().saturating_sub(start);
                 Ok(Reply::Opened(device.info().clone()))
             }

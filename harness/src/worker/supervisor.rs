@@ -7,8 +7,9 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::{Limits, Stop};
 
 use super::devices::DeviceChoice;
+use super::launcher::Launcher;
 use super::pool::Pool;
-use super::process::{Launcher, Process, start_limits};
+use super::process::{Process, start_limits};
 use super::protocol::{Reply, Request};
 use crate::failure::{Failure, Phase};
 use crate::target::{Mode, Output, Target, Test, Usage};
@@ -25,11 +26,13 @@ pub struct Options {
     pub validation: bool,
     /// The resident bytes, beside the job's buffers, past which a process is replaced.
     pub memory_limit: u64,
+    /// It creates pipelines and no more, whatever a test asks.
+    pub compile_only: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { validation: false, memory_limit: 2 << 30 }
+        Self { validation: false, memory_limit: 2 << 30, compile_only: false }
     }
 }
 
@@ -84,10 +87,10 @@ impl Worker {
 
     fn open(&mut self, stop: &Stop) -> Result<Process, Failure> {
         let mut process = Process::spawn(&self.launcher, self.choice.icd.as_deref())?;
-        let validation = self.options.validation;
-        let request = Request::Open { index: self.choice.index, validation };
+        let Options { validation, compile_only, .. } = self.options;
+        let request = Request::Open { index: self.choice.index, validation, compile_only };
         let name = &self.choice.description.name;
-        Err(match process.ask(&request, &start_limits(stop)) {
+        Err(match process.ask(request, &start_limits(stop)) {
             Ok(Reply::Opened(info)) if info.name == *name => {
                 self.info = DeviceInfo { loop_cap: self.info.loop_cap, ..info };
                 return Ok(process);
@@ -103,6 +106,10 @@ impl Worker {
         match self.attempt(test) {
             // The memory may have gone to earlier jobs.
             Err(Failure::OutOfMemory) if was_running => self.attempt(test),
+            Err(down @ Failure::LinkDown(_)) => {
+                tracing::info!("{down}");
+                self.attempt(test)
+            }
             result => result,
         }
     }
@@ -116,8 +123,10 @@ impl Worker {
         let limits =
             Limits { time: test.timeout, resident_bytes: Some(most), stop: test.stop.clone() };
         let request = Request::Execute(Cow::Borrowed(test.job), test.mode);
-        let result = process.ask(&request, &limits).and_then(|reply| match reply {
-            Reply::Finished(_) if test.mode == Mode::Compile => Ok(Output::Compiled),
+        let result = process.ask(request, &limits).and_then(|reply| match reply {
+            Reply::Finished(_) if test.mode == Mode::Compile || !self.runs() => {
+                Ok(Output::Compiled)
+            }
             Reply::Finished(outputs) => Ok(Output::Values(outputs)),
             _ => Err(Failure::Internal("the worker answered out of turn".to_owned())),
         });
@@ -158,7 +167,7 @@ impl Target for Worker {
         let _shared = (!is_alone).then(|| floor.read().unwrap_or_else(PoisonError::into_inner));
         match self.execute(test) {
             // Software drivers compile in the first dispatch, even in one that runs nothing.
-            Err(hang @ Failure::Hang { phase: Phase::Run })
+            Err(hang @ Failure::Hang { phase: Phase::Run, .. })
                 if test.mode != Mode::Compile && !self.is_hardware() =>
             {
                 Err(match self.execute(&Test { mode: Mode::Compile, ..test.clone() }) {
@@ -171,7 +180,11 @@ impl Target for Worker {
     }
 
     fn is_hardware(&self) -> bool {
-        !self.choice.description.is_software
+        !self.choice.description.is_software && self.runs()
+    }
+
+    fn runs(&self) -> bool {
+        !self.options.compile_only
     }
 
     fn restart(&mut self) {

@@ -23,8 +23,22 @@ impl Keyword for bool {
 }
 
 impl Keyword for Stage {
-    const WORDS: &[(&str, Self)] =
-        &[("compute", Self::Compute), ("vertex", Self::Vertex), ("fragment", Self::Fragment)];
+    const WORDS: &[(&str, Self)] = &[
+        ("compute", Self::Compute),
+        ("vertex", Self::Vertex),
+        ("fragment", Self::Fragment),
+        ("geometry", Self::Geometry),
+        ("tessellation_control", Self::TessellationControl),
+        ("tessellation_evaluation", Self::TessellationEvaluation),
+        ("task", Self::Task),
+        ("mesh", Self::Mesh),
+        ("ray_generation", Self::RayGeneration),
+        ("any_hit", Self::AnyHit),
+        ("closest_hit", Self::ClosestHit),
+        ("miss", Self::Miss),
+        ("intersection", Self::Intersection),
+        ("callable", Self::Callable),
+    ];
 }
 
 impl Keyword for ScalarType {

@@ -1,6 +1,6 @@
 //! AmberScript in and out. `docs/inputs.md` says what is accepted, and lists our extensions.
 
-mod keywords;
+pub(crate) mod keywords;
 mod read;
 mod structs;
 #[cfg(test)]

@@ -16,6 +16,8 @@ use crate::{Job, Stage};
 use crate::{amber, files};
 pub use discover::{Entry, Found, discover};
 
+pub const FILE_TYPES: &str = ".amber, .spv or .spvasm file, or GLSL such as .comp, .frag or .vert";
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Loaded {
     Script(Job),
@@ -54,14 +56,12 @@ enum FileType {
 
 impl FileType {
     fn of(path: &Path) -> Result<Self, Cause> {
-        let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
-        match extension.as_encoded_bytes() {
-            b"amber" | b"vkscript" => Ok(Self::Script),
-            b"spv" => Ok(Self::Binary),
-            b"spvasm" => Ok(Self::Text(Language::Assembly)),
-            b"comp" => Ok(Self::Text(Language::Glsl(Stage::Compute))),
-            b"frag" => Ok(Self::Text(Language::Glsl(Stage::Fragment))),
-            _ => Err(Cause::bad("not a .amber, .spv, .spvasm, .comp or .frag file")),
+        match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
+            "amber" | "vkscript" => Ok(Self::Script),
+            "spv" => Ok(Self::Binary),
+            "spvasm" => Ok(Self::Text(Language::Assembly)),
+            other => (Stage::of_extension(other).map(|stage| Self::Text(Language::Glsl(stage))))
+                .ok_or_else(|| Cause::bad(format!("not a {FILE_TYPES}"))),
         }
     }
 }

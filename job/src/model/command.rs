@@ -12,6 +12,12 @@ pub enum Command {
         pipeline: usize,
         draw: Draw,
     },
+    /// Compiles the one stage of a pipeline, with a layout and other stages made up to fit it.
+    Compile {
+        pipeline: usize,
+        /// Why it is not run.
+        why: String,
+    },
     /// Clears every colour attachment of a pipeline. As in Amber, `color` is passed to Vulkan as
     /// floats whatever the format.
     Clear {
@@ -25,6 +31,18 @@ pub enum Command {
     },
     /// Executors only read back the buffers that it looks at: see [`super::Job::observations`].
     Expect(Expectation),
+}
+
+impl Command {
+    /// The pipeline whose shaders it needs.
+    pub fn compiles(&self) -> Option<usize> {
+        match *self {
+            Self::Dispatch { pipeline, .. }
+            | Self::Draw { pipeline, .. }
+            | Self::Compile { pipeline, .. } => Some(pipeline),
+            Self::Clear { .. } | Self::Copy { .. } | Self::Expect(_) => None,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -10,6 +10,7 @@ mod layout;
 mod observe;
 mod pipeline;
 mod resource;
+mod stage;
 mod texel;
 mod variant;
 
@@ -25,11 +26,12 @@ pub use layout::{Field, Layout};
 pub use observe::Observation;
 pub use pipeline::{
     Attachment, Binding, BufferRange, Descriptor, DescriptorKind, Graphics, Pipeline,
-    PipelineStage, Stage, SubgroupControl, SubgroupSize, VertexInput, Viewport,
+    PipelineStage, SubgroupControl, SubgroupSize, VertexInput, Viewport,
 };
 pub use resource::{
     AddressMode, BorderColor, Buffer, CompareOp, Dimension, Element, Filter, ImageShape, Sampler,
 };
+pub use stage::Stage;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Job {
@@ -61,6 +63,15 @@ pub struct InputSet {
 }
 
 impl Job {
+    /// Why it runs nothing, if all that it does is to compile.
+    pub fn only_compiles(&self) -> Option<&str> {
+        let reasons = self.commands.iter().map(|command| match command {
+            Command::Compile { why, .. } => Some(why.as_str()),
+            _ => None,
+        });
+        reasons.reduce(|first, next| next.and(first)).flatten()
+    }
+
     pub fn input_count(&self) -> usize {
         1 + self.further_inputs.len()
     }

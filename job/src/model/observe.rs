@@ -31,7 +31,7 @@ impl Job {
             }
             Command::Clear { pipeline, .. } => attachments(pipeline).collect(),
             Command::Copy { to, .. } => vec![to],
-            Command::Expect(_) => Vec::new(),
+            Command::Compile { .. } | Command::Expect(_) => Vec::new(),
         }
     }
 

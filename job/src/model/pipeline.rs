@@ -1,25 +1,19 @@
 //! Pipelines and what is bound to them. Buffers, samplers and shaders are named by index.
 
 use serde::{Deserialize, Serialize};
+use spvfuzz_ir::{EntryPoint, Module};
 
-use super::Format;
+use super::{Format, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
     pub name: String,
-    /// One compute stage, or a vertex and a fragment stage.
+    /// One compute stage, or a vertex and a fragment stage, or any one that is only compiled.
     pub stages: Vec<PipelineStage>,
     pub bindings: Vec<Binding>,
     pub push_constants: Option<usize>,
     /// `None` for a compute pipeline.
     pub graphics: Option<Graphics>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Stage {
-    Compute,
-    Vertex,
-    Fragment,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -33,6 +27,13 @@ pub struct PipelineStage {
 }
 
 impl PipelineStage {
+    pub fn entry_in(&self, module: &Module) -> Option<EntryPoint> {
+        module.entry_points().find(|entry| {
+            entry.name == self.entry_point
+                && entry.model.and_then(Stage::of_model) == Some(self.stage)
+        })
+    }
+
     /// A stage that starts at `main`, with nothing specialized.
     pub fn new(stage: Stage, shader: usize) -> Self {
         let (specialization, subgroup) = Default::default();
@@ -76,6 +77,8 @@ pub enum DescriptorKind {
     CombinedImageSampler,
     Sampler,
     InputAttachment,
+    /// No job can fill one.
+    AccelerationStructure,
 }
 
 impl DescriptorKind {

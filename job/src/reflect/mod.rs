@@ -5,16 +5,17 @@ mod sizes;
 mod usage;
 mod varying;
 
-use spirv::{BuiltIn, ExecutionMode, ExecutionModel, StorageClass};
+use spirv::{BuiltIn, ExecutionMode, StorageClass};
 use spvfuzz_ir::{Id, Module, Section};
 
 use crate::{ScalarType, Stage};
 pub use resource::{ImageType, Resource};
-use sizes::Sizes;
+pub(crate) use sizes::Sizes;
 use spvfuzz_ir::TypeKind;
 pub use usage::ImageUse;
 use usage::Usage;
 pub use varying::{Slot, Varying};
+pub(crate) use varying::{element_type, has_anywhere, is_arrayed};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReflectError {
@@ -35,7 +36,7 @@ pub struct Interface {
     /// Without built-ins, and sorted by location.
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
-    /// `None` outside compute shaders, or where it cannot be worked out.
+    /// `None` in a stage with no workgroups, or where it cannot be worked out.
     pub workgroup_size: Option<[u32; 3]>,
     /// The bytes of its workgroup variables, with no padding.
     pub workgroup_bytes: u64,
@@ -61,12 +62,13 @@ impl Interface {
         let entry = module
             .entry_points()
             .find(|entry| {
-                entry.name == entry_point && entry.model.and_then(stage_of) == Some(stage)
+                entry.name == entry_point && entry.model.and_then(Stage::of_model) == Some(stage)
             })
             .ok_or_else(|| ReflectError::NoEntryPoint { stage, name: entry_point.to_owned() })?;
         let sizes = Sizes::of(module, specialization);
         let usage = Usage::of(module, entry.function);
-        let varyings = |class| varying::of_class(module, &sizes, &usage, &entry.interface, class);
+        let varyings =
+            |class| varying::of_class(module, stage, &sizes, &usage, &entry.interface, class);
         let mut interface = Self {
             functions: usage.functions.clone(),
             resources: Vec::new(),
@@ -74,7 +76,7 @@ impl Interface {
             inputs: varyings(StorageClass::Input)?,
             outputs: varyings(StorageClass::Output)?,
             workgroup_size: workgroup_size(module, &sizes, entry.function)
-                .filter(|_| stage == Stage::Compute),
+                .filter(|_| stage.has_workgroups()),
             workgroup_bytes: 0,
         };
         for &variable in &usage.variables {
@@ -111,16 +113,6 @@ impl Interface {
             _ => {}
         }
         Ok(())
-    }
-}
-
-/// The stage for an execution model, if jobs have one.
-pub fn stage_of(model: ExecutionModel) -> Option<Stage> {
-    match model {
-        ExecutionModel::GLCompute => Some(Stage::Compute),
-        ExecutionModel::Vertex => Some(Stage::Vertex),
-        ExecutionModel::Fragment => Some(Stage::Fragment),
-        _ => None,
     }
 }
 

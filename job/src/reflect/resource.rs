@@ -110,6 +110,9 @@ fn descriptor_kind(module: &Module, class: StorageClass, ty: Id) -> Option<Descr
             (_, true) => DescriptorKind::StorageImage,
             (_, false) => DescriptorKind::SampledImage,
         },
+        _ if module.def(ty)?.op == spirv::Op::TypeAccelerationStructureKHR => {
+            DescriptorKind::AccelerationStructure
+        }
         _ => return None,
     })
 }

@@ -6,7 +6,7 @@ use spvfuzz_ir::{Id, Inst, Module, Section, TypeKind};
 
 /// Filled in one pass in the order of declaration, so that no nesting can overflow the stack.
 #[derive(Default)]
-pub(super) struct Sizes {
+pub(crate) struct Sizes {
     values: FxHashMap<Id, u32>,
     bytes: FxHashMap<Id, u64>,
 }

@@ -4,7 +4,7 @@ use spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{Id, Module, TypeKind};
 
 use super::{ReflectError, Sizes, Usage, scalar_type, unsupported};
-use crate::ScalarType;
+use crate::{ScalarType, Stage};
 
 /// How many types one variable may unfold to. Devices have a few dozen locations.
 const MAX_PARTS: u32 = 1024;
@@ -12,8 +12,6 @@ const MAX_PARTS: u32 = 1024;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Varying {
     pub variable: Id,
-    /// What the variable points to.
-    pub ty: Id,
     /// Whether the entry point's code mentions it.
     pub used: bool,
     /// Its scalars and vectors, in the order of the type. Never empty.
@@ -43,8 +41,45 @@ impl Slot {
     }
 }
 
+/// Whether such an input or output is an array with an element for each vertex or primitive.
+pub(crate) fn is_arrayed(stage: Stage, class: StorageClass, is_patch: bool) -> bool {
+    match stage {
+        Stage::TessellationControl => !is_patch,
+        Stage::TessellationEvaluation | Stage::Geometry => {
+            class == StorageClass::Input && !is_patch
+        }
+        Stage::Mesh => class == StorageClass::Output,
+        _ => false,
+    }
+}
+
+/// Whether a variable has a decoration, or the first member of its block does.
+pub(crate) fn has_anywhere(module: &Module, variable: Id, decoration: Decoration) -> bool {
+    let mut ty = module.pointee(variable).map_or(variable, |(_, ty)| ty);
+    while let TypeKind::Array { element, .. } = module.type_kind(ty) {
+        ty = element;
+    }
+    module.has_decoration(variable, decoration) || module.member_has_decoration(ty, 0, decoration)
+}
+
+/// The type of an input or output for one vertex or primitive.
+pub(crate) fn element_type(module: &Module, stage: Stage, variable: Id) -> Option<Id> {
+    let (class, ty) = module.pointee(variable)?;
+    let has = |decoration| has_anywhere(module, variable, decoration);
+    match module.type_kind(ty) {
+        TypeKind::Array { element, .. }
+            if is_arrayed(stage, class, has(Decoration::Patch))
+                || has(Decoration::PerVertexKHR) =>
+        {
+            Some(element)
+        }
+        _ => Some(ty),
+    }
+}
+
 pub(super) fn of_class(
     module: &Module,
+    stage: Stage,
     sizes: &Sizes,
     usage: &Usage,
     interface: &[Id],
@@ -52,14 +87,11 @@ pub(super) fn of_class(
 ) -> Result<Vec<Varying>, ReflectError> {
     let mut varyings = Vec::new();
     for &variable in interface {
-        let Some((_, ty)) = module.pointee(variable).filter(|&(own, _)| own == class) else {
+        let is_wanted = module.pointee(variable).is_some_and(|(own, _)| own == class)
+            && !has_anywhere(module, variable, Decoration::BuiltIn);
+        let Some(ty) = element_type(module, stage, variable).filter(|_| is_wanted) else {
             continue;
         };
-        if module.has_decoration(variable, Decoration::BuiltIn)
-            || module.member_has_decoration(ty, 0, Decoration::BuiltIn)
-        {
-            continue;
-        }
         let decoration = |decoration| module.decoration_value(variable, decoration).unwrap_or(0);
         let location = decoration(Decoration::Location);
         let mut walk = Walk { module, sizes, location, parts: 0, slots: Vec::new() };
@@ -69,7 +101,7 @@ pub(super) fn of_class(
         })?;
         if !walk.slots.is_empty() {
             let used = usage.variables.contains(&variable);
-            varyings.push(Varying { variable, ty, used, slots: walk.slots });
+            varyings.push(Varying { variable, used, slots: walk.slots });
         }
     }
     varyings.sort_by_key(|varying| (varying.slots[0].words().start, varying.variable));

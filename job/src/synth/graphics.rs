@@ -2,7 +2,8 @@
 
 use spvfuzz_ir::Module;
 
-use super::{Error, Role, Template, name_of, vertex};
+use super::neighbour::widened;
+use super::{Error, Role, Template, feeder, name_of};
 use crate::reflect::Interface;
 use crate::{
     Attachment, Command, DataType, Draw, Element, Graphics, ImageShape, PipelineStage, ScalarType,
@@ -24,13 +25,9 @@ impl Template {
         let (_, positions) = grid.generated_vertices(self.span).expect("a grid has vertices");
         let count = positions.len() as u32;
 
-        let position_type = DataType { rows: 2, ..DataType::scalar(ScalarType::Float(32)) };
-        let position = self.vertex_input("position".to_owned(), 0, position_type, count)?;
-        let bytes = positions.iter().flatten().flat_map(|coordinate| coordinate.to_le_bytes());
-        self.job.buffers[position.buffer].bytes = Vec::from_iter(bytes).into();
-
-        let (words, attributes) = vertex::feeding(module, &interface.inputs)?;
-        let mut vertex_inputs = vec![position];
+        let mut vertex_inputs = vec![self.positions(0, &positions)?];
+        let (words, attributes) =
+            feeder::feeding(module, &self.job.pipelines[0].stages[0], &interface.inputs)?;
         for (location, (name, scalar)) in (1..).zip(attributes) {
             let input = self.vertex_input(
                 name,
@@ -43,12 +40,38 @@ impl Template {
         }
 
         let color = self.attachments(module, interface)?;
+        self.finish_draw((Stage::Vertex, "feeder", words), color, vertex_inputs, count);
+        Ok(())
+    }
+
+    pub(super) fn positions(
+        &mut self,
+        location: u32,
+        positions: &[[f32; 2]],
+    ) -> Result<VertexInput, Error> {
+        let data = DataType { rows: 2, ..DataType::scalar(ScalarType::Float(32)) };
+        let input =
+            self.vertex_input("position".to_owned(), location, data, positions.len() as u32)?;
+        let bytes = positions.iter().flatten().flat_map(|coordinate| coordinate.to_le_bytes());
+        self.job.buffers[input.buffer].bytes = Vec::from_iter(bytes).into();
+        Ok(input)
+    }
+
+    /// Adds the other stage, and draws `count` vertices.
+    pub(super) fn finish_draw(
+        &mut self,
+        (stage, name, words): (Stage, &str, Vec<u32>),
+        color: Vec<Attachment>,
+        vertex_inputs: Vec<VertexInput>,
+        count: u32,
+    ) {
         let pipeline = &mut self.job.pipelines[0];
         pipeline.graphics =
             Some(Graphics { framebuffer: self.span, color, vertex_inputs, ..Graphics::default() });
-        pipeline.stages.insert(0, PipelineStage::new(Stage::Vertex, self.job.shaders.len()));
+        pipeline.stages.push(PipelineStage::new(stage, self.job.shaders.len()));
+        pipeline.stages.sort_by_key(|own| own.stage);
         self.job.shaders.push(Shader {
-            name: "feeder".to_owned(),
+            name: name.to_owned(),
             words: words.into(),
             generated: true,
         });
@@ -62,10 +85,9 @@ impl Template {
             instances: 1,
         };
         self.job.commands.push(Command::Draw { pipeline: 0, draw });
-        Ok(())
     }
 
-    fn vertex_input(
+    pub(super) fn vertex_input(
         &mut self,
         name: String,
         location: u32,
@@ -104,19 +126,25 @@ impl Template {
             });
             let (scalar, rows) = last.map_or((ScalarType::Float(32), 1), |(_, slot)| {
                 (
-                    vertex::widened(slot.scalar),
+                    widened(slot.scalar),
                     (slot.component + slot.lanes).min(4).next_power_of_two() as u8,
                 )
             });
-            let format = DataType { rows, ..DataType::scalar(scalar) }
-                .format()
-                .expect("a vector has a format");
-            let shape = ImageShape::flat(self.span[0], self.span[1]);
-            let length = shape.texels_before(1) * format.texel_bytes();
-            let buffer =
-                self.add_buffer(name, Element::Texel(format), length as u64, Some(shape))?;
-            Ok(Attachment { location, buffer, mip_level: 0 })
+            self.attachment(name, location, DataType { rows, ..DataType::scalar(scalar) })
         };
         (0..count).map(attachment).collect()
+    }
+
+    pub(super) fn attachment(
+        &mut self,
+        name: String,
+        location: u32,
+        data: DataType,
+    ) -> Result<Attachment, Error> {
+        let format = data.format().expect("a vector has a format");
+        let shape = ImageShape::flat(self.span[0], self.span[1]);
+        let length = shape.texels_before(1) * format.texel_bytes();
+        let buffer = self.add_buffer(name, Element::Texel(format), length as u64, Some(shape))?;
+        Ok(Attachment { location, buffer, mip_level: 0 })
     }
 }

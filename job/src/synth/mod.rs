@@ -1,8 +1,11 @@
 //! Makes up a job for a bare module: resources that fit its interface, with plausible contents.
 
 mod descriptors;
+mod feeder;
 mod graphics;
 mod leaves;
+mod neighbour;
+mod pipeline;
 #[cfg(test)]
 mod tests;
 mod values;
@@ -13,10 +16,13 @@ use std::sync::Arc;
 use spirv::Capability;
 use spvfuzz_ir::Module;
 
+use crate::amber::keywords::Keyword;
 pub use crate::input_error::{Error, ErrorKind};
-use crate::reflect::{Interface, stage_of};
+use crate::reflect::Interface;
 use crate::{Buffer, Command, Element, ImageShape, Job, Pipeline, PipelineStage, Shader, Stage};
 use leaves::{Leaf, Role};
+pub use neighbour::{OUTPUT_COUNT, widened};
+pub use pipeline::other_stages;
 use values::Values;
 
 /// Workgroups smaller than this are dispatched more often, to make it up.
@@ -61,34 +67,33 @@ struct Input {
 }
 
 impl Template {
-    /// For the module's compute or fragment entry point: `main`, or else the first.
+    /// For the entry point that [`entry_stage`] picks.
     pub fn new(words: impl Into<Arc<[u32]>>, name: &str, scale: Scale) -> Result<Self, Error> {
         let words = words.into();
         let module = Module::from_words(&words).map_err(Error::bad)?;
         let stage = entry_stage(&module)?;
+        if !stage.stage.runs() {
+            return Err(Error::unsupported(format!(
+                "running a {} shader",
+                stage.stage.word().replace('_', " ")
+            )));
+        }
         check_capabilities(&module)?;
         let interface = Interface::of(&module, stage.stage, &stage.entry_point, &[])
             .map_err(|cause| Error::unsupported(cause.to_string()))?;
-        let is_compute = stage.stage == Stage::Compute;
-        let job = Job {
-            shaders: vec![Shader { name: name.to_owned(), words, generated: false }],
-            pipelines: vec![Pipeline {
-                name: "pipeline".to_owned(),
-                stages: vec![stage],
-                ..Pipeline::default()
-            }],
-            ..Job::default()
-        };
+        let (kind, job) = (stage.stage, bare_job(words, name, stage));
         let block_count =
             interface.functions.iter().map(|&id| module.function(id).blocks().len()).sum();
         let mut template = Self { job, inputs: Vec::new(), span: [1, 1], scale, block_count };
-        if is_compute {
+        if kind == Stage::Compute {
             let [x, y, z] =
                 interface.workgroup_size.unwrap_or([64, 1, 1]).map(|side| side.clamp(1, 1024));
             let groups =
                 if scale.groups == 1 { 1 } else { scale.groups.max(FEW_INVOCATIONS / (x * y * z)) };
             template.span = [x * groups, y * z];
             template.job.commands.push(Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] });
+        } else if kind == Stage::Vertex {
+            template.add_vertex_draw(&module, &interface)?;
         } else {
             template.add_draw(&module, &interface)?;
         }
@@ -147,17 +152,34 @@ impl Template {
     }
 }
 
+/// A job that only compiles the module, for this reason.
+pub fn compiling(words: Arc<[u32]>, name: &str, why: String) -> Result<Job, Error> {
+    let stage = entry_stage(&Module::from_words(&words).map_err(Error::bad)?)?;
+    Ok(Job {
+        commands: vec![Command::Compile { pipeline: 0, why }],
+        ..bare_job(words, name, stage)
+    })
+}
+
+fn bare_job(words: Arc<[u32]>, name: &str, stage: PipelineStage) -> Job {
+    let pipeline =
+        Pipeline { name: "pipeline".to_owned(), stages: vec![stage], ..Pipeline::default() };
+    let shaders = vec![Shader { name: name.to_owned(), words, generated: false }];
+    Job { shaders, pipelines: vec![pipeline], ..Job::default() }
+}
+
+/// Compute and fragment shaders go first, then vertex shaders, and of equals `main` or the first.
 fn entry_stage(module: &Module) -> Result<PipelineStage, Error> {
     let usable = module.entry_points().filter_map(|entry| {
-        let stage = stage_of(entry.model?).filter(|&stage| stage != Stage::Vertex)?;
+        let stage = Stage::of_model(entry.model?)?;
         Some(PipelineStage { entry_point: entry.name, ..PipelineStage::new(stage, 0) })
     });
-    usable.min_by_key(|stage| stage.entry_point != "main").ok_or_else(|| {
-        match module.entry_points().next().map(|entry| entry.model) {
-            Some(Some(model)) => Error::unsupported(format!("a bare {model:?} shader")),
-            Some(None) => Error::unsupported("a shader of an unknown stage"),
-            None => Error::bad("the module has no entry point"),
-        }
+    let rank = |own: &PipelineStage| {
+        (!own.stage.runs(), own.stage == Stage::Vertex, own.entry_point != "main")
+    };
+    usable.min_by_key(rank).ok_or_else(|| match module.entry_points().next() {
+        Some(_) => Error::unsupported("a shader of an unknown stage"),
+        None => Error::bad("the module has no entry point"),
     })
 }
 

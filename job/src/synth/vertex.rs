@@ -1,188 +1,158 @@
-//! A vertex shader that hands vertex attributes on to each input of a fragment shader.
+//! The draw that runs a vertex shader, and shows its outputs.
+//!
+//! Made-up inputs would put its triangles anywhere. So its position becomes one more output, and an
+//! attribute takes its place. Each triangle then covers one row of pixels, where each column shows
+//! one output of the triangle's first vertex, exactly.
 
-use rspirv::dr::Operand;
-use spirv::{Capability, Decoration, ExecutionModel, StorageClass};
-use spvfuzz_ir::{Id, Module, TypeKind};
+use spirv::{BuiltIn, Decoration, Op, StorageClass};
+use spvfuzz_ir::{Editor, Id, Module, Type};
 
-use super::{Error, name_of};
-use crate::ScalarType;
-use crate::reflect::{Slot, Varying};
-use crate::stages::{IN_BLOCK, StageBuilder};
+use super::neighbour::{FLOAT, Neighbour, UINT, widened};
+use super::{Error, Role, Template, name_of};
+use crate::reflect::{Interface, Slot, Varying};
+use crate::{DataType, PipelineStage, ScalarType, Stage};
 
-/// With the position and one more for each other kind of number, Vulkan's least limit of 16.
-const OWN_ATTRIBUTES: usize = 13;
-const PLACEMENTS: [Decoration; 2] = [Decoration::Location, Decoration::Component];
+const TRIANGLES: u32 = 8;
+/// Devices have a few dozen.
+const MAX_LOCATIONS: u32 = 128;
 
-/// The name and the type of the lanes of a four-lane attribute.
-pub type Attribute = (String, ScalarType);
-
-pub fn widened(scalar: ScalarType) -> ScalarType {
-    match scalar {
-        ScalarType::Float(_) => ScalarType::Float(32),
-        ScalarType::Int(_) => ScalarType::Int(32),
-        ScalarType::Uint(_) => ScalarType::Uint(32),
-    }
-}
-
-/// The module, and its attributes from location 1 on. Location 0 is the position.
-pub fn feeding(fragment: &Module, inputs: &[Varying]) -> Result<(Vec<u32>, Vec<Attribute>), Error> {
-    let mut feeder = Feeder { fragment, stage: StageBuilder::new(), attributes: Vec::new() };
-    feeder.stage.pass_position();
-    feeder.declare_capabilities(inputs);
-    for input in inputs {
-        let name =
-            name_of(fragment, [input.variable; 2], || format!("input{}", input.slots[0].location));
-        let refusal = Error::unsupported(format!("the type of the input {name}"));
-        feeder.feed(input, &name).ok_or(refusal)?;
-    }
-    let attributes = feeder.attributes.into_iter().map(|(attribute, _)| attribute).collect();
-    Ok((feeder.stage.finish(ExecutionModel::Vertex), attributes))
-}
-
-struct Feeder<'a> {
-    fragment: &'a Module,
-    stage: StageBuilder,
-    /// Each with its loaded value.
-    attributes: Vec<(Attribute, u32)>,
-}
-
-impl Feeder<'_> {
-    fn declare_capabilities(&mut self, inputs: &[Varying]) {
-        let has = |bytes| {
-            inputs.iter().flat_map(|input| &input.slots).any(|slot| slot.scalar.bytes() == bytes)
-        };
-        let is_needed = |capability: &Capability| match capability {
-            Capability::Float64 | Capability::Int64 => has(8),
-            Capability::Float16 | Capability::Int16 => has(2),
-            _ => false,
-        };
-        let builder = &mut self.stage.builder;
-        self.fragment
-            .capabilities()
-            .filter(is_needed)
-            .for_each(|capability| builder.capability(capability));
-        if has(2) {
-            builder.capability(Capability::StorageInputOutput16);
-            builder.extension("SPV_KHR_16bit_storage");
-        }
-    }
-
-    fn feed(&mut self, input: &Varying, name: &str) -> Option<()> {
-        let mut paths = Vec::new();
-        let ty = self.copy_type(input.ty, &[], &mut paths)?;
-        let variable = self.stage.variable(StorageClass::Output, ty);
-        for decoration in PLACEMENTS {
-            if let Some(value) = self.fragment.decoration_value(input.variable, decoration) {
-                self.stage.builder.decorate(variable, decoration, [Operand::LiteralBit32(value)]);
-            }
-        }
-        for (path, slot) in paths.iter().zip(&input.slots) {
-            let value = self.value_for(slot, name);
-            let ty = self.lanes_type(slot.scalar, slot.lanes);
-            let indices: Vec<_> = path.iter().map(|&index| self.constant(index)).collect();
-            let builder = &mut self.stage.builder;
-            let pointer = builder.type_pointer(None, StorageClass::Output, ty);
-            let place = if indices.is_empty() {
-                Ok(variable)
-            } else {
-                builder.access_chain(pointer, None, variable, indices)
-            };
-            place.and_then(|place| builder.store(place, value, None, [])).expect(IN_BLOCK);
-        }
-        Some(())
-    }
-
-    /// Declares a type like the fragment shader's, and lists the indices that lead to each slot.
-    fn copy_type(&mut self, ty: Id, path: &[u32], paths: &mut Vec<Vec<u32>>) -> Option<u32> {
-        let fragment = self.fragment;
-        let kind = fragment.type_kind(ty);
-        if !matches!(kind, TypeKind::Struct | TypeKind::Array { .. } | TypeKind::Matrix { .. }) {
-            paths.push(path.to_vec());
-            return Some(
-                self.lanes_type(crate::reflect::scalar_type(fragment, ty)?, fragment.lanes(ty).1),
-            );
-        }
-        let count = fragment.part_count(ty)?;
-        let part = |index| {
-            self.copy_type(fragment.part_type(ty, index)?, &[path, &[index]].concat(), paths)
-        };
-        let parts = (0..count).map(part).collect::<Option<Vec<_>>>()?;
-        Some(match kind {
-            TypeKind::Struct => self.copy_struct(ty, parts),
-            TypeKind::Matrix { .. } => self.stage.builder.type_matrix(*parts.first()?, count),
-            _ => {
-                let length = self.constant(count);
-                self.stage.builder.type_array(*parts.first()?, length)
-            }
-        })
-    }
-
-    fn copy_struct(&mut self, original: Id, members: Vec<u32>) -> u32 {
-        let builder = &mut self.stage.builder;
-        let (id, count) = (builder.id(), members.len() as u32);
-        builder.type_struct_id(Some(id), members);
-        if self.fragment.has_decoration(original, Decoration::Block) {
-            builder.decorate(id, Decoration::Block, []);
-        }
-        for (member, decoration) in
-            (0..count).flat_map(|member| PLACEMENTS.map(|each| (member, each)))
+impl Template {
+    pub(super) fn add_vertex_draw(
+        &mut self,
+        module: &Module,
+        interface: &Interface,
+    ) -> Result<(), Error> {
+        let stage = self.job.pipelines[0].stages[0].clone();
+        let end = |varyings: &[Varying]| slots(varyings).map(|(_, slot)| slot.end_location()).max();
+        let [attribute, output] =
+            [&interface.inputs, &interface.outputs].map(|own| end(own).unwrap_or(0));
+        if attribute.max(output) > MAX_LOCATIONS
+            || slots(&interface.inputs).any(|(_, slot)| slot.scalar.bytes() == 8)
         {
-            if let Some(value) = self.fragment.member_decoration_value(original, member, decoration)
-            {
-                builder.member_decorate(id, member, decoration, [Operand::LiteralBit32(value)]);
+            return Err(Error::unsupported("64-bit attributes, or too many locations"));
+        }
+        let mut shown = module.clone();
+        let unfit = || Error::unsupported("the types of its outputs");
+        let position = divert_position(&mut shown, &stage, attribute, output).ok_or_else(unfit)?;
+        let outputs = interface.outputs.iter().map(|output| output.variable).chain([position]);
+        let (fragment, columns) = showing(&shown, &stage, outputs).ok_or_else(unfit)?;
+        self.job.shaders[0].words = shown.to_words().into();
+
+        // A triangle narrows to the right, and covers the centres of the first half of its row.
+        let (rows, width) = (TRIANGLES * self.scale.groups, 2 * (columns + 1).next_power_of_two());
+        let height = |row: u32| row as f32 / rows as f32 * 2.0 - 1.0;
+        let corners = |row| [[-1.0, height(row)], [1.0, height(row)], [-1.0, height(row + 1)]];
+        let mut inputs =
+            vec![self.positions(attribute, &Vec::from_iter((0..rows).flat_map(corners)))?];
+        for (varying, slot) in slots(&interface.inputs) {
+            if inputs.iter().all(|input| input.location != slot.location) {
+                let name =
+                    name_of(module, [varying.variable; 2], || format!("input{}", slot.location));
+                let data = DataType { rows: 4, ..DataType::scalar(widened(slot.scalar)) };
+                let input = self.vertex_input(name, slot.location, data, 3 * rows)?;
+                self.fill_elements(input.buffer, Role::Number);
+                inputs.push(input);
             }
         }
-        id
-    }
-
-    fn constant(&mut self, value: u32) -> u32 {
-        let uint = self.lanes_type(ScalarType::Uint(32), 1);
-        self.stage.builder.constant_bit32(uint, value)
-    }
-
-    fn lanes_type(&mut self, scalar: ScalarType, lanes: u32) -> u32 {
-        let builder = &mut self.stage.builder;
-        let lane = match scalar {
-            ScalarType::Float(bits) => builder.type_float(bits.into(), None),
-            ScalarType::Int(bits) => builder.type_int(bits.into(), 1),
-            ScalarType::Uint(bits) => builder.type_int(bits.into(), 0),
-        };
-        if lanes == 1 { lane } else { builder.type_vector(lane, lanes) }
-    }
-
-    /// A new attribute while there is room, and after that an earlier one of the same type.
-    fn attribute(&mut self, scalar: ScalarType, name: &str, location: u32) -> u32 {
-        let alike = self.attributes.iter().filter(|((_, own), _)| *own == scalar);
-        let earlier = alike
-            .cycle()
-            .nth(location as usize)
-            .filter(|_| self.attributes.len() >= OWN_ATTRIBUTES);
-        if let Some(&(_, value)) = earlier {
-            return value;
-        }
-        let ty = self.lanes_type(scalar, 4);
-        let value = self.stage.attribute(self.attributes.len() as u32 + 1, ty);
-        self.attributes.push(((name.to_owned(), scalar), value));
-        value
-    }
-
-    fn value_for(&mut self, slot: &Slot, name: &str) -> u32 {
-        let wide = widened(slot.scalar);
-        let whole = self.attribute(wide, name, slot.location % 64);
-        let [wide_type, own_type] =
-            [wide, slot.scalar].map(|scalar| self.lanes_type(scalar, slot.lanes));
-        let builder = &mut self.stage.builder;
-        let lanes = match slot.lanes {
-            1 => builder.composite_extract(wide_type, None, whole, [0]),
-            4 => Ok(whole),
-            count => builder.vector_shuffle(wide_type, None, whole, whole, 0..count),
-        };
-        let converted = lanes.and_then(|lanes| match slot.scalar {
-            own if own == wide => Ok(lanes),
-            ScalarType::Float(_) => builder.f_convert(own_type, None, lanes),
-            ScalarType::Int(_) => builder.s_convert(own_type, None, lanes),
-            ScalarType::Uint(_) => builder.u_convert(own_type, None, lanes),
+        self.span = [width, rows];
+        let has_integers = slots(&interface.outputs).any(|(_, slot)| widened(slot.scalar) != FLOAT);
+        let kinds = [("float_outputs", FLOAT), ("integer_outputs", UINT)];
+        let color = (0..=u32::from(has_integers)).zip(kinds).map(|(location, (name, scalar))| {
+            self.attachment(
+                name.to_owned(),
+                location,
+                DataType { rows: 4, ..DataType::scalar(scalar) },
+            )
         });
-        converted.expect(IN_BLOCK)
+        let color = color.collect::<Result<_, _>>()?;
+        self.finish_draw((Stage::Fragment, "outputs", fragment), color, inputs, 3 * rows);
+        self.span = [3 * rows, 1];
+        Ok(())
     }
+}
+
+fn slots(varyings: &[Varying]) -> impl Iterator<Item = (&Varying, &Slot)> {
+    varyings.iter().flat_map(|varying| varying.slots.iter().map(move |slot| (varying, slot)))
+}
+
+/// Gives the new output, which holds what the position was.
+fn divert_position(
+    module: &mut Module,
+    stage: &PipelineStage,
+    attribute: u32,
+    output: u32,
+) -> Option<Id> {
+    let entry = stage.entry_in(module)?;
+    let member_in = |variable: Id| {
+        let (_, ty) =
+            module.pointee(variable).filter(|(class, _)| *class == StorageClass::Output)?;
+        let is_position = |&member: &u32| {
+            module.member_decoration_value(ty, member, Decoration::BuiltIn)
+                == Some(BuiltIn::Position as u32)
+        };
+        match module.built_in(variable) {
+            Some(BuiltIn::Position) => Some((variable, None)),
+            _ => Some((variable, Some((0..module.members(ty).count() as u32).find(is_position)?))),
+        }
+    };
+    let own = entry.interface.iter().find_map(|&variable| member_in(variable));
+    let returns =
+        Vec::from_iter(module.body(entry.function).filter(|&inst| module[inst].is_return()));
+    let mut edit = Editor::new(module);
+    let vec4 = edit.type_id(&Type::F32.times(4));
+    let mut declare = |class, decoration, value| {
+        let variable = edit.add_global_variable(class, vec4, None);
+        edit.decorate(variable, decoration, &[value]);
+        variable
+    };
+    let place = declare(StorageClass::Input, Decoration::Location, attribute);
+    let shown = declare(StorageClass::Output, Decoration::Location, output);
+    let (position, member) = own.unwrap_or_else(|| {
+        (declare(StorageClass::Output, Decoration::BuiltIn, BuiltIn::Position as u32), None)
+    });
+    for at in returns {
+        let pointer = member.map_or(position, |member| {
+            let (ty, index) = (edit.pointer_type(StorageClass::Output, vec4), edit.u32(member));
+            edit.value(at, Op::AccessChain, ty, [position, index])
+        });
+        for (to, from) in [(shown, if own.is_some() { pointer } else { place }), (pointer, place)] {
+            let value = edit.value(at, Op::Load, vec4, [from]);
+            edit.statement(at, Op::Store, [to, value]);
+        }
+    }
+    edit.complete_interfaces();
+    Some(shown)
+}
+
+/// A fragment shader that shows one float output and one integer output in each column, and how
+/// many columns that takes.
+fn showing(
+    vertex: &Module,
+    stage: &PipelineStage,
+    outputs: impl Iterator<Item = Id>,
+) -> Option<(Vec<u32>, u32)> {
+    let mut it = Neighbour::new(Stage::Fragment, vertex, stage);
+    let parts = outputs.map(|output| it.mirror(output)).collect::<Option<Vec<_>>>()?.concat();
+    let (coordinates, float) = (it.built_in(BuiltIn::FragCoord, FLOAT, 4), it.lanes_type(FLOAT, 1));
+    let x = it.own.builder.composite_extract(float, None, coordinates, [0]).ok()?;
+    let (column, truth) = (it.convert(x, 1, FLOAT, UINT), it.own.builder.type_bool());
+    let (truths, mut columns) = (it.own.builder.type_vector(truth, 4), 0);
+    for (location, kind) in [(0, FLOAT), (1, UINT)] {
+        let is_float = |scalar| matches!(scalar, ScalarType::Float(_));
+        let (ty, mut chosen) = (it.lanes_type(kind, 4), None);
+        for (index, &part) in
+            (0..).zip(parts.iter().filter(|own| is_float(own.scalar) == is_float(kind)))
+        {
+            let (value, own_column) = (it.read(part), it.constant(index));
+            let value = it.convert(value, 4, widened(part.scalar), kind);
+            let builder = &mut it.own.builder;
+            let is_here = builder.i_equal(truth, None, column, own_column).ok()?;
+            let is_here = builder.composite_construct(truths, None, [is_here; 4]).ok()?;
+            let others = chosen.unwrap_or_else(|| builder.constant_null(ty));
+            chosen = Some(builder.select(ty, None, is_here, value, others).ok()?);
+            columns = columns.max(index + 1);
+        }
+        chosen.into_iter().for_each(|value| it.write_color(location, kind, value));
+    }
+    Some((it.own.finish(), columns))
 }

@@ -68,11 +68,7 @@ impl Source<'_> {
         let (Language::Glsl(stage) | Language::Hlsl(stage)) = self.language else {
             return run_assembler(text, version);
         };
-        let stage = match stage {
-            Stage::Compute => "comp",
-            Stage::Vertex => "vert",
-            Stage::Fragment => "frag",
-        };
+        let stage = stage.extension();
         let vulkan = vulkan_environment(version).trim_end_matches("spv1.4");
         let spirv = format!("spirv{version}");
         let flags = ["-V", "-S", stage, "--target-env", vulkan, "--target-env", &spirv];

@@ -55,7 +55,7 @@ impl LoopCounter {
         let units_in_subgroup = match stage {
             Stage::Compute => 1,
             Stage::Fragment => subgroup_size.div_ceil(4),
-            Stage::Vertex => subgroup_size,
+            _ => subgroup_size,
         };
         let most = self.counts.iter().map(|&(count, _)| count).max().unwrap_or(0);
         most.saturating_mul(units_in_subgroup as u64)

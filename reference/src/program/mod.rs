@@ -20,9 +20,9 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, MemoryModel};
+use spirv::{BuiltIn, Decoration, ExecutionMode, MemoryModel};
 use spvfuzz_ir::{Id, Inst, InstRef, Module, Section};
-use spvfuzz_job::{Job, Pipeline, PipelineStage, Stage};
+use spvfuzz_job::{Job, Pipeline, PipelineStage};
 
 pub use block::Builder;
 pub use code::*;
@@ -95,14 +95,8 @@ impl<'a> Program<'a> {
         module: &'a Module,
         options: &Options,
     ) -> Result<Self, Refusal> {
-        let model = match stage.stage {
-            Stage::Compute => ExecutionModel::GLCompute,
-            Stage::Vertex => ExecutionModel::Vertex,
-            Stage::Fragment => ExecutionModel::Fragment,
-        };
-        let name = &stage.entry_point;
-        let entry = (module.entry_points())
-            .find(|entry| entry.model == Some(model) && entry.name == *name)
+        let (model, name) = (stage.stage.model(), &stage.entry_point);
+        let entry = (stage.entry_in(module))
             .ok_or_else(|| invalid(format_args!("it has no {model:?} entry point `{name}`")))?;
         let mut program = Self {
             module,

@@ -8,7 +8,7 @@ use spvfuzz_reference::InvocationId;
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
 use super::{hidden, tidy};
-use crate::draft::{Draft, pipeline_run_by};
+use crate::draft::Draft;
 
 /// How many commands are tried one by one.
 const MAX_SINGLE_COMMANDS: usize = 32;
@@ -107,7 +107,7 @@ fn set_framebuffer(job: &mut Job, pipeline: usize, new: [u32; 2]) {
         buffer.bytes.resize(texel * new[0] as usize * new[1] as usize, 0);
         (buffer.image, attachment.mip_level) = (Some(ImageShape::flat(new[0], new[1])), 0);
     }
-    for command in job.commands.iter_mut().filter(|it| pipeline_run_by(it) == Some(pipeline)) {
+    for command in job.commands.iter_mut().filter(|it| it.compiles() == Some(pipeline)) {
         if let Command::Draw { draw, .. } = command
             && let Draw::Rect { origin, size } | Draw::Grid { origin, size, .. } = *draw
         {

@@ -41,6 +41,7 @@ fn pipeline_references(commands: &mut [Command]) -> Vec<&mut usize> {
     let references = commands.iter_mut().filter_map(|command| match command {
         Command::Dispatch { pipeline, .. }
         | Command::Draw { pipeline, .. }
+        | Command::Compile { pipeline, .. }
         | Command::Clear { pipeline, .. } => Some(pipeline),
         Command::Copy { .. } | Command::Expect(_) => None,
     });

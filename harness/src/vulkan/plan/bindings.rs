@@ -53,7 +53,8 @@ impl Planner<'_, '_> {
             }
         }
         stages.iter().try_for_each(|stage| self.check_sampling(&stage.interface, &plans))?;
-        check_counts(&plans, pipeline, &self.support.limits)?;
+        let colors = pipeline.graphics.as_ref().map_or(0, |graphics| graphics.color.len());
+        check_counts(&plans, colors, &self.support.limits)?;
         Ok(plans)
     }
 
@@ -88,6 +89,7 @@ impl Planner<'_, '_> {
             Kind::UniformTexel | Kind::StorageTexel => {
                 self.texels(kind, buffer?, descriptor.range, users)
             }
+            Kind::AccelerationStructure => Err(unsupported!("acceleration structures")),
             Kind::Sampler => Ok(Bound::Image { view: None, sampler: sampler()? }),
             Kind::CombinedImageSampler
             | Kind::SampledImage
@@ -217,9 +219,9 @@ fn check_fit(resource: &Resource, binding: Option<&Binding>) -> Checked {
 }
 
 /// Every binding is visible to every stage, so the limits for one stage are the ones that bind.
-fn check_counts(
+pub(super) fn check_counts(
     plans: &[BindingPlan],
-    pipeline: &Pipeline,
+    colors: usize,
     limits: &vk::PhysicalDeviceLimits,
 ) -> Checked {
     use vk::DescriptorType as Type;
@@ -233,7 +235,6 @@ fn check_counts(
         count(&[Type::SAMPLED_IMAGE, Type::COMBINED_IMAGE_SAMPLER, Type::UNIFORM_TEXEL_BUFFER]);
     let images = count(&[Type::STORAGE_IMAGE, Type::STORAGE_TEXEL_BUFFER]);
     let inputs = count(&[Type::INPUT_ATTACHMENT]);
-    let colors = pipeline.graphics.as_ref().map_or(0, |graphics| graphics.color.len() as u64);
     #[rustfmt::skip]
     let rows = [
         (plans.last().map_or(0, |last| u64::from(last.set) + 1),
@@ -249,7 +250,7 @@ fn check_counts(
             limits.max_descriptor_set_uniform_buffers_dynamic, "dynamic uniform buffers"),
         (count(&[Type::STORAGE_BUFFER_DYNAMIC]),
             limits.max_descriptor_set_storage_buffers_dynamic, "dynamic storage buffers"),
-        (uniform + storage + sampled + images + inputs + colors,
+        (uniform + storage + sampled + images + inputs + colors as u64,
             limits.max_per_stage_resources, "resources"),
         // Drivers keep a table as long as the largest binding number.
         (plans.iter().map(|plan| u64::from(plan.binding) + 1).max().unwrap_or(0),
@@ -258,7 +259,7 @@ fn check_counts(
     rows.into_iter().try_for_each(|(count, most, what)| at_most(count, most, what))
 }
 
-fn descriptor_type(kind: Kind) -> vk::DescriptorType {
+pub(super) fn descriptor_type(kind: Kind) -> vk::DescriptorType {
     match kind {
         Kind::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
         Kind::Storage => vk::DescriptorType::STORAGE_BUFFER,
@@ -271,5 +272,6 @@ fn descriptor_type(kind: Kind) -> vk::DescriptorType {
         Kind::CombinedImageSampler => vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
         Kind::Sampler => vk::DescriptorType::SAMPLER,
         Kind::InputAttachment => vk::DescriptorType::INPUT_ATTACHMENT,
+        Kind::AccelerationStructure => vk::DescriptorType::ACCELERATION_STRUCTURE_KHR,
     }
 }

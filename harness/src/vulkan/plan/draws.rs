@@ -14,11 +14,16 @@ const MAX_GRID_CELLS: u64 = 1 << 20;
 
 impl Assembly {
     pub fn of(draw: &Draw) -> Self {
-        match *draw {
-            Draw::Rect { .. } => Self { topology: Topology::TriangleStrip, generated: true },
-            Draw::Grid { .. } => Self { topology: Topology::TriangleList, generated: true },
-            Draw::Arrays { topology, .. } => Self { topology, generated: false },
-        }
+        let topology = match *draw {
+            Draw::Rect { .. } | Draw::Arrays { topology: Topology::TriangleStrip, .. } => {
+                vk::PrimitiveTopology::TRIANGLE_STRIP
+            }
+            Draw::Arrays { topology: Topology::TriangleFan, .. } => {
+                vk::PrimitiveTopology::TRIANGLE_FAN
+            }
+            Draw::Grid { .. } | Draw::Arrays { .. } => vk::PrimitiveTopology::TRIANGLE_LIST,
+        };
+        Self { topology, generated: !matches!(draw, Draw::Arrays { .. }) }
     }
 }
 
@@ -53,8 +58,7 @@ impl Planner<'_, '_> {
                 if self.plan.robust || count == 0 || instances == 0 {
                     return Ok(());
                 }
-                plan.attributes.iter().try_for_each(|&(index, _)| {
-                    let input = &graphics.vertex_inputs[index];
+                plan.attributes.iter().try_for_each(|(input, _)| {
                     let (first, span) = if input.per_instance {
                         (first_instance, instances.into())
                     } else {
@@ -70,21 +74,19 @@ impl Planner<'_, '_> {
         &mut self,
         graphics: &Graphics,
         vertex: &Interface,
-    ) -> Checked<Vec<(usize, vk::Format)>> {
+    ) -> Checked<Vec<(VertexInput, vk::Format)>> {
         let mut attributes = Vec::new();
         for varying in &vertex.inputs {
             for slot in &varying.slots {
                 let context = within(format!("vertex input {}", slot.location));
                 let mut inputs = graphics.vertex_inputs.iter();
-                let Some(index) = inputs.position(|input| input.location == slot.location) else {
+                let Some(input) = inputs.find(|input| input.location == slot.location) else {
                     if varying.used {
                         return Err(context(invalid!("no data is bound")));
                     }
                     continue;
                 };
-                let format =
-                    self.attribute(&graphics.vertex_inputs[index], slot).map_err(context)?;
-                attributes.push((index, format));
+                attributes.push((input.clone(), self.attribute(input, slot).map_err(context)?));
             }
         }
         attributes.dedup();

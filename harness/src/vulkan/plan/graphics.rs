@@ -6,7 +6,7 @@ use super::bindings::bound_to;
 use super::{Assembly, Bound, Checked, PipelinePlan, Planner, StagePlan, View};
 use super::{at_most, invalid, unsupported};
 use spvfuzz_job::reflect::{Interface, Slot, Varying};
-use spvfuzz_job::{Graphics, Viewport};
+use spvfuzz_job::{Graphics, VertexInput, Viewport};
 
 #[derive(Default)]
 pub struct GraphicsPlan {
@@ -17,8 +17,8 @@ pub struct GraphicsPlan {
     pub write_masks: Vec<vk::ColorComponentFlags>,
     /// By input attachment index.
     pub inputs: Vec<Option<View>>,
-    /// The indices of the vertex inputs that the shader declares, and their formats.
-    pub attributes: Vec<(usize, vk::Format)>,
+    /// The vertex inputs that the shader declares, and their formats.
+    pub attributes: Vec<(VertexInput, vk::Format)>,
     pub assemblies: Vec<Assembly>,
 }
 
@@ -104,7 +104,7 @@ pub(super) fn slots<'a>(
 }
 
 /// Puts a view at an index, and says whether another was there.
-fn place(views: &mut Vec<Option<View>>, index: u32, view: View) -> bool {
+pub(super) fn place(views: &mut Vec<Option<View>>, index: u32, view: View) -> bool {
     views.resize(views.len().max(index as usize + 1), None);
     views[index as usize].replace(view).is_some_and(|old| old != view)
 }

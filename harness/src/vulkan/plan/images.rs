@@ -23,10 +23,17 @@ pub struct ImagePlan {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct View {
     pub image: Holder,
+    pub format: vk::Format,
     pub ty: ViewType,
     pub base_level: u32,
     pub levels: u32,
     pub layers: u32,
+}
+
+impl View {
+    pub(super) fn attachment(image: Holder, format: vk::Format, base_level: u32) -> Self {
+        Self { image, format, ty: ViewType::TYPE_2D, base_level, levels: 1, layers: 1 }
+    }
 }
 
 impl ImagePlan {
@@ -93,7 +100,7 @@ impl<'a> Planner<'a, '_> {
         }
         self.access(image, kind.is_writable() && !users.is_empty());
         let levels = if usage == Usage::SAMPLED { shape.mip_levels - base_level } else { 1 };
-        Ok(View { image, ty, base_level, levels, layers })
+        Ok(View { image, format: self.plan.images[&image].format, ty, base_level, levels, layers })
     }
 
     pub(super) fn attachment_view(&mut self, buffer: usize, level: u32) -> Checked<View> {
@@ -104,7 +111,7 @@ impl<'a> Planner<'a, '_> {
             return Err(invalid!("`{}` is not a 2D image", self.job.buffers[buffer].name));
         }
         self.access(image, true);
-        Ok(View { image, ty: ViewType::TYPE_2D, base_level: level, levels: 1, layers: 1 })
+        Ok(View::attachment(image, self.plan.images[&image].format, level))
     }
 
     /// Notes one more use of an image, from a mip level on.

@@ -4,6 +4,7 @@ use spirv::{ExecutionMode as Mode, Op, Scope, StorageClass};
 use spvfuzz_ir::{Inst, Module, Section, TypeKind};
 
 use super::{Checked, Support, require};
+use crate::vulkan::support::SUBGROUP_STAGES;
 use spvfuzz_job::Stage;
 use spvfuzz_job::reflect::Interface;
 
@@ -56,8 +57,12 @@ fn is_subgroup_operation(op: Op) -> bool {
 
 fn subgroup_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
     let is_barrier = inst.op == Op::ControlBarrier && scope(module, inst) == Some(Scope::Subgroup);
-    (is_barrier || is_subgroup_operation(inst.op))
-        .then(|| format!("SubgroupSupportedStages.{}", format!("{stage:?}").to_lowercase()))
+    (is_barrier || is_subgroup_operation(inst.op)).then(|| {
+        format!(
+            "SubgroupSupportedStages.{}",
+            SUBGROUP_STAGES.split(' ').nth(stage as usize).unwrap_or("")
+        )
+    })
 }
 
 fn atomic_needs(module: &Module, inst: &Inst) -> Option<String> {
@@ -87,9 +92,9 @@ fn is_integer_atomic(op: Op) -> bool {
 
 fn store_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
     let feature = match stage {
-        Stage::Compute => return None,
-        Stage::Vertex => "vertexPipelineStoresAndAtomics",
         Stage::Fragment => "fragmentStoresAndAtomics",
+        _ if stage < Stage::Fragment => "vertexPipelineStoresAndAtomics",
+        _ => return None,
     };
     let writes = match inst.op {
         Op::ImageWrite | Op::ImageTexelPointer => true,
@@ -118,7 +123,7 @@ fn other_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
         Op::ReadClockKHR if scope(module, inst)? == Scope::Device => "shaderDeviceClock",
         Op::ReadClockKHR => "shaderSubgroupClock",
         Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap
-            if stage == Stage::Vertex =>
+            if !matches!(stage, Stage::Fragment | Stage::Compute) =>
         {
             "quadOperationsInAllStages"
         }

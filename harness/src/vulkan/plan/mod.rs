@@ -5,6 +5,7 @@ mod draws;
 mod graphics;
 mod images;
 mod instructions;
+mod made_up;
 mod portability;
 mod samplers;
 mod shader;
@@ -13,7 +14,6 @@ mod stage;
 use std::collections::{BTreeMap, BTreeSet};
 
 use ash::vk;
-use spvfuzz_ir::Module;
 
 use super::features::ROBUSTNESS;
 use super::support::Support;
@@ -21,7 +21,7 @@ use crate::failure::Failure;
 pub(super) use bindings::{BindingPlan, Bound};
 pub(super) use graphics::GraphicsPlan;
 pub(super) use images::{ImagePlan, View};
-use spvfuzz_job::{Command, Job, Observation, Pipeline, Stage, Topology};
+use spvfuzz_job::{Command, Job, Observation, Pipeline, Stage};
 pub(super) use stage::StagePlan;
 
 macro_rules! invalid {
@@ -61,6 +61,8 @@ pub(super) struct Plan<'a> {
 
 #[derive(Default)]
 pub(super) struct PipelinePlan {
+    /// Set if it is only compiled, and nothing is bound to it.
+    pub is_made_up: bool,
     /// Empty if the pipeline is only cleared.
     pub stages: Vec<StagePlan>,
     /// Sorted by set and binding.
@@ -78,7 +80,6 @@ struct Planner<'a, 'b> {
     plan: Plan<'a>,
     /// Those of the pipeline at hand.
     accesses: BTreeMap<Holder, bool>,
-    modules: BTreeMap<usize, Module>,
 }
 
 impl<'a> Plan<'a> {
@@ -94,8 +95,7 @@ impl<'a> Plan<'a> {
             buffer_usage: vec![vk::BufferUsageFlags::empty(); job.buffers.len()],
             images: BTreeMap::new(),
         };
-        let (accesses, modules) = Default::default();
-        let mut planner = Planner { job, support, plan, accesses, modules };
+        let mut planner = Planner { job, support, plan, accesses: BTreeMap::new() };
         for (index, pipeline) in job.pipelines.iter().enumerate() {
             let names_it = |command: &&Command| pipeline_of(command) == Some(index);
             let commands: Vec<_> = job.commands.iter().filter(names_it).collect();
@@ -110,12 +110,17 @@ impl<'a> Plan<'a> {
 
 impl Planner<'_, '_> {
     fn pipeline(&mut self, pipeline: &Pipeline, commands: &[&Command]) -> Checked<PipelinePlan> {
+        if let ([Command::Compile { .. }, ..], [stage]) = (commands, &pipeline.stages[..]) {
+            return made_up::plan(stage, &self.job.shaders[stage.shader].words, self.support);
+        }
         let mut plan = PipelinePlan::default();
         if commands.iter().any(|command| !matches!(command, Command::Clear { .. })) {
             check_stage_set(pipeline)?;
             for stage in &pipeline.stages {
-                let context = within(format!("shader `{}`", self.job.shaders[stage.shader].name));
-                plan.stages.push(self.stage(stage).map_err(context)?);
+                let shader = &self.job.shaders[stage.shader];
+                let own = shader::read(&shader.words, false, self.support)
+                    .and_then(|module| StagePlan::new(stage, &module, &shader.words, self.support));
+                plan.stages.push(own.map_err(within(format!("shader `{}`", shader.name)))?);
             }
             plan.bindings = self.bindings(pipeline, &plan.stages)?;
             plan.push_constants = self.push_constants(pipeline, &plan.stages)?;
@@ -187,7 +192,7 @@ impl Planner<'_, '_> {
 /// What tells apart the Vulkan pipelines that one graphics pipeline needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Assembly {
-    pub topology: Topology,
+    pub topology: vk::PrimitiveTopology,
     /// Whether the vertices are a rectangle's or a grid's, and not the pipeline's own.
     pub generated: bool,
 }
@@ -196,6 +201,7 @@ fn pipeline_of(command: &Command) -> Option<usize> {
     match *command {
         Command::Dispatch { pipeline, .. }
         | Command::Draw { pipeline, .. }
+        | Command::Compile { pipeline, .. }
         | Command::Clear { pipeline, .. } => Some(pipeline),
         Command::Copy { .. } | Command::Expect(_) => None,
     }

@@ -2,9 +2,9 @@
 
 use spvfuzz_ir::Module;
 use spvfuzz_ir::spirv::Capability;
-use spvfuzz_job::{Command, Job, Topology};
+use spvfuzz_job::{Command, Draw, Job, Topology};
 
-use super::{Assembly, Checked, require};
+use super::{Checked, require};
 use crate::vulkan::support::Support;
 
 pub(super) fn check(job: &Job, support: &Support) -> Checked {
@@ -12,7 +12,10 @@ pub(super) fn check(job: &Job, support: &Support) -> Checked {
         return Ok(());
     }
     let has_fan = job.commands.iter().any(|command| {
-        matches!(command, Command::Draw { draw, .. } if Assembly::of(draw).topology == Topology::TriangleFan)
+        matches!(
+            command,
+            Command::Draw { draw: Draw::Arrays { topology: Topology::TriangleFan, .. }, .. }
+        )
     });
     let graphics = job.pipelines.iter().filter_map(|pipeline| pipeline.graphics.as_ref());
     let passes_stride = graphics

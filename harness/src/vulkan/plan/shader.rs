@@ -3,10 +3,13 @@
 use spirv::Capability;
 use spvfuzz_ir::{Module, Section, Version};
 
-use super::{Checked, Support, require, unsupported};
-use crate::vulkan::spirv_table::{CAPABILITIES, EXTENSIONS};
+use super::{Checked, Support, invalid, require, unsupported};
+use crate::vulkan::spirv_table::{
+    CAPABILITIES, EXTENSIONS, MADE_UP_CAPABILITIES, MADE_UP_EXTENSIONS,
+};
 
-pub(super) fn check_module(module: &Module, support: &Support) -> Checked {
+pub(super) fn read(words: &[u32], is_made_up: bool, support: &Support) -> Checked<Module> {
+    let module = Module::from_words(words).map_err(|error| invalid!("{error}"))?;
     let version = module.version();
     let needs = match version {
         Version(1, 0..=3) => "VK_VERSION_1_1",
@@ -18,13 +21,17 @@ pub(super) fn check_module(module: &Module, support: &Support) -> Checked {
     require(support, needs, format_args!("SPIR-V {version}"))?;
     for word in module.section_insts(Section::Capabilities).filter_map(|inst| inst.literal(0)) {
         let name = Capability::from_u32(word).map_or(word.to_string(), |own| format!("{own:?}"));
-        let row = CAPABILITIES.iter().find(|&&(capability, _)| capability as u32 == word);
+        let mut rows =
+            CAPABILITIES.iter().chain(MADE_UP_CAPABILITIES.iter().filter(|_| is_made_up));
+        let row = rows.find(|&&(capability, _)| capability as u32 == word);
         check_row(support, row.map(|row| row.1), &format!("the capability {name}"))?;
     }
     module.extensions().try_for_each(|name| {
-        let row = EXTENSIONS.iter().find(|&&(extension, _)| extension == name);
+        let mut rows = EXTENSIONS.iter().chain(MADE_UP_EXTENSIONS.iter().filter(|_| is_made_up));
+        let row = rows.find(|&&(extension, _)| extension == name);
         check_row(support, row.map(|row| row.1), &format!("the extension {name}"))
-    })
+    })?;
+    Ok(module)
 }
 
 fn check_row(support: &Support, needs: Option<&str>, what: &str) -> Checked {

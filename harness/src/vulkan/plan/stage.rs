@@ -1,21 +1,20 @@
 //! One stage of a pipeline: its entry point, specialization, workgroups and subgroups.
 
-use std::collections::btree_map::{BTreeMap, Entry};
+use std::collections::BTreeMap;
 use std::ffi::CString;
+use std::sync::Arc;
 
 use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
 use spirv::{Decoration, Op};
 use spvfuzz_ir::{Module, Section, TypeKind};
 
-use super::{
-    Checked, Planner, Support, at_most, instructions, invalid, require, shader, unsupported,
-};
+use super::{Checked, Support, at_most, instructions, invalid, require, unsupported};
 use spvfuzz_job::reflect::{Interface, ReflectError};
 use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
 
 pub struct StagePlan {
     pub stage: vk::ShaderStageFlags,
-    pub shader: usize,
+    pub words: Arc<[u32]>,
     pub entry_point: CString,
     pub interface: Interface,
     pub constants: Vec<vk::SpecializationMapEntry>,
@@ -24,18 +23,14 @@ pub struct StagePlan {
     pub subgroup_size: Option<u32>,
 }
 
-impl Planner<'_, '_> {
-    pub(super) fn stage(&mut self, stage: &PipelineStage) -> Checked<StagePlan> {
-        let support = self.support;
-        let module = match self.modules.entry(stage.shader) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                let module = Module::from_words(&self.job.shaders[stage.shader].words);
-                let module = module.map_err(|error| invalid!("{error}"))?;
-                shader::check_module(&module, support)?;
-                entry.insert(module)
-            }
-        };
+impl StagePlan {
+    /// `module` is what `words` hold.
+    pub(super) fn new(
+        stage: &PipelineStage,
+        module: &Module,
+        words: &Arc<[u32]>,
+        support: &Support,
+    ) -> Checked<Self> {
         let interface =
             Interface::of(module, stage.stage, &stage.entry_point, &stage.specialization);
         let interface = interface.map_err(|error| match error {
@@ -43,7 +38,7 @@ impl Planner<'_, '_> {
             ReflectError::Unsupported(_) => unsupported!("{error}"),
         })?;
         instructions::check(module, stage.stage, &interface, support)?;
-        check_workgroup(&interface, &support.limits)?;
+        check_workgroup(stage.stage, &interface, support)?;
         let constants = constants(module, &stage.specialization)?;
         let entry = |(index, &id): (u32, _)| vk::SpecializationMapEntry {
             constant_id: id,
@@ -51,12 +46,8 @@ impl Planner<'_, '_> {
             size: 4,
         };
         let mut plan = StagePlan {
-            stage: match stage.stage {
-                Stage::Compute => vk::ShaderStageFlags::COMPUTE,
-                Stage::Vertex => vk::ShaderStageFlags::VERTEX,
-                Stage::Fragment => vk::ShaderStageFlags::FRAGMENT,
-            },
-            shader: stage.shader,
+            stage: vk::ShaderStageFlags::from_raw(stage.stage.flag()),
+            words: words.clone(),
             entry_point: CString::new(&*stage.entry_point).map_err(|error| invalid!("{error}"))?,
             interface,
             constants: (0..).zip(constants.keys()).map(entry).collect(),
@@ -67,9 +58,7 @@ impl Planner<'_, '_> {
         plan.control_subgroups(stage.subgroup, support)?;
         Ok(plan)
     }
-}
 
-impl StagePlan {
     fn control_subgroups(&mut self, control: SubgroupControl, support: &Support) -> Checked {
         let (least, most) = support.subgroups.size_range;
         if control.varying_size {
@@ -118,21 +107,34 @@ impl StagePlan {
     }
 }
 
-fn check_workgroup(interface: &Interface, limits: &vk::PhysicalDeviceLimits) -> Checked {
-    let shared = interface.workgroup_bytes;
-    at_most(shared, limits.max_compute_shared_memory_size, "bytes of workgroup memory")?;
+fn check_workgroup(stage: Stage, interface: &Interface, support: &Support) -> Checked {
+    let (core, mesh) = (&support.limits, &support.mesh_limits);
+    let (most_bytes, most_size, most_invocations) = match stage {
+        Stage::Task => (
+            mesh.max_task_shared_memory_size,
+            mesh.max_task_work_group_size,
+            mesh.max_task_work_group_invocations,
+        ),
+        Stage::Mesh => (
+            mesh.max_mesh_shared_memory_size,
+            mesh.max_mesh_work_group_size,
+            mesh.max_mesh_work_group_invocations,
+        ),
+        _ => (
+            core.max_compute_shared_memory_size,
+            core.max_compute_work_group_size,
+            core.max_compute_work_group_invocations,
+        ),
+    };
+    at_most(interface.workgroup_bytes, most_bytes, "bytes of workgroup memory")?;
     let Some(size) = interface.workgroup_size else { return Ok(()) };
     if size.contains(&0) {
         return Err(invalid!("the workgroup size {size:?} is empty"));
     }
-    for (size, most) in size.into_iter().zip(limits.max_compute_work_group_size) {
+    for (size, most) in size.into_iter().zip(most_size) {
         at_most(size, most, "invocations on one axis of a workgroup")?;
     }
-    at_most(
-        invocations(size),
-        limits.max_compute_work_group_invocations,
-        "invocations in a workgroup",
-    )
+    at_most(invocations(size), most_invocations, "invocations in a workgroup")
 }
 
 fn invocations(size: [u32; 3]) -> u64 {

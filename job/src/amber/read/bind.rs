@@ -138,7 +138,7 @@ impl Reader<'_> {
         use DescriptorKind::*;
         let buffers: Vec<_> = descriptors.iter().filter_map(|each| each.buffer).collect();
         match kind {
-            Sampler => Ok(()),
+            Sampler | AccelerationStructure => Ok(()),
             UniformTexel | StorageTexel => {
                 buffers.into_iter().try_for_each(|buffer| self.use_as_texels(buffer))
             }

@@ -57,6 +57,7 @@ impl Reader<'_> {
         let line = self.lexer.line;
         let step = match word {
             "RUN" => Step::Command(self.run()?),
+            "COMPILE" => Step::Command(self.compile()?),
             "COPY" => Step::Command(self.copy()?),
             "EXPECT" => Step::Command(Command::Expect(self.expectation()?)),
             "CLEAR" => Step::Command(Command::Clear {

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use spirv::ExecutionModel;
 use spvfuzz_ir::Module;
 
 use super::buffer::BufferDraft;
@@ -33,7 +32,7 @@ pub struct Script<'a> {
 impl<'a> Reader<'a> {
     pub(super) fn finish(mut self) -> Result<Script<'a>, Error> {
         let mut pipelines = std::mem::take(&mut self.pipelines.items);
-        for draft in &mut pipelines {
+        for draft in pipelines.iter_mut().filter(|draft| !draft.is_made_up) {
             self.complete(draft).map_err(|error| error.at(draft.line))?;
         }
         self.match_mip_levels()?;
@@ -126,7 +125,7 @@ impl PipelineDraft {
             stages: self.stages.iter().map(|(stage, _)| stage.clone()).collect(),
             bindings: self.bindings.iter().map(|(_, binding)| binding.clone()).collect(),
             push_constants: self.push_constants,
-            graphics: (!self.is_compute).then(|| self.graphics.clone()),
+            graphics: (!self.is_compute && !self.is_made_up).then(|| self.graphics.clone()),
         }
     }
 }
@@ -271,15 +270,7 @@ impl Script<'_> {
 fn check_entry_point(shader: &Shader, stage: &PipelineStage) -> Result<(), Error> {
     let module = Module::from_words(&shader.words)
         .map_err(|cause| Error::bad(format!("shader {}: {cause}", shader.name)))?;
-    let model = match stage.stage {
-        Stage::Compute => ExecutionModel::GLCompute,
-        Stage::Vertex => ExecutionModel::Vertex,
-        Stage::Fragment => ExecutionModel::Fragment,
-    };
-    if module
-        .entry_points()
-        .any(|entry| entry.model == Some(model) && entry.name == stage.entry_point)
-    {
+    if stage.entry_in(&module).is_some() {
         return Ok(());
     }
     let (shader, kind, name) = (&shader.name, stage.stage.word(), &stage.entry_point);

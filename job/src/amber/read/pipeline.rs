@@ -6,7 +6,7 @@ use super::fixed_function::FixedFunction;
 use super::lexer::{Lexer, Token, unexpected};
 use super::shader::shader_type;
 use crate::amber::Error;
-use crate::{Binding, Graphics, PipelineStage, ScalarType, Stage, SubgroupSize, Viewport};
+use crate::{Binding, Command, Graphics, PipelineStage, ScalarType, Stage, SubgroupSize, Viewport};
 
 const DEFAULT_FRAMEBUFFER: [u32; 2] = [250, 250];
 
@@ -15,6 +15,8 @@ pub struct PipelineDraft {
     pub name: String,
     pub line: u32,
     pub is_compute: bool,
+    /// Set if it only holds the shader of a `COMPILE`.
+    pub is_made_up: bool,
     /// Each with its optimizer passes. Shaders are counted as declared, not yet as built.
     pub stages: Vec<(PipelineStage, Vec<String>)>,
     /// Each with its line.
@@ -74,7 +76,15 @@ impl<'a> Reader<'a> {
     fn pipeline_setting(&mut self, word: &str, draft: &mut PipelineDraft) -> Result<(), Error> {
         let lexer = &mut self.lexer;
         match word {
-            "ATTACH" => self.attach(draft)?,
+            "ATTACH" => match self.attach(draft)? {
+                stage if !stage.runs() => return Err(cannot_run(stage)),
+                stage if draft.is_compute != (stage == Stage::Compute) => {
+                    return Err(Error::bad(
+                        "a compute shader goes in a compute pipeline, and no other does",
+                    ));
+                }
+                _ => {}
+            },
             "SHADER_OPTIMIZATION" => self.optimization(draft)?,
             "SUBGROUP" => self.subgroup(draft)?,
             "BIND" => self.bind(draft)?,
@@ -94,7 +104,18 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn attach(&mut self, draft: &mut PipelineDraft) -> Result<(), Error> {
+    /// Our `COMPILE`, which takes what `ATTACH` does.
+    pub(super) fn compile(&mut self) -> Result<Command, Error> {
+        let (line, pipeline) = (self.lexer.line, self.pipelines.items.len());
+        super::limits::NAMES.check(pipeline + 1)?;
+        let name = "made up".to_owned();
+        let mut draft = PipelineDraft { name, line, is_made_up: true, ..PipelineDraft::default() };
+        self.attach(&mut draft)?;
+        self.pipelines.items.push(draft);
+        Ok(Command::Compile { pipeline, why: "the script only compiles it".to_owned() })
+    }
+
+    fn attach(&mut self, draft: &mut PipelineDraft) -> Result<Stage, Error> {
         let lexer = &mut self.lexer;
         let shader = self.shaders.take(lexer)?;
         let declared = self.shaders.items[shader].stage;
@@ -104,11 +125,6 @@ impl<'a> Reader<'a> {
             declared
         };
         let stage = stage.ok_or_else(|| Error::bad("a multi shader needs a TYPE"))?;
-        if draft.is_compute != (stage == Stage::Compute) {
-            return Err(Error::bad(
-                "a compute shader goes in a compute pipeline, and no other does",
-            ));
-        }
         // As in Amber, a shader that replaces another takes over its settings.
         let old = draft.stages.iter().find(|(old, _)| old.stage == stage).cloned();
         let (mut attached, passes) = old.unwrap_or((PipelineStage::new(stage, shader), Vec::new()));
@@ -124,7 +140,7 @@ impl<'a> Reader<'a> {
             super::limits::NAMES.check(attached.specialization.len())?;
         }
         put(&mut draft.stages, (attached, passes), |(each, _)| each.stage);
-        Ok(())
+        Ok(stage)
     }
 
     /// The stage that holds the shader that the next word names.
@@ -164,6 +180,15 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
+}
+
+fn cannot_run(stage: Stage) -> Error {
+    Error::unsupported(match stage {
+        Stage::Geometry => "geometry shaders",
+        Stage::TessellationControl | Stage::TessellationEvaluation => "tessellation",
+        Stage::Task | Stage::Mesh => "mesh shading",
+        _ => "ray tracing",
+    })
 }
 
 fn subgroup_size(lexer: &mut Lexer) -> Result<SubgroupSize, Error> {

@@ -8,8 +8,8 @@ use spvfuzz_ir::{Version, words_from_bytes};
 
 use super::lexer::{Token, unexpected};
 use super::{Reader, limits};
+use crate::amber::Error;
 use crate::amber::keywords::Keyword;
-use crate::amber::{Error, ErrorKind};
 use crate::tools::{self, Language, Source};
 use crate::{Shader, Stage};
 use crate::{files, stages};
@@ -38,13 +38,6 @@ pub enum Code {
 pub fn shader_type(word: &str) -> Result<Option<Stage>, Error> {
     match word {
         "multi" => Ok(None),
-        "geometry" => Err(Error::unsupported("geometry shaders")),
-        "tessellation_control" | "tessellation_evaluation" => {
-            Err(Error::unsupported("tessellation"))
-        }
-        "ray_generation" | "any_hit" | "closest_hit" | "miss" | "intersection" | "callable" => {
-            Err(Error::unsupported("ray tracing"))
-        }
         _ => Stage::from_word(word)
             .map(Some)
             .ok_or_else(|| unexpected("a shader type", Token::Word(word))),
@@ -96,23 +89,15 @@ impl Reader<'_> {
 
     pub(super) fn shader(&mut self) -> Result<(), Error> {
         let line = self.lexer.line;
-        let stage = shader_type(self.lexer.word("a shader type")?);
-        if stage.as_ref().is_err_and(|error| error.kind == ErrorKind::Bad) {
-            return stage.map(drop);
-        }
+        let stage = shader_type(self.lexer.word("a shader type")?)?;
         let name = self.lexer.word("a name for the shader")?;
         let format = self.lexer.word("a shader format")?;
         let code = match format {
-            "PASSTHROUGH" if stage == Ok(Some(Stage::Vertex)) => {
-                Code::Generated(stages::passthrough())
-            }
+            "PASSTHROUGH" if stage == Some(Stage::Vertex) => Code::Generated(stages::passthrough()),
             "PASSTHROUGH" => return Err(Error::bad("only a vertex shader can be PASSTHROUGH")),
-            _ => self
-                .code(format, stage.clone().unwrap_or(Some(Stage::Compute)))
-                .map_err(|error| error.at(line))?,
+            _ => self.code(format, stage).map_err(|error| error.at(line))?,
         };
-        let draft = stage.map(|stage| ShaderDraft { name: name.to_owned(), line, stage, code });
-        self.shaders.declare(name, draft.map_err(|error| error.at(line)))
+        self.shaders.declare(name, Ok(ShaderDraft { name: name.to_owned(), line, stage, code }))
     }
 
     fn code(&mut self, format: &str, stage: Option<Stage>) -> Result<Code, Error> {

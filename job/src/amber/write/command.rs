@@ -55,6 +55,10 @@ impl Writer<'_> {
                 let how = self.draw(draw);
                 format!("RUN {} {how}", self.names.pipelines[pipeline])
             }
+            Command::Compile { pipeline, .. } => {
+                self.extend(true, "COMPILE");
+                format!("COMPILE {}", self.attachment(&self.job.pipelines[pipeline].stages[0])?)
+            }
             Command::Clear { pipeline, color } => {
                 let name = &names.pipelines[pipeline];
                 format!("CLEAR_COLOR {name} {}\nCLEAR {name}", levels(color)?)

@@ -65,10 +65,7 @@ pub fn write(job: &Job) -> Result<String, WriteError> {
     }
     lines.extend(requirements::lines(job));
     for (&(shader, stage), name) in &body.names.shaders {
-        lines.extend([
-            String::new(),
-            pipeline::shader(&job.shaders[shader], pipeline::STAGES[stage], name)?,
-        ]);
+        lines.extend([String::new(), pipeline::shader(&job.shaders[shader], stage, name)?]);
     }
     lines.push(String::new());
     lines.extend(body.lines);

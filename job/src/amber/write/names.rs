@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::Job;
 use crate::amber::DEFAULT_ATTACHMENT;
+use crate::{Job, Stage};
 
 pub struct Names {
-    /// By the shader's index and its stage's number: a declaration is for one stage.
-    pub shaders: BTreeMap<(usize, usize), String>,
+    /// By the shader's index and its stage: a declaration is for one stage.
+    pub shaders: BTreeMap<(usize, Stage), String>,
     pub buffers: Vec<String>,
     pub samplers: Vec<String>,
     pub pipelines: Vec<String>,
@@ -56,7 +56,7 @@ impl Names {
         let pipelines = job.pipelines.iter().map(|it| namer.unique(&it.name)).collect();
         let mut shaders = BTreeMap::new();
         for stage in job.pipelines.iter().flat_map(|pipeline| &pipeline.stages) {
-            let entry = shaders.entry((stage.shader, stage.stage as usize));
+            let entry = shaders.entry((stage.shader, stage.stage));
             entry.or_insert_with(|| namer.unique(&job.shaders[stage.shader].name));
         }
         Self { shaders, buffers, samplers, pipelines, namer }

@@ -11,9 +11,6 @@ use crate::{
 };
 use crate::{stages, tools};
 
-/// Each at the index of its number.
-pub const STAGES: [Stage; 3] = [Stage::Compute, Stage::Vertex, Stage::Fragment];
-
 pub fn shader(shader: &Shader, stage: Stage, name: &str) -> Result<String, WriteError> {
     let head = format!("SHADER {} {name}", stage.word());
     if *shader.words == *stages::passthrough() {
@@ -50,6 +47,10 @@ fn assembly(words: &[u32]) -> Result<String, tools::Error> {
 impl Writer<'_> {
     pub(super) fn pipeline(&mut self, index: usize) -> Result<(), WriteError> {
         let pipeline = &self.job.pipelines[index];
+        let compiles_it = |command: &Command| matches!(*command, Command::Compile { pipeline, .. } if pipeline == index);
+        if self.job.commands.iter().any(compiles_it) {
+            return Ok(());
+        }
         let kind = if pipeline.graphics.is_some() { "graphics" } else { "compute" };
         self.lines.push(format!("\nPIPELINE {kind} {}", self.names.pipelines[index]));
         pipeline.stages.iter().try_for_each(|stage| self.stage(stage))?;
@@ -66,10 +67,10 @@ impl Writer<'_> {
         Ok(())
     }
 
-    fn stage(&mut self, stage: &PipelineStage) -> Result<(), WriteError> {
-        let (name, entry) =
-            (&self.names.shaders[&(stage.shader, stage.stage as usize)], &stage.entry_point);
-        let mut line = format!("  ATTACH {name}");
+    /// What follows `ATTACH` or `COMPILE`.
+    pub(super) fn attachment(&self, stage: &PipelineStage) -> Result<String, WriteError> {
+        let (name, entry) = (&self.names.shaders[&(stage.shader, stage.stage)], &stage.entry_point);
+        let mut line = name.clone();
         let is_word = entry.starts_with(|c: char| c.is_alphabetic() || c == '_')
             && !entry.contains(|c: char| c.is_whitespace() || "(),\0".contains(c));
         if !is_word {
@@ -83,7 +84,12 @@ impl Writer<'_> {
                 .iter()
                 .map(|(id, bits)| format!(" SPECIALIZE {id} AS uint32 {bits}")),
         );
-        self.lines.push(line);
+        Ok(line)
+    }
+
+    fn stage(&mut self, stage: &PipelineStage) -> Result<(), WriteError> {
+        self.lines.push(format!("  ATTACH {}", self.attachment(stage)?));
+        let name = &self.names.shaders[&(stage.shader, stage.stage)];
         if stage.subgroup != SubgroupControl::default() {
             let SubgroupControl { fully_populated, varying_size, required_size } = stage.subgroup;
             self.lines.push(format!("  SUBGROUP {name}"));

@@ -1,0 +1,207 @@
+//! A pipeline around one shader that is only compiled. All of it follows from the module.
+
+use ash::vk::{self, PrimitiveTopology as Topology};
+use spirv::{BuiltIn, Decoration, ExecutionMode as Mode};
+use spvfuzz_ir::{Module, Section};
+use spvfuzz_job::reflect::{Interface, Resource, Slot};
+use spvfuzz_job::{DataType, DescriptorKind, PipelineStage, ScalarType, Stage, VertexInput, synth};
+
+use super::bindings::{at, check_counts, descriptor_type};
+use super::graphics::{interface, place, slots};
+use super::{Assembly, BindingPlan, Bound, Checked, Form, GraphicsPlan, PipelinePlan, StagePlan};
+use super::{Support, View, at_most, require, shader, unsupported};
+use crate::vulkan::support::vk_format;
+
+/// For an array of descriptors whose length the module leaves open.
+const OPEN_LENGTH: u32 = 4;
+const EXTENT: u16 = 16;
+
+pub(super) fn plan(
+    stage: &PipelineStage,
+    words: &std::sync::Arc<[u32]>,
+    support: &Support,
+) -> Checked<PipelinePlan> {
+    let module = shader::read(words, true, support)?;
+    let mut stages = vec![StagePlan::new(stage, &module, words, support)?];
+    check_limits(&module, stage.stage, &stages[0].interface, support)?;
+    let others = synth::other_stages(&module, stage);
+    for (own, words) in
+        others.ok_or_else(|| unsupported!("no stage can be made up to fit its types"))?
+    {
+        let other = shader::read(&words, true, support)?;
+        stages.push(StagePlan::new(&PipelineStage::new(own, 0), &other, &words.into(), support)?);
+    }
+    for (flag, feature) in [
+        (vk::ShaderStageFlags::TASK_EXT, "taskShader"),
+        (vk::ShaderStageFlags::MESH_EXT, "meshShader"),
+    ] {
+        interface(&stages, flag).map_or(Ok(()), |_| require(support, feature, "this stage"))?;
+    }
+    let own = &stages[0].interface;
+    let is_graphics = stage.stage != Stage::Compute && !stage.stage.is_ray_tracing();
+    let graphics = is_graphics.then(|| graphics(&module, &stages, support)).transpose()?;
+    let bindings = bindings(&own.resources)?;
+    check_counts(&bindings, graphics.as_ref().map_or(0, |own| own.color.len()), &support.limits)?;
+    let pushed = own.push_constants.map_or(0, |block| block.size);
+    at_most(pushed, support.limits.max_push_constants_size, "bytes of push constants")?;
+    let push_constants =
+        own.push_constants.map(|_| (0, (pushed as u32).max(1).next_multiple_of(4)));
+    stages.sort_by_key(|own| own.stage);
+    Ok(PipelinePlan {
+        is_made_up: true,
+        stages,
+        bindings,
+        push_constants,
+        graphics,
+        ..PipelinePlan::default()
+    })
+}
+
+fn bindings(resources: &[Resource]) -> Checked<Vec<BindingPlan>> {
+    let binding = |users: &[Resource]| {
+        let Resource { set, binding, kind, .. } = users[0];
+        let fits = |&kind: &DescriptorKind| users.iter().all(|user| user.accepts(kind));
+        let kind = [kind, DescriptorKind::CombinedImageSampler].into_iter().find(fits);
+        let kind = kind.ok_or_else(|| at(set, binding)(unsupported!("it is of several kinds")))?;
+        let count = users.iter().map(|user| user.count.unwrap_or(OPEN_LENGTH)).fold(1, u32::max);
+        at_most(count, 1_u32 << 20, "descriptors in one array")?;
+        let descriptors = vec![Bound::Image { view: None, sampler: None }; count as usize];
+        let ty = descriptor_type(kind);
+        Ok(BindingPlan { set, binding, ty, descriptors, dynamic_offsets: Vec::new() })
+    };
+    resources.chunk_by(|a, b| (a.set, a.binding) == (b.set, b.binding)).map(binding).collect()
+}
+
+/// The shader under test is the first of `stages`.
+fn graphics(module: &Module, stages: &[StagePlan], support: &Support) -> Checked<GraphicsPlan> {
+    if !support.can_draw {
+        return Err(unsupported!("the device has no graphics queue"));
+    }
+    let side = f32::from(EXTENT);
+    let mut plan = GraphicsPlan {
+        extent: vk::Extent2D { width: EXTENT.into(), height: EXTENT.into() },
+        viewport: vk::Viewport { width: side, height: side, max_depth: 1.0, ..Default::default() },
+        ..GraphicsPlan::default()
+    };
+    let of_mode = |(mode, _)| match mode {
+        Mode::InputPoints => Some(Topology::POINT_LIST),
+        Mode::InputLines => Some(Topology::LINE_LIST),
+        Mode::InputLinesAdjacency => Some(Topology::LINE_LIST_WITH_ADJACENCY),
+        Mode::InputTrianglesAdjacency => Some(Topology::TRIANGLE_LIST_WITH_ADJACENCY),
+        _ => None,
+    };
+    let topology = match interface(stages, vk::ShaderStageFlags::TESSELLATION_CONTROL) {
+        Some(_) => Some(Topology::PATCH_LIST),
+        None => module.execution_modes(stages[0].interface.functions[0]).find_map(of_mode),
+    };
+    plan.assemblies =
+        vec![Assembly { topology: topology.unwrap_or(Topology::TRIANGLE_LIST), generated: false }];
+    for slot in
+        interface(stages, vk::ShaderStageFlags::VERTEX).iter().flat_map(|own| slots(&own.inputs))
+    {
+        let (format, raw) =
+            format_for(slot.scalar, if slot.scalar.bytes() == 8 { slot.lanes as u8 } else { 4 })?;
+        if !support.format(raw).buffer.contains(vk::FormatFeatureFlags2::VERTEX_BUFFER) {
+            return Err(unsupported!("the device takes no attribute of {raw:?}"));
+        }
+        let (location, stride) = (slot.location, format.texel_bytes() as u32);
+        let input =
+            VertexInput { location, buffer: 0, format, offset: 0, stride, per_instance: false };
+        plan.attributes.push((input, raw));
+    }
+    plan.attributes.sort_by_key(|(input, _)| input.location);
+    plan.attributes.dedup_by_key(|(input, _)| input.location);
+    let fragment = interface(stages, vk::ShaderStageFlags::FRAGMENT).expect("one is made up");
+    let view = |index: u32, form, scalar| {
+        Ok(View::attachment((index as usize, form), format_for(scalar, 4)?.1, 0))
+    };
+    for slot in slots(&fragment.outputs) {
+        place(&mut plan.color, slot.location, view(slot.location, Form::Attachment, slot.scalar)?);
+    }
+    plan.write_masks = vec![vk::ColorComponentFlags::RGBA; plan.color.len()];
+    for resource in
+        fragment.resources.iter().filter(|own| own.kind == DescriptorKind::InputAttachment)
+    {
+        let image = resource.image.as_ref().filter(|image| !image.multisampled);
+        let image = image.ok_or_else(|| unsupported!("multisampled input attachments"))?;
+        let first = image.input_attachment_index.unwrap_or(0);
+        let end = first.saturating_add(resource.count.unwrap_or(OPEN_LENGTH));
+        at_most(
+            end,
+            support.limits.max_per_stage_descriptor_input_attachments,
+            "input attachments",
+        )?;
+        for index in first..end {
+            place(&mut plan.inputs, index, view(index, Form::Image, image.sampled_type)?);
+        }
+    }
+    Ok(plan)
+}
+
+/// One of at least 32 bits a channel.
+fn format_for(scalar: ScalarType, rows: u8) -> Checked<(spvfuzz_job::Format, vk::Format)> {
+    let scalar = if scalar.bytes() == 8 { scalar } else { synth::widened(scalar) };
+    let format =
+        DataType { rows, ..DataType::scalar(scalar) }.format().expect("a vector has a format");
+    vk_format(&format).map(|raw| (format, raw))
+}
+
+fn check_limits(module: &Module, stage: Stage, own: &Interface, support: &Support) -> Checked {
+    let (limits, mesh) = (&support.limits, &support.mesh_limits);
+    let (most_in, most_out) = match stage {
+        Stage::Vertex => (
+            limits.max_vertex_input_attributes.min(limits.max_vertex_input_bindings) * 4,
+            limits.max_vertex_output_components,
+        ),
+        Stage::TessellationControl => (
+            limits.max_tessellation_control_per_vertex_input_components,
+            limits.max_tessellation_control_per_vertex_output_components,
+        ),
+        Stage::TessellationEvaluation => (
+            limits.max_tessellation_evaluation_input_components,
+            limits.max_tessellation_evaluation_output_components,
+        ),
+        Stage::Geometry => {
+            (limits.max_geometry_input_components, limits.max_geometry_output_components)
+        }
+        Stage::Fragment => {
+            (limits.max_fragment_input_components, limits.max_fragment_output_attachments * 4)
+        }
+        Stage::Mesh => (0, mesh.max_mesh_output_components),
+        _ => (0, 0),
+    };
+    let end = |varyings| slots(varyings).map(Slot::end_location).max().unwrap_or(0);
+    at_most(end(&own.inputs), most_in / 4, "input locations")?;
+    at_most(end(&own.outputs), most_out / 4, "output locations")?;
+    let components: u64 =
+        slots(&own.outputs).map(|slot| slot.words().end - slot.words().start).sum();
+    for (mode, operands) in module.execution_modes(own.functions[0]) {
+        let count = operands.first().map_or(0, |operand| operand.word());
+        let most = match (stage, mode) {
+            (Stage::Geometry, Mode::OutputVertices) => {
+                let total = u64::from(count) * components;
+                at_most(total, limits.max_geometry_total_output_components, "output components")?;
+                limits.max_geometry_output_vertices
+            }
+            (Stage::Geometry, Mode::Invocations) => limits.max_geometry_shader_invocations,
+            (Stage::Mesh, Mode::OutputVertices) => mesh.max_mesh_output_vertices,
+            (Stage::Mesh, Mode::OutputPrimitivesEXT) => mesh.max_mesh_output_primitives,
+            (Stage::TessellationControl, Mode::OutputVertices) => {
+                limits.max_tessellation_patch_size
+            }
+            (_, Mode::PointMode | Mode::OutputPoints) if !has_point_size(module) => {
+                require(support, "maintenance5", "a point with no size")?;
+                continue;
+            }
+            _ => continue,
+        };
+        at_most(count, most, &format!("for {mode:?}"))?;
+    }
+    Ok(())
+}
+
+fn has_point_size(module: &Module) -> bool {
+    let wanted = [Decoration::BuiltIn as u32, BuiltIn::PointSize as u32];
+    let mut annotations = module.section_insts(Section::Annotations);
+    annotations.any(|inst| inst.words_from(inst.operands.len().saturating_sub(2)).eq(wanted))
+}
