@@ -66,7 +66,7 @@ fn commands(finding: &Finding) -> String {
     let device = &finding.device;
     if let Some(own) = device.launcher.as_ref().or(device.compiler.as_ref()) {
         let remark = format!("# runs {:?} in {:?}", own.command, own.directory);
-        return format!("spvfuzz-diff check .    {remark}\nspvfuzz-diff check . --device YOURS");
+        return format!("spvfuzz-diff check .    {remark}, unless --device names another");
     }
     match &finding.via {
         // `check` runs the stored command in the folder that its paths are relative to.

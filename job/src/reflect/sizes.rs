@@ -4,6 +4,8 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 use spvfuzz_ir::{Id, Inst, Module, Section, TypeKind};
 
+const POINTER_BYTES: u64 = 8;
+
 /// Filled in one pass in the order of declaration, so that no nesting can overflow the stack.
 #[derive(Default)]
 pub(crate) struct Sizes {
@@ -15,6 +17,9 @@ impl Sizes {
     pub fn of(module: &Module, specialization: &[(u32, u32)]) -> Self {
         let mut sizes = Self::default();
         for inst in module.section_insts(Section::Globals) {
+            if inst.op == Op::TypeForwardPointer {
+                sizes.bytes.extend(inst.id(0).map(|pointer| (pointer, POINTER_BYTES)));
+            }
             let Some(id) = inst.result else { continue };
             if inst.ty.is_none() {
                 sizes.bytes.insert(id, sizes.measure(module, id));
@@ -54,7 +59,7 @@ impl Sizes {
                 let size = self.member_bytes(module, ty, index, member);
                 offset.map_or(end, u64::from).saturating_add(size).max(end)
             }),
-            TypeKind::Pointer { .. } => 8,
+            TypeKind::Pointer { .. } => POINTER_BYTES,
             _ => 0,
         }
     }

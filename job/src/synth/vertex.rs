@@ -12,7 +12,7 @@ use super::{Error, Role, Template, name_of};
 use crate::reflect::{Interface, Slot, Varying};
 use crate::{DataType, PipelineStage, ScalarType, Stage};
 
-const TRIANGLES: u32 = 8;
+const TRIANGLES: u32 = 16;
 /// Devices have a few dozen.
 const MAX_LOCATIONS: u32 = 128;
 
@@ -39,7 +39,9 @@ impl Template {
         self.job.shaders[0].words = shown.to_words().into();
 
         // A triangle narrows to the right, and covers the centres of the first half of its row.
-        let (rows, width) = (TRIANGLES * self.scale.groups, 2 * (columns + 1).next_power_of_two());
+        // The small scale is for shaders that look their vertices up in a table of three.
+        let rows = if self.scale.groups == 1 { 1 } else { TRIANGLES };
+        let width = 2 * (columns + 1).next_power_of_two();
         let height = |row: u32| row as f32 / rows as f32 * 2.0 - 1.0;
         let corners = |row| [[-1.0, height(row)], [1.0, height(row)], [-1.0, height(row + 1)]];
         let mut inputs =

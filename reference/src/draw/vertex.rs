@@ -4,7 +4,8 @@ use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Capability};
+use spirv::{BuiltIn, Decoration, Op};
+use spvfuzz_ir::Module;
 use spvfuzz_job::{Draw, Format, Graphics, Topology};
 
 use super::triangle::{Corner, Screen, Triangle};
@@ -60,7 +61,10 @@ pub(super) fn primitives<'a>(
     let (run, generated) = Run::of(draw, graphics)?;
     let codecs = graphics.vertex_inputs.iter().map(|input| Codec::new(&input.format, world.leeway));
     let (codecs, identities) = (codecs.collect(), FxHashMap::default());
-    let mut stage = VertexStage { machine, graphics, run, generated, codecs, identities };
+    let distances = [BuiltIn::ClipDistance, BuiltIn::CullDistance]
+        .map(|name| is_used(machine.program.module, name).then_some(name));
+    let mut stage =
+        VertexStage { machine, graphics, run, generated, codecs, identities, distances };
     let mut primitives = Vec::new();
     for instance in (0..run.instances).map(|n| run.first_instance.wrapping_add(n)) {
         let mut shaded: FxHashMap<u32, Rc<Vertex>> = FxHashMap::default();
@@ -141,6 +145,8 @@ struct VertexStage<'x, 'a> {
     /// One for each of the pipeline's vertex inputs.
     codecs: Vec<Codec>,
     identities: FxHashMap<Identity, u32>,
+    /// The clip and the cull distances, where the shader uses them.
+    distances: [Option<BuiltIn>; 2],
 }
 
 impl<'a> VertexStage<'_, 'a> {
@@ -182,13 +188,9 @@ impl<'a> VertexStage<'_, 'a> {
         let spans: Vec<Span> = program.outputs.iter().zip(&outputs).map(span).collect();
         let position =
             built_in(program, &spans, BuiltIn::Position).try_into().unwrap_or([Span::ANY; 4]);
-        // glslang declares these in every vertex shader, and the capability only if they are used.
-        let distances = |capability, name| match program.module.has_capability(capability) {
-            true => built_in(program, &spans, name),
-            false => Vec::new(),
-        };
-        let clip_distances = distances(Capability::ClipDistance, BuiltIn::ClipDistance);
-        let cull_distances = distances(Capability::CullDistance, BuiltIn::CullDistance);
+        let [clip_distances, cull_distances] = self
+            .distances
+            .map(|name| name.map_or(Vec::new(), |name| built_in(program, &spans, name)));
         let key = if position.iter().all(|span| span.is_exact()) {
             Identity::Position(position.iter().map(|span| (span.low + 0.0).to_bits()).collect())
         } else if inputs.iter().all(|input| input.is_exact()) && !program.needs_quads() {
@@ -267,6 +269,27 @@ impl<'a> VertexStage<'_, 'a> {
         let texel: Texel = if fits { codec.for_shader(codec.decode(load), ty) } else { UNDEFINED };
         Ok(texel.get(channel as usize).copied().unwrap_or(Scalar::ANY))
     }
+}
+
+/// glslang declares every built-in output in one block, and Slang uses some without their capability.
+fn is_used(module: &Module, name: BuiltIn) -> bool {
+    let mut variables = module.entry_points().flat_map(|entry| entry.interface);
+    variables.any(|variable| {
+        let Some((_, ty)) = module.pointee(variable) else { return false };
+        let is_it = |&member: &u32| {
+            module.member_decoration_value(ty, member, Decoration::BuiltIn) == Some(name as u32)
+        };
+        let Some(member) = (0..module.members(ty).count() as u32).find(is_it) else {
+            return module.built_in(variable) == Some(name);
+        };
+        module.operand_uses(variable).iter().any(|usage| {
+            let inst = &module[usage.inst];
+            let is_chain = matches!(inst.op, Op::AccessChain | Op::InBoundsAccessChain);
+            let index =
+                inst.id(1).filter(|_| is_chain).and_then(|index| module.constant_u32(index));
+            index.is_none_or(|index| index == member)
+        })
+    })
 }
 
 /// The values of a built-in output, from those of all outputs.
