@@ -4,13 +4,16 @@
 mod campaign;
 mod cases;
 mod clock;
+mod compilers;
 mod engine;
 mod exec;
 mod formats;
 mod hardware;
 mod honesty;
+mod launcher;
 mod layout;
 mod recovery;
 mod reports;
+mod stages;
 mod support;
 mod targets;

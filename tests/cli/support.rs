@@ -56,7 +56,36 @@ RUN pipeline 1 1 1
 
 pub const SOUND: &str = "int x = data[me]; data[me + 4] = x > 9 ? x - me : x * 3;";
 
+/// A body that sets off the fault of `tests/faulty_driver`.
+pub const TRIGGERING: &str = "data[me + 4] = data[me] ^ 0x5eed0bad;";
+
 impl Scratch {
+    /// `--device faulty.json` names it.
+    pub fn with_faulty_driver() -> Self {
+        let scratch = Self::new();
+        let mut rustc = Command::new("rustc");
+        rustc
+            .args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"])
+            .arg(scratch.path("faulty.so"));
+        finish(spawn(rustc.arg(in_repository("tests/faulty_driver/lib.rs")))).exits(0);
+        let manifest = serde_json::json!({
+            "file_format_version": "1.0.0",
+            "ICD": { "api_version": "1.3.0", "library_path": scratch.path("faulty.so") },
+        });
+        scratch.write("faulty.json", manifest.to_string());
+        scratch
+    }
+
+    /// The folder and the `finding.json` of the one finding in `out`.
+    #[track_caller]
+    pub fn only_finding(&self) -> (String, Value) {
+        let summary = self.json("out/summary.json");
+        assert_eq!(summary["findings"].as_array().unwrap().len(), 1, "{summary}");
+        let folder = format!("out/{}", summary["findings"][0]["dir"].as_str().unwrap());
+        let finding = self.json(&format!("{folder}/finding.json"));
+        (folder, finding)
+    }
+
     pub fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
     }

@@ -30,6 +30,15 @@ fn strikes(fault: &str) -> bool {
     *FAULT == fault && IS_TRIGGERED.load(SeqCst)
 }
 
+#[inline(never)]
+fn allocate_registers() {
+    while strikes("endless_compile") {}
+    if strikes("assertion") {
+        eprintln!("out of registers");
+        std::process::abort();
+    }
+}
+
 unsafe fn lavapipe(name: &CStr) -> Any {
     unsafe { dlsym(dlopen(c"libvulkan_lvp.so".as_ptr(), 2), name.as_ptr()) }
 }
@@ -79,6 +88,9 @@ wrap! {
         real()
     };
     vkCreateComputePipelines(device: Any, cache: Any, count: u32, infos: Any, allocator: Any, out: Any) -> c_int, |real| {
+        print!("compiling, with no end of line \0\u{1}");
+        std::io::Write::flush(&mut std::io::stdout()).ok();
+        allocate_registers();
         if strikes("no_host_memory") {
             OUT_OF_HOST_MEMORY
         } else if strikes("no_device_memory") {

@@ -1,0 +1,45 @@
+//! Workers behind `--launcher`.
+
+use crate::support::*;
+
+#[test]
+fn noise_does_not_break_the_link_and_a_crash_comes_through_it() {
+    let scratch = Scratch::with_faulty_driver();
+    scratch.write("corpus/a.amber", script(SOUND));
+    scratch.write("corpus/b.amber", script(TRIGGERING));
+    // As `ssh` does, it greets and passes no variable on.
+    scratch.write("start.sh", "printf 'Welcome to the board'; exec env -i \"$@\" 2>&1");
+    let target = "--device faulty.json --launcher 'sh start.sh' --env FAULT=assertion";
+    scratch
+        .run(&format!("corpus {target} --seed 1 --variants 1 --only split_block --out out"))
+        .exits(1);
+    let (folder, finding) = scratch.only_finding();
+    assert!(finding["frames"].to_string().contains("allocate_registers"), "{finding}");
+    let summary = scratch.json("out/summary.json");
+    assert_eq!(summary["shaders"][0]["status"], "tested");
+    assert!(summary["cpu_seconds"]["driver"].as_f64().unwrap() > 0.0);
+    scratch.run(&format!("check {folder}")).exits(1).says("sh start.sh");
+}
+
+#[test]
+fn a_link_that_drops_is_not_the_drivers_crash() {
+    let scratch = Scratch::new();
+    scratch.write("corpus/a.amber", script(SOUND));
+    scratch.write("corpus/b.amber", script(&"data[me] = data[me] * 3 + 1; ".repeat(2_000)));
+    // No job larger than this gets through.
+    scratch.write("start.sh", "dd bs=1 count=60000 2>/dev/null | \"$@\"");
+    let target = "--device llvmpipe --launcher 'sh start.sh'";
+    scratch.run(&format!("corpus {target} --variants 0 --out out")).exits(0).says("link");
+    let summary = scratch.json("out/summary.json");
+    assert_eq!(summary["findings"], serde_json::json!([]));
+    assert_eq!([0, 1].map(|file| &summary["shaders"][file]["status"]), ["tested", "skipped"]);
+}
+
+#[test]
+fn another_version_or_no_program_at_the_far_end_is_named() {
+    let scratch = Scratch::new();
+    scratch.write("a.amber", script(SOUND));
+    scratch.write("older.sh", "exec \"$1\" \"$2\" \"$3\" 0.0.1");
+    scratch.run("exec a.amber --launcher 'sh older.sh'").exits(2).says("0.0.1 before it");
+    scratch.run("exec a.amber --launcher no-such-launcher").exits(2).says("no-such-launcher");
+}

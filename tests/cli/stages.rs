@@ -1,0 +1,48 @@
+//! Shaders of every stage, from `shaders/stages`.
+
+use crate::support::*;
+
+#[test]
+fn every_stage_gives_valid_variants_for_a_compiler() {
+    let scratch = Scratch::new();
+    let stages = in_repository("shaders/stages");
+    let files = std::fs::read_dir(&stages).unwrap().count();
+    let compiler = "--compiler 'spirv-val --target-env vulkan1.3 --scalar-block-layout {in}'";
+    let options = "--seed 1 --variants 5 --strict --out out";
+    scratch.run(&format!("'{}' {compiler} {options}", stages.display())).exits(0);
+    assert_eq!(scratch.json("out/summary.json")["variants"], files * 5);
+}
+
+#[test]
+fn made_up_pipelines_pass_the_validation_layer_and_can_be_saved() {
+    let scratch = Scratch::new();
+    // Every lavapipe has these stages.
+    for name in ["levels.tesc", "terrain.tese", "fins.geom"] {
+        scratch.write(name, std::fs::read(in_repository("shaders/stages").join(name)).unwrap());
+        scratch.run(&format!("job {name} --device llvmpipe -o saved/{name}.amber")).exits(0);
+    }
+    let mut campaign =
+        scratch.command(". --device llvmpipe --seed 1 --variants 2 --strict --out out");
+    finish(spawn(campaign.env("SPVFUZZ_VALIDATE", "1"))).exits(0);
+    let summary = scratch.json("out/summary.json");
+    assert_eq!(summary["variants"], 12);
+    assert!(summary["shaders"].as_array().unwrap().iter().all(|it| it["status"] == "compile_only"));
+}
+
+#[test]
+fn each_output_of_a_vertex_shader_is_compared() {
+    let source = "#version 450
+        layout(location = 0) in vec4 position;
+        layout(location = 1) in ivec2 cell;
+        layout(location = 3) out int index;
+        void main() { gl_Position = position + vec4(1, 2, 3, 4); index = cell.x | 48; }";
+    for (fault, code) in [("", 0), ("s/OpFAdd/OpFSub/", 1), ("s/OpBitwiseOr/OpBitwiseAnd/", 1)] {
+        let scratch = Scratch::new();
+        scratch.write("a.vert", source);
+        let via = scratch.compiler(fault);
+        scratch
+            .run(&format!("a.vert --device llvmpipe {via} --variants 0 --no-shrink --out out"))
+            .exits(code);
+        assert_eq!(scratch.json("out/summary.json")["shaders"][0]["status"], "tested");
+    }
+}
