@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use spvfuzz_generator::Features;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
@@ -14,6 +15,8 @@ use crate::{builtin, inputs};
 pub enum Source {
     Builtin(&'static str),
     File(PathBuf),
+    /// The generated program of this number, from 1 on.
+    Program(u64, Features),
     /// A path that was found wanting before it was opened.
     Unreadable(corpus::Error),
 }
@@ -54,6 +57,7 @@ impl Source {
     pub fn path(&self) -> PathBuf {
         match self {
             Self::Builtin(name) => Path::new("builtin").join(name),
+            Self::Program(number, _) => format!("generated/program-{number}").into(),
             Self::File(path) | Self::Unreadable(corpus::Error { path, .. }) => path.clone(),
         }
     }
@@ -62,7 +66,7 @@ impl Source {
         self.path().display().to_string()
     }
 
-    /// A script's job, or one made up for a bare shader from `seed`.
+    /// A script's job, or one made from `seed` for a bare shader or a program.
     pub fn load(&self, device: &DeviceInfo, seed: u64) -> Result<Job, corpus::Error> {
         let blame = |amber::Error { kind, line, message }| corpus::Error {
             path: self.path(),
@@ -72,6 +76,10 @@ impl Source {
         };
         match self {
             Self::Unreadable(error) => Err(error.clone()),
+            Self::Program(number, features) => {
+                let seed = xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), seed);
+                Ok(spvfuzz_generator::generate(seed, features))
+            }
             Self::Builtin(name) => {
                 let text = builtin::read(name).unwrap_or_default();
                 amber::parse_with(&String::from_utf8_lossy(&text), &builtin::read).map_err(blame)

@@ -151,6 +151,11 @@ impl Index<InstRef> for Module {
 }
 
 impl Module {
+    /// One with no instruction, for an editor to fill.
+    pub fn empty(version: Version) -> Self {
+        Self::with_header([spirv::MAGIC_NUMBER, version.word(), 0, 1, 0])
+    }
+
     pub(crate) fn with_header(header: [u32; 5]) -> Self {
         Self {
             header,

@@ -39,7 +39,7 @@ struct FileBook {
     digest: Option<u64>,
     counts: Summary,
     /// The variants that are engine faults.
-    faults: BTreeSet<(usize, u64)>,
+    faults: BTreeSet<(ShaderId, u64)>,
 }
 
 /// An alarm that is not settled.
@@ -100,12 +100,14 @@ impl Books {
         self.totals.shaders.get_mut(file).context("it names a file that the campaign does not have")
     }
 
+    /// All programs share one.
     fn book(&mut self, file: usize) -> &mut FileBook {
-        self.files.entry(file).or_default()
+        self.files.entry(file.min(self.context.sources.len())).or_default()
     }
 
     fn apply(&mut self, event: Event) -> Result<()> {
         match event {
+            Event::Surveyed(file, _) if self.context.is_program(file) => {}
             Event::Surveyed(file, entry) => {
                 let own = self.entry(file)?;
                 *own = ShaderEntry { variants: own.variants, ..entry };
@@ -153,8 +155,12 @@ impl Books {
         let Tested { bytes, engine_fault, not_run, reason, alarms, excused, hits } = tested;
         let (is_counted, reason) =
             (u64::from(variant > 0 && !not_run), reason.unwrap_or(NO_REASON.to_owned()));
-        self.entry(shader.file)?.variants += is_counted;
+        let is_program = self.context.is_program(shader.file);
+        if !is_program {
+            self.entry(shader.file)?.variants += is_counted;
+        }
         let book = self.book(shader.file);
+        book.counts.programs += u64::from(is_program && variant == 0 && !not_run);
         book.counts.variants += is_counted;
         book.counts.variant_bytes += is_counted * bytes;
         if not_run {
@@ -225,8 +231,7 @@ impl FileBook {
                 *self.counts.excuses.entry(reason).or_default() += 1;
             }
             Settlement::EngineFault(_) => {
-                self.counts.engine_faults +=
-                    u64::from(self.faults.insert((shader.shader, variant)));
+                self.counts.engine_faults += u64::from(self.faults.insert((shader, variant)));
             }
         }
     }

@@ -14,6 +14,7 @@ use super::examine::Examined;
 use super::hand::{self, Done, Message, Order, Work};
 use super::hunt::{Caution, Test};
 use super::journal::{AlarmId, Event, ShaderId, Task};
+use super::programs::Programs;
 use super::queue::{Queue, Scope};
 use super::recorder::Recorder;
 use super::schedule::{Schedule, Slice};
@@ -28,6 +29,9 @@ const CONFIRMING_TIME: Duration = Duration::from_secs(2);
 const HANG_TIMEOUTS: u32 = 4;
 /// Beyond this many waiting alarms of a file, more of the same are kept in the journal alone.
 const BACKLOG: usize = 64;
+/// Only reducing a program tells a copy from a new bug, so in a race against time no more programs
+/// are made while this many for each hand wait for that.
+const PROGRAM_BACKLOG: usize = 2;
 
 pub struct Limits {
     pub jobs: usize,
@@ -56,6 +60,7 @@ pub struct Conductor<'a> {
     limits: Limits,
     clock: &'a mut Clock,
     schedule: Schedule,
+    programs: Programs,
     ready: VecDeque<Test>,
     queue: Queue,
     shelf: Shelf,
@@ -75,6 +80,7 @@ impl<'a> Conductor<'a> {
         limits: Limits,
         clock: &'a mut Clock,
         schedule: Schedule,
+        programs: Programs,
     ) -> Self {
         let (ready, queue, shelf, surveys, untestable, busy, failure) = Default::default();
         Self {
@@ -82,6 +88,7 @@ impl<'a> Conductor<'a> {
             limits,
             clock,
             schedule,
+            programs,
             ready,
             queue,
             shelf,
@@ -201,10 +208,11 @@ impl<'a> Conductor<'a> {
     /// Triage has half of the hands, and all of them at the end for as long as hunting stays ahead.
     fn next_triage(&mut self) -> Result<Option<Work>> {
         let (period, left) = (self.clock.period(), self.clock.time_left());
-        let is_hunt_over =
-            period > Period::Open || (self.ready.is_empty() && self.schedule.is_empty());
-        let may_have_all =
-            is_hunt_over || left.as_secs_f64() * self.hands() as f64 <= self.hunting_lead;
+        let is_corpus_done = self.ready.is_empty() && self.schedule.is_empty();
+        let is_hunt_over = period > Period::Open || (is_corpus_done && self.programs.is_empty());
+        let may_have_all = is_hunt_over
+            || (is_corpus_done && self.are_programs_held())
+            || left.as_secs_f64() * self.hands() as f64 <= self.hunting_lead;
         let most = if may_have_all { self.limits.jobs } else { self.hands() / 2 };
         if period > Period::Closing || self.busy.len() - self.hunters() >= most {
             return Ok(None);
@@ -258,18 +266,33 @@ impl<'a> Conductor<'a> {
                 }
                 return Ok(Some(Work::Hunt(test, Caution { is_suspect, is_barred, has_backlog })));
             }
-            let Some(slice) = self.schedule.take() else { break };
+            let Some(slice) = self.next_slice() else { break };
             if let Some(parked) = self.surveys.get_mut(&slice.file) {
                 *parked = Some(slice);
             } else if let Some(subject) = self.shelf.get(slice.file) {
                 self.make_ready(&slice, &subject);
             } else if self.untestable.contains(&slice.file) {
-                self.schedule.open_next_file();
+                self.follow(&slice, false);
             } else if let work @ Some(_) = self.survey(slice.file, Some(slice))? {
                 return Ok(work);
             }
         }
         Ok(None)
+    }
+
+    fn are_programs_held(&self) -> bool {
+        let waiting = self.recorder.waiting().iter().rev();
+        let own = waiting.take_while(|(id, _)| self.recorder.context.is_program(id.shader.file));
+        let mismatches = own.filter(|(_, waiting)| waiting.signature.is_none());
+        self.clock.time_left() < Duration::MAX
+            && mismatches.count() >= PROGRAM_BACKLOG * self.hands()
+    }
+
+    fn next_slice(&mut self) -> Option<Slice> {
+        let is_due = self.programs.is_due() || self.schedule.is_empty();
+        let program =
+            (is_due && !self.are_programs_held()).then(|| self.programs.take(self.recorder.past()));
+        program.flatten().or_else(|| self.schedule.take())
     }
 
     /// `None` if the file is too dangerous to run.
@@ -288,18 +311,19 @@ impl<'a> Conductor<'a> {
 
     fn shelve(&mut self, file: usize, subject: Option<Arc<Subject>>) {
         match &subject {
-            Some(subject) => self.shelf.put(file, subject),
+            Some(subject) => self.shelf.put(file, subject, self.recorder.context.is_program(file)),
             None => drop(self.untestable.insert(file)),
         }
         match (self.surveys.remove(&file).flatten(), subject) {
             (Some(slice), Some(subject)) => self.make_ready(&slice, &subject),
-            (Some(_), None) => self.schedule.open_next_file(),
+            (Some(slice), None) => self.follow(&slice, false),
             (None, _) => {}
         }
     }
 
     fn make_ready(&mut self, slice: &Slice, subject: &Arc<Subject>) {
-        let (shard, past) = (self.recorder.context.plan.shard, self.recorder.past());
+        let (context, past) = (&self.recorder.context, self.recorder.past());
+        let shard = context.plan.shard.filter(|_| !context.is_program(slice.file));
         for variant in
             slice.variants.clone().filter(|&variant| variant == 0 || subject.takes_variants())
         {
@@ -312,10 +336,14 @@ impl<'a> Conductor<'a> {
                 }
             }
         }
-        if subject.takes_variants() {
-            self.schedule.follow(slice)
-        } else {
-            self.schedule.open_next_file()
+        self.follow(slice, subject.takes_variants());
+    }
+
+    fn follow(&mut self, slice: &Slice, takes_variants: bool) {
+        match takes_variants {
+            _ if self.recorder.context.is_program(slice.file) => {}
+            true => self.schedule.follow(slice),
+            false => self.schedule.open_next_file(),
         }
     }
 
@@ -336,7 +364,10 @@ impl<'a> Conductor<'a> {
             Message::News(id, news) => return self.recorder.hear(id, news),
             Message::Done { hand, result, usage } => (hand, result, usage),
         };
-        let duty = self.busy.remove(&hand).expect("it was given work").duty;
+        let Busy { duty, since, .. } = self.busy.remove(&hand).expect("it was given work");
+        if let Duty::Hunting(Task::Survey(file) | Task::Test(ShaderId { file, .. }, _)) = duty {
+            self.programs.charge(file, since.elapsed());
+        }
         self.recorder.add_usage(&usage);
         match result {
             Ok(Done::Surveyed(file, survey)) => {
@@ -344,7 +375,7 @@ impl<'a> Conductor<'a> {
                 if self.recorder.note_digest(file, digest)? {
                     self.queue.drop_file(file);
                 }
-                self.recorder.surveyed(file, entry)?;
+                self.recorder.surveyed(file, entry, subject.is_some())?;
                 self.shelve(file, subject.map(Arc::new));
             }
             Ok(Done::Tested(test, tested, kinds)) => {

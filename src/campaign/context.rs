@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use spvfuzz_engine::FuzzOptions;
+use spvfuzz_generator::Features;
 use spvfuzz_triage::Origin;
 
 use super::groups::Groups;
@@ -15,6 +16,8 @@ pub struct Context {
     pub plan: Plan,
     pub folder: PathBuf,
     pub sources: Vec<Source>,
+    /// For generated programs, which count as files after the last of the sources.
+    pub features: Features,
     pub options: FuzzOptions,
     pub has_hardware: bool,
     /// Only the conductor changes them. Nothing waits for a disk or a device while it holds them.
@@ -30,8 +33,18 @@ impl Context {
         self.groups.write().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub fn is_program(&self, file: usize) -> bool {
+        file >= self.sources.len()
+    }
+
+    pub fn source(&self, file: usize) -> Source {
+        let number = || (file - self.sources.len()) as u64 + 1;
+        let own = self.sources.get(file).cloned();
+        own.unwrap_or_else(|| Source::Program(number(), self.features.clone()))
+    }
+
     pub fn origin(&self, file: usize, variant: u64) -> Origin {
-        Origin { path: self.sources[file].label(), seed: self.plan.seed(), variant }
+        Origin { path: self.source(file).label(), seed: self.plan.seed(), variant }
     }
 
     pub fn finding_folder(&self, id: &str) -> PathBuf {

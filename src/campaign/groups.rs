@@ -118,9 +118,11 @@ impl Groups {
             .filter(|group| group.finding.kind == Kind::Mismatch && group.finding.confirmed)
         {
             for (own, kinds) in group.members.iter().filter(|(_, kinds)| kinds.is_subset(present)) {
+                // With no step to tell it by, any shader that fails as it is would pass for a copy.
                 let is_settled = || {
-                    group.members.iter().filter(|(_, other)| other == kinds).count()
-                        >= SETTLED_MEMBERS
+                    !kinds.is_empty()
+                        && group.members.iter().filter(|(_, other)| other == kinds).count()
+                            >= SETTLED_MEMBERS
                 };
                 let signature = (*own != shader).then(|| group.finding.signature.clone());
                 let is_new = !shortcuts.iter().any(|known| {

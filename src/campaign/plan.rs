@@ -27,6 +27,10 @@ pub struct Plan {
     pub flags: Flags,
     pub seed: Option<u64>,
     pub variants: Option<u64>,
+    pub programs: Option<u64>,
+    /// Whether generated programs share the time with the built-in corpus.
+    #[serde(default)]
+    pub is_mixed: bool,
     pub seconds: Option<f64>,
     pub only: Vec<String>,
     pub skip: Vec<String>,
@@ -55,7 +59,11 @@ impl Plan {
     /// Gives a new campaign its seed. Shards have to agree on one, so theirs is not random.
     pub fn begin(self) -> Self {
         let drawn = || if self.shard.is_some() { 0 } else { random_seed() };
-        Self { seed: Some(self.seed.unwrap_or_else(drawn)), ..self }
+        let is_mixed = self.corpus.is_empty()
+            && self.only.is_empty()
+            && self.programs.is_none()
+            && self.variant_limit().is_none();
+        Self { seed: Some(self.seed.unwrap_or_else(drawn)), is_mixed, ..self }
     }
 
     /// Goes on with a stored plan. Only how much to do may change.
@@ -84,7 +92,11 @@ impl Plan {
         } else {
             (stored.variants, stored.seconds)
         };
-        Ok(Self { variants, seconds, ..stored })
+        ensure!(
+            !stored.corpus.is_empty() || self.programs.is_none() || stored.programs.is_some(),
+            "cannot resume: the campaign began without --programs"
+        );
+        Ok(Self { variants, seconds, programs: self.programs.or(stored.programs), ..stored })
     }
 
     /// Whether it says how much to do.
@@ -96,8 +108,9 @@ impl Plan {
     pub fn entry(&self) -> PlanEntry {
         let Self { version, seed, variants, only, skip, no_shrink, hashes, targets, .. } = self;
         let shares = self.shard.map_or(1, |shard| shard.count);
+        let id = hash_of(&(version, seed, variants, only, skip, no_shrink, hashes, targets));
         PlanEntry {
-            id: hash_of(&(version, seed, variants, only, skip, no_shrink, hashes, targets)),
+            id: self.programs.map_or(id.clone(), |programs| hash_of(&(id, programs))),
             only: only.clone(),
             expects_variants: self.variant_limit().is_none_or(|limit| limit >= shares),
         }
@@ -107,7 +120,12 @@ impl Plan {
         self.seed.unwrap_or(0)
     }
 
-    /// For each shader. `None` if only the time bounds it.
+    pub fn program_limit(&self) -> u64 {
+        let is_endless = self.is_mixed && self.variant_limit().is_none();
+        self.programs.unwrap_or(if is_endless { u64::MAX } else { 0 })
+    }
+
+    /// For each shader of the corpus. `None` if only the time bounds it.
     pub fn variant_limit(&self) -> Option<u64> {
         self.variants.or(self.seconds.is_none().then_some(DEFAULT_VARIANTS))
     }

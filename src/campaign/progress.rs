@@ -56,9 +56,13 @@ impl Progress {
         let (files, variants, findings) =
             (summary.shaders.len(), summary.variants, summary.findings.len());
         let waiting = summary.waiting;
-        let rate = variants as f64 / elapsed.as_secs_f64().max(1.0);
+        let rate = (variants + summary.programs) as f64 / elapsed.as_secs_f64().max(1.0);
+        let programs = match summary.programs {
+            0 => String::new(),
+            count => format!("{count} programs, "),
+        };
         let message = format!(
-            "{reached}/{files} files, {variants} variants ({rate:.0}/s), {findings} findings, {waiting} alarms waiting"
+            "{reached}/{files} files, {programs}{variants} variants ({rate:.0}/s), {findings} findings, {waiting} alarms waiting"
         );
         match &self.bar {
             Some(bar) => {
@@ -85,7 +89,9 @@ fn fraction_done(summary: &Summary, plan: &Plan, elapsed: Duration) -> f64 {
             true => f64::from(u8::from(shader.was_reached())),
             false => (shader.variants as f64 / each).min(1.0),
         });
-        shares.sum::<f64>() / summary.shaders.len() as f64
+        let programs = plan.programs.unwrap_or(0) / plan.shard.map_or(1, |shard| shard.count);
+        (shares.sum::<f64>() + summary.programs as f64)
+            / (summary.shaders.len() as f64 + programs as f64).max(1.0)
     });
     by_time.unwrap_or(0.0).max(by_count.unwrap_or(0.0))
 }

@@ -13,7 +13,7 @@ use super::books::{Ledger, Waiting};
 use super::context::Context;
 use super::examine::News;
 use super::hunt::{KindUsage, Test};
-use super::journal::{AlarmId, Event, Hit, Settlement, Tested};
+use super::journal::{AlarmId, Event, Hit, Settlement, ShaderId, Tested};
 use super::known::Known;
 use super::past::Past;
 use super::progress::Progress;
@@ -55,12 +55,12 @@ impl Recorder {
     }
 
     fn name(&self, file: usize, variant: u64) -> String {
-        format!("variant {variant} of {}", self.context.sources[file].label())
+        format!("variant {variant} of {}", self.context.source(file).label())
     }
 
     pub fn changed(&mut self, file: usize) -> Result<()> {
         self.progress
-            .say(&format!("{} has changed, and starts again", self.context.sources[file].label()));
+            .say(&format!("{} has changed, and starts again", self.context.source(file).label()));
         self.record(Event::Changed(file))
     }
 
@@ -74,12 +74,22 @@ impl Recorder {
         self.record(Event::Loaded(file, digest)).map(|()| before.is_some())
     }
 
-    pub fn surveyed(&mut self, file: usize, entry: ShaderEntry) -> Result<()> {
-        if !self.ledger.books.totals.shaders[file].was_reached() {
+    pub fn surveyed(&mut self, file: usize, entry: ShaderEntry, is_testable: bool) -> Result<()> {
+        if self.context.is_program(file) {
+            entry.reason.iter().for_each(|reason| debug!("{}: {reason}", entry.path));
+        } else if !self.ledger.books.totals.shaders[file].was_reached() {
             info!("loaded {}: {}", entry.path, entry.status);
             self.progress.surveyed(&entry);
         }
-        self.record(Event::Surveyed(file, entry))
+        let first = ShaderId { file, shader: 0 };
+        let is_refused = self.context.is_program(file) && !is_testable;
+        let tested = Tested { not_run: true, reason: entry.reason.clone(), ..Tested::default() };
+        self.record(Event::Surveyed(file, entry))?;
+        // A program has no entry of its own, so it counts as a variant that is not run does.
+        if is_refused && !self.past().is_done(first, 0) {
+            self.record(Event::Tested(first, 0, tested))?;
+        }
+        Ok(())
     }
 
     pub fn suspect(&mut self, file: usize, variant: u64, dir: Option<String>) -> Result<()> {
@@ -91,11 +101,10 @@ impl Recorder {
 
     /// This is not journalled, since the deaths that led to it have to stay on record.
     pub fn bar(&mut self, file: usize) {
-        let (entry, reason) = (
-            &mut self.ledger.books.totals.shaders[file],
-            "the campaign died twice while running it",
-        );
-        *entry = ShaderEntry::new(entry.path.clone(), Status::Skipped, Some(reason.to_owned()));
+        if let Some(entry) = self.ledger.books.totals.shaders.get_mut(file) {
+            let reason = "the campaign died twice while running it".to_owned();
+            *entry = ShaderEntry::new(entry.path.clone(), Status::Skipped, Some(reason));
+        }
     }
 
     pub fn set_aside(&self, id: AlarmId, reason: &str) {

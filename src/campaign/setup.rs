@@ -8,16 +8,18 @@ use spvfuzz_engine::FuzzOptions;
 use spvfuzz_harness::Setup;
 use spvfuzz_harness::worker::Launcher;
 use spvfuzz_job::corpus::FILE_TYPES;
-use spvfuzz_job::tools;
+use spvfuzz_job::{Stage, tools};
 use spvfuzz_process::Stop;
 use spvfuzz_triage::{DeviceRecord, FORMAT, Rig};
 
 use super::clock::Clock;
 use super::conductor::{Conductor, Limits};
 use super::context::Context;
+use super::features;
 use super::folder::Folder;
 use super::known::Known;
 use super::plan::{self, Plan, VERSION};
+use super::programs::Programs;
 use super::recorder::Recorder;
 use super::schedule::Schedule;
 use crate::report::{self, ShaderEntry, Summary};
@@ -66,7 +68,12 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let totals =
         Summary { passed_over: passed_over.len(), ..blank_summary(&plan, &rig, &folder.path) };
     let devices = Vec::from_iter(totals.devices.iter().map(DeviceRecord::to_string)).join(" and ");
-    say(&format!("testing {} files on {devices}, seed {}", sources.len(), plan.seed()));
+    let what = match (sources.len(), plan.program_limit()) {
+        (0, _) => "generated programs".to_owned(),
+        (files, 0) => format!("{files} files"),
+        (files, _) => format!("{files} files and generated programs"),
+    };
+    say(&format!("testing {what} on {devices}, seed {}", plan.seed()));
     passed_over.iter().for_each(|path| tracing::info!("passed over {}", path.display()));
     let save_plan =
         |plan: &Plan| files::replace(&Folder::plan_path(&folder.path), files::json(plan));
@@ -77,6 +84,7 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         plan: plan.clone(),
         folder: folder.path.clone(),
         sources,
+        features: features::shared(&rig, &Vec::from_iter(rig.targets()), Stage::Compute),
         options,
         has_hardware,
         groups,
@@ -90,17 +98,19 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     save_plan(&plan)?;
     recorder.summary().0.write(&folder.path)?;
 
-    let mut files = plan.files.len();
+    let (mut files, mut programs) = (plan.files.len(), plan.program_limit());
     let is_changed = !stored.hashes.is_empty() && stored.hashes != plan.hashes;
     if recorder.past().is_out_of_time && !recorder.waiting().is_empty() && !is_sized && !is_changed
     {
         say("finishing the alarms that the time left waiting; give --time to hunt for more");
-        (files, clock) = (0, Clock::new(start, None));
+        (files, programs, clock) = (0, 0, Clock::new(start, None));
     }
     // With a time limit every file takes turns, so that each is reached early.
     let window = if plan.seconds.is_some() { files } else { limits.jobs * 2 };
     let schedule = Schedule::new(files, plan.variant_limit(), window);
-    let ended = Conductor::new(&mut recorder, limits, &mut clock, schedule).run(&rig);
+    let ended =
+        Conductor::new(&mut recorder, limits, &mut clock, schedule, Programs::new(&plan, programs))
+            .run(&rig);
     let (mut summary, findings) = recorder.finish();
     summary.complete = !clock.is_cut_short && ended.is_ok();
     let published = report::publish(&summary, &findings, &folder.path, junit.as_deref());
@@ -154,6 +164,9 @@ pub fn fuzz_options(only: &[String], skip: &[String]) -> Result<FuzzOptions> {
 fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
     let paths =
         if given.is_empty() { plan.corpus.iter().map(PathBuf::from).collect() } else { given };
+    if paths.is_empty() && plan.programs.is_some() {
+        return Ok(Corpus { sources: Vec::new(), passed_over: Vec::new() });
+    }
     let mut corpus = Corpus::discover(&paths)?;
     // Results that lie within the corpus are not part of it, unless the user points into them.
     let is_result = |path: &Path| {

@@ -5,16 +5,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use spirv::Capability;
 use spvfuzz_engine::{FuzzOptions, Shader, Variant};
+use spvfuzz_generator::Features;
 use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::corpus::ErrorKind;
 use spvfuzz_job::reflect::Interface;
 use spvfuzz_job::{Command, DeviceInfo, Job, Stage, SubgroupControl, SubgroupSize};
-use spvfuzz_reference::Reference;
-use spvfuzz_triage::{Case, Halt, Rig};
+use spvfuzz_triage::{Case, Halt, Outcome, Rig};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::bench::{self, Assessment, Bench};
 use super::context::Context;
+use super::features;
 use super::journal::ShaderId;
 use crate::report::{ShaderEntry, Status};
 
@@ -41,7 +42,7 @@ pub struct Fuzzed {
 
 impl Survey {
     pub fn of(file: usize, context: &Context, rig: &mut Rig) -> Result<Self, Halt> {
-        let source = &context.sources[file];
+        let source = context.source(file);
         let refuse = |status, reason| {
             Ok(Self {
                 entry: ShaderEntry::new(source.label(), status, Some(reason)),
@@ -69,24 +70,21 @@ impl Survey {
         let mut entry = bench::entry_for(source.label(), &assessments, rig);
         entry.entry_points_left =
             shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
-        let benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));
-        let infos = Vec::from_iter(benches.iter().map(|bench| rig.info(bench.target)));
-        let limits =
-            Vec::from_iter(benches.iter().map(|bench| &rig.setup(bench.target).restrictions));
-        let minors = infos.iter().map(|info| newest_spirv_minor(info));
-        let spirv_minor = minors.chain(limits.iter().filter_map(|own| own.spirv_minor)).min();
+        let mut benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));
+        // Programs that pass are not in short supply.
+        for bench in benches.iter_mut().filter(|_| context.is_program(file)) {
+            bench.takes_variants &= matches!(bench.original, Outcome::Pass);
+        }
+        let targets = Vec::from_iter(benches.iter().map(|bench| bench.target));
+        let skipped = targets.iter().flat_map(|&target| &rig.setup(target).restrictions.skip);
         let options = (context.options.clone())
-            .skip(&Vec::from_iter(limits.iter().flat_map(|own| &own.skip)))?
-            .opaque_buffer(0, case.job.free_binding())
-            .max_version(1, spirv_minor.unwrap_or(0));
+            .skip(&Vec::from_iter(skipped))?
+            .opaque_buffer(0, case.job.free_binding());
         let fuzzed = |(shader, stage)| {
             let case = Case { job: case.job.clone(), shader };
             let key = xxh3_64(&bytes_from_words(case.words()));
-            let mut capabilities = common_capabilities(&infos, stage);
-            for allowed in limits.iter().filter_map(|own| own.capabilities.as_ref()) {
-                capabilities.retain(|word| allowed.contains(word));
-            }
-            let options = options.clone().capabilities(capabilities);
+            let Features { capabilities, spirv_minor, .. } = features::shared(rig, &targets, stage);
+            let options = options.clone().capabilities(capabilities).max_version(1, spirv_minor);
             Ok(Fuzzed { shader: Shader::from_words(case.words())?, case, options, key })
         };
         let shaders: Vec<Fuzzed> = shaders.into_iter().map(fuzzed).collect::<Result<_, Halt>>()?;
@@ -94,7 +92,11 @@ impl Survey {
         shaders.iter().for_each(|fuzzed| digest.update(&fuzzed.key.to_le_bytes()));
         case.job.buffers.iter().for_each(|buffer| digest.update(&buffer.bytes));
         let subject = (!benches.is_empty()).then_some(Subject { shaders, benches });
-        Ok(Self { entry, digest: Some(digest.digest()), subject })
+        Ok(Self {
+            entry,
+            digest: Some(digest.digest()).filter(|_| !context.is_program(file)),
+            subject,
+        })
     }
 }
 
@@ -182,28 +184,4 @@ fn entry_points_left(job: &Job, shader: usize) -> usize {
     let all = Module::from_words(&job.shaders[shader].words)
         .map_or(0, |module| module.entry_points().count());
     all.saturating_sub(used.len())
-}
-
-fn newest_spirv_minor(device: &DeviceInfo) -> u8 {
-    match device.api_version {
-        (..=1, 0, _) => 0,
-        (..=1, 1, _) => 3,
-        (..=1, 2, _) => 5,
-        _ => 6,
-    }
-}
-
-/// What a variant may come to need: only what every device has in this stage, and the reference too.
-fn common_capabilities(devices: &[&DeviceInfo], stage: Stage) -> BTreeSet<u32> {
-    let is_for_subgroups = |word| {
-        Capability::from_u32(word)
-            .is_some_and(|known| format!("{known:?}").starts_with("GroupNonUniform"))
-    };
-    let offers = |device: &DeviceInfo, word| {
-        device.capabilities.contains(&word)
-            && (device.subgroup_stages & stage.flag() != 0 || !is_for_subgroups(word))
-    };
-    let mut capabilities = Reference::new(1).info().capabilities.clone();
-    capabilities.retain(|&word| devices.iter().all(|device| offers(device, word)));
-    capabilities
 }

@@ -37,6 +37,8 @@ pub enum Command {
     Exec(ExecArgs),
     /// Write the job that is made up for a bare shader as AmberScript, to edit
     Job(JobArgs),
+    /// Write generated programs as AmberScript
+    Generate(GenerateArgs),
     /// Make variants of a SPIR-V module
     Fuzz(FuzzArgs),
     /// Make a variant again from its log
@@ -82,6 +84,9 @@ pub struct CampaignArgs {
     /// Variants of each shader [default: 100, or no limit with --time]
     #[arg(long, value_name = "N")]
     pub variants: Option<u64>,
+    /// Generated programs to test, beside the corpus if one is given [default: as many as fit, with --time and no corpus]
+    #[arg(long, value_name = "N")]
+    pub programs: Option<u64>,
     /// End within 5 s of this, such as 90s or 8h
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
@@ -200,6 +205,20 @@ pub struct JobArgs {
     /// That of the campaign whose job is wanted
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+}
+
+#[derive(Args)]
+pub struct GenerateArgs {
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    #[arg(long, value_name = "N")]
+    pub programs: u64,
+    /// With the same seed and device, they are those of a campaign [default: random]
+    #[arg(long, value_name = "N")]
+    pub seed: Option<u64>,
+    /// The device whose features they may use
+    #[arg(long, value_name = "D", default_value = "reference")]
+    pub device: String,
 }
 
 #[derive(Args)]

@@ -1,4 +1,4 @@
-//! `exec` and `job`: files as they are written.
+//! `exec`, `job` and `generate`: files as they are written.
 
 use std::path::Path;
 use std::time::Duration;
@@ -6,16 +6,17 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use spvfuzz_harness::{Flags, Mode, Setup, Target, Test};
 use spvfuzz_job::corpus::FILE_TYPES;
-use spvfuzz_job::{Job, Outputs, amber, expect, picture};
+use spvfuzz_job::{Job, Outputs, Stage, amber, expect, picture};
 use spvfuzz_process::Stop;
 use spvfuzz_triage::{Alarm, Culprit, Halt, Outcome};
 
-use super::args::{ExecArgs, JobArgs};
+use super::args::{ExecArgs, GenerateArgs, JobArgs};
 use super::exit::{self, Exit, print};
 use super::targets;
+use crate::campaign::{features, random_seed};
 use crate::files;
 use crate::source::{Corpus, Source};
-use crate::text::{printable, say};
+use crate::text::{counted, printable, say};
 
 /// What running one file came to. All but a pass come with what to say.
 enum Run {
@@ -141,4 +142,19 @@ pub fn write_job(args: &JobArgs) -> Result<Exit> {
     args.output
         .as_ref()
         .map_or_else(|| print(&script), |path| files::write(path, &script).map(|()| Exit::Clean))
+}
+
+pub fn write_programs(args: &GenerateArgs) -> Result<Exit> {
+    let setup = Setup::new(&args.device, &Flags::default())?;
+    let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
+    let features = features::of_all([(target.info(), &setup.restrictions)], Stage::Compute);
+    let seed = args.seed.unwrap_or_else(random_seed);
+    files::create_folder(&args.output)?;
+    for number in 1..=args.programs {
+        let job = Source::Program(number, features.clone()).load(target.info(), seed)?;
+        files::write(&args.output.join(format!("program-{number}.amber")), amber::write(&job)?)?;
+    }
+    let programs = counted(args.programs as usize, "program");
+    say(&format!("wrote {programs} to {}, seed {seed}", args.output.display()));
+    Ok(Exit::Clean)
 }

@@ -43,6 +43,7 @@ pub fn main() -> ExitCode {
         Some(Command::List) => list_kinds(),
         Some(Command::Exec(args)) => exec::exec(&args),
         Some(Command::Job(args)) => exec::write_job(&args),
+        Some(Command::Generate(args)) => exec::write_programs(&args),
         Some(Command::Fuzz(args)) => engine::fuzz(&args),
         Some(Command::Replay(args)) => engine::replay(&args),
         Some(Command::Shrink(args)) => engine::shrink(&args),
@@ -97,6 +98,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         flags: args.target.flags(),
         seed: args.seed,
         variants: args.variants,
+        programs: args.programs,
         seconds: args.time.map(|time| time.as_secs_f64()),
         only: args.kinds.only,
         skip: args.kinds.skip,
@@ -129,7 +131,9 @@ fn exit_for(summary: &Summary, args: &ReportArgs) -> Exit {
         Exit::Unable
     } else if summary.new_findings() > 0 {
         Exit::Found
-    } else if summary.count(Status::Tested) + summary.count(Status::CompileOnly) == 0 {
+    } else if summary.count(Status::Tested) + summary.count(Status::CompileOnly) == 0
+        && summary.programs == 0
+    {
         say("error: nothing could be tested");
         Exit::Unable
     } else {

@@ -38,7 +38,9 @@ pub fn shortfalls(summary: &Summary) -> Vec<Shortfall> {
         (bad > 0, Shortfall::BadFiles { bad, files }),
         (summary.engine_faults > 0, Shortfall::EngineFaults(summary.engine_faults as usize)),
         (
-            expects_variants && summary.variants == 0 && summary.new_findings() == 0,
+            expects_variants
+                && summary.variants + summary.programs == 0
+                && summary.new_findings() == 0,
             Shortfall::NoVariants,
         ),
         (are_alarms_missed, Shortfall::WaitingAlarms(summary.waiting)),
@@ -67,7 +69,7 @@ fn notes(summary: &Summary) -> Vec<String> {
         (waiting, "alarm", "not examined to the end (--resume finishes that)"),
     ];
     let reasons =
-        [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "variant", "not run")];
+        [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "test", "not run")];
     let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
     let mut notes = Vec::from_iter(
         counts.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))),
@@ -94,7 +96,13 @@ fn notes(summary: &Summary) -> Vec<String> {
 pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
     let statuses = [Status::Tested, Status::CompileOnly, Status::Skipped, Status::Error];
     let counts = statuses.map(|status| format!("{} {status}", summary.count(status))).join(", ");
-    say(&format!("\n{} variants of {} files: {counts}", summary.variants, summary.shaders.len()));
+    let programs = counted(summary.programs as usize, "generated program");
+    let corpus = match (summary.programs, summary.shaders.len()) {
+        (0, files @ 1..) => format!("{files} files: {counts}"),
+        (_, 0) => programs,
+        (_, files) => format!("{programs} and {files} files: {counts}"),
+    };
+    say(&format!("\n{} variants of {corpus}", summary.variants));
     let shares: Vec<f64> = summary.shaders.iter().filter_map(|shader| shader.compared).collect();
     if let Some(least) = shares.iter().copied().reduce(f64::min) {
         let mean = shares.iter().sum::<f64>() / shares.len() as f64;

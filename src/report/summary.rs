@@ -15,6 +15,9 @@ pub struct Summary {
     pub seed: u64,
     /// Whether the campaign ran to its end.
     pub complete: bool,
+    /// Generated programs that ran. Their variants count under `variants`.
+    #[serde(default)]
+    pub programs: u64,
     pub variants: u64,
     /// The size of those variants in all.
     #[serde(default)]
@@ -243,6 +246,7 @@ impl Summary {
 
     /// Adds the counts of variants and alarms.
     pub fn add_counts(&mut self, other: &Self) {
+        self.programs += other.programs;
         self.variants += other.variants;
         self.variant_bytes += other.variant_bytes;
         self.engine_faults += other.engine_faults;

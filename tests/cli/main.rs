@@ -12,6 +12,7 @@ mod hardware;
 mod honesty;
 mod launcher;
 mod layout;
+mod programs;
 mod recovery;
 mod reports;
 mod stages;

@@ -114,7 +114,7 @@ impl Scratch {
     /// A compiler for `--via` that edits the disassembly with a `sed` script.
     pub fn compiler(&self, sed: &str) -> String {
         let text = format!(
-            "spirv-dis --raw-id \"$1\" | sed -E '{sed}' | spirv-as --target-env spv1.0 -o \"$2\" -"
+            "spirv-dis --raw-id \"$1\" | sed -E '{sed}' | spirv-as --target-env \"spv$(spirv-dis \"$1\" | sed -n 's,^; Version: ,,p')\" -o \"$2\" -"
         );
         self.write("compiler.sh", text);
         "--via 'sh compiler.sh {in} {out}'".to_owned()

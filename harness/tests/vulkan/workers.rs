@@ -182,7 +182,7 @@ fn an_endless_shader_compiles_and_then_hangs_in_its_run() {
     let hung = pid(&worker);
     assert_eq!(
         run_within(&mut worker, &ENDLESS, Duration::from_secs(3)),
-        Some(Failure::Hang { phase: Phase::Run })
+        Some(Failure::Hang { phase: Phase::Run, frames: Vec::new() })
     );
     assert_eq!(stat(hung), None);
     passes_on(&mut worker, &QUICK);
@@ -196,7 +196,7 @@ fn a_worker_that_stops_reading_is_a_hang() {
     signal(pid(&worker), "STOP");
     assert_eq!(
         run_within(&mut worker, &job, Duration::from_millis(100)),
-        Some(Failure::Hang { phase: Phase::Compile })
+        Some(Failure::Hang { phase: Phase::Compile, frames: Vec::new() })
     );
     passes_on(&mut worker, &job);
 }

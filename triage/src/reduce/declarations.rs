@@ -1,7 +1,9 @@
 //! Passes that remove hints, decorations, capabilities and debug information.
 
+use std::collections::BTreeSet;
+
 use spvfuzz_ir::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess};
-use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind};
+use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind, Use};
 
 use super::candidate::{Change, Context, hint_operand};
 
@@ -157,12 +159,14 @@ fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
     }
 }
 
-/// Makes a constant plain or null, and takes the last member off a struct.
+/// Makes a constant plain or null, and takes unused members out of a struct.
 fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
     let (inst, id) = (&module[handle], module[handle].result?);
     let is_aggregate = matches!(module.value_kind(id), TypeKind::Array { .. } | TypeKind::Struct);
     let op = match inst.op {
-        Op::TypeStruct => return Some(Change::edit(handle, move |it| shorten(it, handle, id))),
+        Op::TypeStruct => {
+            return Some(Change::edit(handle, move |it| drop_members(it, handle, id)));
+        }
         Op::SpecConstant => Op::Constant,
         Op::SpecConstantTrue => Op::ConstantTrue,
         Op::SpecConstantFalse => Op::ConstantFalse,
@@ -186,18 +190,66 @@ fn remove_annotations(edit: &mut Editor<'_>, id: Id, is_meant: impl Fn(&Inst) ->
     users.into_iter().for_each(|user| edit.remove(user));
 }
 
-/// Drops the members after the last that an access chain of one of the struct's variables names.
-fn shorten(edit: &mut Editor<'_>, handle: InstRef, ty: Id) -> Option<()> {
-    let globals = edit.section_insts(Section::Globals).filter_map(|inst| inst.result);
-    let variables = globals.filter(|&id| edit.pointee(id).is_some_and(|(_, it)| it == ty));
-    let member =
-        |inst: &Inst| edit.constant_u32(inst.id(1).filter(|_| inst.op == Op::AccessChain)?);
-    let uses = variables.flat_map(|variable| edit.operand_uses(variable));
-    let named: Option<Vec<u32>> = uses.map(|usage| member(&edit[usage.inst])).collect();
-    let last = named?.into_iter().max().filter(|&last| Some(last + 1) < edit.part_count(ty))?;
-    remove_annotations(edit, ty, |inst| {
-        matches!(inst.op, Op::MemberName | Op::MemberDecorate) && inst.literal(1) > Some(last)
+/// The indices in access chains that pick a member of `ty`. `None` if it is ever used as a whole.
+fn member_choices(module: &Module, ty: Id) -> Option<Vec<(Use, u32)>> {
+    fn holds(module: &Module, outer: Id, ty: Id) -> bool {
+        outer == ty
+            || match module.type_kind(outer) {
+                TypeKind::Array { element, .. } | TypeKind::RuntimeArray { element } => {
+                    holds(module, element, ty)
+                }
+                _ => module.members(outer).any(|member| holds(module, member, ty)),
+            }
+    }
+    let mut choices = Vec::new();
+    for handle in module.all_insts() {
+        let inst = &module[handle];
+        let mut pointees = inst.ids().filter_map(|id| Some(module.pointee(id)?.1));
+        if matches!(inst.op, Op::AccessChain | Op::InBoundsAccessChain) {
+            let mut outer = pointees.next()?;
+            for operand in 1..inst.operands.len() {
+                let index = module.constant_u32(inst.id(operand)?);
+                choices.extend(
+                    index
+                        .filter(|_| outer == ty)
+                        .map(|index| (Use { inst: handle, operand }, index)),
+                );
+                outer = module.part_type(outer, index.unwrap_or(0))?;
+            }
+        } else if inst.ty.is_some_and(|own| holds(module, own, ty))
+            || (module.block_of(handle).is_some() && pointees.any(|own| holds(module, own, ty)))
+        {
+            return None;
+        }
+    }
+    Some(choices)
+}
+
+/// Drops the members that no access chain names. The others keep their offsets.
+fn drop_members(edit: &mut Editor<'_>, handle: InstRef, ty: Id) -> Option<()> {
+    let choices = member_choices(edit, ty)?;
+    let kept = Vec::from_iter(BTreeSet::from_iter(choices.iter().map(|&(_, member)| member)));
+    let new_index = |old: u32| kept.binary_search(&old).ok().map(|new| new as u32);
+    if kept.is_empty() || Some(kept.len() as u32) == edit.part_count(ty) {
+        return None;
+    }
+    for (usage, old) in choices {
+        let index_type = edit.type_of(edit[usage.inst].id(usage.operand)?)?;
+        let index = edit.constant_of(index_type, &[new_index(old)?.into()]);
+        edit.set_operand(usage, index);
+    }
+    let mut notes = edit.uses(ty).to_vec();
+    notes.retain(|&it| {
+        matches!(edit[it].op, Op::MemberName | Op::MemberDecorate | Op::MemberDecorateString)
     });
-    edit.modify(handle, |inst| inst.operands.truncate(last as usize + 1));
+    for note in notes {
+        match new_index(edit[note].literal(1)?) {
+            Some(new) => edit.modify(note, |inst| inst.operands[1] = Operand::Literal(new)),
+            None => edit.remove(note),
+        }
+    }
+    edit.modify(handle, |inst| {
+        inst.operands = kept.iter().map(|&old| inst.operands[old as usize]).collect();
+    });
     Some(())
 }

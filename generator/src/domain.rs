@@ -1,0 +1,177 @@
+//! What a value may be, and drawing numbers on the edges of that.
+
+use half::f16;
+use rand::RngExt;
+
+use crate::dice::Dice;
+use crate::ty::{Kind, Ty};
+
+/// It holds for every scalar of a value.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Domain {
+    /// For a float, infinities and NaNs too.
+    Any,
+    /// Both ends belong to it. The bits are read as signed if the first is negative.
+    Ints(i128, i128),
+    /// Every width can hold both ends.
+    Reals(f64, f64),
+    /// Bits outside `free` are as in `fixed`.
+    Masked { free: u64, fixed: u64 },
+}
+
+impl Domain {
+    pub fn around_zero(magnitude: f64) -> Self {
+        Self::Reals(-magnitude, magnitude)
+    }
+
+    /// What an operand of ordinary arithmetic may be. A sum of products of two does not overflow.
+    pub fn usual(ty: Ty) -> Self {
+        if ty.kind == Kind::Float { Self::around_zero(Self::most(ty)) } else { Self::Any }
+    }
+
+    pub fn most(float: Ty) -> f64 {
+        if float.width == 16 { 64.0 } else { 2f64.powi(34) }
+    }
+
+    pub fn holds(self, other: Self) -> bool {
+        match (self, other) {
+            (Self::Any, _) => true,
+            (Self::Ints(low, high), Self::Ints(from, to)) => low <= from && to <= high,
+            (Self::Reals(low, high), Self::Reals(from, to)) => low <= from && to <= high,
+            _ => self == other,
+        }
+    }
+
+    /// The greatest absolute value, whichever way the bits of an integer are read.
+    pub fn magnitude(self, ty: Ty) -> f64 {
+        match self {
+            Self::Reals(low, high) => low.abs().max(high.abs()),
+            Self::Ints(0.., high) => high as f64,
+            _ if ty.kind == Kind::Float => f64::INFINITY,
+            _ => ty.unsigned_max() as f64,
+        }
+    }
+}
+
+pub fn encode(real: f64, width: u32) -> u64 {
+    match width {
+        16 => f16::from_f64(real).to_bits().into(),
+        32 => (real as f32).to_bits().into(),
+        _ => real.to_bits(),
+    }
+}
+
+pub fn decode(bits: u64, width: u32) -> f64 {
+    match width {
+        16 => f16::from_bits(bits as u16).to_f64(),
+        32 => f32::from_bits(bits as u32).into(),
+        _ => f64::from_bits(bits),
+    }
+}
+
+/// How many draws may miss a domain before one is forced into it.
+const TRIES: usize = 6;
+
+/// The constants of a pattern, which its other numbers are often drawn in relation to.
+#[derive(Clone, Debug, Default)]
+pub struct Kin {
+    pub ints: Vec<i128>,
+    pub reals: Vec<f64>,
+}
+
+impl Dice {
+    /// The bits of one scalar.
+    pub fn number(&mut self, ty: Ty, domain: Domain, kin: &Kin) -> u64 {
+        let mask = ty.unsigned_max();
+        match (ty.kind, domain) {
+            (Kind::Bool, _) => self.chance(50).into(),
+            (Kind::Float, Domain::Reals(low, high)) => self.real_within(ty, low, high, &kin.reals),
+            (Kind::Float, _) if self.chance(50) => self.real_within(ty, -4.0, 4.0, &kin.reals),
+            (Kind::Float, _) => {
+                let specials =
+                    [-0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40, -3e38];
+                encode(self.one_of(&specials), ty.width)
+            }
+            (_, Domain::Ints(low, high)) => {
+                (self.int_within(ty, low, high, &kin.ints) & mask) as u64
+            }
+            (_, Domain::Masked { free, fixed }) => self.int(ty, &kin.ints) as u64 & free | fixed,
+            _ => (self.int(ty, &kin.ints) & mask) as u64,
+        }
+    }
+
+    fn int_within(&mut self, ty: Ty, low: i128, high: i128, kin: &[i128]) -> i128 {
+        for _ in 0..TRIES {
+            let drawn = if self.chance(12) { self.one_of(&[low, high]) } else { self.int(ty, kin) };
+            let number = low + ((drawn - low) & ty.unsigned_max());
+            if number <= high {
+                return number;
+            }
+        }
+        self.rng.random_range(low..=high)
+    }
+
+    fn int(&mut self, ty: Ty, kin: &[i128]) -> i128 {
+        let (width, nudge) = (i128::from(ty.width), self.one_of(&[-1, 0, 0, 0, 1]));
+        let power = 1i128 << self.below(ty.width);
+        if !kin.is_empty() && self.chance(50) {
+            let (one, other) = (self.one_of(kin), self.one_of(kin));
+            let shift = one.rem_euclid(width);
+            return match self.below(16) {
+                0..3 => one,
+                3..5 => one + self.one_of(&[-1, 1]),
+                5 => -one,
+                6 => !one,
+                7 => width - one + nudge,
+                8 => (1 << shift) - self.one_of(&[0, 1]),
+                9 => self.one_of(&[ty.unsigned_max() >> shift, -1 << shift]),
+                10 => one.trailing_zeros().into(),
+                11 => (one as i64).wrapping_mul(self.one_of(&[-2, 2, 3, other as i64])).into(),
+                12 => self.one_of(&[one + other, one - other]) + nudge,
+                13 => self.one_of(&[one >> 1, one >> other.rem_euclid(width)]),
+                14 => self.one_of(&[ty.signed_max(), ty.signed_min()]) - one + nudge,
+                _ => ty.signed_max() / one.abs().max(1) + nudge,
+            };
+        }
+        match self.below(20) {
+            0..3 => self.one_of(&[0, 1, -1]),
+            3..6 => self.rng.random_range(2..10),
+            6 => self.rng.random_range(-9..-1),
+            7..10 => power + nudge,
+            10 => nudge - power,
+            11..13 => self.one_of(&[ty.signed_min(), ty.signed_max()]) + nudge,
+            13 => self.one_of(&[width, width - 1, width / 2, width - 8]),
+            14 => self.one_of(&[0xff, 0xffff, 0x7f, 0x7fff, 0x80, 0x8000, 0xff_ffff, 0xffff_ffff]),
+            15 => self.one_of(&[0xff, 0xffff, power - 1]) << (self.below(ty.width / 8) * 8),
+            16 => self.rng.random_range(10..300),
+            _ => self.rng.random::<i64>().into(),
+        }
+    }
+
+    /// Mostly numbers of few bits, whose sums and products are exact.
+    fn real_within(&mut self, ty: Ty, low: f64, high: f64, kin: &[f64]) -> u64 {
+        for _ in 0..TRIES {
+            let sign = self.one_of(&[1.0, 1.0, -1.0]);
+            let real = match self.below(20) {
+                0..5 if !kin.is_empty() => {
+                    let one = self.one_of(kin);
+                    self.one_of(&[one, one, -one, one + 0.25, one - 0.25, 1.0 - one, 1.0 / one])
+                }
+                0..9 => sign * self.one_of(&[0.0, 1.0, 1.0, 2.0, 0.5]),
+                9..11 => self.one_of(&[low, high]),
+                11..13 => {
+                    sign * 2f64
+                        .powi(self.below(high.max(-low).max(1.0).log2() as u32 + 5) as i32 - 4)
+                }
+                13 => self.rng.random_range(low..=high),
+                _ => sign * f64::from(self.below(33)) / self.one_of(&[1.0, 2.0, 4.0, 8.0]),
+            };
+            // Without the float controls, a negative zero is not sure to stay one.
+            let bits = encode(real + 0.0, ty.width);
+            if (low..=high).contains(&decode(bits, ty.width)) {
+                return bits;
+            }
+        }
+        encode(self.one_of(&[low, high]), ty.width)
+    }
+}

@@ -1,0 +1,383 @@
+//! Statements and control flow. Every loop counts, so every program ends.
+
+use rand::seq::IndexedRandom;
+use spirv::{FunctionControl, LoopControl, Op, SelectionControl};
+use spvfuzz_ir::{At, Id, Inst, Operand};
+
+use crate::domain::{Domain, Kin};
+use crate::leaf::Want;
+use crate::style::Policy;
+use crate::ty::{BOOL, I32, Ty, U32};
+use crate::writer::{Scope, Source, Value, Writer};
+
+const MOST_DEPTH: u32 = 5;
+/// With these trips, a statement runs at most 64 times for each call of its function.
+const MOST_LOOPS: u32 = 3;
+const MOST_TRIPS: i128 = 4;
+
+/// The constructs around a place.
+#[derive(Clone, Copy, Default)]
+pub struct Nest {
+    depth: u32,
+    loops: u32,
+    innermost: Option<Loop>,
+    /// The merge block of a switch within the innermost loop.
+    switch_merge: Option<Id>,
+}
+
+#[derive(Clone, Copy)]
+struct Loop {
+    merge: Id,
+    continuing: Id,
+    counter: Id,
+}
+
+/// A finished function. Its first parameter is the invocation's row.
+#[derive(Clone)]
+pub struct Helper {
+    function: Id,
+    parameters: Vec<Ty>,
+    returns: Ty,
+    has_parted: bool,
+}
+
+impl Writer<'_> {
+    pub fn is_together(&self) -> bool {
+        self.scope.nest.depth == 0 && !self.scope.has_parted && self.scope.returns.is_none()
+    }
+
+    pub fn statements(&mut self, count: u32) {
+        for _ in 0..count {
+            let Some(left) = self.statements_left.checked_sub(1) else { return };
+            self.statements_left = left;
+            self.any_statement();
+        }
+    }
+
+    fn any_statement(&mut self) {
+        let (policy, Nest { depth, loops, .. }) = (self.dice.style.policy, self.scope.nest);
+        let (flow, variables) = match policy {
+            Policy::Algebra | Policy::Folding | Policy::FloatControls => (0, 0),
+            Policy::Divergence => (6, 25),
+            Policy::Pressure | Policy::Arrays => (3, 40),
+            Policy::Layouts | Policy::Narrow | Policy::Together => (1, 8),
+        };
+        let (nested, shares) =
+            (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Together));
+        let kinds: [(u32, fn(&mut Self)); 10] = [
+            (40, |it| {
+                let value = it.free_pattern();
+                it.keep(value);
+            }),
+            (variables, Self::assign),
+            (variables / 6, Self::declare_variable),
+            (nested * 2, Self::selection),
+            (nested * 2 * u32::from(loops < MOST_LOOPS), Self::counted_loop),
+            (nested, Self::switch),
+            (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
+            (nested * u32::from(self.scope.returns.is_none() && loops < 2), Self::call),
+            (shares * 6, Self::atomics),
+            (shares * 3 * u32::from(self.is_together()), Self::exchange),
+        ];
+        let (_, write) =
+            kinds.choose_weighted(&mut self.dice.rng, |kind| kind.0).expect("some have weight");
+        write(self);
+    }
+
+    /// Sends a value to an output, and lets later patterns use it.
+    pub fn keep(&mut self, value: Value) {
+        let is_late = self.dice.style.policy == Policy::Pressure && self.scope.nest.depth == 0;
+        if value.is_exact && (is_late || self.dice.chance(15)) {
+            self.scope.values.push(Value { source: Source::Computed, ..value });
+        }
+        if !(is_late && value.is_exact) {
+            self.output(value);
+        }
+    }
+
+    /// Outputs the variables and the values that were kept for last.
+    pub fn output_the_rest(&mut self) {
+        for variable in self.scope.variables.clone() {
+            let value = self.load(&variable);
+            self.output(value);
+        }
+        let is_late = self.dice.style.policy == Policy::Pressure;
+        for value in self.scope.values.clone() {
+            if is_late && value.source == Source::Computed {
+                self.output(value);
+            }
+        }
+    }
+
+    /// From 0 to 3. In a loop it often changes with the trip, so that lanes leave at different times.
+    fn selector(&mut self) -> Id {
+        let small = self.pattern(Want::new(U32, Domain::Ints(0, 3)), 1).id;
+        let Some(Loop { counter, .. }) = self.scope.nest.innermost.filter(|_| self.dice.chance(70))
+        else {
+            return small;
+        };
+        let sum = self.emit(Op::IAdd, U32, [small, counter]);
+        self.with_word(Op::BitwiseAnd, sum, 3)
+    }
+
+    fn test_of_selector(&mut self, ops: &[Op]) -> Id {
+        let (selector, op, bound) =
+            (self.selector(), self.dice.one_of(ops), self.dice.within(1..=2));
+        let bound = self.edit.u32(bound);
+        self.emit(op, BOOL, [selector, bound])
+    }
+
+    /// Writes a body from `block` on, whose values are not available after it.
+    fn inside<T>(&mut self, block: Id, nest: Nest, write: impl FnOnce(&mut Self) -> T) -> T {
+        let (outer, known) = (self.scope.nest, self.scope.values.len());
+        (self.scope.block, self.scope.nest) = (block, Nest { depth: outer.depth + 1, ..nest });
+        let result = write(self);
+        self.scope.values.truncate(known);
+        self.scope.nest = outer;
+        result
+    }
+
+    fn some_statements(&mut self, most: u32) {
+        let count = self.dice.within(1..=most);
+        self.statements(count);
+    }
+
+    fn open_selection(&mut self) -> Id {
+        let (merge, none) = (self.new_block(), SelectionControl::NONE);
+        let hint = self.dice.one_of(&[
+            none,
+            none,
+            none,
+            SelectionControl::FLATTEN,
+            SelectionControl::DONT_FLATTEN,
+        ]);
+        self.edit.insert(
+            self.here(),
+            Inst::new(Op::SelectionMerge, [merge]).with_literals([hint.bits()]),
+        );
+        merge
+    }
+
+    fn selection(&mut self) {
+        let condition = match self.dice.chance(50) {
+            true => {
+                self.test_of_selector(&[Op::INotEqual, Op::ULessThanEqual, Op::UGreaterThanEqual])
+            }
+            false => self.pattern(Want::usual(BOOL), 3).id,
+        };
+        let (merge, ty) = (self.open_selection(), self.dice.plain_type());
+        let [second, first] = [self.new_block(), self.new_block()];
+        self.statement(Op::BranchConditional, [condition, first, second]);
+        let incoming = [(first, 85), (second, 40)].map(|(arm, percent)| {
+            self.inside(arm, self.scope.nest, |it| {
+                if it.dice.chance(percent) {
+                    it.some_statements(4);
+                }
+                let value = it.pattern(Want::usual(ty), 2).id;
+                it.statement(Op::Branch, [merge]);
+                (value, it.scope.block)
+            })
+        });
+        self.scope.block = merge;
+        let type_id = self.type_id(ty);
+        let phi = self.edit.add_phi(merge, type_id, incoming);
+        self.keep(Value::exact(phi, ty, Domain::usual(ty)));
+    }
+
+    /// Some invocations break, continue or return.
+    fn jump(&mut self) {
+        let Nest { innermost, switch_merge, .. } = self.scope.nest;
+        let targets = innermost.into_iter().flat_map(|own| [own.merge, own.merge, own.continuing]);
+        let target = self.dice.any_of(targets.chain(switch_merge)).filter(|_| self.dice.chance(88));
+        let mut condition = self.test_of_selector(&[Op::IEqual]);
+        if target.is_none() && self.scope.returns.is_none() {
+            // The rest of the program is to be tested too.
+            let second = self.test_of_selector(&[Op::IEqual]);
+            condition = self.emit(Op::LogicalAnd, BOOL, [condition, second]);
+        }
+        let (merge, arm) = (self.open_selection(), self.new_block());
+        self.statement(Op::BranchConditional, [condition, arm, merge]);
+        self.inside(arm, self.scope.nest, |it| {
+            if it.dice.chance(50) {
+                it.some_statements(2);
+            }
+            match target {
+                Some(target) => it.statement(Op::Branch, [target]),
+                None if it.dice.style.is_fragment && it.dice.chance(30) => {
+                    it.statement(Op::Kill, [])
+                }
+                None => it.finish_function(),
+            }
+        });
+        self.scope.has_parted |= target.is_none();
+        self.scope.block = merge;
+    }
+
+    fn finish_function(&mut self) {
+        match self.scope.returns {
+            Some(ty) => {
+                let value = self.pattern(Want::usual(ty), 3).id;
+                self.statement(Op::ReturnValue, [value]);
+            }
+            None => self.statement(Op::Return, []),
+        }
+    }
+
+    fn switch(&mut self) {
+        let base = self.dice.one_of(&[0, 0, 0, 5, i32::MAX as u32 - 1, u32::MAX - 1]);
+        let mut selector = self.selector();
+        if base != 0 {
+            selector = self.with_word(Op::IAdd, selector, base);
+        }
+        let merge = self.open_selection();
+        let mut cases = Vec::from_iter((0..self.dice.within(1..=4)).map(|_| self.new_block()));
+        cases.reverse();
+        // A case has to be listed just before the one that it falls into, so labels go in order.
+        let default = self.dice.chance(60).then(|| cases[cases.len() - 1]);
+        let labelled = &cases[..cases.len() - usize::from(default.is_some())];
+        let (mut operands, mut label) =
+            (vec![Operand::Id(selector), Operand::Id(default.unwrap_or(merge))], base);
+        for &case in labelled {
+            for _ in 0..self.dice.one_of(&[1, 1, 1, 2]) {
+                operands.extend([Operand::Literal(label), Operand::Id(case)]);
+                label = label.wrapping_add(1);
+            }
+        }
+        self.edit.insert(self.here(), Inst::new(Op::Switch, operands));
+        for (index, &case) in cases.iter().enumerate() {
+            let next = labelled.get(index + 1).copied().filter(|_| self.dice.chance(30));
+            self.inside(case, Nest { switch_merge: Some(merge), ..self.scope.nest }, |it| {
+                it.some_statements(3);
+                it.statement(Op::Branch, [next.unwrap_or(merge)]);
+            });
+        }
+        self.scope.block = merge;
+    }
+
+    /// A loop that tests at its top or its bottom, and counts from near some edge.
+    fn counted_loop(&mut self) {
+        let (ty, tests_last) = (self.dice.one_of(&[U32, I32]), self.dice.chance(35));
+        let (least, most) =
+            if ty == I32 { (ty.signed_min(), ty.signed_max()) } else { (0, ty.unsigned_max()) };
+        let step = self.dice.one_of(&[1, 1, 1, 2, 3, -1, -2]);
+        let room = Domain::Ints(least - step.min(0) * MOST_TRIPS, most - step.max(0) * MOST_TRIPS);
+        let first = if step > 0 && self.dice.chance(60) {
+            0
+        } else {
+            self.dice.number(ty, room, &Kin::default())
+        };
+        let [start, stride] = [first, step as u64].map(|bits| self.splat(ty, bits));
+        let end = if self.dice.chance(45) {
+            let trips = u64::from(self.dice.within(1..=MOST_TRIPS as u32));
+            self.splat(ty, first.wrapping_add(trips.wrapping_mul(step as u64)))
+        } else {
+            let trips =
+                self.pattern(Want::new(ty, Domain::Ints(tests_last.into(), MOST_TRIPS)), 1).id;
+            let length = self.emit(Op::IMul, ty, [trips, stride]);
+            self.emit(Op::IAdd, ty, [start, length])
+        };
+        let goes_on = match (step > 0, ty == I32) {
+            _ if self.dice.chance(20) => Op::INotEqual,
+            (true, true) => Op::SLessThan,
+            (true, false) => Op::ULessThan,
+            (false, true) => Op::SGreaterThan,
+            (false, false) => Op::UGreaterThan,
+        };
+
+        let [merge, continuing, top, header] = [(); 4].map(|()| self.new_block());
+        let (before, next, none) = (self.scope.block, self.edit.fresh_id(), LoopControl::NONE);
+        self.statement(Op::Branch, [header]);
+        self.scope.block = header;
+        let counter = self.emit(Op::Phi, ty, [start, before, next, continuing]);
+        let hint = self.dice.one_of(&[none, none, LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
+        self.edit.insert(
+            self.here(),
+            Inst::new(Op::LoopMerge, [merge, continuing]).with_literals([hint.bits()]),
+        );
+        self.statement(Op::Branch, [top]);
+
+        // What is made here is available after the loop, as its last trip left it.
+        self.scope.values.push(Value::exact(counter, ty, Domain::Any));
+        (self.scope.block, self.scope.nest.depth) = (top, self.scope.nest.depth + 1);
+        let carried = self.dice.chance(60).then(|| {
+            let (other, op) = (
+                self.pattern(Want::usual(ty), 2).id,
+                self.dice.one_of(&[Op::IAdd, Op::BitwiseXor, Op::IMul]),
+            );
+            Value::exact(self.emit(op, ty, [counter, other]), ty, Domain::Any)
+        });
+        self.scope.nest.depth -= 1;
+        let body = self.new_block();
+        if tests_last {
+            self.statement(Op::Branch, [body]);
+        } else {
+            let condition = self.emit(goes_on, BOOL, [counter, end]);
+            self.statement(Op::BranchConditional, [condition, body, merge]);
+        }
+        let innermost = Some(Loop { merge, continuing, counter });
+        let nest =
+            Nest { loops: self.scope.nest.loops + 1, innermost, switch_merge: None, depth: 0 };
+        self.inside(body, nest, |it| {
+            it.some_statements(6);
+            it.statement(Op::Branch, [continuing]);
+        });
+
+        self.scope.block = continuing;
+        let mut advance = Inst::typed(Op::IAdd, self.type_id(ty), [counter, stride]);
+        advance.result = Some(next);
+        self.edit.insert(At::EndOf(continuing), advance);
+        if tests_last {
+            let condition = self.emit(goes_on, BOOL, [next, end]);
+            self.statement(Op::BranchConditional, [condition, header, merge]);
+        } else {
+            self.statement(Op::Branch, [header]);
+        }
+        self.scope.block = merge;
+        carried.into_iter().for_each(|value| self.keep(value));
+    }
+
+    fn call(&mut self) {
+        let known = self.dice.any_of(self.helpers.iter().cloned()).filter(|_| self.dice.chance(40));
+        let helper = known.unwrap_or_else(|| self.write_helper());
+        let mut operands = vec![helper.function, self.scope.row];
+        operands.extend(helper.parameters.iter().map(|&ty| self.pattern(Want::usual(ty), 1).id));
+        let result = self.emit(Op::FunctionCall, helper.returns, operands);
+        self.scope.has_parted |= helper.has_parted;
+        self.keep(Value::exact(result, helper.returns, Domain::usual(helper.returns)));
+    }
+
+    fn write_helper(&mut self) -> Helper {
+        let (returns, none) = (self.dice.plain_type(), FunctionControl::NONE);
+        let parameters = Vec::from_iter((0..self.dice.below(4)).map(|_| self.dice.plain_type()));
+        let [return_type, word] = [returns, U32].map(|ty| self.type_id(ty));
+        let (function, block) = self.edit.add_function(return_type);
+        let hint =
+            self.dice.one_of(&[none, none, FunctionControl::INLINE, FunctionControl::DONT_INLINE]);
+        let header = self.edit.def_ref(function).expect("it has just been added");
+        self.edit.modify(header, |inst| inst.operands[0] = Operand::Literal(hint.bits()));
+        let row = self.edit.add_parameter(function, word);
+        let values = Vec::from_iter(parameters.iter().map(|&ty| {
+            let type_id = self.type_id(ty);
+            Value::exact(self.edit.add_parameter(function, type_id), ty, Domain::usual(ty))
+        }));
+        let variables =
+            self.scope.variables.iter().filter(|own| own.is_private()).cloned().collect();
+        let nest = Nest { depth: 2, loops: 1, ..Nest::default() };
+        let own = Scope {
+            function,
+            block,
+            returns: Some(returns),
+            row,
+            values,
+            variables,
+            nest,
+            has_parted: false,
+        };
+        let caller = std::mem::replace(&mut self.scope, own);
+        self.some_statements(7);
+        self.finish_function();
+        let Scope { has_parted, .. } = std::mem::replace(&mut self.scope, caller);
+        self.helpers.push(Helper { function, parameters, returns, has_parted });
+        self.helpers[self.helpers.len() - 1].clone()
+    }
+}

@@ -1,0 +1,243 @@
+//! Statements on variables, arrays, atomics and workgroup memory.
+
+use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
+use spvfuzz_ir::{Id, Inst, Type};
+
+use crate::domain::{Domain, Kin};
+use crate::leaf::Want;
+use crate::record::Buffer;
+use crate::style::Policy;
+use crate::ty::{Kind, Ty, U32};
+use crate::writer::{Source, Value, Writer};
+
+/// The first nine give the same sum in any order.
+const ATOMICS: [Op; 15] = [
+    Op::AtomicIAdd,
+    Op::AtomicISub,
+    Op::AtomicSMin,
+    Op::AtomicSMax,
+    Op::AtomicUMin,
+    Op::AtomicUMax,
+    Op::AtomicAnd,
+    Op::AtomicOr,
+    Op::AtomicXor,
+    Op::AtomicIIncrement,
+    Op::AtomicIDecrement,
+    Op::AtomicExchange,
+    Op::AtomicCompareExchange,
+    Op::AtomicLoad,
+    Op::AtomicStore,
+];
+
+/// One level of a variable's type.
+#[derive(Clone, Copy, Debug)]
+enum Layer {
+    Array(u32),
+    /// A struct, whose second member holds the rest.
+    Struct,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variable {
+    class: StorageClass,
+    /// From the outside in.
+    layers: Vec<Layer>,
+    /// The indices that lead to it, within a buffer.
+    prefix: Vec<Id>,
+    /// What each element is like, under the variable's id.
+    pub content: Value,
+}
+
+impl Variable {
+    pub fn is_private(&self) -> bool {
+        self.class == StorageClass::Private
+    }
+}
+
+impl Writer<'_> {
+    pub fn index_below(&mut self, end: u32) -> Id {
+        if self.dice.chance(35) {
+            let index = self.dice.below(end);
+            return self.edit.u32(index);
+        }
+        let want = Want::new(U32, Domain::Ints(0, i128::from(end) - 1));
+        self.pattern(Want { has_any_sign: true, ..want }, 1).id
+    }
+
+    pub fn declare_variable(&mut self) {
+        self.dice.change_theme();
+        let ty = self.dice.plain_type();
+        let most_layers =
+            if self.dice.style.policy == Policy::Arrays { 3 } else { self.dice.chance(15).into() };
+        let layer = |it: &mut Self| {
+            if it.dice.chance(20) { Layer::Struct } else { Layer::Array(it.dice.within(1..=5)) }
+        };
+        let mut layers =
+            Vec::from_iter((0..self.dice.within(0..=most_layers)).map(|_| layer(self)));
+        let domain = if ty.is_float() { Domain::around_zero(8.0) } else { Domain::Any };
+        // A fragment that reads what the draw writes may be shaded twice.
+        let fits_buffer = ty.is_int() && ty.width >= 32 && !self.dice.style.is_fragment;
+        let (id, class, prefix) = if fits_buffer && self.dice.chance(25) {
+            let length = self.dice.within(1..=5);
+            let member = self.add_member(Buffer::Outputs, ty, Some(length), domain);
+            layers = vec![Layer::Array(length)];
+            let prefix = self.path_to(Buffer::Outputs, self.scope.row, member);
+            (self.records[Buffer::Outputs as usize].variable, StorageClass::StorageBuffer, prefix)
+        } else {
+            self.type_id(ty);
+            let whole = layers.iter().rev().fold(Type::from(ty), |inner, layer| match layer {
+                Layer::Array(length) => Type::Array(Box::new(inner), *length),
+                Layer::Struct => Type::Struct(vec![ty.into(), inner]),
+            });
+            let whole = self.edit.type_id(&whole);
+            let count = self.dice.one_of(&[0, 1, 7, 7]);
+            let bits =
+                Vec::from_iter((0..count).map(|_| self.dice.number(ty, domain, &Kin::default())));
+            let first = Some(self.edit.constant_of(whole, &bits));
+            match self.dice.chance(20) {
+                true => (
+                    self.edit.add_global_variable(StorageClass::Private, whole, first),
+                    StorageClass::Private,
+                    Vec::new(),
+                ),
+                false => (
+                    self.edit.add_local_variable(self.scope.function, whole, first),
+                    StorageClass::Function,
+                    Vec::new(),
+                ),
+            }
+        };
+        let content = Value { id, ty, domain, is_exact: !ty.is_float(), source: Source::Computed };
+        self.scope.variables.push(Variable { class, layers, prefix, content });
+    }
+
+    fn path_into(&mut self, variable: &Variable, layers: usize) -> Vec<Id> {
+        // An index that loads from a variable, whose index loads from another, has to end.
+        let hidden = std::mem::take(&mut self.scope.variables);
+        self.scope.variables.extend(hidden.iter().filter(|own| own.layers.is_empty()).cloned());
+        let mut path = variable.prefix.clone();
+        path.extend(variable.layers[..layers].iter().map(|layer| match *layer {
+            Layer::Array(length) => self.index_below(length),
+            Layer::Struct => self.edit.u32(1),
+        }));
+        self.scope.variables = hidden;
+        path
+    }
+
+    pub fn load(&mut self, variable: &Variable) -> Value {
+        let (Value { id, ty, .. }, path) =
+            (variable.content, self.path_into(variable, variable.layers.len()));
+        let pointer = self.pointer(variable.class, ty, id, &path);
+        Value { id: self.emit(Op::Load, ty, [pointer]), ..variable.content }
+    }
+
+    /// Stores to a variable, often something that is made of what it held.
+    pub fn assign(&mut self) {
+        let Some(variable) = self.dice.any_of(self.scope.variables.iter().cloned()) else {
+            return self.declare_variable();
+        };
+        if !variable.layers.is_empty() && variable.prefix.is_empty() && self.dice.chance(20) {
+            return self.copy_within(&variable);
+        }
+        let Value { id, mut ty, domain, is_exact, .. } = variable.content;
+        let mut path = self.path_into(&variable, variable.layers.len());
+        if ty.is_vector() && self.dice.chance(35) {
+            path.push(self.index_below(ty.lanes));
+            ty = ty.scalar();
+        }
+        let pointer = self.pointer(variable.class, ty, id, &path);
+        let mut value = self.pattern(Want { is_exact, ..Want::new(ty, domain) }, 2).id;
+        if ty.is_int() && self.dice.chance(60) {
+            let (old, op) = (
+                self.emit(Op::Load, ty, [pointer]),
+                self.dice.one_of(&[Op::IAdd, Op::ISub, Op::BitwiseXor]),
+            );
+            value = self.emit(op, ty, [value, old]);
+        }
+        self.statement(Op::Store, [pointer, value]);
+    }
+
+    /// Copies a part of an array over another.
+    fn copy_within(&mut self, variable: &Variable) {
+        let (id, layers) =
+            (variable.content.id, self.dice.within(1..=variable.layers.len() as u32) as usize);
+        let whole = self.edit.pointee(id).map(|(_, ty)| ty);
+        let part = (0..layers)
+            .fold(whole, |ty, _| self.edit.part_type(ty?, 1))
+            .expect("it has these layers");
+        let pointer = self.edit.pointer_type(variable.class, part);
+        let [to, from] = [(); 2].map(|()| {
+            let path = self.path_into(variable, layers);
+            self.edit.value(self.here(), Op::AccessChain, pointer, [id].into_iter().chain(path))
+        });
+        let loaded = self.edit.value(self.here(), Op::Load, part, [from]);
+        self.statement(Op::Store, [to, loaded]);
+    }
+
+    /// Some atomics on an invocation's own member, or one on a member that several share.
+    pub fn atomics(&mut self) {
+        let mut ty = self.dice.int_type(1);
+        if ty.width == 64 && self.dice.style.has(Capability::Int64Atomics) {
+            self.require(Capability::Int64Atomics);
+        } else {
+            ty.width = 32;
+        }
+        let (member, is_shared) =
+            (self.add_member(Buffer::Outputs, ty, None, Domain::Any), self.dice.chance(40));
+        let mask = self.dice.one_of(&[0, 1, 6]);
+        let row = if is_shared {
+            self.with_word(Op::BitwiseAnd, self.scope.row, mask)
+        } else {
+            self.scope.row
+        };
+        let path = self.path_to(Buffer::Outputs, row, member);
+        let pointer = self.pointer(
+            StorageClass::StorageBuffer,
+            ty,
+            self.records[Buffer::Outputs as usize].variable,
+            &path,
+        );
+        let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
+        for _ in 0..if is_shared { 1 } else { self.dice.within(1..=3) } {
+            let op = self.dice.one_of(&ATOMICS[..if is_shared { 9 } else { ATOMICS.len() }]);
+            let mut operands = vec![pointer, scope, relaxed];
+            match op {
+                Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}
+                Op::AtomicCompareExchange => {
+                    let held = self.emit(Op::AtomicLoad, ty, operands.clone());
+                    let miss = self.pattern(Want::new(ty, Domain::Ints(0, 1)), 1).id;
+                    let (new, expected) = (
+                        self.pattern(Want::usual(ty), 1).id,
+                        self.emit(Op::IAdd, ty, [held, miss]),
+                    );
+                    operands.extend([relaxed, new, expected]);
+                }
+                _ => operands.push(self.pattern(Want::usual(ty), 1).id),
+            }
+            if op == Op::AtomicStore {
+                self.edit.insert(self.here(), Inst::new(op, operands));
+            } else if let (old, false) = (self.emit(op, ty, operands), is_shared) {
+                self.output(Value::exact(old, ty, Domain::Any));
+            }
+        }
+    }
+
+    /// Passes a value to another invocation through workgroup memory. All have to be here.
+    pub fn exchange(&mut self) {
+        let ty = self.dice.plain_type();
+        let ty = if ty.kind == Kind::Bool { U32 } else { ty };
+        let value = self.pattern(Want::usual(ty), 2);
+        let array = self.edit.type_id(&Type::Array(Box::new(Ty::into(ty)), self.invocations));
+        let shared = self.edit.add_global_variable(StorageClass::Workgroup, array, None);
+        let own = self.pointer(StorageClass::Workgroup, ty, shared, &[self.scope.row]);
+        self.statement(Op::Store, [own, value.id]);
+        let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
+        let operands = [Scope::Workgroup as u32, Scope::Workgroup as u32, semantics.bits()]
+            .map(|word| self.edit.u32(word));
+        self.statement(Op::ControlBarrier, operands);
+        let index = self.index_below(self.invocations);
+        let other = self.pointer(StorageClass::Workgroup, ty, shared, &[index]);
+        let id = self.emit(Op::Load, ty, [other]);
+        self.keep(Value { id, source: Source::Computed, ..value });
+    }
+}

@@ -1,0 +1,348 @@
+//! Patterns: a few related instructions on a few related values, as optimisers match them.
+
+use rand::RngExt;
+use rand::distr::weighted::WeightedIndex;
+use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
+use spvfuzz_ir::{Id, Inst, Operand, Type, Version};
+
+use crate::dice::Dice;
+use crate::domain::{Domain, Kin, encode};
+use crate::leaf::{Leaves, Want};
+use crate::style::Policy;
+use crate::table::{Arg, Call, Code, Family, Signature, TABLE};
+use crate::ty::{Kind, Ty};
+use crate::writer::{Source, Value, Writer};
+
+/// How many instructions are drawn for a type before a leaf takes their place.
+const TRIES: usize = 40;
+/// Covers the error of any float instruction, relative to its greatest result.
+const SLACK: f64 = 1.03;
+
+type Choice = (&'static Signature, Code);
+
+/// The instructions of one program, with its own weights.
+pub struct Menu {
+    choices: Vec<Choice>,
+    weights: WeightedIndex<u32>,
+}
+
+impl Menu {
+    pub fn draw(dice: &mut Dice) -> Self {
+        use Family::*;
+        let style = dice.style.clone();
+        let favours: Vec<u32> =
+            (0..=Subgroup as usize).map(|_| dice.one_of(&[1, 2, 2, 2, 6])).collect();
+        let weight = |row: &Signature| {
+            let is_offered = row.needs.iter().all(|&needed| {
+                style.has(needed)
+                    && (style.is_fragment || needed != Capability::InterpolationFunction)
+            });
+            let favour = match (style.policy, row.family) {
+                (Policy::Together, Subgroup) | (Policy::Narrow, Conversion) => 6,
+                (Policy::FloatControls, FloatArithmetic | FloatOrder) => 20,
+                (_, Subgroup) => 0,
+                (_, family) => favours[family as usize],
+            };
+            row.weight * favour * u32::from(is_offered)
+        };
+        let choices = Vec::from_iter(
+            TABLE.iter().flat_map(|row| row.codes.iter().map(move |&code| (row, code))),
+        );
+        let weights = WeightedIndex::new(choices.iter().map(|(row, _)| weight(row)));
+        Self { weights: weights.expect("some instructions need no feature"), choices }
+    }
+
+    fn any(&self, dice: &mut Dice) -> Choice {
+        self.choices[dice.rng.sample(&self.weights)]
+    }
+}
+
+/// What the pattern that is being written has so far.
+#[derive(Default)]
+pub struct Pattern {
+    pub leaves: Leaves,
+    pub values: Vec<Value>,
+    pub kin: Kin,
+    /// The greatest magnitude of its float leaves.
+    pub reach: f64,
+    chosen: Vec<Choice>,
+}
+
+impl Writer<'_> {
+    /// A new pattern of any type, which is only fit to be stored.
+    pub fn free_pattern(&mut self) -> Value {
+        self.in_new_pattern(|it| {
+            loop {
+                let choice = it.menu.any(&mut it.dice);
+                for attempt in 0..TRIES {
+                    let ty = if attempt < TRIES / 2 {
+                        it.dice.plain_type()
+                    } else {
+                        it.dice.rare_type()
+                    };
+                    let want = Want { is_exact: false, ..Want::usual(ty) };
+                    if let Some(call) = it.call_of(choice, want) {
+                        let size = it.dice.one_of(&[1, 2, 2, 2, 2, 3, 3, 3, 4, 5]);
+                        return it.apply(choice, call, want, size, true);
+                    }
+                }
+            }
+        })
+    }
+
+    /// A new pattern of up to `size` instructions.
+    pub fn pattern(&mut self, want: Want, size: u32) -> Value {
+        self.in_new_pattern(|it| {
+            let size = it.dice.within(0..=size);
+            it.operand(want, size, true)
+        })
+    }
+
+    fn in_new_pattern(&mut self, write: impl FnOnce(&mut Self) -> Value) -> Value {
+        self.dice.change_theme();
+        let reach = self.dice.one_of(&[2.0, 4.0, 4.0, 8.0, 8.0, 8.0, 32.0, f64::MAX]);
+        let new = Pattern { leaves: Leaves::draw(&mut self.dice), reach, ..Pattern::default() };
+        let outer = std::mem::replace(&mut self.pattern, new);
+        let value = write(self);
+        let Pattern { values, kin, .. } = std::mem::replace(&mut self.pattern, outer);
+        for used in values {
+            if let Source::Input(buffer, member) = used.source {
+                self.records[buffer as usize].relate(member, &kin);
+            }
+        }
+        value
+    }
+
+    /// A value of `size` instructions. If that is 0 and it `must_vary`, it is no constant.
+    fn operand(&mut self, want: Want, size: u32, must_vary: bool) -> Value {
+        let found = (0..if size > 0 { TRIES } else { 0 }).find_map(|_| {
+            let choice = self.related_choice();
+            let want = self.with_any_sign(want);
+            Some((choice, self.call_of(choice, want)?, want))
+        });
+        let value = match found {
+            Some((choice, call, want)) => self.apply(choice, call, want, size, false),
+            None => self.leaf(want, must_vary),
+        };
+        self.pattern.values.push(value);
+        self.force_into(value, want.domain)
+    }
+
+    fn related_choice(&mut self) -> Choice {
+        let neighbour = self.dice.any_of(self.pattern.chosen.iter().copied());
+        match (neighbour, self.dice.below(10)) {
+            (Some(same), 0..2) => same,
+            (Some(near), 2..5) => {
+                let mut draws = (0..TRIES).map(|_| self.menu.any(&mut self.dice));
+                draws.find(|(row, _)| row.family == near.0.family).unwrap_or(near)
+            }
+            _ => self.menu.any(&mut self.dice),
+        }
+    }
+
+    fn call_of(&mut self, (row, _): Choice, want: Want) -> Option<Call> {
+        let fits = (row.gives)(want.ty)
+            && (row.is_exact || !want.is_exact)
+            && (row.family != Family::Subgroup || self.is_together());
+        fits.then(|| (row.takes)(&mut self.dice, want.ty))?
+    }
+
+    fn apply(&mut self, choice: Choice, call: Call, want: Want, size: u32, is_root: bool) -> Value {
+        let ((row, code), ty) = (choice, want.ty);
+        self.pattern.chosen.push(choice);
+        row.needs.iter().for_each(|&needed| self.require(needed));
+        let wants = Vec::from_iter(call.args.iter().map(|&arg| self.want_of(arg, want, is_root)));
+        // Forcing a value into a narrow domain would stand between it and its user.
+        let places = wants.iter().enumerate().filter_map(|(index, want)| Some((index, (*want)?)));
+        let places = Vec::from_iter(
+            places.flat_map(|(index, want)| vec![index; if want.is_narrow() { 1 } else { 6 }]),
+        );
+        let mut sizes = vec![0; wants.len()];
+        let varying = self.dice.any_of(places.iter().copied()).filter(|_| size <= 1);
+        for _ in (1..size).filter(|_| !places.is_empty()) {
+            sizes[self.dice.one_of(&places)] += 1;
+        }
+        let (mut operands, mut values) = (Vec::new(), Vec::new());
+        for (index, (&arg, want)) in call.args.iter().zip(wants).enumerate() {
+            operands.push(match (want, arg) {
+                (Some(want), _) => {
+                    values.push(self.operand(want, sizes[index], varying == Some(index)));
+                    Operand::Id(values[values.len() - 1].id)
+                }
+                (_, Arg::Literal(word)) => Operand::Literal(word),
+                _ => Operand::Id(self.fixed_operand(arg)),
+            });
+        }
+        let is_special = is_specializable(code, ty, self.dice.style.version)
+            && values.iter().any(|own| own.source == Source::SpecConstant)
+            && values
+                .iter()
+                .all(|own| matches!(own.source, Source::Constant | Source::SpecConstant));
+        let id = self.instruction(code, ty, call.pair, operands, is_special);
+        let domain = if ty.kind == Kind::Float {
+            let sized = values
+                .iter()
+                .filter(|own| own.ty.kind == Kind::Float || row.family == Family::Conversion);
+            let (low, high) =
+                (row.bound)(sized.map(|own| own.domain.magnitude(own.ty)).fold(0.0, f64::max));
+            Domain::Reals(if low > 0.0 { low / SLACK } else { low * SLACK }, high * SLACK)
+        } else {
+            Domain::Any
+        };
+        let is_exact = row.is_exact && values.iter().all(|own| own.is_exact);
+        Value {
+            id,
+            ty,
+            domain,
+            is_exact,
+            source: if is_special { Source::SpecConstant } else { Source::Computed },
+        }
+    }
+
+    fn want_of(&mut self, arg: Arg, result: Want, is_root: bool) -> Option<Want> {
+        let want = match arg {
+            Arg::Value(ty, domain) => Want::new(ty, domain),
+            Arg::Loose(ty, domain) => Want { has_any_sign: ty.is_int(), ..Want::new(ty, domain) },
+            Arg::Sure(ty, domain) => return Some(Want::new(ty, domain)),
+            Arg::Special(ty) if is_root && ty.width == 32 && self.dice.style.keeps_specials() => {
+                return Some(Want { is_exact: false, ..Want::new(ty, Domain::Any) });
+            }
+            Arg::Special(ty) => Want::usual(ty),
+            Arg::Constant(..) | Arg::Literal(_) | Arg::Out(_) | Arg::Varying => return None,
+        };
+        // One bit of doubt in a float can be every bit of an integer.
+        let is_exact = match want.ty.kind {
+            Kind::Float => result.ty.kind != Kind::Float && self.dice.chance(80),
+            _ => want.is_narrow(),
+        };
+        Some(Want { is_exact: is_exact || result.is_exact, ..want })
+    }
+
+    fn fixed_operand(&mut self, arg: Arg) -> Id {
+        match arg {
+            Arg::Constant(ty, domain) => {
+                let bits = Vec::from_iter(
+                    (0..ty.lanes).map(|_| self.dice.number(ty, domain, &Kin::default())),
+                );
+                let ty = self.type_id(ty);
+                self.edit.constant_of(ty, &bits)
+            }
+            Arg::Out(ty) => {
+                let ty = self.type_id(ty);
+                self.edit.add_local_variable(self.scope.function, ty, None)
+            }
+            _ => self.varying.expect("only a fragment shader interpolates"),
+        }
+    }
+
+    fn instruction(
+        &mut self,
+        code: Code,
+        ty: Ty,
+        pair: Option<([Ty; 2], u32)>,
+        operands: Vec<Operand>,
+        is_special: bool,
+    ) -> Id {
+        let mut type_id = self.type_id(ty);
+        if let Some((members, _)) = pair {
+            type_id = self.edit.type_id(&Type::Struct(members.map(Type::from).into()));
+        }
+        let inst = match code {
+            Code::Core(op) if is_special => {
+                let operands = [Operand::Literal(op as u32)].into_iter().chain(operands);
+                return self.edit.add_global(Inst::typed(Op::SpecConstantOp, type_id, operands));
+            }
+            Code::Core(op) => Inst::typed(op, type_id, operands),
+            Code::Glsl(op) => self.edit.glsl(op, type_id, operands.iter().filter_map(|it| it.id())),
+        };
+        let id = self.edit.insert_value(self.here(), inst);
+        let may_contract =
+            matches!(code, Code::Core(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate));
+        if may_contract && self.dice.style.policy == Policy::FloatControls && self.dice.chance(60) {
+            self.edit.decorate(id, Decoration::NoContraction, &[]);
+        }
+        pair.map_or(id, |(_, member)| self.extract(ty, id, member))
+    }
+
+    /// The value itself if it lies in `domain`, and otherwise one made from it that does.
+    pub fn force_into(&mut self, value: Value, domain: Domain) -> Value {
+        if domain.holds(value.domain) {
+            return value;
+        }
+        let Value { id, ty, .. } = value;
+        if ty.is_matrix() {
+            let (column, count) = ty.parts();
+            let columns = Vec::from_iter((0..count).map(|index| {
+                let id = self.extract(column, id, index);
+                self.force_into(Value { id, ty: column, ..value }, domain).id
+            }));
+            let id = self.emit(Op::CompositeConstruct, ty, columns);
+            return Value { id, domain, source: Source::Computed, ..value };
+        }
+        let with = |it: &mut Self, code, id: Id, constants: &[u64]| {
+            let operands = Vec::from_iter(
+                [id].into_iter().chain(constants.iter().map(|&bits| it.splat(ty, bits))),
+            );
+            match code {
+                Code::Core(op) => it.emit(op, ty, operands),
+                Code::Glsl(op) => it.emit_glsl(op, ty, &operands),
+            }
+        };
+        let mut domain = domain;
+        let id = match (domain, value.domain) {
+            (Domain::Masked { free, fixed }, _) => {
+                let kept = with(self, Code::Core(Op::BitwiseAnd), id, &[free]);
+                with(self, Code::Core(Op::BitwiseOr), kept, &[fixed])
+            }
+            (Domain::Ints(low, high), _) => {
+                let (code, constants) = self.int_guard(ty, low, high);
+                with(self, code, id, &Vec::from_iter(constants.into_iter().map(|it| it as u64)))
+            }
+            (Domain::Reals(low, high), Domain::Reals(_, to)) if to <= high => {
+                domain = Domain::Reals(low, to.max(low));
+                with(self, Code::Glsl(Glsl::FMax), id, &[encode(low, ty.width)])
+            }
+            (Domain::Reals(low, high), _) => with(
+                self,
+                Code::Glsl(Glsl::FClamp),
+                id,
+                &[low, high].map(|end| encode(end, ty.width)),
+            ),
+            (Domain::Any, _) => id,
+        };
+        Value { id, domain, source: Source::Computed, ..value }
+    }
+
+    /// The ways in which people keep a number in range, which compilers' range analyses follow.
+    fn int_guard(&mut self, ty: Ty, low: i128, high: i128) -> (Code, Vec<i128>) {
+        let bits = i128::from((high + 1).max(1).ilog2());
+        match (low, self.dice.below(4)) {
+            (..0, _) => (Code::Glsl(Glsl::SClamp), vec![low, high]),
+            (0, 0) => (Code::Glsl(Glsl::UMin), vec![high]),
+            (0, 1) if ty.is_unsigned() && high < ty.unsigned_max() => {
+                (Code::Core(Op::UMod), vec![high + 1])
+            }
+            (0, 2) if bits > 0 => {
+                (Code::Core(Op::ShiftRightLogical), vec![i128::from(ty.width) - bits])
+            }
+            (0, _) => (Code::Core(Op::BitwiseAnd), vec![(1 << bits) - 1]),
+            _ if high == ty.unsigned_max() => (Code::Glsl(Glsl::UMax), vec![low]),
+            _ => (Code::Glsl(Glsl::UClamp), vec![low, high]),
+        }
+    }
+}
+
+/// Whether `OpSpecConstantOp` takes it in a shader.
+fn is_specializable(code: Code, ty: Ty, version: Version) -> bool {
+    use Op::*;
+    let Code::Core(op) = code else { return false };
+    let is_within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
+    !ty.is_matrix()
+        && (matches!(
+            op,
+            SConvert | SNegate | IAdd | ISub | IMul | UDiv | SDiv | UMod | SRem | SMod
+        ) || matches!(op, VectorShuffle | CompositeExtract | CompositeInsert)
+            || (op == UConvert && version >= Version(1, 4))
+            || is_within(LogicalEqual, SLessThanEqual)
+            || is_within(ShiftRightLogical, Not))
+}

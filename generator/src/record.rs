@@ -1,0 +1,303 @@
+//! The buffers: their layout, access to their members, and the numbers in them.
+
+use spirv::{Capability, Decoration, Op, StorageClass};
+use spvfuzz_ir::{Editor, Id, Inst};
+
+use crate::dice::Dice;
+use crate::domain::{Domain, Kin};
+use crate::style::Policy;
+use crate::ty::{Ty, U32};
+use crate::writer::{Source, Value, Writer};
+
+/// What outputs hold before they are written. Few results are this by chance.
+const UNWRITTEN: u8 = 0x5a;
+
+/// Each is bound at its number. All but `Uniforms` have a row for each invocation.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Buffer {
+    Outputs,
+    Inputs,
+    Uniforms,
+}
+
+impl Buffer {
+    pub const ALL: [Self; 3] = [Self::Outputs, Self::Inputs, Self::Uniforms];
+
+    pub fn class(self) -> StorageClass {
+        if self == Self::Uniforms { StorageClass::Uniform } else { StorageClass::StorageBuffer }
+    }
+}
+
+struct Member {
+    /// As it is computed with, and as it is stored.
+    ty: Ty,
+    stored: Ty,
+    offset: u32,
+    /// The length and the stride, of an array.
+    array: Option<(u32, u32)>,
+    matrix_stride: u32,
+    is_row_major: bool,
+    domain: Domain,
+    kin: Kin,
+}
+
+pub struct Record {
+    /// Declared last, when the members are known.
+    pub variable: Id,
+    members: Vec<Member>,
+    size: u32,
+    alignment: u32,
+}
+
+impl Record {
+    pub fn new(edit: &mut Editor<'_>) -> Self {
+        Self { variable: edit.fresh_id(), members: Vec::new(), size: 0, alignment: 4 }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty()
+    }
+
+    /// Lets the member's numbers sit on the edges that these constants make.
+    pub fn relate(&mut self, member: usize, kin: &Kin) {
+        self.members[member].kin.ints.extend(&kin.ints);
+        self.members[member].kin.reals.extend(&kin.reals);
+    }
+
+    fn stride(&self) -> u32 {
+        self.size.next_multiple_of(self.alignment)
+    }
+
+    pub fn blank(&self, rows: u32) -> Vec<u8> {
+        vec![UNWRITTEN; (self.stride() * rows) as usize]
+    }
+
+    pub fn fill(&self, rows: u32, dice: &mut Dice) -> Vec<u8> {
+        let mut bytes = vec![0; (self.stride().next_multiple_of(16) * rows) as usize];
+        for (row, member) in (0..rows).flat_map(|row| self.members.iter().map(move |it| (row, it)))
+        {
+            let ((length, stride), size) =
+                (member.array.unwrap_or((1, 0)), member.stored.width / 8);
+            let Ty { lanes, columns, .. } = member.ty;
+            for index in 0..length * lanes * columns {
+                let (lane, column, element) =
+                    (index % lanes, index / lanes % columns, index / lanes / columns);
+                let (major, minor) =
+                    if member.is_row_major { (lane, column) } else { (column, lane) };
+                let at = row * self.stride()
+                    + member.offset
+                    + element * stride
+                    + major * member.matrix_stride
+                    + minor * size;
+                let mut bits = dice.number(member.ty, member.domain, &member.kin);
+                if member.ty.is_float() || member.ty.is_matrix() {
+                    bits = crate::domain::encode(
+                        crate::domain::decode(bits, member.ty.width),
+                        member.stored.width,
+                    );
+                }
+                bytes[at as usize..][..size as usize]
+                    .copy_from_slice(&bits.to_le_bytes()[..size as usize]);
+            }
+        }
+        bytes
+    }
+}
+
+impl Writer<'_> {
+    /// A type of 32 bits stands in for one that the buffer cannot hold.
+    fn stored_type(&mut self, buffer: Buffer, ty: Ty) -> Ty {
+        let needed = match (ty.width, buffer == Buffer::Uniforms) {
+            (1, _) => return U32.times(ty.lanes),
+            (8, false) => Capability::StorageBuffer8BitAccess,
+            (8, true) => Capability::UniformAndStorageBuffer8BitAccess,
+            (16, false) => Capability::StorageBuffer16BitAccess,
+            (16, true) => Capability::UniformAndStorageBuffer16BitAccess,
+            _ => return ty,
+        };
+        if !self.dice.style.has(needed) {
+            return Ty { width: 32, ..ty };
+        }
+        self.require(needed);
+        ty
+    }
+
+    pub fn add_member(
+        &mut self,
+        buffer: Buffer,
+        ty: Ty,
+        length: Option<u32>,
+        domain: Domain,
+    ) -> usize {
+        let stored = self.stored_type(buffer, ty);
+        let (dice, record) = (&mut self.dice, &mut self.records[buffer as usize]);
+        let is_odd = dice.style.policy == Policy::Layouts;
+        let mut gap =
+            |unit: u32| if is_odd && dice.chance(25) { unit * dice.within(1..=3) } else { 0 };
+        let is_row_major = ty.is_matrix() && gap(1) + gap(1) > 0;
+        let (major, minor) =
+            if is_row_major { (ty.lanes, ty.columns) } else { (ty.columns, ty.lanes) };
+        let scalar = stored.width / 8;
+        let (mut size, mut alignment) = (scalar * minor, scalar * minor.next_power_of_two());
+        let is_aggregate = ty.is_matrix() || length.is_some();
+        if is_aggregate && buffer == Buffer::Uniforms {
+            alignment = alignment.max(16);
+        }
+        let matrix_stride = alignment + gap(alignment);
+        if ty.is_matrix() {
+            size = matrix_stride * major;
+        }
+        let array =
+            length.map(|length| (length, size.next_multiple_of(alignment) + gap(alignment)));
+        size = array.map_or(size, |(length, stride)| length * stride);
+        // Since Vulkan 1.1 a vector may start at any scalar, if it crosses no multiple of 16.
+        let relaxed = (record.size + gap(scalar)).next_multiple_of(scalar);
+        let is_relaxed = is_odd && !is_aggregate && relaxed % 16 + size <= 16;
+        let offset = if is_relaxed { relaxed } else { relaxed.next_multiple_of(alignment) };
+        record.alignment =
+            record.alignment.max(if is_relaxed { alignment.max(16) } else { alignment });
+        record.size = offset + size;
+        let kin = Kin::default();
+        record.members.push(Member {
+            ty,
+            stored,
+            offset,
+            array,
+            matrix_stride,
+            is_row_major,
+            domain,
+            kin,
+        });
+        record.members.len() - 1
+    }
+
+    /// The indices that lead to a member.
+    pub fn path_to(&mut self, buffer: Buffer, row: Id, member: usize) -> Vec<Id> {
+        let member = self.edit.u32(member as u32);
+        if buffer == Buffer::Uniforms { vec![member] } else { vec![self.edit.u32(0), row, member] }
+    }
+
+    /// A pointer to a new member for `ty`, which may be in a vector or an array, and the type there.
+    fn new_place(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> (usize, Id, Ty) {
+        let nesting = match self.dice.style.policy {
+            Policy::Layouts => 25,
+            Policy::Divergence | Policy::Arrays if buffer == Buffer::Uniforms => 35,
+            _ => 0,
+        };
+        let length = self.dice.chance(nesting).then(|| self.dice.within(1..=5));
+        let mut whole = ty;
+        if !ty.is_matrix() && self.dice.chance(nesting) {
+            let count = self.dice.vector_size();
+            whole = if ty.is_scalar() {
+                ty.times(count)
+            } else if ty.is_float() {
+                ty.matrix(count, ty.lanes)
+            } else {
+                ty
+            };
+        }
+        let member = self.add_member(buffer, whole, length, domain);
+        let mut path = self.path_to(buffer, self.scope.row, member);
+        let counts = length.into_iter().chain((whole != ty).then(|| whole.parts().1));
+        path.extend(counts.map(|count| self.index_below(count)));
+        let (stored, variable) =
+            (self.stored_type(buffer, ty), self.records[buffer as usize].variable);
+        (member, self.pointer(buffer.class(), stored, variable, &path), stored)
+    }
+
+    pub fn input(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> Value {
+        let (member, pointer, stored) = self.new_place(buffer, ty, domain);
+        let loaded = self.emit(Op::Load, stored, [pointer]);
+        let is_exact = domain != Domain::Any || ty.is_int() || ty.is_bool();
+        Value {
+            id: self.convert(loaded, stored, ty),
+            ty,
+            domain,
+            is_exact,
+            source: Source::Input(buffer, member),
+        }
+    }
+
+    pub fn output(&mut self, value: Value) {
+        let (_, pointer, stored) = self.new_place(Buffer::Outputs, value.ty, value.domain);
+        let converted = self.convert(value.id, value.ty, stored);
+        self.statement(Op::Store, [pointer, converted]);
+    }
+
+    fn convert(&mut self, id: Id, from: Ty, to: Ty) -> Id {
+        if from == to {
+            id
+        } else if from.is_matrix() {
+            let columns = Vec::from_iter((0..from.columns).map(|index| {
+                let column = self.extract(from.parts().0, id, index);
+                self.convert(column, from.parts().0, to.parts().0)
+            }));
+            self.emit(Op::CompositeConstruct, to, columns)
+        } else if from.is_bool() {
+            let [one, zero] = [1, 0].map(|bits| self.splat(to, bits));
+            self.emit(Op::Select, to, [id, one, zero])
+        } else if to.is_bool() {
+            let zero = self.splat(from, 0);
+            self.emit(Op::INotEqual, to, [id, zero])
+        } else {
+            let op = if to.is_float() {
+                Op::FConvert
+            } else if to.is_unsigned() {
+                Op::UConvert
+            } else {
+                Op::SConvert
+            };
+            self.emit(op, to, [id])
+        }
+    }
+
+    pub fn declare_buffer(&mut self, buffer: Buffer) {
+        let members = std::mem::take(&mut self.records[buffer as usize].members);
+        let types = Vec::from_iter(members.iter().map(|member| {
+            let element = self.type_id(member.stored);
+            let Some((length, stride)) = member.array else { return element };
+            let length = self.edit.u32(length);
+            self.strided(Inst::new(Op::TypeArray, [element, length]), stride)
+        }));
+        let mut block = self.edit.add_global(Inst::new(Op::TypeStruct, types));
+        for (index, member) in (0..).zip(&members) {
+            self.edit.decorate_member(block, index, Decoration::Offset, &[member.offset]);
+            if member.ty.is_matrix() {
+                let order =
+                    if member.is_row_major { Decoration::RowMajor } else { Decoration::ColMajor };
+                self.edit.decorate_member(block, index, order, &[]);
+                self.edit.decorate_member(
+                    block,
+                    index,
+                    Decoration::MatrixStride,
+                    &[member.matrix_stride],
+                );
+            }
+        }
+        let record = &mut self.records[buffer as usize];
+        record.members = members;
+        let (variable, stride) = (record.variable, record.stride());
+        if buffer != Buffer::Uniforms {
+            let rows = self.strided(Inst::new(Op::TypeRuntimeArray, [block]), stride);
+            block = self.edit.add_global(Inst::new(Op::TypeStruct, [rows]));
+            self.edit.decorate_member(block, 0, Decoration::Offset, &[0]);
+        }
+        if buffer == Buffer::Inputs && self.dice.chance(70) {
+            self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
+        }
+        self.edit.decorate(block, Decoration::Block, &[]);
+        let pointer = self.edit.pointer_type(buffer.class(), block);
+        let mut inst =
+            Inst::typed::<Id>(Op::Variable, pointer, []).with_literals([buffer.class() as u32]);
+        inst.result = Some(variable);
+        self.edit.add_global(inst);
+        self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
+        self.edit.decorate(variable, Decoration::Binding, &[buffer as u32]);
+    }
+
+    fn strided(&mut self, array: Inst, stride: u32) -> Id {
+        let id = self.edit.add_global(array);
+        self.edit.decorate(id, Decoration::ArrayStride, &[stride]);
+        id
+    }
+}

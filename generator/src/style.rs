@@ -1,0 +1,101 @@
+//! What one program may use, and which part of a compiler it leans toward.
+
+use std::collections::BTreeSet;
+
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, seq::IndexedRandom};
+use spirv::Capability;
+use spvfuzz_ir::Version;
+
+/// What all the targets take.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Features {
+    pub capabilities: BTreeSet<u32>,
+    /// Of the newest SPIR-V version. Programs need 1.3.
+    pub spirv_minor: u8,
+    /// The least and the most lanes of a subgroup.
+    pub subgroup_sizes: (u32, u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Policy {
+    /// Patterns in a straight line.
+    Algebra,
+    /// Patterns of constants, for the folders.
+    Folding,
+    /// Switches, breaks and returns under divergence.
+    Divergence,
+    /// Many values that live across loops and branches.
+    Pressure,
+    /// Nested arrays with dynamic indices.
+    Arrays,
+    /// Odd offsets, row-major matrices, and neighbouring loads and stores.
+    Layouts,
+    Narrow,
+    FloatControls,
+    /// Subgroup operations, atomics and workgroup memory.
+    Together,
+}
+
+/// Algebra has the most since it tests the most for its size. The others follow the fixes to
+/// Mesa's compilers by area.
+const POLICIES: [(Policy, u32); 9] = [
+    (Policy::Algebra, 8),
+    (Policy::Folding, 2),
+    (Policy::Divergence, 3),
+    (Policy::Pressure, 1),
+    (Policy::Arrays, 2),
+    (Policy::Layouts, 2),
+    (Policy::Narrow, 2),
+    (Policy::FloatControls, 1),
+    (Policy::Together, 2),
+];
+
+#[derive(Clone, Debug)]
+pub struct Style {
+    pub policy: Policy,
+    pub is_fragment: bool,
+    pub version: Version,
+    pub subgroup_sizes: (u32, u32),
+    capabilities: BTreeSet<u32>,
+    /// In percent: operands whose signedness need not be the result's.
+    pub mixed_signs: u32,
+    pub other_widths: u32,
+    pub vectors: u32,
+    pub spec_constants: u32,
+}
+
+impl Style {
+    pub fn draw(features: &Features, rng: &mut Xoshiro256PlusPlus) -> Self {
+        let policy =
+            POLICIES.choose_weighted(rng, |each| each.1).map_or(Policy::Algebra, |it| it.0);
+        let mut share = |choices: &[u32]| choices.choose(rng).copied().unwrap_or(0);
+        let other_widths = if policy == Policy::Narrow { 85 } else { share(&[0, 0, 15, 50]) };
+        let (mixed_signs, vectors) = (share(&[0, 15, 50]), share(&[0, 15, 30, 70]));
+        let spec_constants = share(&[0, 0, 10, 30]);
+        let fragments = if policy == Policy::Divergence { 50 } else { 15 };
+        let is_fragment = policy != Policy::Together && rng.random_ratio(fragments, 100);
+        // One feature that a compiler gets wrong or refuses must not be in every program.
+        let mut capabilities = features.capabilities.clone();
+        capabilities.retain(|_| rng.random_ratio(4, 5));
+        Self {
+            policy,
+            is_fragment,
+            version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
+            subgroup_sizes: features.subgroup_sizes,
+            capabilities,
+            mixed_signs,
+            other_widths,
+            vectors,
+            spec_constants,
+        }
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&(capability as u32))
+    }
+
+    pub fn keeps_specials(&self) -> bool {
+        self.policy == Policy::FloatControls && self.has(Capability::SignedZeroInfNanPreserve)
+    }
+}

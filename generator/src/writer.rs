@@ -1,0 +1,155 @@
+//! A module that is being written, and the place in it.
+
+use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
+use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
+
+use crate::dice::{Dice, capability_of};
+use crate::domain::Domain;
+use crate::flow::{Helper, Nest};
+use crate::memory::Variable;
+use crate::pattern::{Menu, Pattern};
+use crate::record::{Buffer, Record};
+use crate::ty::{Ty, U32};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Constant,
+    SpecConstant,
+    /// A member of a buffer.
+    Input(Buffer, usize),
+    Computed,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Value {
+    pub id: Id,
+    pub ty: Ty,
+    pub domain: Domain,
+    /// Whether it is never poison, and as a rule known to the bit.
+    pub is_exact: bool,
+    pub source: Source,
+}
+
+impl Value {
+    pub fn exact(id: Id, ty: Ty, domain: Domain) -> Self {
+        Self { id, ty, domain, is_exact: true, source: Source::Computed }
+    }
+}
+
+/// What belongs to one function.
+#[derive(Clone)]
+pub struct Scope {
+    pub function: Id,
+    pub block: Id,
+    pub returns: Option<Ty>,
+    /// The invocation's number, which is its row in the buffers.
+    pub row: Id,
+    /// Those that dominate `block`.
+    pub values: Vec<Value>,
+    pub variables: Vec<Variable>,
+    pub nest: Nest,
+    /// Whether some invocations may have left, or be apart for good.
+    pub has_parted: bool,
+}
+
+pub struct Writer<'a> {
+    pub edit: Editor<'a>,
+    pub dice: Dice,
+    pub menu: Menu,
+    pub scope: Scope,
+    pub pattern: Pattern,
+    /// By [`Buffer`].
+    pub records: [Record; 3],
+    pub helpers: Vec<Helper>,
+    pub invocations: u32,
+    pub varying: Option<Id>,
+    /// (`SpecId`, bits) for the pipeline.
+    pub specialization: Vec<(u32, u32)>,
+    pub spec_ids: u32,
+    pub statements_left: u32,
+}
+
+impl Writer<'_> {
+    pub fn require(&mut self, capability: Capability) {
+        use Capability::*;
+        self.edit.require_capability(capability);
+        let (core_since, extension) = match capability {
+            SignedZeroInfNanPreserve | DenormPreserve | RoundingModeRTE | RoundingModeRTZ => {
+                (4, "SPV_KHR_float_controls")
+            }
+            StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess => {
+                (5, "SPV_KHR_8bit_storage")
+            }
+            DotProduct => (6, "SPV_KHR_integer_dot_product"),
+            GroupNonUniformRotateKHR => (u8::MAX, "SPV_KHR_subgroup_rotate"),
+            _ => return,
+        };
+        if self.dice.style.version < Version(1, core_since) {
+            self.edit.require_extension(extension);
+        }
+    }
+
+    pub fn type_id(&mut self, ty: Ty) -> Id {
+        capability_of(ty).into_iter().for_each(|needed| self.require(needed));
+        self.edit.type_id(&ty.into())
+    }
+
+    pub fn here(&self) -> At {
+        At::EndOf(self.scope.block)
+    }
+
+    pub fn new_block(&mut self) -> Id {
+        self.edit.add_block_after(self.scope.block)
+    }
+
+    pub fn emit<T: Into<Operand>>(
+        &mut self,
+        op: Op,
+        ty: Ty,
+        operands: impl IntoIterator<Item = T>,
+    ) -> Id {
+        let inst = Inst::typed(op, self.type_id(ty), operands);
+        self.edit.insert_value(self.here(), inst)
+    }
+
+    pub fn emit_glsl(&mut self, op: GlslStd450Op, ty: Ty, operands: &[Id]) -> Id {
+        let ty = self.type_id(ty);
+        let inst = self.edit.glsl(op, ty, operands.iter().copied());
+        self.edit.insert_value(self.here(), inst)
+    }
+
+    pub fn statement<const N: usize>(&mut self, op: Op, ids: [Id; N]) {
+        self.edit.statement(self.here(), op, ids);
+    }
+
+    pub fn splat(&mut self, ty: Ty, bits: u64) -> Id {
+        let ty = self.type_id(ty);
+        self.edit.constant_of(ty, &[bits])
+    }
+
+    /// An operation on a word and a constant.
+    pub fn with_word(&mut self, op: Op, left: Id, right: u32) -> Id {
+        let right = self.edit.u32(right);
+        self.emit(op, U32, [left, right])
+    }
+
+    pub fn pointer(&mut self, class: StorageClass, ty: Ty, base: Id, path: &[Id]) -> Id {
+        if path.is_empty() {
+            return base;
+        }
+        let pointee = self.type_id(ty);
+        let pointer = self.edit.pointer_type(class, pointee);
+        self.edit.value(self.here(), Op::AccessChain, pointer, [base].iter().chain(path).copied())
+    }
+
+    pub fn read_built_in(&mut self, built_in: BuiltIn, ty: Ty) -> Id {
+        let type_id = self.type_id(ty);
+        let variable = self.edit.add_global_variable(StorageClass::Input, type_id, None);
+        self.edit.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        self.emit(Op::Load, ty, [variable])
+    }
+
+    pub fn extract(&mut self, ty: Ty, whole: Id, index: u32) -> Id {
+        self.emit(Op::CompositeExtract, ty, [Operand::Id(whole), Operand::Literal(index)])
+    }
+}

@@ -1,0 +1,115 @@
+//! Programs are valid and defined, and between them hold every instruction.
+//!
+//! `PROGRAMS=20000` checks that many, and `SPVFUZZ_SPIRV_VAL` names another validator.
+
+use std::collections::BTreeSet;
+
+use rayon::prelude::*;
+use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, INSTRUCTION_TABLE};
+use spirv::Op;
+use spvfuzz_generator::{Features, generate};
+use spvfuzz_ir::Module;
+use spvfuzz_job::{Job, amber, tools};
+use spvfuzz_reference::{Options, Reference, judge};
+
+fn features() -> Features {
+    let capabilities = Reference::new(8).info().capabilities.clone();
+    Features { capabilities, spirv_minor: 6, subgroup_sizes: (8, 8) }
+}
+
+fn module(job: &Job) -> Module {
+    Module::from_words(&job.shaders[0].words).expect("it reads what it wrote")
+}
+
+/// The bytes that the reference compares, and those that are written.
+fn check(seed: u64) -> Result<[usize; 2], String> {
+    let (job, mut bytes) = (generate(seed, &features()), [0; 2]);
+    tools::validate(&job.shaders[0].words).map_err(|error| error.to_string())?;
+    for input in 0..job.input_count() {
+        let judgement = judge(&job, input, Reference::new(8).info(), &Options::default());
+        for output in judgement.map_err(|refusal| refusal.to_string())?.outputs {
+            bytes[0] += output.coverage().compared;
+            bytes[1] += output.coverage().written;
+        }
+    }
+    Ok(bytes)
+}
+
+#[test]
+fn programs_are_valid_and_defined_and_mostly_compared() {
+    let count = std::env::var("PROGRAMS").map_or(200, |count| count.parse().unwrap());
+    let named = |seed| check(seed).map_err(|fault| format!("seed {seed}: {fault}"));
+    let results: Vec<_> = (0..count).into_par_iter().map(named).collect();
+    let faults = Vec::from_iter(results.iter().filter_map(|result| result.clone().err()));
+    assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
+    let [compared, written] =
+        [0, 1].map(|at| results.iter().flatten().map(|own| own[at]).sum::<usize>());
+    println!("{:.1}% of {written} bytes are compared", compared as f64 * 100.0 / written as f64);
+    assert!(compared * 10 >= written * 9, "{compared} of {written}");
+}
+
+#[test]
+fn a_seed_gives_one_program_which_can_be_saved() {
+    for seed in 0..12 {
+        let job = generate(seed, &features());
+        assert_eq!(job, generate(seed, &features()));
+        let read = amber::parse(&amber::write(&job).unwrap(), "program.amber".as_ref()).unwrap();
+        let outputs = |job: &Job| Reference::new(8).run(&job.with_only_input(0)).unwrap();
+        assert!(outputs(&read) == outputs(&job), "seed {seed}");
+    }
+}
+
+#[test]
+fn programs_keep_to_the_features_of_their_targets() {
+    let plain = Features { capabilities: BTreeSet::new(), spirv_minor: 3, ..features() };
+    for module in (0..200).map(|seed| module(&generate(seed, &plain))) {
+        assert_eq!(module.version().1, 3);
+        assert_eq!(module.all_insts().filter(|&inst| module[inst].op == Op::Capability).count(), 1);
+    }
+}
+
+/// Instructions that a shader with the reference's capabilities may hold, and why no program does.
+const LEFT_OUT: [(&str, &str); 6] = [
+    (
+        "it computes nothing",
+        "Nop Source* Name MemberName String Line NoLine ModuleProcessed Decorat* GroupDecorate \
+         GroupMemberDecorate MemberDecorate* ExecutionModeId Unreachable TypeForwardPointer ExtInstWith*",
+    ),
+    ("programs have no images", "Image* SampledImage TypeImage TypeSampl*"),
+    ("programs have no derivatives", "DPd* Fwidth*"),
+    ("its result cannot be compared, or follows from the layout", "Undef ArrayLength Ptr*"),
+    (
+        "the engine puts it into variants",
+        "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier TerminateInvocation \
+         DemoteToHelperInvocation IsHelperInvocationEXT",
+    ),
+    ("the specification has withdrawn it", "IMix"),
+];
+
+fn is_listed(name: &str) -> bool {
+    let mut patterns = LEFT_OUT.iter().flat_map(|(_, names)| names.split_whitespace());
+    patterns.any(|own| own.strip_suffix('*').map_or(own == name, |start| name.starts_with(start)))
+}
+
+#[test]
+fn every_instruction_is_generated_or_left_out_for_a_reason() {
+    let (mut core, mut glsl) = (BTreeSet::new(), BTreeSet::new());
+    for module in (0..1_500).map(|seed| module(&generate(seed, &features()))) {
+        for inst in module.all_insts().map(|inst| &module[inst]) {
+            core.insert(inst.op as u32);
+            glsl.extend(inst.literal(1).filter(|_| inst.op == Op::ExtInst));
+        }
+    }
+    let offered = features().capabilities;
+    let needs_more = |any_of: &[spirv::Capability]| {
+        !any_of.is_empty() && any_of.iter().all(|&own| !offered.contains(&(own as u32)))
+    };
+    let core = INSTRUCTION_TABLE.iter().filter(|it| !core.contains(&(it.opcode as u32)));
+    let glsl =
+        GLSL_STD_450_INSTRUCTION_TABLE.iter().filter(|it| !glsl.contains(&u32::from(it.opcode)));
+    let missing = core
+        .map(|it| (it.opname, it.capabilities))
+        .chain(glsl.map(|it| (it.opname, it.capabilities)));
+    let unexplained = missing.filter(|(name, needs)| !needs_more(needs) && !is_listed(name));
+    assert_eq!(Vec::from_iter(unexplained.map(|(name, _)| name)), [""; 0]);
+}

@@ -1,0 +1,43 @@
+//! What variants and generated programs may use.
+
+use spirv::Capability;
+use spvfuzz_generator::Features;
+use spvfuzz_harness::Restrictions;
+use spvfuzz_job::{DeviceInfo, Stage};
+use spvfuzz_reference::Reference;
+use spvfuzz_triage::Rig;
+
+pub fn shared(rig: &Rig, targets: &[usize], stage: Stage) -> Features {
+    let each = targets.iter().map(|&target| (rig.info(target), &rig.setup(target).restrictions));
+    of_all(each, stage)
+}
+
+/// Only what every target has in this stage, and the reference too.
+pub fn of_all<'a>(
+    targets: impl IntoIterator<Item = (&'a DeviceInfo, &'a Restrictions)>,
+    stage: Stage,
+) -> Features {
+    let is_for_subgroups = |word| {
+        Capability::from_u32(word)
+            .is_some_and(|known| format!("{known:?}").starts_with("GroupNonUniform"))
+    };
+    let mut capabilities = Reference::new(1).info().capabilities.clone();
+    let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
+    for (device, restrictions) in targets {
+        capabilities.retain(|word| {
+            device.capabilities.contains(word)
+                && (device.subgroup_stages & stage.flag() != 0 || !is_for_subgroups(*word))
+                && restrictions.capabilities.as_ref().is_none_or(|own| own.contains(word))
+        });
+        let newest = match device.api_version {
+            (..=1, 0, _) => 0,
+            (..=1, 1, _) => 3,
+            (..=1, 2, _) => 5,
+            _ => 6,
+        };
+        spirv_minor = spirv_minor.min(newest).min(restrictions.spirv_minor.unwrap_or(newest));
+        let (from, to) = device.subgroup_size_range;
+        (least, most) = (least.min(from.max(1)), most.max(to));
+    }
+    Features { capabilities, spirv_minor, subgroup_sizes: (least, most) }
+}
