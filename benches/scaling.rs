@@ -3,7 +3,7 @@
 mod support;
 
 use std::path::Path;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -12,7 +12,7 @@ use spvfuzz_diff::{FuzzOptions, Shader};
 use spvfuzz_job::Stage;
 use spvfuzz_job::tools;
 
-use support::{BUILT_IN, campaign, figure, finish, timed};
+use support::{BINARY, BUILT_IN, campaign, figure, finish, timed};
 
 #[derive(Parser)]
 struct Args {
@@ -20,6 +20,13 @@ struct Args {
     parts: Vec<Part>,
     #[arg(long, value_name = "D", default_value = "swiftshader")]
     device: String,
+    /// A manifest or a target file
+    #[arg(
+        long,
+        value_name = "D",
+        default_value = "/usr/share/vulkan/icd.d/radeon_icd.x86_64.json"
+    )]
+    radv: String,
     /// How many variants memory is watched over
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     variants: u64,
@@ -33,6 +40,8 @@ enum Part {
     Jobs,
     Growth,
     Memory,
+    /// How much of the CPU time is the compiler's, on RADV
+    Share,
 }
 
 /// A compute shader that grows by a loop, a branch and about 50 instructions with each part.
@@ -65,6 +74,25 @@ fn jobs(device: &str, work: &Path) -> Result<()> {
         anyhow::Ok(wall)
     };
     println!("--jobs 2 is {:.2} times as fast", seconds(1)? / seconds(2)?);
+    Ok(())
+}
+
+fn share(radv: &str, work: &Path) -> Result<()> {
+    let loads: [(&str, &[&str]); 2] =
+        [("a default campaign", &["--time", "60s"]), ("variants alone", &["--variants", "25"])];
+    for (what, size) in loads {
+        let (out, mut command) = (work.join(what), Command::new(BINARY));
+        command.args(["--device", radv, "--compile-only", "--env", "RADV_FORCE_FAMILY=navi21"]);
+        command.args(["--env", "ACO_DEBUG=validateir,validatera", "--seed", "1", "--jobs", "1"]);
+        let summary = finish(command.arg("--no-shrink").args(size).arg("--out").arg(&out), &out)?;
+        let total = figure(&summary, "/cpu_seconds/total")?;
+        let tests = figure(&summary, "/variants")? + figure(&summary, "/programs")?;
+        println!(
+            "{what}: {:.0}% in the driver, {:.0} tests a CPU-hour",
+            figure(&summary, "/cpu_seconds/driver")? / total * 100.0,
+            tests / total * 3600.0
+        );
+    }
     Ok(())
 }
 
@@ -156,6 +184,7 @@ fn main() -> Result<()> {
     for part in if args.parts.is_empty() { all } else { &args.parts } {
         match part {
             Part::Jobs => jobs(&args.device, work.path())?,
+            Part::Share => share(&args.radv, work.path())?,
             Part::Growth => growth(&args.device, work.path())?,
             Part::Memory => memory(&args.device, args.variants, work.path())?,
         }

@@ -2,7 +2,7 @@
 
 use rand::seq::IndexedRandom;
 use spirv::{FunctionControl, LoopControl, Op, SelectionControl};
-use spvfuzz_ir::{At, Id, Inst, Operand};
+use spvfuzz_ir::{At, Code, Id, Inst, Operand};
 
 use crate::domain::{Domain, Kin};
 use crate::leaf::Want;
@@ -41,7 +41,9 @@ pub struct Helper {
     has_parted: bool,
 }
 
-impl Writer<'_> {
+type Statement<'a> = fn(&mut Writer<'a>);
+
+impl<'a> Writer<'a> {
     pub fn is_together(&self) -> bool {
         self.scope.nest.depth == 0 && !self.scope.has_parted && self.scope.returns.is_none()
     }
@@ -64,7 +66,7 @@ impl Writer<'_> {
         };
         let (nested, shares) =
             (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Together));
-        let kinds: [(u32, fn(&mut Self)); 10] = [
+        let kinds: [(u32, Statement<'a>); 10] = [
             (40, |it| {
                 let value = it.free_pattern();
                 it.keep(value);
@@ -73,7 +75,7 @@ impl Writer<'_> {
             (variables / 6, Self::declare_variable),
             (nested * 2, Self::selection),
             (nested * 2 * u32::from(loops < MOST_LOOPS), Self::counted_loop),
-            (nested, Self::switch),
+            (nested * u32::from(!self.dice.style.avoids(Code::Core(Op::Switch))), Self::switch),
             (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
             (nested * u32::from(self.scope.returns.is_none() && loops < 2), Self::call),
             (shares * 6, Self::atomics),

@@ -8,6 +8,7 @@
 mod dice;
 mod domain;
 mod flow;
+mod guard;
 mod leaf;
 mod memory;
 mod pattern;

@@ -1,7 +1,7 @@
 //! Statements on variables, arrays, atomics and workgroup memory.
 
 use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
-use spvfuzz_ir::{Id, Inst, Type};
+use spvfuzz_ir::{Code, Id, Inst, Type};
 
 use crate::domain::{Domain, Kin};
 use crate::leaf::Want;
@@ -200,6 +200,7 @@ impl Writer<'_> {
         let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
         for _ in 0..if is_shared { 1 } else { self.dice.within(1..=3) } {
             let op = self.dice.one_of(&ATOMICS[..if is_shared { 9 } else { ATOMICS.len() }]);
+            let op = if self.dice.style.avoids(Code::Core(op)) { Op::AtomicIAdd } else { op };
             let mut operands = vec![pointer, scope, relaxed];
             match op {
                 Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}

@@ -2,14 +2,14 @@
 
 use rand::RngExt;
 use rand::distr::weighted::WeightedIndex;
-use spirv::{Capability, Decoration, GlslStd450Op as Glsl, Op};
-use spvfuzz_ir::{Id, Inst, Operand, Type, Version};
+use spirv::{Capability, Decoration, Op};
+use spvfuzz_ir::{Code, Id, Inst, Operand, Type, Version};
 
 use crate::dice::Dice;
-use crate::domain::{Domain, Kin, encode};
+use crate::domain::{Domain, Kin};
 use crate::leaf::{Leaves, Want};
 use crate::style::Policy;
-use crate::table::{Arg, Call, Code, Family, Signature, TABLE};
+use crate::table::{Arg, Call, Family, Signature, TABLE};
 use crate::ty::{Kind, Ty};
 use crate::writer::{Source, Value, Writer};
 
@@ -32,7 +32,7 @@ impl Menu {
         let style = dice.style.clone();
         let favours: Vec<u32> =
             (0..=Subgroup as usize).map(|_| dice.one_of(&[1, 2, 2, 2, 6])).collect();
-        let weight = |row: &Signature| {
+        let weight = |&(row, code): &Choice| {
             let is_offered = row.needs.iter().all(|&needed| {
                 style.has(needed)
                     && (style.is_fragment || needed != Capability::InterpolationFunction)
@@ -43,13 +43,13 @@ impl Menu {
                 (_, Subgroup) => 0,
                 (_, family) => favours[family as usize],
             };
-            row.weight * favour * u32::from(is_offered)
+            row.weight * favour * u32::from(is_offered && !style.avoids(code))
         };
         let choices = Vec::from_iter(
             TABLE.iter().flat_map(|row| row.codes.iter().map(move |&code| (row, code))),
         );
-        let weights = WeightedIndex::new(choices.iter().map(|(row, _)| weight(row)));
-        Self { weights: weights.expect("some instructions need no feature"), choices }
+        let weights = WeightedIndex::new(choices.iter().map(weight));
+        Self { weights: weights.expect("an addition is never avoided"), choices }
     }
 
     fn any(&self, dice: &mut Dice) -> Choice {
@@ -174,6 +174,7 @@ impl Writer<'_> {
             });
         }
         let is_special = is_specializable(code, ty, self.dice.style.version)
+            && !self.dice.style.avoids(Code::Core(Op::SpecConstantOp))
             && values.iter().any(|own| own.source == Source::SpecConstant)
             && values
                 .iter()
@@ -262,73 +263,6 @@ impl Writer<'_> {
             self.edit.decorate(id, Decoration::NoContraction, &[]);
         }
         pair.map_or(id, |(_, member)| self.extract(ty, id, member))
-    }
-
-    /// The value itself if it lies in `domain`, and otherwise one made from it that does.
-    pub fn force_into(&mut self, value: Value, domain: Domain) -> Value {
-        if domain.holds(value.domain) {
-            return value;
-        }
-        let Value { id, ty, .. } = value;
-        if ty.is_matrix() {
-            let (column, count) = ty.parts();
-            let columns = Vec::from_iter((0..count).map(|index| {
-                let id = self.extract(column, id, index);
-                self.force_into(Value { id, ty: column, ..value }, domain).id
-            }));
-            let id = self.emit(Op::CompositeConstruct, ty, columns);
-            return Value { id, domain, source: Source::Computed, ..value };
-        }
-        let with = |it: &mut Self, code, id: Id, constants: &[u64]| {
-            let operands = Vec::from_iter(
-                [id].into_iter().chain(constants.iter().map(|&bits| it.splat(ty, bits))),
-            );
-            match code {
-                Code::Core(op) => it.emit(op, ty, operands),
-                Code::Glsl(op) => it.emit_glsl(op, ty, &operands),
-            }
-        };
-        let mut domain = domain;
-        let id = match (domain, value.domain) {
-            (Domain::Masked { free, fixed }, _) => {
-                let kept = with(self, Code::Core(Op::BitwiseAnd), id, &[free]);
-                with(self, Code::Core(Op::BitwiseOr), kept, &[fixed])
-            }
-            (Domain::Ints(low, high), _) => {
-                let (code, constants) = self.int_guard(ty, low, high);
-                with(self, code, id, &Vec::from_iter(constants.into_iter().map(|it| it as u64)))
-            }
-            (Domain::Reals(low, high), Domain::Reals(_, to)) if to <= high => {
-                domain = Domain::Reals(low, to.max(low));
-                with(self, Code::Glsl(Glsl::FMax), id, &[encode(low, ty.width)])
-            }
-            (Domain::Reals(low, high), _) => with(
-                self,
-                Code::Glsl(Glsl::FClamp),
-                id,
-                &[low, high].map(|end| encode(end, ty.width)),
-            ),
-            (Domain::Any, _) => id,
-        };
-        Value { id, domain, source: Source::Computed, ..value }
-    }
-
-    /// The ways in which people keep a number in range, which compilers' range analyses follow.
-    fn int_guard(&mut self, ty: Ty, low: i128, high: i128) -> (Code, Vec<i128>) {
-        let bits = i128::from((high + 1).max(1).ilog2());
-        match (low, self.dice.below(4)) {
-            (..0, _) => (Code::Glsl(Glsl::SClamp), vec![low, high]),
-            (0, 0) => (Code::Glsl(Glsl::UMin), vec![high]),
-            (0, 1) if ty.is_unsigned() && high < ty.unsigned_max() => {
-                (Code::Core(Op::UMod), vec![high + 1])
-            }
-            (0, 2) if bits > 0 => {
-                (Code::Core(Op::ShiftRightLogical), vec![i128::from(ty.width) - bits])
-            }
-            (0, _) => (Code::Core(Op::BitwiseAnd), vec![(1 << bits) - 1]),
-            _ if high == ty.unsigned_max() => (Code::Glsl(Glsl::UMax), vec![low]),
-            _ => (Code::Glsl(Glsl::UClamp), vec![low, high]),
-        }
     }
 }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, seq::IndexedRandom};
-use spirv::Capability;
-use spvfuzz_ir::Version;
+use spirv::{Capability, Op};
+use spvfuzz_ir::{Code, Version};
 
 /// What all the targets take.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +15,8 @@ pub struct Features {
     pub spirv_minor: u8,
     /// The least and the most lanes of a subgroup.
     pub subgroup_sizes: (u32, u32),
+    /// Instructions that patterns, constants and statements leave out where they have a choice.
+    pub avoided: Vec<Code>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +60,7 @@ pub struct Style {
     pub version: Version,
     pub subgroup_sizes: (u32, u32),
     capabilities: BTreeSet<u32>,
+    avoided: Vec<Code>,
     /// In percent: operands whose signedness need not be the result's.
     pub mixed_signs: u32,
     pub other_widths: u32,
@@ -72,7 +75,8 @@ impl Style {
         let mut share = |choices: &[u32]| choices.choose(rng).copied().unwrap_or(0);
         let other_widths = if policy == Policy::Narrow { 85 } else { share(&[0, 0, 15, 50]) };
         let (mixed_signs, vectors) = (share(&[0, 15, 50]), share(&[0, 15, 30, 70]));
-        let spec_constants = share(&[0, 0, 10, 30]);
+        let spec_constants = share(&[0, 0, 10, 30])
+            * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
         let fragments = if policy == Policy::Divergence { 50 } else { 15 };
         let is_fragment = policy != Policy::Together && rng.random_ratio(fragments, 100);
         // One feature that a compiler gets wrong or refuses must not be in every program.
@@ -84,6 +88,7 @@ impl Style {
             version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
             subgroup_sizes: features.subgroup_sizes,
             capabilities,
+            avoided: features.avoided.clone(),
             mixed_signs,
             other_widths,
             vectors,
@@ -93,6 +98,11 @@ impl Style {
 
     pub fn has(&self, capability: Capability) -> bool {
         self.capabilities.contains(&(capability as u32))
+    }
+
+    /// No program can do without additions.
+    pub fn avoids(&self, code: Code) -> bool {
+        self.avoided.contains(&code) && code != Code::Core(Op::IAdd)
     }
 
     pub fn keeps_specials(&self) -> bool {

@@ -8,13 +8,13 @@ use rayon::prelude::*;
 use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, INSTRUCTION_TABLE};
 use spirv::Op;
 use spvfuzz_generator::{Features, generate};
-use spvfuzz_ir::Module;
+use spvfuzz_ir::{Code, Module};
 use spvfuzz_job::{Job, amber, tools};
 use spvfuzz_reference::{Options, Reference, judge};
 
 fn features() -> Features {
     let capabilities = Reference::new(8).info().capabilities.clone();
-    Features { capabilities, spirv_minor: 6, subgroup_sizes: (8, 8) }
+    Features { capabilities, spirv_minor: 6, subgroup_sizes: (8, 8), avoided: Vec::new() }
 }
 
 fn module(job: &Job) -> Module {
@@ -61,9 +61,16 @@ fn a_seed_gives_one_program_which_can_be_saved() {
 
 #[test]
 fn programs_keep_to_the_features_of_their_targets() {
-    let plain = Features { capabilities: BTreeSet::new(), spirv_minor: 3, ..features() };
+    let avoided = [Op::SpecConstant, Op::UMulExtended, Op::Switch];
+    let plain = Features {
+        avoided: avoided.iter().map(|&op| Code::Core(op)).collect(),
+        capabilities: BTreeSet::new(),
+        spirv_minor: 3,
+        ..features()
+    };
     for module in (0..200).map(|seed| module(&generate(seed, &plain))) {
         assert_eq!(module.version().1, 3);
+        assert!(module.all_insts().all(|inst| !avoided.contains(&module[inst].op)));
         assert_eq!(module.all_insts().filter(|&inst| module[inst].op == Op::Capability).count(), 1);
     }
 }

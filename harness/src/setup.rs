@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use spvfuzz_ir::Code;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Reference;
@@ -61,6 +62,8 @@ pub struct Restrictions {
     pub spirv_minor: Option<u8>,
     /// Kinds of transformation.
     pub skip: Vec<String>,
+    /// Instructions that generated programs do without.
+    pub avoid: Vec<Code>,
     /// Words with which the compiler says that it lacks a feature.
     pub unsupported: Vec<String>,
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use spirv::Capability;
+use spvfuzz_ir::Code;
 use spvfuzz_job::files;
 
 use crate::setup::{Flags, Restrictions, Setup, has_extension, parse_variable};
@@ -21,11 +22,12 @@ struct TargetFile {
     capabilities: Option<Vec<Capability>>,
     spirv: Option<toml::Value>,
     skip: Vec<String>,
+    avoid: Vec<Code>,
 }
 
 pub(crate) fn read(path: &str) -> Result<Setup> {
     let file: TargetFile = toml::from_str(&files::decode_text(&files::read(path.as_ref())?))?;
-    let TargetFile { via, launcher, compiler, compile_only, unsupported, skip, .. } = file;
+    let TargetFile { via, launcher, compiler, compile_only, unsupported, skip, avoid, .. } = file;
     ensure!(file.device.is_none() || compiler.is_none(), "it names both a device and a compiler");
     let folder = std::path::absolute(path)?.with_file_name("");
     let mut device = file.device.map_or(Ok("0".to_owned()), |value| text("device", value))?;
@@ -51,6 +53,7 @@ pub(crate) fn read(path: &str) -> Result<Setup> {
         capabilities: file.capabilities.map(|list| list.into_iter().map(|it| it as u32).collect()),
         spirv_minor: file.spirv.map(minor).transpose()?,
         skip,
+        avoid,
         unsupported,
     };
     let setup = Setup { file: Some(path.to_owned()), device, restrictions, ..Setup::default() };

@@ -33,6 +33,14 @@ impl InstRef {
     }
 }
 
+/// An instruction of the core or of GLSL.std.450, written by its name alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "expected the name of an instruction, such as \"IAdd\" or \"FMax\"")]
+pub enum Code {
+    Core(Op),
+    Glsl(spirv::GlslStd450Op),
+}
+
 /// One word of an instruction. Strings and wide numbers take several `Literal`s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Operand {

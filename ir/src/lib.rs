@@ -16,7 +16,7 @@ mod write;
 pub use analysis::{Access, CallGraph, Cfg, Construct, ConstructKind, Effect, Location, Use};
 pub use annotations::{EntryPoint, SourceLine};
 pub use edit::{At, Created, Editor, Footprint, IdMap};
-pub use inst::{Id, Inst, InstRef, Operand, string_operands};
+pub use inst::{Code, Id, Inst, InstRef, Operand, string_operands};
 pub use module::{Block, Function, Module, Place, Section, Version};
 pub use read::{MAX_ID_BOUND, MAX_MODULE_BYTES, ReadError, words_from_bytes};
 pub use spirv::{self, Op};

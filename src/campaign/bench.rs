@@ -24,7 +24,12 @@ pub struct Assessment {
     pub bench: Option<Bench>,
 }
 
-pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, Halt> {
+pub fn assess(
+    case: &Case,
+    is_program: bool,
+    target: usize,
+    rig: &mut Rig,
+) -> Result<Assessment, Halt> {
     let route = Route { target, skips_via: true };
     let refusal = |status, reason: &String| {
         Ok(Assessment {
@@ -35,6 +40,13 @@ pub fn assess(case: &Case, target: usize, rig: &mut Rig) -> Result<Assessment, H
         })
     };
     let has_via = rig.setup(target).via.is_some();
+    // A program is tested once or twice, so running it without `--via` too would double its cost.
+    if has_via && is_program && !rig.is_hardware(target) {
+        let (status, remark, oracle) = choose_oracle(case, target, rig);
+        let oracle = if let Oracle::Baseline(_) = oracle { Oracle::CompileOnly } else { oracle };
+        let bench = Some(Bench { target, oracle, original: Outcome::Pass, takes_variants: true });
+        return Ok(Assessment { status, remark, failed_expectation: None, bench });
+    }
     if has_via && let Err(Failure::Unsupported(reason)) = rig.translate(case, target) {
         return refusal(Status::Skipped, &reason);
     }

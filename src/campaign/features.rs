@@ -23,7 +23,9 @@ pub fn of_all<'a>(
     };
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
+    let mut avoided = Vec::new();
     for (device, restrictions) in targets {
+        avoided.extend(&restrictions.avoid);
         capabilities.retain(|word| {
             device.capabilities.contains(word)
                 && (device.subgroup_stages & stage.flag() != 0 || !is_for_subgroups(*word))
@@ -39,5 +41,5 @@ pub fn of_all<'a>(
         let (from, to) = device.subgroup_size_range;
         (least, most) = (least.min(from.max(1)), most.max(to));
     }
-    Features { capabilities, spirv_minor, subgroup_sizes: (least, most) }
+    Features { capabilities, spirv_minor, subgroup_sizes: (least, most), avoided }
 }

@@ -65,7 +65,7 @@ impl Survey {
         let case = Case { job, shader: first };
         let assessments: Vec<Assessment> = rig
             .targets()
-            .map(|target| bench::assess(&case, target, rig))
+            .map(|target| bench::assess(&case, context.is_program(file), target, rig))
             .collect::<Result<_, _>>()?;
         let mut entry = bench::entry_for(source.label(), &assessments, rig);
         entry.entry_points_left =

@@ -10,8 +10,8 @@ use spvfuzz_reference::{Options, judge};
 use super::subject::Fuzzed;
 use crate::report::KindEntry;
 
-/// One variant in this many is interpreted, which keeps that to about 1% of a campaign's time.
-const SAMPLE_INTERVAL: u64 = 32;
+/// One variant in this many is interpreted, which keeps that to about 1% of the time beside a quick compiler.
+const SAMPLE_INTERVAL: u64 = 64;
 const MAX_STEPS: u64 = 5_000_000;
 /// A draw is followed on a grid of this many pixels each way.
 const GRID: u32 = 6;

@@ -34,8 +34,8 @@ pub fn main() -> ExitCode {
     let result = match cli.command {
         Some(Command::Worker { relay: None }) => return worker::serve(),
         #[expect(unsafe_code, reason = "a relay forks")]
-        // SAFETY: no thread has been started.
         Some(Command::Worker { relay: Some(version) }) => {
+            // SAFETY: no thread has been started.
             return unsafe { worker::relay(&version) };
         }
         None => run_campaign(cli.campaign),

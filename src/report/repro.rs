@@ -33,8 +33,7 @@ pub fn script(witness: &Witness, finding: &Finding) -> Result<String, WriteError
         format!("It fails once the shader `{}` has been through: {}", finding.shader, via.command)
     }));
     remarks.extend(
-        finding
-            .compile_only
+        (finding.compile_only && witness.oracle.judgements().is_empty())
             .then(|| "It fails in compiling. What it does when run may be undefined.".to_owned()),
     );
     let comment: String = remarks

@@ -37,18 +37,18 @@ fn a_wrong_rule_is_found_and_reduced_and_generate_makes_its_program_again() {
     let scratch = Scratch::new();
     scratch.write("corpus/a.amber", script(SOUND));
     let via = scratch.compiler("s/OpShiftRightArithmetic/OpShiftRightLogical/");
-    let options = "--device reference --seed 1 --programs 2 --variants 0 --reduce-time 10m";
+    let options = "--device reference --seed 1 --programs 5 --variants 0 --reduce-time 10m";
     scratch.run(&format!("corpus {options} {via} --out out")).exits(1);
     let summary = scratch.json("out/summary.json");
     assert_eq!(
         [&summary["programs"], &summary["shaders"][0]["status"]],
-        [&json!(2), &json!("tested")]
+        [&json!(5), &json!("tested")]
     );
     let folder = format!("out/{}", summary["findings"][0]["dir"].as_str().unwrap());
     let finding = scratch.json(&format!("{folder}/finding.json"));
     assert!(finding["instructions"]["reduced"].as_u64().unwrap() < 60, "{finding}");
 
-    scratch.run("generate -o generated --programs 2 --seed 1").exits(0);
+    scratch.run("generate -o generated --programs 5 --seed 1").exits(0);
     let again = scratch.text(&format!("{}.amber", finding["origin"]["path"].as_str().unwrap()));
     let shader = |script: &str| {
         script.split("\nEND").next().unwrap().split_once("SHADER").unwrap().1.to_owned()

@@ -19,7 +19,7 @@ fn made_up_pipelines_pass_the_validation_layer_and_can_be_saved() {
     // Every lavapipe has these stages.
     for name in ["levels.tesc", "terrain.tese", "fins.geom"] {
         scratch.write(name, std::fs::read(in_repository("shaders/stages").join(name)).unwrap());
-        scratch.run(&format!("job {name} --device llvmpipe -o saved/{name}.amber")).exits(0);
+        scratch.run(&format!("job {name} --device llvmpipe -o {name}.amber")).exits(0);
     }
     let mut campaign =
         scratch.command(". --device llvmpipe --seed 1 --variants 2 --strict --out out");

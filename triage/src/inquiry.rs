@@ -267,7 +267,12 @@ impl Inquiry {
         let demand = if Kind::of(&self.alarm.symptom) == Kind::Mismatch {
             Demand::Comparable
         } else if matches!(self.oracle, Oracle::CompileOnly) || self.recheck.is_about_compiling {
-            Demand::Valid
+            self.recheck.is_about_compiling = true;
+            // A reproducer that can be run is worth more, where the reference can vouch for one.
+            let device = rig.info(self.recheck.route.target);
+            let job = self.smallest().case.job.with_only_input(0);
+            let is_defined = job.only_compiles().is_none() && Oracle::judge(&job, device).is_ok();
+            if is_defined { Demand::Defined } else { Demand::Valid }
         } else {
             // Also for a failure in compiling, since a sound device goes on to run the reproducer.
             Demand::Defined

@@ -83,9 +83,7 @@ impl Edit<'_> {
             above.is_some_and(|above| cfg.layout_index(above) > cfg.layout_index(label))
         };
         if blocks.iter().any(is_early) {
-            for pair in cfg.structured_order().collect::<Vec<Id>>().windows(2) {
-                self.move_block_after(pair[1], pair[0]);
-            }
+            self.sort_blocks(function);
         }
     }
 }

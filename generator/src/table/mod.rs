@@ -7,16 +7,11 @@ mod ints;
 mod subgroups;
 
 use spirv::{Capability, GlslStd450Op, Op};
+use spvfuzz_ir::Code;
 
 use crate::dice::Dice;
 use crate::domain::Domain;
 use crate::ty::Ty;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Code {
-    Core(Op),
-    Glsl(GlslStd450Op),
-}
 
 /// Instructions that optimisers tend to match together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use spvfuzz_ir::Version;
 
 use super::Arg::{Constant, Literal, Value};
 use super::Family::Subgroup;
-use super::{Arg, Call, Signature, call, either_sign, reals, usual};
+use super::{Arg, Call, Gives, Signature, call, either_sign, reals, usual};
 use crate::dice::Dice;
 use crate::domain::Domain::{self, Ints, Masked};
 use crate::ty::{BOOL, Ty, U32};
@@ -42,7 +42,7 @@ fn operand(ty: Ty) -> Arg {
 
 fn reductions() -> impl Iterator<Item = Signature> {
     use Op::*;
-    let groups: [(&[Op], fn(Ty) -> bool); 5] = [
+    let groups: [(&[Op], Gives); 5] = [
         (
             &[GroupNonUniformIAdd, GroupNonUniformIMul, GroupNonUniformSMin, GroupNonUniformSMax],
             Ty::is_int,

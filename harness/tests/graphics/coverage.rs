@@ -161,6 +161,18 @@ fn clip_and_cull_distances() {
 }
 
 #[test]
+fn a_clip_distance_counts_by_its_use_and_not_by_its_capability() {
+    let vertex = "layout(location = 0) in vec4 position; out float gl_ClipDistance[1];
+        void main() { gl_Position = position; gl_ClipDistance[0] = -1.0; }";
+    let mut job = Scene { vertex, fragment: WHITE, ..Scene::default() }.job();
+    let (mut words, declared) = (job.shaders[0].words.to_vec(), [0x0002_0011, 32]);
+    let at = words.windows(2).position(|pair| pair == declared).unwrap();
+    words.drain(at..at + 2);
+    job.shaders[0].words = words.into();
+    assert_eq!(verdict(&job, "out").mismatches(&[0; 4096]).count(), 0);
+}
+
+#[test]
 fn a_draw_can_be_cut_down_to_some_quads() {
     let job = Scene { fragment: WHITE, ..Scene::default() }.job();
     let options =

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::dominators::Dominators;
-use crate::{Id, Module};
+use crate::{Id, Inst, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ConstructKind {
@@ -60,13 +60,16 @@ impl Cfg {
         // Each node's branch targets and then its structural edges, with where the two end.
         let mut edges = Vec::with_capacity(labels.len() * 2);
         let mut ends = Vec::with_capacity(labels.len());
+        let mut merges = Vec::with_capacity(labels.len());
         for &label in &labels {
-            let start = edges.len();
-            edges.extend(module.successors(label).filter_map(|to| nodes.get(&to)));
-            let plain_end = edges.len();
-            let merge =
-                module.merge_inst(label).into_iter().flat_map(|inst| module[inst].ids().rev());
-            edges.extend(merge.filter_map(|to| nodes.get(&to)));
+            let mut last = module.block(label).insts().iter().rev().map(|&inst| &module[inst]);
+            let (start, terminator) = (edges.len(), last.next());
+            let targets = terminator.into_iter().flat_map(Inst::targets);
+            edges.extend(targets.filter_map(|to| nodes.get(&to)));
+            let (plain_end, merge) = (edges.len(), last.next().filter(|inst| inst.is_merge()));
+            let named = merge.into_iter().flat_map(|inst| inst.ids().rev());
+            edges.extend(named.filter_map(|to| nodes.get(&to)));
+            merges.push(merge.zip(terminator));
             ends.push([start, plain_end, edges.len()]);
         }
         let tree = |end: usize| {
@@ -77,11 +80,12 @@ impl Cfg {
         let (plain, structural) = (tree(1), tree(2));
         let innermost = vec![None; labels.len()];
         let mut cfg = Self { labels, nodes, plain, structural, constructs: Vec::new(), innermost };
-        cfg.find_constructs(module);
+        cfg.find_constructs(&merges);
         cfg
     }
 
-    fn find_constructs(&mut self, module: &Module) {
+    /// `merges` has each header's merge instruction and terminator.
+    fn find_constructs(&mut self, merges: &[Option<(&Inst, &Inst)>]) {
         for rank in 0..self.structural.order.len() {
             let node = self.structural.order[rank];
             let label = self.labels[node as usize];
@@ -92,8 +96,8 @@ impl Cfg {
                 current = left.parent;
             }
             current = self.enter_continue(current, label);
-            if let Some(merge) = module.merge_inst(label).map(|inst| &module[inst]) {
-                let kind = match (merge.op, module[module.terminator(label)].op) {
+            if let Some((merge, terminator)) = merges[node as usize] {
+                let kind = match (merge.op, terminator.op) {
                     (Op::LoopMerge, _) => ConstructKind::Loop,
                     (_, Op::Switch) => ConstructKind::Switch,
                     _ => ConstructKind::Selection,

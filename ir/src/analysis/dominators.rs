@@ -13,7 +13,7 @@ pub(super) struct Dominators {
 }
 
 impl Dominators {
-    /// Iterates to a fixed point in reverse post-order, which is quick on structured graphs.
+    /// Iterates to a fixed point in reverse post-order, which takes one pass on a structured graph.
     pub fn new<'a>(count: usize, successors: impl Fn(u32) -> &'a [u32]) -> Self {
         let order = reverse_post_order(count, &successors);
         let mut rank = vec![NONE; count];
@@ -21,7 +21,7 @@ impl Dominators {
         for (index, &node) in order.iter().enumerate() {
             rank[node as usize] = index as u32;
         }
-        let mut changed = true;
+        let (mut changed, mut is_first) = (true, true);
         while std::mem::take(&mut changed) {
             for &from in &order {
                 for &to in successors(from).iter().filter(|&&to| to != 0) {
@@ -34,9 +34,12 @@ impl Dominators {
                         };
                         *later = parent[*later as usize];
                     }
-                    changed |= std::mem::replace(&mut parent[to as usize], left) != left;
+                    // The first pass comes to a node only after its forward edges.
+                    let is_late = !is_first || rank[to as usize] <= rank[from as usize];
+                    changed |= std::mem::replace(&mut parent[to as usize], left) != left && is_late;
                 }
             }
+            is_first = false;
         }
         let mut size = vec![0; count];
         for &node in order.iter().rev() {

@@ -38,6 +38,17 @@ impl Editor<'_> {
         self.list_block(label, self.layout_position(previous) + 1);
     }
 
+    /// Lays a function's blocks out in structured order, with the unreachable ones last.
+    pub fn sort_blocks(&mut self, function: Id) {
+        let (cfg, blocks) = (self.cfg(function), self.function(function).blocks());
+        let rest = blocks.iter().copied().filter(|&label| !cfg.is_structurally_reachable(label));
+        let sorted = cfg.structured_order().chain(rest).collect();
+        let function = self.function_mut(function);
+        function.blocks = sorted;
+        function.cfg.take();
+        self.module.calls.take();
+    }
+
     /// Removes a block and all that it holds. The phis of its successors lose their inputs from it.
     pub fn remove_block(&mut self, label: Id) {
         for successor in self.successors(label).collect::<Vec<Id>>() {

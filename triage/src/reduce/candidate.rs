@@ -119,7 +119,10 @@ impl Candidate {
         let bytes = job.buffers.iter().map(|buffer| {
             buffer.bytes.len() + buffer.bytes.iter().filter(|&&byte| byte != 0).count()
         });
-        let bindings = job.pipelines.iter().map(|pipeline| 1 + pipeline.bindings.len());
+        let bindings = job.pipelines.iter().map(|pipeline| {
+            let specialized = pipeline.stages.iter().map(|stage| stage.specialization.len());
+            1 + pipeline.bindings.len() + specialized.sum::<usize>()
+        });
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
         Cost {

@@ -170,6 +170,10 @@ fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
         Op::SpecConstant => Op::Constant,
         Op::SpecConstantTrue => Op::ConstantTrue,
         Op::SpecConstantFalse => Op::ConstantFalse,
+        // An array of no elements is invalid, which the validator sees only of a plain constant.
+        _ if module.uses(id).iter().any(|&user| module[user].op == Op::SpecConstantOp) => {
+            return None;
+        }
         Op::SpecConstantOp | Op::SpecConstantComposite | Op::Undef => Op::ConstantNull,
         Op::ConstantComposite if is_aggregate => Op::ConstantNull,
         _ => return None,

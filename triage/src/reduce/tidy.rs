@@ -1,6 +1,7 @@
-//! Drops the pipelines, bindings, buffers and samplers that nothing uses.
+//! Drops the pipelines, bindings, buffers, samplers and specializations that nothing uses.
 
-use spvfuzz_ir::Module;
+use spvfuzz_ir::spirv::Decoration;
+use spvfuzz_ir::{Module, Section};
 use spvfuzz_job::reflect::Interface;
 use spvfuzz_job::{Command, Job, Pipeline};
 
@@ -12,6 +13,14 @@ pub fn drop_unused(draft: &mut Draft) -> Option<()> {
     for index in 0..job.pipelines.len() {
         let interfaces = interfaces(&job, &job.pipelines[index])?;
         unbind_unused(&mut job.pipelines[index], &interfaces);
+        for stage in &mut job.pipelines[index].stages {
+            let module = Module::from_words(&job.shaders[stage.shader].words).ok()?;
+            let constants = module.section_insts(Section::Globals).filter_map(|inst| inst.result);
+            let ids = Vec::from_iter(
+                constants.filter_map(|id| module.decoration_value(id, Decoration::SpecId)),
+            );
+            stage.specialization.retain(|(id, _)| ids.contains(id));
+        }
     }
     let descriptors = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.bindings);
     let descriptors = descriptors.flat_map(|binding| &mut binding.descriptors);
