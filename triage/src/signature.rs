@@ -79,7 +79,9 @@ impl Signature {
             Symptom::CompileError(text) => match first_line(text) {
                 // A driver's first line is only a Vulkan error code.
                 (code, log) if code.starts_with("vkCreate") && !log.is_empty() => {
-                    let said = assertion(log).or(log.lines().next()).unwrap_or(log);
+                    // A panic's message is on the line after its place.
+                    let panic = log.lines().skip_while(|line| !line.contains("panicked at")).nth(1);
+                    let said = panic.or(assertion(log)).or(log.lines().next()).unwrap_or(log);
                     format!("{}{BEFORE_WORDS}{}", normalize(code), normalize(said))
                 }
                 (message, _) => normalize(message),
@@ -139,7 +141,12 @@ fn features(words: &[u32], of: impl FnOnce(&Module) -> Features) -> Features {
 fn assertion(log: &str) -> Option<&str> {
     const MARKS: [&str; 8] =
         ["assert", "unreachable", "abort:", "fatal", "panicked", "llvm error", "what():", "error:"];
-    log.lines().rfind(|line| MARKS.iter().any(|mark| line.to_lowercase().contains(mark)))
+    /// More lines than this with one mark are a dump of the shader.
+    const MOST_LINES: usize = 16;
+    let has = |line: &str, mark: &str| line.to_lowercase().contains(mark);
+    let is_reason = |mark: &&str| log.lines().filter(|line| has(line, mark)).count() <= MOST_LINES;
+    let marks = Vec::from_iter(MARKS.into_iter().filter(is_reason));
+    log.lines().rfind(|line| marks.iter().any(|mark| has(line, mark)))
 }
 
 /// Drops what differs between two hits of one bug: numbers, ids, folders, and a quoted instruction.
@@ -226,6 +233,17 @@ mod tests {
             crash("/a/b/nir_opt.c:120: fold_i64: Assertion `ssa 17 at 0x55aa' failed.")
         );
         assert_eq!(first.as_ref().unwrap().to_string().parse().ok(), first);
+    }
+
+    #[test]
+    fn a_dump_is_no_reason_and_a_panic_is_known_by_its_message() {
+        assert_eq!(crash(&"MESA: error: block b1\n".repeat(40)), crash(""));
+        let refusal = |message| {
+            let text =
+                format!("vkCreate gave an error\nthread 'a' panicked at a.rs:1:2:\n{message}");
+            Signature::of_symptom(&Alarm::new(Symptom::CompileError(text), Culprit::Device))
+        };
+        assert_ne!(refusal("no such width"), refusal("no such register"));
     }
 
     #[test]

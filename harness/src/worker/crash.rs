@@ -1,10 +1,11 @@
 //! How a worker dies: with no core dump, and with its stack on standard error for the parent.
 #![allow(unsafe_code, reason = "signal handlers")]
 
-use std::ffi::c_int;
+use std::cell::Cell;
+use std::ffi::{c_int, c_void};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
-use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::atomic::{AtomicI32, AtomicPtr, Ordering};
 
 use rustix::process::Signal;
 
@@ -30,6 +31,14 @@ const SIGNAL_STACK_BYTES: usize = 256 << 10;
 /// The first fault, which is the one that the process has to die of.
 static FAULT: AtomicI32 = AtomicI32::new(0);
 
+/// What the unwinder has found so far.
+static FRAMES: [AtomicPtr<c_void>; 2 * MAX_FRAMES] =
+    [const { AtomicPtr::new(std::ptr::null_mut()) }; _];
+
+thread_local! {
+    static IS_UNWINDING: Cell<bool> = const { Cell::new(false) };
+}
+
 /// Sets up the calling thread and its process to be a worker.
 pub(super) fn prepare() {
     // A stack of its own lets the handler run after a compiler's endless recursion.
@@ -37,7 +46,8 @@ pub(super) fn prepare() {
     let stack =
         libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
     // The first trace loads the unwinder, which a handler could not do safely.
-    print_stack(0);
+    unwind();
+    FRAMES.iter().for_each(|frame| frame.store(std::ptr::null_mut(), Ordering::SeqCst));
     // SAFETY: the structs are valid, and the stack lives for good.
     unsafe {
         libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
@@ -63,9 +73,13 @@ fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
 
 extern "C" fn on_fault(signal: c_int) {
     if FAULT.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst).is_err() {
-        // Another thread is writing its stack, or writing it has faulted.
-        // SAFETY: the call is safe in a handler.
-        unsafe { libc::sleep(1) };
+        if IS_UNWINDING.get() {
+            // The stack is damaged, but the frames up to the damage tell where the fault was.
+            print_frames();
+        } else {
+            // SAFETY: the call is safe in a handler. Another thread is writing its stack.
+            unsafe { libc::sleep(1) };
+        }
         die(signal);
     }
     // Unwinding can deadlock in a damaged process.
@@ -75,7 +89,10 @@ extern "C" fn on_fault(signal: c_int) {
         libc::alarm(2);
         libc::write(libc::STDERR_FILENO, STACK_MARKER.as_ptr().cast(), STACK_MARKER.len());
     }
-    print_stack(usize::MAX);
+    IS_UNWINDING.set(true);
+    unwind();
+    IS_UNWINDING.set(false);
+    print_frames();
     die(signal);
 }
 
@@ -92,18 +109,26 @@ extern "C" fn die(_: c_int) {
     }
 }
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn print_stack(most: usize) {
-    let mut frames = [std::ptr::null_mut(); 2 * MAX_FRAMES];
-    // SAFETY: the array is as long as it is said to be, and neither call allocates by now.
+fn unwind() {
+    // SAFETY: the array is as long as it is said to be, and only the first call allocates.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
-        let count = libc::backtrace(frames.as_mut_ptr(), frames.len().min(most) as c_int);
-        libc::backtrace_symbols_fd(frames.as_ptr(), count, libc::STDERR_FILENO);
+        libc::backtrace(FRAMES.as_ptr().cast_mut().cast(), FRAMES.len() as c_int);
     }
 }
 
-#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
-fn print_stack(_: usize) {}
+fn print_frames() {
+    // SAFETY: that many frames are filled in, and the call does not allocate.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        let found = FRAMES.iter().take_while(|frame| !frame.load(Ordering::SeqCst).is_null());
+        libc::backtrace_symbols_fd(
+            FRAMES.as_ptr().cast(),
+            found.count() as c_int,
+            libc::STDERR_FILENO,
+        );
+    }
+}
 
 /// The name of the signal that ended a worker, or else its exit status.
 pub(super) fn cause(status: ExitStatus) -> String {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use spvfuzz_ir::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess};
+use spvfuzz_ir::spirv::{
+    BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess, StorageClass,
+};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind, Use};
 
 use super::candidate::{Change, Context, hint_operand};
@@ -140,7 +142,8 @@ fn is_optional_decoration(inst: &Inst, index: usize) -> bool {
     }
 }
 
-/// The validator does not check every use of images, descriptor arrays and variable pointers.
+/// The validator does not check every use of images, descriptor arrays, variable pointers, narrow
+/// types in buffers, and the operands of dot products.
 fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
     let name = format!("{capability:?}");
     let mut insts = module.all_insts().map(|inst| &module[inst]);
@@ -152,6 +155,29 @@ fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
                     .is_some_and(|ty| matches!(module.type_kind(ty), TypeKind::Pointer { .. }))
         };
         insts.any(makes_pointer)
+    } else if name.starts_with("DotProduct") {
+        insts.any(|inst| (Op::SDot as u32..=Op::SUDotAccSat as u32).contains(&(inst.op as u32)))
+    } else if let Some(width) =
+        [8, 16].into_iter().find(|width| name.contains(&format!("{width}BitAccess")))
+    {
+        let is_narrow = |ty: Id| {
+            is_made_of(
+                module,
+                ty,
+                &|part| matches!(module.lane_kind(part), TypeKind::Int { width: own, .. } | TypeKind::Float { width: own } if own == width),
+            )
+        };
+        let is_buffer = |class| {
+            matches!(
+                class,
+                StorageClass::StorageBuffer
+                    | StorageClass::Uniform
+                    | StorageClass::PhysicalStorageBuffer
+            )
+        };
+        insts
+            .filter_map(|inst| module.pointee(inst.result?))
+            .any(|(class, ty)| is_buffer(class) && is_narrow(ty))
     } else if name.contains("Indexing") {
         insts.any(|inst| inst.result.is_some_and(|id| module.is_descriptor_array(id)))
     } else {
@@ -194,17 +220,17 @@ fn remove_annotations(edit: &mut Editor<'_>, id: Id, is_meant: impl Fn(&Inst) ->
     users.into_iter().for_each(|user| edit.remove(user));
 }
 
+/// Whether a type or any of its parts passes `test`.
+fn is_made_of(module: &Module, ty: Id, test: &impl Fn(Id) -> bool) -> bool {
+    let mut parts = module
+        .members(ty)
+        .chain(module.part_type(ty, 0).filter(|_| module.type_kind(ty) != TypeKind::Struct));
+    test(ty) || parts.any(|part| is_made_of(module, part, test))
+}
+
 /// The indices in access chains that pick a member of `ty`. `None` if it is ever used as a whole.
 fn member_choices(module: &Module, ty: Id) -> Option<Vec<(Use, u32)>> {
-    fn holds(module: &Module, outer: Id, ty: Id) -> bool {
-        outer == ty
-            || match module.type_kind(outer) {
-                TypeKind::Array { element, .. } | TypeKind::RuntimeArray { element } => {
-                    holds(module, element, ty)
-                }
-                _ => module.members(outer).any(|member| holds(module, member, ty)),
-            }
-    }
+    let holds = |outer| is_made_of(module, outer, &|part| part == ty);
     let mut choices = Vec::new();
     for handle in module.all_insts() {
         let inst = &module[handle];
@@ -220,8 +246,8 @@ fn member_choices(module: &Module, ty: Id) -> Option<Vec<(Use, u32)>> {
                 );
                 outer = module.part_type(outer, index.unwrap_or(0))?;
             }
-        } else if inst.ty.is_some_and(|own| holds(module, own, ty))
-            || (module.block_of(handle).is_some() && pointees.any(|own| holds(module, own, ty)))
+        } else if inst.ty.is_some_and(holds)
+            || (module.block_of(handle).is_some() && pointees.any(holds))
         {
             return None;
         }
