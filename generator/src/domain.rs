@@ -117,21 +117,25 @@ impl Dice {
         if !kin.is_empty() && self.chance(50) {
             let (one, other) = (self.one_of(kin), self.one_of(kin));
             let shift = one.rem_euclid(width);
-            return match self.below(16) {
-                0..3 => one,
-                3..5 => one + self.one_of(&[-1, 1]),
-                5 => -one,
-                6 => !one,
-                7 => width - one + nudge,
-                8 => (1 << shift) - self.one_of(&[0, 1]),
-                9 => self.one_of(&[ty.unsigned_max() >> shift, -1 << shift]),
-                10 => one.trailing_zeros().into(),
-                11 => (one as i64).wrapping_mul(self.one_of(&[-2, 2, 3, other as i64])).into(),
-                12 => self.one_of(&[one + other, one - other]) + nudge,
-                13 => self.one_of(&[one >> 1, one >> other.rem_euclid(width)]),
-                14 => self.one_of(&[ty.signed_max(), ty.signed_min()]) - one + nudge,
-                _ => ty.signed_max() / one.abs().max(1) + nudge,
-            };
+            // The same number but for its top bit is where a product or a sum wraps.
+            let top = if self.chance(12) { ty.signed_min() } else { 0 };
+            return top
+                + match self.below(20) {
+                    0..3 | 16..19 => one,
+                    19 => one.checked_div(other).unwrap_or(one),
+                    3..5 => one + self.one_of(&[-1, 1]),
+                    5 => -one,
+                    6 => !one,
+                    7 => width - one + nudge,
+                    8 => (1 << shift) - self.one_of(&[0, 1]),
+                    9 => self.one_of(&[ty.unsigned_max() >> shift, -1 << shift]),
+                    10 => one.trailing_zeros().into(),
+                    11 => (one as i64).wrapping_mul(self.one_of(&[-2, 2, 3, other as i64])).into(),
+                    12 => self.one_of(&[one + other, one - other]) + nudge,
+                    13 => self.one_of(&[one >> 1, one >> other.rem_euclid(width)]),
+                    14 => self.one_of(&[ty.signed_max(), ty.signed_min()]) - one + nudge,
+                    _ => ty.signed_max() / one.abs().max(1) + nudge,
+                };
         }
         match self.below(20) {
             0..3 => self.one_of(&[0, 1, -1]),
@@ -164,7 +168,7 @@ impl Dice {
                         .powi(self.below(high.max(-low).max(1.0).log2() as u32 + 5) as i32 - 4)
                 }
                 13 => self.rng.random_range(low..=high),
-                _ => sign * f64::from(self.below(33)) / self.one_of(&[1.0, 2.0, 4.0, 8.0]),
+                _ => sign * f64::from(self.below(17)) / self.one_of(&[1.0, 2.0, 2.0, 4.0, 8.0]),
             };
             // Without the float controls, a negative zero is not sure to stay one.
             let bits = encode(real + 0.0, ty.width);

@@ -82,7 +82,7 @@ impl Writer<'_> {
                     };
                     let want = Want { is_exact: false, ..Want::usual(ty) };
                     if let Some(call) = it.call_of(choice, want) {
-                        let size = it.dice.one_of(&[1, 2, 2, 2, 2, 3, 3, 3, 4, 5]);
+                        let size = it.dice.one_of(&[1, 2, 2, 2, 3, 3, 3, 4, 4, 5]);
                         return it.apply(choice, call, want, size, true);
                     }
                 }
@@ -115,8 +115,11 @@ impl Writer<'_> {
 
     /// A value of `size` instructions. If that is 0 and it `must_vary`, it is no constant.
     fn operand(&mut self, want: Want, size: u32, must_vary: bool) -> Value {
-        let found = (0..if size > 0 { TRIES } else { 0 }).find_map(|_| {
-            let choice = self.related_choice();
+        let drawn = self.dice.below(10);
+        let found = (0..if size > 0 { TRIES } else { 0 }).find_map(|attempt| {
+            // A relative that cannot have this type must not leave the place to a leaf.
+            let relation = if attempt < TRIES / 4 { drawn } else { u32::MAX };
+            let choice = self.related_choice(relation);
             let want = self.with_any_sign(want);
             Some((choice, self.call_of(choice, want)?, want))
         });
@@ -128,11 +131,11 @@ impl Writer<'_> {
         self.force_into(value, want.domain)
     }
 
-    fn related_choice(&mut self) -> Choice {
+    fn related_choice(&mut self, relation: u32) -> Choice {
         let neighbour = self.dice.any_of(self.pattern.chosen.iter().copied());
-        match (neighbour, self.dice.below(10)) {
-            (Some(same), 0..2) => same,
-            (Some(near), 2..5) => {
+        match (neighbour, relation) {
+            (Some(same), 0) => same,
+            (Some(near), 1..5) => {
                 let mut draws = (0..TRIES).map(|_| self.menu.any(&mut self.dice));
                 draws.find(|(row, _)| row.family == near.0.family).unwrap_or(near)
             }

@@ -20,8 +20,8 @@ use crate::writer::{Scope, Writer};
 /// No pixel's centre lies on its diagonal, so each pixel has one sure triangle.
 const FRAMEBUFFER: [u32; 2] = [8, 2];
 const INVOCATIONS: u32 = FRAMEBUFFER[0] * FRAMEBUFFER[1];
-/// Running again costs a thousandth of compiling.
-const INPUT_SETS: usize = 5;
+/// Behind `--via`, judging these is most of what a program costs.
+const INPUT_SETS: usize = 2;
 
 /// The same seed and features give the same job, within one release.
 pub fn generate(seed: u64, features: &Features) -> Job {
@@ -45,13 +45,14 @@ pub fn generate(seed: u64, features: &Features) -> Job {
             has_parted: false,
         },
         records: Buffer::ALL.map(|_| Record::new(&mut edit)),
-        invocations: INVOCATIONS.max(if policy == Policy::Together {
-            features.subgroup_sizes.1
-        } else {
-            0
-        }),
+        invocations: match policy {
+            Policy::Together => INVOCATIONS.max(features.subgroup_sizes.1),
+            Policy::Folding if !is_fragment => 2,
+            _ => INVOCATIONS,
+        },
         statements_left: match policy {
-            Policy::Algebra | Policy::Folding | Policy::Pressure => dice.within(80..=160),
+            Policy::Algebra | Policy::Folding => dice.within(100..=240),
+            Policy::Pressure => dice.within(80..=160),
             Policy::Divergence | Policy::Arrays => dice.within(15..=60),
             _ => dice.within(40..=100),
         },

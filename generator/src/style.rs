@@ -42,8 +42,8 @@ pub enum Policy {
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
 const POLICIES: [(Policy, u32); 9] = [
-    (Policy::Algebra, 8),
-    (Policy::Folding, 2),
+    (Policy::Algebra, 11),
+    (Policy::Folding, 3),
     (Policy::Divergence, 3),
     (Policy::Pressure, 1),
     (Policy::Arrays, 2),

@@ -11,7 +11,7 @@ use super::plan::{Plan, Shard};
 use super::schedule::Slice;
 
 /// The part of the hunting time that programs get beside a corpus.
-const SHARE: f64 = 0.6;
+const SHARE: f64 = 0.7;
 /// Unless `--variants` says otherwise, one program in this many gets a variant. A new program tests
 /// more than a variant does, and costs less.
 const PROGRAMS_A_VARIANT: u64 = 8;

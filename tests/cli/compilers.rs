@@ -26,6 +26,13 @@ fn a_crash_in_compiling_has_the_drivers_words_and_named_frames() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_call_through_a_wild_pointer_has_its_callers_frames() {
+    let (_, finding) = faulty_campaign("--env FAULT=wild_call --no-shrink").only_finding();
+    assert!(finding["frames"][0].to_string().contains("allocate_registers"), "{finding}");
+}
+
+#[test]
 fn a_hang_in_compiling_has_a_stack_and_is_reduced() {
     let scratch = faulty_campaign("--env FAULT=endless_compile --timeout 1s");
     let (folder, finding) = scratch.only_finding();

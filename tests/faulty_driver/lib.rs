@@ -33,6 +33,10 @@ fn strikes(fault: &str) -> bool {
 #[inline(never)]
 fn allocate_registers() {
     while strikes("endless_compile") {}
+    if strikes("wild_call") {
+        let wild: fn() = unsafe { std::mem::transmute(std::hint::black_box(8_usize)) };
+        wild();
+    }
     if strikes("assertion") {
         eprintln!("out of registers");
         std::process::abort();

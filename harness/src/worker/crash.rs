@@ -26,6 +26,8 @@ const FAULTS: [(c_int, &str); 7] = [
 const OTHER_SIGNALS: [(c_int, &str); 3] =
     [(libc::SIGKILL, "SIGKILL"), (libc::SIGHUP, "SIGHUP"), (libc::SIGSYS, "SIGSYS")];
 
+type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
+
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 /// The first fault, which is the one that the process has to die of.
@@ -61,17 +63,17 @@ pub(super) fn prepare() {
     FAULTS.into_iter().for_each(|(signal, _)| handle(signal, on_fault));
 }
 
-fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
+fn handle(signal: c_int, handler: Handler) {
     // SAFETY: a zeroed `sigaction` is valid, and the handlers only end the process.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
         action.sa_sigaction = handler as libc::sighandler_t;
-        action.sa_flags = libc::SA_ONSTACK | libc::SA_NODEFER;
+        action.sa_flags = libc::SA_ONSTACK | libc::SA_NODEFER | libc::SA_SIGINFO;
         libc::sigaction(signal, &action, std::ptr::null_mut());
     }
 }
 
-extern "C" fn on_fault(signal: c_int) {
+extern "C" fn on_fault(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
     if FAULT.compare_exchange(0, signal, Ordering::SeqCst, Ordering::SeqCst).is_err() {
         if IS_UNWINDING.get() {
             // The stack is damaged, but the frames up to the damage tell where the fault was.
@@ -80,23 +82,45 @@ extern "C" fn on_fault(signal: c_int) {
             // SAFETY: the call is safe in a handler. Another thread is writing its stack.
             unsafe { libc::sleep(1) };
         }
-        die(signal);
+        die();
     }
     // Unwinding can deadlock in a damaged process.
-    handle(libc::SIGALRM, die);
+    handle(libc::SIGALRM, on_alarm);
     // SAFETY: these calls are safe in a handler, and the marker is as long as it is said to be.
     unsafe {
         libc::alarm(2);
         libc::write(libc::STDERR_FILENO, STACK_MARKER.as_ptr().cast(), STACK_MARKER.len());
     }
     IS_UNWINDING.set(true);
+    // SAFETY: the kernel gave both.
+    unsafe { return_from_wild_call(signal, info, context) };
     unwind();
     IS_UNWINDING.set(false);
     print_frames();
-    die(signal);
+    die();
 }
 
-extern "C" fn die(_: c_int) {
+/// A call through a null or wild pointer leaves the unwinder no frame to start from. This makes
+/// the fault seem to be its caller's.
+#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(unused_variables))]
+unsafe fn return_from_wild_call(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
+    // SAFETY: the caller's promise. If the stack cannot be read, the handler runs again.
+    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    unsafe {
+        let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext.gregs;
+        let [counter, stack] = [libc::REG_RIP, libc::REG_RSP].map(|index| index as usize);
+        if signal == libc::SIGSEGV && (*info).si_addr() as i64 == registers[counter] {
+            registers[counter] = (registers[stack] as *const i64).read();
+            registers[stack] += 8;
+        }
+    }
+}
+
+extern "C" fn on_alarm(_: c_int, _: *mut libc::siginfo_t, _: *mut c_void) {
+    die();
+}
+
+fn die() {
     let fault = FAULT.load(Ordering::SeqCst);
     // SAFETY: these calls are safe in a handler.
     unsafe {

@@ -159,6 +159,8 @@ pub fn resources(_: &Context<'_>) -> Vec<Change> {
 
 /// Cuts each buffer to the least of its halvings that will do, and then fills it with zeros.
 pub fn contents(context: &Context<'_>) -> Vec<Change> {
+    /// Few values of a buffer matter, so it is zeroed in this many parts.
+    const PARTS: usize = 16;
     let mut changes = Vec::new();
     for (index, buffer) in context.draft.job.buffers.iter().enumerate() {
         let stride = buffer.element.layout().stride.max(1);
@@ -175,9 +177,13 @@ pub fn contents(context: &Context<'_>) -> Vec<Change> {
                 Some(())
             })
         }));
-        changes.push(on_job(move |job| {
-            job.buffers[index].bytes.fill(0);
-            Some(())
+        changes.extend((0..PARTS).map(|part| {
+            on_job(move |job| {
+                let bytes = &mut job.buffers[index].bytes;
+                let size = bytes.len().div_ceil(PARTS).next_multiple_of(8).max(8);
+                bytes.chunks_mut(size).nth(part).into_iter().for_each(|own| own.fill(0));
+                Some(())
+            })
         }));
     }
     changes
