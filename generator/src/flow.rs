@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
     /// Sends a value to an output, and lets later patterns use it.
     pub fn keep(&mut self, value: Value) {
         let is_late = self.dice.style.policy == Policy::Pressure && self.scope.nest.depth == 0;
-        if value.is_exact && (is_late || self.dice.chance(15)) {
+        if value.is_exact && (is_late || self.dice.chance(40)) {
             self.scope.values.push(Value { source: Source::Computed, ..value });
         }
         if !(is_late && value.is_exact) {

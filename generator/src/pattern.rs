@@ -82,7 +82,7 @@ impl Writer<'_> {
                     };
                     let want = Want { is_exact: false, ..Want::usual(ty) };
                     if let Some(call) = it.call_of(choice, want) {
-                        let size = it.dice.one_of(&[1, 2, 2, 2, 3, 3, 3, 4, 4, 5]);
+                        let size = it.dice.one_of(&[1, 2, 2, 3, 3, 4, 4, 5, 6, 7]);
                         return it.apply(choice, call, want, size, true);
                     }
                 }

@@ -7,6 +7,7 @@ use anyhow::Result;
 use spvfuzz_engine::Variant;
 use spvfuzz_triage::{Alarm, Halt, Origin, Outcome, Rig, Route, Signature};
 
+use super::bench::Bench;
 use super::context::Context;
 use super::journal::{AlarmId, Raised, ShaderId, Task, Tested};
 use super::subject::{Fuzzed, Subject};
@@ -59,6 +60,13 @@ impl Test {
         rig: &mut Rig,
     ) -> Result<(Tested, KindUsage), Halt> {
         let (fuzzed, mut tested) = (self.fuzzed(), Tested { not_run: true, ..Tested::default() });
+        let has_passed = |bench: &Bench| {
+            matches!(bench.original, Outcome::Pass) && rig.setup(bench.target).via.is_none()
+        };
+        // The survey has run it.
+        if self.variant == 0 && !caution.is_suspect && self.subject.benches.iter().all(has_passed) {
+            return Ok((Tested::default(), KindUsage::new()));
+        }
         let variant = match fuzzed.variant(context.plan.seed(), self.variant) {
             Ok(variant) => variant,
             Err(reason) => {

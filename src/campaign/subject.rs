@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use spirv::Capability;
+use spirv::Op;
 use spvfuzz_engine::{FuzzOptions, Shader, Variant};
 use spvfuzz_generator::Features;
 use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::corpus::ErrorKind;
 use spvfuzz_job::reflect::Interface;
-use spvfuzz_job::{Command, DeviceInfo, Job, Stage, SubgroupControl, SubgroupSize};
+use spvfuzz_job::{Command, DeviceInfo, Job, PipelineStage, Stage, SubgroupControl, SubgroupSize};
 use spvfuzz_triage::{Case, Halt, Outcome, Rig};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
@@ -158,13 +158,14 @@ fn fix_subgroups(job: &mut Job, devices: &[&DeviceInfo]) {
     }
     let stages = job.pipelines.iter_mut().flat_map(|pipeline| &mut pipeline.stages);
     for stage in stages.filter(|stage| stage.subgroup == SubgroupControl::default()) {
-        let module = Module::from_words(&job.shaders[stage.shader].words).ok();
-        let size =
-            module.filter(|own| own.has_capability(Capability::GroupNonUniform)).and_then(|own| {
-                Interface::of(&own, stage.stage, &stage.entry_point, &stage.specialization)
-                    .ok()?
-                    .workgroup_size
-            });
+        let shader = &job.shaders[stage.shader];
+        if !shader.capabilities().any(|own| format!("{own:?}").starts_with("GroupNonUniform")) {
+            continue;
+        }
+        let size = Module::from_words(&shader.words).ok().and_then(|own| {
+            let PipelineStage { stage, entry_point, specialization, .. } = &*stage;
+            Interface::of(&own, *stage, entry_point, specialization).ok()?.workgroup_size
+        });
         let fits = |[x, y, z]: [u32; 3], device: &DeviceInfo| {
             let lanes = device.subgroup_size_range.1;
             let count = (x / lanes.max(1)).saturating_mul(y).saturating_mul(z);
@@ -181,7 +182,5 @@ fn entry_points_left(job: &Job, shader: usize) -> usize {
     let stages = job.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
     let used =
         BTreeSet::from_iter(stages.filter(|own| own.shader == shader).map(|own| &own.entry_point));
-    let all = Module::from_words(&job.shaders[shader].words)
-        .map_or(0, |module| module.entry_points().count());
-    all.saturating_sub(used.len())
+    job.shaders[shader].declared(Op::EntryPoint).count().saturating_sub(used.len())
 }

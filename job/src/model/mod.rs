@@ -17,6 +17,7 @@ mod variant;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use spvfuzz_ir::spirv::{Capability, Op};
 
 pub use bytes::Bytes;
 pub use command::{Check, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology};
@@ -54,6 +55,24 @@ pub struct Shader {
     pub words: Arc<[u32]>,
     /// Made by the tool to feed another stage, and so not worth fuzzing.
     pub generated: bool,
+}
+
+impl Shader {
+    /// The operands of each `op` before the first function. This costs far less than reading the module.
+    pub fn declared(&self, op: Op) -> impl Iterator<Item = &[u32]> {
+        let mut rest = self.words.get(5..).unwrap_or_default();
+        let all = std::iter::from_fn(move || {
+            let (inst, after) = rest.split_at_checked((rest.first()? >> 16).max(1) as usize)?;
+            rest = after;
+            Some((inst[0] & 0xffff, &inst[1..]))
+        });
+        let header = all.take_while(|&(own, _)| own != Op::Function as u32);
+        header.filter(move |&(own, _)| own == op as u32).map(|(_, operands)| operands)
+    }
+
+    pub fn capabilities(&self) -> impl Iterator<Item = Capability> {
+        self.declared(Op::Capability).filter_map(|words| Capability::from_u32(*words.first()?))
+    }
 }
 
 /// Other first contents for some buffers, each as long as the buffer.

@@ -43,18 +43,12 @@ impl Job {
 
     /// A binding number that no pipeline binds and no shader declares, in any set.
     pub fn free_binding(&self) -> u32 {
-        use spvfuzz_ir::{Module, Op, Section, spirv::Decoration};
+        use spvfuzz_ir::{Op, spirv::Decoration};
         let bound = self.pipelines.iter().flat_map(|pipeline| &pipeline.bindings);
         let mut taken: Vec<u32> = bound.map(|binding| binding.binding).collect();
-        for module in
-            self.shaders.iter().filter_map(|shader| Module::from_words(&shader.words).ok())
-        {
-            let decorations =
-                module.section_insts(Section::Annotations).filter(|inst| inst.op == Op::Decorate);
-            let bindings =
-                decorations.filter(|inst| inst.literal(1) == Some(Decoration::Binding as u32));
-            taken.extend(bindings.filter_map(|inst| inst.literal(2)));
-        }
+        let decorations = self.shaders.iter().flat_map(|shader| shader.declared(Op::Decorate));
+        let bindings = decorations.filter(|own| own.get(1) == Some(&(Decoration::Binding as u32)));
+        taken.extend(bindings.filter_map(|own| own.get(2)));
         (0..).find(|number| !taken.contains(number)).unwrap_or(0)
     }
 }
