@@ -1,7 +1,8 @@
 //! Shaders at the edge of what the specifications allow, which no variant may cross.
 
-use spvfuzz_engine::{FuzzOptions, Shader, Variant};
+use spvfuzz_engine::{FuzzOptions, Shader, Variant, kinds};
 use spvfuzz_ir::{MAX_ID_BOUND, Module, Op};
+use spvfuzz_job::corpus::{self, Loaded};
 use spvfuzz_job::{Stage, amber, tools};
 use spvfuzz_reference::{Options, Reference, judge};
 
@@ -93,4 +94,27 @@ fn no_donated_call_returns_apart_before_a_barrier() {
         judge(&job, 0, Reference::new(8).info(), &Options::default()).unwrap();
     }
     assert!(calls > 20, "{calls}");
+}
+
+#[test]
+fn what_all_invocations_of_another_stage_do_together_stays_in_uniform_flow() {
+    let together = [Op::ControlBarrier, Op::SetMeshOutputsEXT, Op::EmitMeshTasksEXT];
+    for name in ["levels.tesc", "cull.task", "strips.mesh"] {
+        let path = crate::in_repository("shaders/stages").join(name);
+        let Ok(Loaded::Module(words)) = corpus::load(&path) else { panic!("{name}") };
+        let counts = |words: &[u32]| {
+            let module = Module::from_words(words).unwrap();
+            let own = module.all_insts().filter(|&inst| together.contains(&module[inst].op));
+            let blocks = Vec::from_iter(own.filter_map(|inst| module.block_of(inst)));
+            (blocks.iter().filter(|&&label| module.is_uniform_block(label)).count(), blocks.len())
+        };
+        assert_eq!(counts(&words).0, counts(&words).1, "{name}");
+        // The other kinds make flow that is uniform though no analysis can tell.
+        let parting = kinds().iter().map(|kind| kind.name()).filter(|it| it.contains("divergent"));
+        for variant in variants(&words, options().only(&Vec::from_iter(parting)).unwrap().steps(12))
+        {
+            let (uniform, all) = counts(variant.words());
+            assert!(uniform == all && !variant.log().steps().is_empty(), "{name}");
+        }
+    }
 }
