@@ -24,8 +24,10 @@ const SOONEST_WATCHDOG: Duration = Duration::from_millis(400);
 
 /// A relay speaks every second, so after this long without a word its link is down.
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
-/// For a hung worker to write its stack, or for a relay to end its worker.
+/// For a hung worker to write its stack.
 const LAST_WORDS: Duration = Duration::from_millis(500);
+/// For a relay to end its worker, whose CPU time counts only if it does. Freeing gigabytes is slow.
+const WINDING_UP: Duration = Duration::from_secs(3);
 
 pub(super) fn start_limits(stop: &Stop) -> Limits {
     Limits { stop: stop.clone(), ..Limits::of_time(START_TIMEOUT) }
@@ -218,7 +220,7 @@ impl Process {
     fn close_link(&mut self) {
         if self.relay.is_some() {
             self.socket.shutdown(Shutdown::Both).ok();
-            self.child.allow_to_exit(LAST_WORDS);
+            self.child.allow_to_exit(WINDING_UP);
         }
     }
 }
