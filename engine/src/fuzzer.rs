@@ -184,10 +184,14 @@ impl<'a> Fuzzer<'a> {
         }
     }
 
-    /// Spread evenly over the powers of two, around a number that grows with the module.
+    /// Spread over the powers of two, around a number that grows with the module.
     fn draw_step_count(&mut self) -> usize {
         let size = self.view.inst_bound().clamp(200, 1_500) as usize;
-        let doublings = self.rng.random_range(0..4u32) + self.rng.random_range(0..5u32);
+        let mut doublings = self.rng.random_range(0..4u32) + self.rng.random_range(0..5u32);
+        // A log costs the square of its length to make, and a compiler's work grows far less.
+        if doublings >= 5 && self.rng.random_ratio(4, 5) {
+            doublings -= 3;
+        }
         let least = (size << doublings) / 64;
         (least + self.rng.random_range(0..least as u32) as usize).min(4_000)
     }

@@ -4,7 +4,7 @@ use spirv::{GlslStd450Op as Glsl, Op};
 use spvfuzz_ir::{Code, Id};
 
 use crate::domain::{Domain, encode};
-use crate::ty::Ty;
+use crate::ty::{HALF, Kind, Ty};
 use crate::writer::{Source, Value, Writer};
 
 impl Writer<'_> {
@@ -14,6 +14,11 @@ impl Writer<'_> {
             return value;
         }
         let Value { id, ty, .. } = value;
+        // A compiler may drop a clamp and regroup what is around it, and a half would then overflow.
+        let may_overflow = ty.kind == Kind::Float
+            && domain.magnitude(ty) <= Domain::most(HALF)
+            && value.domain.magnitude(ty) > Domain::most(HALF) * 1.5;
+        let value = Value { is_exact: value.is_exact && !may_overflow, ..value };
         if ty.is_matrix() {
             let (column, count) = ty.parts();
             let columns = Vec::from_iter((0..count).map(|index| {

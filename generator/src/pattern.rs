@@ -128,7 +128,10 @@ impl Writer<'_> {
             None => self.leaf(want, must_vary),
         };
         self.pattern.values.push(value);
-        self.force_into(value, want.domain)
+        match self.force_into(value, want.domain) {
+            forced if want.is_exact && !forced.is_exact => self.operand(want, 0, must_vary),
+            forced => forced,
+        }
     }
 
     fn related_choice(&mut self, relation: u32) -> Choice {

@@ -21,6 +21,7 @@ pub struct Ty {
 pub const BOOL: Ty = Ty::of(Kind::Bool, 1);
 pub const U32: Ty = Ty::of(Kind::Unsigned, 32);
 pub const I32: Ty = Ty::of(Kind::Signed, 32);
+pub const HALF: Ty = Ty::of(Kind::Float, 16);
 pub const F32: Ty = Ty::of(Kind::Float, 32);
 pub const F64: Ty = Ty::of(Kind::Float, 64);
 
