@@ -12,7 +12,7 @@ use spvfuzz_diff::{FuzzOptions, Shader};
 use spvfuzz_job::Stage;
 use spvfuzz_job::tools;
 
-use support::{BINARY, BUILT_IN, campaign, figure, finish, timed};
+use support::{BINARY, BUILT_IN, figure, finish, timed};
 
 #[derive(Parser)]
 struct Args {
@@ -190,4 +190,13 @@ fn main() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// A campaign that tests variants and does not cut findings down.
+fn campaign(device: &str, variants: u64, jobs: u32, out: &Path) -> Command {
+    let mut command = Command::new(BINARY);
+    command.args(["--device", device, "--seed", "1", "--no-shrink", "--out"]).arg(out);
+    command.args(["--variants", &variants.to_string(), "--jobs", &jobs.to_string()]);
+    command.stdin(Stdio::null());
+    command
 }

@@ -3,6 +3,8 @@
 use spvfuzz_engine::Shader;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/builtin.rs"));
+/// About a fifth of the donors.
+const DONOR_PROGRAMS: u64 = 24;
 
 pub fn scripts() -> impl Iterator<Item = &'static str> {
     FILES.iter().map(|&(name, _)| name).filter(|name| name.ends_with(".amber"))
@@ -13,8 +15,28 @@ pub fn read(name: &str) -> std::io::Result<Vec<u8>> {
     found.map(|(_, bytes)| bytes.to_vec()).ok_or_else(|| std::io::ErrorKind::NotFound.into())
 }
 
-/// The default donors of functions.
+/// The default donors of functions: the corpus, and some generated programs.
 pub fn donors() -> Vec<Shader> {
     let modules = FILES.iter().filter(|(name, _)| name.ends_with(".spv"));
-    modules.filter_map(|(_, bytes)| Shader::from_bytes(bytes).ok()).collect()
+    modules.filter_map(|(_, bytes)| Shader::from_bytes(bytes).ok()).chain(programs()).collect()
+}
+
+fn programs() -> impl Iterator<Item = Shader> {
+    (0..DONOR_PROGRAMS).filter_map(|seed| Shader::from_words(&spvfuzz_generator::donor(seed)).ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use spvfuzz_engine::FuzzOptions;
+
+    use super::*;
+
+    #[test]
+    fn programs_give_functions_that_variants_can_call() {
+        let options = FuzzOptions::default().donors(programs().collect()).steps(20);
+        let options = options.only(&["add_function", "function_call"]).unwrap();
+        let variant = donors()[0].fuzz(&options).unwrap();
+        assert!(variant.log().steps().iter().any(|step| step.kind().name() == "add_function"));
+        spvfuzz_job::tools::validate(variant.words()).unwrap();
+    }
 }

@@ -1,7 +1,7 @@
 //! What the benchmarks share. They read their clocks from Linux's `/proc`.
 
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
@@ -21,15 +21,6 @@ fn cpu_seconds() -> Result<f64> {
 pub fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, f64)> {
     let start = cpu_seconds()?;
     Ok((work()?, cpu_seconds()? - start))
-}
-
-/// A campaign that tests variants and does not cut findings down.
-pub fn campaign(device: &str, variants: u64, jobs: u32, out: &Path) -> Command {
-    let mut command = Command::new(BINARY);
-    command.args(["--device", device, "--seed", "1", "--no-shrink", "--out"]).arg(out);
-    command.args(["--variants", &variants.to_string(), "--jobs", &jobs.to_string()]);
-    command.stdin(Stdio::null());
-    command
 }
 
 /// Runs a campaign to its end, and gives its summary.

@@ -24,6 +24,10 @@ const LONG_LOG: usize = 1_000;
 const LEAST_SWARM: usize = 8;
 /// After this many failed proposals in a row, the kinds at hand have nothing left to do.
 const MAX_MISSES: u32 = 200;
+/// In percent: variants in which rare kinds weigh as much as the others, and steps whose result any
+/// kind may take up, so that kinds meet on one value which know nothing of each other.
+const EVEN_SWARMS: u32 = 30;
+const PAIRS: u32 = 20;
 
 /// How to make a variant. The same options give the same variant, within one release.
 #[derive(Clone, Debug, Default)]
@@ -166,10 +170,13 @@ impl<'a> Fuzzer<'a> {
         allowed.retain(|kind| kind.is_default || options.names_its_kinds);
         let drawn = [8, 20, 40, 70].choose(&mut rng).filter(|_| allowed.len() > LEAST_SWARM);
         let share = *drawn.unwrap_or(&100);
-        let mut swarm = Vec::new();
+        let (mut swarm, is_even) = (Vec::new(), rng.random_ratio(EVEN_SWARMS, 100));
         for &kind in &allowed {
             if rng.random_ratio(share, 100) {
-                swarm.push((kind, kind.weight << rng.random_range(0..4u32)));
+                swarm.push((
+                    kind,
+                    if is_even { 1 } else { kind.weight } << rng.random_range(0..4u32),
+                ));
             }
         }
         Self {
@@ -228,8 +235,13 @@ impl<'a> Fuzzer<'a> {
     }
 
     /// The first kind that a step enables is the one that puts it to use, and nearly always follows.
-    /// Fewer than one follow-up is expected of a step, so chains end.
+    /// Most kinds enable none or fail at times, so chains end.
     fn queue_follow_ups(&mut self, kind: &Kind, created: &[Created]) {
+        if !created.is_empty() && self.rng.random_ratio(PAIRS, 100) {
+            let any = self.swarm.choose(&mut self.rng).map(|each| each.0);
+            let made = || created.iter().map(|each| each.inst).collect();
+            self.follow_ups.extend(any.map(|next| (next, made())));
+        }
         for (index, name) in kind.enables.iter().enumerate().rev() {
             let percent = if index == 0 { 70 } else { 25 / (kind.enables.len() as u32 - 1) };
             if let Some(&next) = self.allowed.iter().find(|next| next.name() == *name)

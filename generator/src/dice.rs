@@ -67,6 +67,13 @@ impl Dice {
         self.theme = [self.fresh(U32), self.fresh(F32)];
     }
 
+    /// Makes the type of a value one of the pattern's own.
+    pub fn follow(&mut self, ty: Ty) {
+        if !ty.is_bool() {
+            self.theme[usize::from(!ty.is_int())] = ty.scalar();
+        }
+    }
+
     fn fresh(&mut self, like: Ty) -> Ty {
         let ty = if self.chance(self.style.other_widths) { self.other_width(like) } else { None };
         let ty = ty.unwrap_or(like);

@@ -2,6 +2,8 @@
 
 use half::f16;
 use rand::RngExt;
+use spirv::{GlslStd450Op as Glsl, Op};
+use spvfuzz_ir::Code;
 
 use crate::dice::Dice;
 use crate::ty::{Kind, Ty};
@@ -79,7 +81,62 @@ pub struct Kin {
     pub reals: Vec<f64>,
 }
 
+/// How often, in percent, a constant is one that its instruction is often written with.
+const FAVOURITES: u32 = 40;
+/// The same for an input that is a limit of its type, or next to zero.
+const LIMITS: u32 = 25;
+
 impl Dice {
+    /// The bits of a number that compilers look for beside this instruction, if it is one's turn.
+    pub fn favourite(&mut self, code: Code, ty: Ty, domain: Domain) -> Option<u64> {
+        use Op::*;
+        if ty.is_bool() || !self.chance(FAVOURITES) {
+            return None;
+        }
+        let (width, is_float) = (i128::from(ty.width), ty.kind == Kind::Float);
+        let end = self.one_of(&[5, 9, ty.width]).min(ty.width);
+        let power = 1i128 << self.within(1..=end - 1);
+        let number = match code {
+            Code::Core(FMul | FDiv | FMod | FRem | VectorTimesScalar)
+            | Code::Glsl(Glsl::Pow | Glsl::Fma) => self.one_of(&[2.0, 2.0, 0.5, -1.0, 1.0, -2.0]),
+            Code::Core(FAdd | FSub) => self.one_of(&[1.0, 0.5, -1.0, -0.5]),
+            Code::Glsl(Glsl::Round | Glsl::RoundEven) => f64::from(self.below(8)) - 3.5,
+            _ if is_float => self.one_of(&[0.0, 0.0, 0.0, 1.0, 1.0, -1.0, 0.5]),
+            _ => 0.0,
+        };
+        let int = match code {
+            Code::Core(IAdd | ISub) => self.one_of(&[1, -1, power]),
+            Code::Core(IMul | UDiv | SDiv | UMod | SMod | SRem) => self.one_of(&[power, power, 2]),
+            Code::Core(BitwiseAnd | BitwiseOr | BitwiseXor) => {
+                self.one_of(&[1, power, power - 1, power - 1, -power, ty.signed_min()])
+            }
+            Code::Core(ShiftLeftLogical | ShiftRightLogical | ShiftRightArithmetic) => {
+                self.one_of(&[1, 2, 8, 16, 24, 31, width - 1])
+            }
+            Code::Core(BitFieldInsert | BitFieldSExtract | BitFieldUExtract) => {
+                self.one_of(&[0, 1, 8, 8, 16])
+            }
+            _ => self.one_of(&[0, 0, 0, 0, 1, -1]),
+        };
+        match domain {
+            Domain::Reals(low, high) if (low..=high).contains(&number) => {
+                Some(encode(number, ty.width))
+            }
+            Domain::Ints(low, high) if !(low..=high).contains(&int) => None,
+            Domain::Ints(..) | Domain::Any if !is_float => Some((int & ty.unsigned_max()) as u64),
+            _ => None,
+        }
+    }
+
+    /// The same as [`Self::number`], but most members of a buffer get each limit in some row.
+    pub fn input(&mut self, ty: Ty, domain: Domain, kin: &Kin) -> u64 {
+        if !(ty.is_int() && domain == Domain::Any && self.chance(LIMITS)) {
+            return self.number(ty, domain, kin);
+        }
+        let (least, most) = (ty.signed_min(), ty.signed_max());
+        (self.one_of(&[0, -1, least, least, most, 1]) & ty.unsigned_max()) as u64
+    }
+
     /// The bits of one scalar.
     pub fn number(&mut self, ty: Ty, domain: Domain, kin: &Kin) -> u64 {
         let mask = ty.unsigned_max();

@@ -66,11 +66,13 @@ impl<'a> Writer<'a> {
         };
         let (nested, shares) =
             (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Together));
-        let kinds: [(u32, Statement<'a>); 10] = [
+        let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
+        let kinds: [(u32, Statement<'a>); 11] = [
             (40, |it| {
                 let value = it.free_pattern();
                 it.keep(value);
             }),
+            (fans, Self::fan),
             (variables, Self::assign),
             (variables / 6, Self::declare_variable),
             (nested * 2, Self::selection),

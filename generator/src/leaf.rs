@@ -1,7 +1,7 @@
 //! The operands at the ends of a pattern: constants, inputs, and values that are there already.
 
 use spirv::{Decoration, Op};
-use spvfuzz_ir::{Id, Inst};
+use spvfuzz_ir::{Code, Id, Inst};
 
 use crate::dice::Dice;
 use crate::domain::{Domain, decode};
@@ -17,11 +17,12 @@ pub struct Want {
     pub domain: Domain,
     pub is_exact: bool,
     pub has_any_sign: bool,
+    pub user: Option<Code>,
 }
 
 impl Want {
     pub fn new(ty: Ty, domain: Domain) -> Self {
-        Self { ty, domain, is_exact: true, has_any_sign: false }
+        Self { ty, domain, is_exact: true, has_any_sign: false, user: None }
     }
 
     pub fn usual(ty: Ty) -> Self {
@@ -55,7 +56,7 @@ impl Leaves {
         match policy {
             Policy::Folding if dice.chance(85) => Self::Constant,
             _ if dice.chance(4) => Self::Constant,
-            _ if dice.chance(12) => Self::Uniform,
+            _ if dice.chance(8) => Self::Uniform,
             _ => Self::Divergent,
         }
     }
@@ -86,16 +87,16 @@ impl Writer<'_> {
         } else if want.ty.is_bool() {
             20
         } else {
-            65
+            75
         };
         let buffer = match self.pattern.leaves {
             _ if !must_vary && self.dice.chance(constants) => return self.constant(want),
             Leaves::Constant => return self.constant(want),
-            Leaves::Divergent if self.dice.chance(88) => Buffer::Inputs,
+            Leaves::Divergent if self.dice.chance(92) => Buffer::Inputs,
             _ => Buffer::Uniforms,
         };
         let earlier =
-            (buffer == Buffer::Inputs && self.dice.chance(40)).then(|| self.earlier(want));
+            (buffer == Buffer::Inputs && self.dice.chance(25)).then(|| self.earlier(want));
         if let Some(value) = earlier.flatten() {
             return value;
         }
@@ -140,10 +141,12 @@ impl Writer<'_> {
 
     pub fn constant(&mut self, want: Want) -> Value {
         let (ty, mut domain) = (want.ty, self.within_reach(want));
-        let is_splat = !ty.is_matrix() && self.dice.chance(55);
+        let is_splat = !ty.is_matrix() && self.dice.chance(70);
         let count = if is_splat { 1 } else { ty.scalars() };
-        let bits =
-            Vec::from_iter((0..count).map(|_| self.dice.number(ty, domain, &self.pattern.kin)));
+        let bits = Vec::from_iter((0..count).map(|_| {
+            let favourite = want.user.and_then(|code| self.dice.favourite(code, ty, domain));
+            favourite.unwrap_or_else(|| self.dice.number(ty, domain, &self.pattern.kin))
+        }));
         if let Domain::Reals(..) = domain {
             let reals = Vec::from_iter(bits.iter().map(|&bits| decode(bits, ty.width)));
             let end = |pick: fn(f64, f64) -> f64| reals.iter().copied().fold(reals[0], pick);

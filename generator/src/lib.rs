@@ -7,6 +7,7 @@
 
 mod dice;
 mod domain;
+mod fan;
 mod flow;
 mod guard;
 mod leaf;
@@ -19,5 +20,5 @@ mod table;
 mod ty;
 mod writer;
 
-pub use program::generate;
+pub use program::{donor, generate};
 pub use style::Features;

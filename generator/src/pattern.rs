@@ -14,7 +14,7 @@ use crate::ty::{Kind, Ty};
 use crate::writer::{Source, Value, Writer};
 
 /// How many instructions are drawn for a type before a leaf takes their place.
-const TRIES: usize = 40;
+pub const TRIES: usize = 40;
 /// Covers the error of any float instruction, relative to its greatest result.
 const SLACK: f64 = 1.03;
 
@@ -58,7 +58,7 @@ impl Menu {
 }
 
 /// What the pattern that is being written has so far.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Pattern {
     pub leaves: Leaves,
     pub values: Vec<Value>,
@@ -71,23 +71,25 @@ pub struct Pattern {
 impl Writer<'_> {
     /// A new pattern of any type, which is only fit to be stored.
     pub fn free_pattern(&mut self) -> Value {
-        self.in_new_pattern(|it| {
-            loop {
-                let choice = it.menu.any(&mut it.dice);
-                for attempt in 0..TRIES {
-                    let ty = if attempt < TRIES / 2 {
-                        it.dice.plain_type()
-                    } else {
-                        it.dice.rare_type()
-                    };
-                    let want = Want { is_exact: false, ..Want::usual(ty) };
-                    if let Some(call) = it.call_of(choice, want) {
-                        let size = it.dice.one_of(&[1, 2, 2, 3, 3, 4, 4, 5, 6, 7]);
-                        return it.apply(choice, call, want, size, true);
-                    }
+        let size = self.dice.one_of(&[1, 2, 2, 3, 3, 4, 4, 5, 6, 7]);
+        self.in_new_pattern(|it| it.any_root(size))
+    }
+
+    pub fn any_root(&mut self, size: u32) -> Value {
+        loop {
+            let choice = self.menu.any(&mut self.dice);
+            for attempt in 0..TRIES {
+                let ty = if attempt < TRIES / 2 {
+                    self.dice.plain_type()
+                } else {
+                    self.dice.rare_type()
+                };
+                let want = Want { is_exact: false, ..Want::usual(ty) };
+                if let Some(call) = self.call_of(choice, want) {
+                    return self.apply(choice, call, want, size, None);
                 }
             }
-        })
+        }
     }
 
     /// A new pattern of up to `size` instructions.
@@ -98,7 +100,7 @@ impl Writer<'_> {
         })
     }
 
-    fn in_new_pattern(&mut self, write: impl FnOnce(&mut Self) -> Value) -> Value {
+    pub fn in_new_pattern<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
         self.dice.change_theme();
         let reach = self.dice.one_of(&[2.0, 4.0, 4.0, 8.0, 8.0, 8.0, 32.0, f64::MAX]);
         let new = Pattern { leaves: Leaves::draw(&mut self.dice), reach, ..Pattern::default() };
@@ -124,17 +126,22 @@ impl Writer<'_> {
             Some((choice, self.call_of(choice, want)?, want))
         });
         let value = match found {
-            Some((choice, call, want)) => self.apply(choice, call, want, size, false),
+            Some((choice, call, want)) => self.apply(choice, call, want, size, None),
             None => self.leaf(want, must_vary),
         };
         self.pattern.values.push(value);
+        self.fit(value, want, must_vary)
+    }
+
+    /// The value forced into the domain, or a leaf if it is not known well enough.
+    fn fit(&mut self, value: Value, want: Want, must_vary: bool) -> Value {
         match self.force_into(value, want.domain) {
             forced if want.is_exact && !forced.is_exact => self.operand(want, 0, must_vary),
             forced => forced,
         }
     }
 
-    fn related_choice(&mut self, relation: u32) -> Choice {
+    pub fn related_choice(&mut self, relation: u32) -> Choice {
         let neighbour = self.dice.any_of(self.pattern.chosen.iter().copied());
         match (neighbour, relation) {
             (Some(same), 0) => same,
@@ -146,25 +153,42 @@ impl Writer<'_> {
         }
     }
 
-    fn call_of(&mut self, (row, _): Choice, want: Want) -> Option<Call> {
+    pub fn call_of(&mut self, (row, _): Choice, want: Want) -> Option<Call> {
         let fits = (row.gives)(want.ty)
             && (row.is_exact || !want.is_exact)
             && (row.family != Family::Subgroup || self.is_together());
         fits.then(|| (row.takes)(&mut self.dice, want.ty))?
     }
 
-    fn apply(&mut self, choice: Choice, call: Call, want: Want, size: u32, is_root: bool) -> Value {
-        let ((row, code), ty) = (choice, want.ty);
+    /// `given` is one of its operands, with its place.
+    pub fn apply(
+        &mut self,
+        choice: Choice,
+        call: Call,
+        want: Want,
+        size: u32,
+        given: Option<(usize, Value)>,
+    ) -> Value {
+        let ((row, code), ty, is_root) = (choice, want.ty, self.pattern.chosen.is_empty());
         self.pattern.chosen.push(choice);
         row.needs.iter().for_each(|&needed| self.require(needed));
-        let wants = Vec::from_iter(call.args.iter().map(|&arg| self.want_of(arg, want, is_root)));
+        let wants = Vec::from_iter(
+            call.args
+                .iter()
+                .map(|&arg| Some(Want { user: Some(code), ..self.want_of(arg, want, is_root)? })),
+        );
         // Forcing a value into a narrow domain would stand between it and its user.
         let places = wants.iter().enumerate().filter_map(|(index, want)| Some((index, (*want)?)));
+        let places = places.filter(|&(index, _)| given.is_none_or(|(place, _)| place != index));
         let places = Vec::from_iter(
             places.flat_map(|(index, want)| vec![index; if want.is_narrow() { 1 } else { 6 }]),
         );
         let mut sizes = vec![0; wants.len()];
-        let varying = self.dice.any_of(places.iter().copied()).filter(|_| size <= 1);
+        // Compilers put the constant of a pair last, and people do too.
+        let first = places.first().copied().filter(|_| self.dice.chance(50));
+        let varying = first
+            .or_else(|| self.dice.any_of(places.iter().copied()))
+            .filter(|_| size <= 1 && given.is_none());
         for _ in (1..size).filter(|_| !places.is_empty()) {
             sizes[self.dice.one_of(&places)] += 1;
         }
@@ -172,7 +196,10 @@ impl Writer<'_> {
         for (index, (&arg, want)) in call.args.iter().zip(wants).enumerate() {
             operands.push(match (want, arg) {
                 (Some(want), _) => {
-                    values.push(self.operand(want, sizes[index], varying == Some(index)));
+                    values.push(match given.filter(|&(place, _)| place == index) {
+                        Some((_, value)) => self.fit(value, want, true),
+                        None => self.operand(want, sizes[index], varying == Some(index)),
+                    });
                     Operand::Id(values[values.len() - 1].id)
                 }
                 (_, Arg::Literal(word)) => Operand::Literal(word),
@@ -196,7 +223,11 @@ impl Writer<'_> {
         } else {
             Domain::Any
         };
-        let is_exact = row.is_exact && values.iter().all(|own| own.is_exact);
+        // A computed float may be off by a bit, which can be every bit of an integer.
+        let is_sure = |own: &Value| {
+            ty.kind == Kind::Float || own.ty.kind != Kind::Float || own.source != Source::Computed
+        };
+        let is_exact = row.is_exact && values.iter().all(|own| own.is_exact && is_sure(own));
         Value {
             id,
             ty,
@@ -217,7 +248,6 @@ impl Writer<'_> {
             Arg::Special(ty) => Want::usual(ty),
             Arg::Constant(..) | Arg::Literal(_) | Arg::Out(_) | Arg::Varying => return None,
         };
-        // One bit of doubt in a float can be every bit of an integer.
         let is_exact = match want.ty.kind {
             Kind::Float => result.ty.kind != Kind::Float && self.dice.chance(80),
             _ => want.is_narrow(),

@@ -25,7 +25,25 @@ const INPUT_SETS: usize = 2;
 
 /// The same seed and features give the same job, within one release.
 pub fn generate(seed: u64, features: &Features) -> Job {
-    let mut dice = Dice::new(seed, features);
+    write(Dice::new(seed, features))
+}
+
+/// A module with functions for variants to take. It needs no optional feature.
+pub fn donor(seed: u64) -> Vec<u32> {
+    let (capabilities, avoided) = Default::default();
+    let features = Features {
+        capabilities,
+        spirv_minor: 3,
+        subgroup_sizes: (1, 1),
+        avoided,
+        wants_small: false,
+    };
+    let mut dice = Dice::new(seed, &features);
+    dice.style.policy = Policy::Divergence;
+    write(dice).shaders[0].words.to_vec()
+}
+
+fn write(mut dice: Dice) -> Job {
     let (policy, is_fragment) = (dice.style.policy, dice.style.is_fragment);
     let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
     let mut module = Module::empty(dice.style.version);
@@ -46,16 +64,18 @@ pub fn generate(seed: u64, features: &Features) -> Job {
         },
         records: Buffer::ALL.map(|_| Record::new(&mut edit)),
         invocations: match policy {
-            Policy::Together => INVOCATIONS.max(features.subgroup_sizes.1),
+            Policy::Together => INVOCATIONS.max(dice.style.subgroup_sizes.1),
             Policy::Folding if !is_fragment => 2,
             _ => INVOCATIONS,
         },
-        statements_left: match policy {
-            Policy::Algebra | Policy::Folding => dice.within(100..=240),
-            Policy::Pressure => dice.within(80..=160),
-            Policy::Divergence | Policy::Arrays => dice.within(15..=60),
-            _ => dice.within(40..=100),
-        },
+        statements_left: dice.within(match (policy, dice.style.is_small) {
+            (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
+            (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
+            (Policy::Pressure, _) => 80..=160,
+            (_, true) => 8..=24,
+            (Policy::Divergence | Policy::Arrays, false) => 15..=60,
+            (_, false) => 40..=100,
+        }),
         varying: None,
         spec_ids: 0,
         edit,

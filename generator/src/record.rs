@@ -89,7 +89,7 @@ impl Record {
                     + element * stride
                     + major * member.matrix_stride
                     + minor * size;
-                let mut bits = dice.number(member.ty, member.domain, &member.kin);
+                let mut bits = dice.input(member.ty, member.domain, &member.kin);
                 if member.ty.is_float() || member.ty.is_matrix() {
                     bits = crate::domain::encode(
                         crate::domain::decode(bits, member.ty.width),

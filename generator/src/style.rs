@@ -17,6 +17,8 @@ pub struct Features {
     pub subgroup_sizes: (u32, u32),
     /// Instructions that patterns, constants and statements leave out where they have a choice.
     pub avoided: Vec<Code>,
+    /// Set where a test costs in proportion to its size, so that small programs lose nothing.
+    pub wants_small: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,7 +44,7 @@ pub enum Policy {
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
 const POLICIES: [(Policy, u32); 9] = [
-    (Policy::Algebra, 11),
+    (Policy::Algebra, 14),
     (Policy::Folding, 3),
     (Policy::Divergence, 3),
     (Policy::Pressure, 1),
@@ -57,6 +59,7 @@ const POLICIES: [(Policy, u32); 9] = [
 pub struct Style {
     pub policy: Policy,
     pub is_fragment: bool,
+    pub is_small: bool,
     pub version: Version,
     pub subgroup_sizes: (u32, u32),
     capabilities: BTreeSet<u32>,
@@ -85,6 +88,7 @@ impl Style {
         Self {
             policy,
             is_fragment,
+            is_small: features.wants_small && policy != Policy::Pressure && rng.random_ratio(9, 10),
             version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
             subgroup_sizes: features.subgroup_sizes,
             capabilities,

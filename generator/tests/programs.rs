@@ -14,7 +14,13 @@ use spvfuzz_reference::{Options, Reference, judge};
 
 fn features() -> Features {
     let capabilities = Reference::new(8).info().capabilities.clone();
-    Features { capabilities, spirv_minor: 6, subgroup_sizes: (8, 8), avoided: Vec::new() }
+    Features {
+        capabilities,
+        spirv_minor: 6,
+        subgroup_sizes: (8, 8),
+        avoided: Vec::new(),
+        wants_small: false,
+    }
 }
 
 fn module(job: &Job) -> Module {
@@ -23,7 +29,8 @@ fn module(job: &Job) -> Module {
 
 /// The bytes that the reference compares, and those that are written.
 fn check(seed: u64) -> Result<[usize; 2], String> {
-    let (job, mut bytes) = (generate(seed, &features()), [0; 2]);
+    let features = Features { wants_small: seed % 2 == 1, ..features() };
+    let (job, mut bytes) = (generate(seed, &features), [0; 2]);
     tools::validate(&job.shaders[0].words).map_err(|error| error.to_string())?;
     for input in 0..job.input_count() {
         let judgement = judge(&job, input, Reference::new(8).info(), &Options::default());

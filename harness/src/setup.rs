@@ -88,10 +88,14 @@ impl Setup {
         self.compiler = line("--compiler", &flags.compiler, &["{in}"])?.or(self.compiler);
         self.compile_only |= flags.compile_only;
         ensure!(
-            self.launcher.is_none() || (self.compiler.is_none() && !self.is_reference()),
+            self.launcher.is_none() || self.is_vulkan(),
             "--launcher starts a Vulkan device's workers, and this target has none"
         );
         Ok(self)
+    }
+
+    pub fn is_vulkan(&self) -> bool {
+        self.compiler.is_none() && !self.is_reference()
     }
 
     fn is_reference(&self) -> bool {

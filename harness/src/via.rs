@@ -10,6 +10,8 @@ use crate::failure::Failure;
 use crate::refinement;
 use crate::target::{Mode, Output, Target, Test, Usage};
 
+const GENERATOR_WORD: usize = 2;
+
 /// A target behind a compiler.
 pub(crate) struct Behind {
     pub compiler: Compiler,
@@ -23,8 +25,15 @@ impl Target for Behind {
 
     fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
         let job = self.translate(test)?;
+        let is_changed = test.shaders().any(|own| !is_same(test.job, own, &job.shaders[own].words));
+        if !is_changed && test.mode == Mode::Bound && self.inner.gives_bounds() {
+            // The reference would only be held against itself.
+            return Ok(Output::Compiled);
+        }
         // `Mode::Run` of one shader is for jobs that the reference has given up on.
-        if test.mode == Mode::Bound || (test.mode == Mode::Run && test.shader.is_none()) {
+        let is_judged =
+            test.mode == Mode::Bound || (test.mode == Mode::Run && test.shader.is_none());
+        if is_changed && is_judged {
             let bounds = refinement::bounds(&job, self.info());
             refuse(
                 refinement::meaning_fault(test.job, &bounds, self.info())
@@ -78,11 +87,14 @@ impl Target for Behind {
         let mut job = test.job.clone();
         for shader in test.shaders() {
             let folder = self.compiler.compile(shader, test).map_err(blame)?;
-            job.shaders[shader].words =
-                read_output(&folder.path().join(OUTPUT)).map_err(blame)?.into();
+            let words = read_output(&folder.path().join(OUTPUT)).map_err(blame)?;
+            if !is_same(test.job, shader, &words) {
+                check_output(&words).map_err(blame)?;
+                job.shaders[shader].words = words.into();
+                refuse(refinement::interface_fault(test.job, &job).map(Failure::InvalidOutput))?;
+            }
         }
-        refuse(refinement::interface_fault(test.job, &job).map(Failure::InvalidOutput))
-            .map(|()| job)
+        Ok(job)
     }
 }
 
@@ -90,16 +102,29 @@ fn refuse(fault: Option<Failure>) -> Result<(), Failure> {
     fault.map_or(Ok(()), |fault| Err(Failure::Via(Box::new(fault))))
 }
 
+/// But for the word that names the program which wrote it.
+fn is_same(job: &Job, shader: usize, words: &[u32]) -> bool {
+    let own = &job.shaders[shader].words;
+    own.get(..GENERATOR_WORD) == words.get(..GENERATOR_WORD)
+        && own.get(GENERATOR_WORD + 1..) == words.get(GENERATOR_WORD + 1..)
+}
+
+fn invalid(cause: &dyn ToString) -> Failure {
+    Failure::InvalidOutput(cause.to_string())
+}
+
 fn read_output(path: &Path) -> Result<Vec<u32>, Failure> {
-    let invalid = |cause: &dyn ToString| Failure::InvalidOutput(cause.to_string());
     if !path.exists() {
         return Err(invalid(&"it wrote no file"));
     }
     let bytes = spvfuzz_job::files::read(path).map_err(|error| invalid(&error))?;
-    let words = words_from_bytes(&bytes).map_err(|error| invalid(&error))?;
-    Module::from_words(&words).map_err(|error| invalid(&error))?;
-    match tools::validate(&words) {
-        Ok(()) => Ok(words),
+    words_from_bytes(&bytes).map_err(|error| invalid(&error))
+}
+
+fn check_output(words: &[u32]) -> Result<(), Failure> {
+    Module::from_words(words).map_err(|error| invalid(&error))?;
+    match tools::validate(words) {
+        Ok(()) => Ok(()),
         Err(error) if error.kind == tools::ErrorKind::Invalid => Err(invalid(&error.message)),
         Err(error) => Err(Failure::Internal(error.to_string())),
     }

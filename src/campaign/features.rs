@@ -2,19 +2,19 @@
 
 use spirv::Capability;
 use spvfuzz_generator::Features;
-use spvfuzz_harness::Restrictions;
+use spvfuzz_harness::Setup;
 use spvfuzz_job::{DeviceInfo, Stage};
 use spvfuzz_reference::Reference;
 use spvfuzz_triage::Rig;
 
 pub fn shared(rig: &Rig, targets: &[usize], stage: Stage) -> Features {
-    let each = targets.iter().map(|&target| (rig.info(target), &rig.setup(target).restrictions));
+    let each = targets.iter().map(|&target| (rig.info(target), rig.setup(target)));
     of_all(each, stage)
 }
 
 /// Only what every target has in this stage, and the reference too.
 pub fn of_all<'a>(
-    targets: impl IntoIterator<Item = (&'a DeviceInfo, &'a Restrictions)>,
+    targets: impl IntoIterator<Item = (&'a DeviceInfo, &'a Setup)>,
     stage: Stage,
 ) -> Features {
     let is_for_subgroups = |word| {
@@ -23,8 +23,11 @@ pub fn of_all<'a>(
     };
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
-    let mut avoided = Vec::new();
-    for (device, restrictions) in targets {
+    let (mut avoided, mut wants_small) = (Vec::new(), false);
+    for (device, setup) in targets {
+        let restrictions = &setup.restrictions;
+        // A command costs much to start, and compiling alone is quick.
+        wants_small |= setup.is_vulkan() && setup.via.is_none() && !setup.compile_only;
         avoided.extend(&restrictions.avoid);
         capabilities.retain(|word| {
             device.capabilities.contains(word)
@@ -41,5 +44,5 @@ pub fn of_all<'a>(
         let (from, to) = device.subgroup_size_range;
         (least, most) = (least.min(from.max(1)), most.max(to));
     }
-    Features { capabilities, spirv_minor, subgroup_sizes: (least, most), avoided }
+    Features { capabilities, spirv_minor, subgroup_sizes: (least, most), avoided, wants_small }
 }

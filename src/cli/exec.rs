@@ -147,7 +147,7 @@ pub fn write_job(args: &JobArgs) -> Result<Exit> {
 pub fn write_programs(args: &GenerateArgs) -> Result<Exit> {
     let setup = Setup::new(&args.device, &Flags::default())?;
     let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
-    let features = features::of_all([(target.info(), &setup.restrictions)], Stage::Compute);
+    let features = features::of_all([(target.info(), &setup)], Stage::Compute);
     let seed = args.seed.unwrap_or_else(random_seed);
     files::create_folder(&args.output)?;
     for number in 1..=args.programs {

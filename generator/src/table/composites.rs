@@ -34,7 +34,7 @@ pub fn logic() -> Vec<Signature> {
                         .filter(|_| is_whole || !r.is_matrix())
                 },
             )
-            .weight(60),
+            .weight(45),
     ]
 }
 

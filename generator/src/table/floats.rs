@@ -211,8 +211,8 @@ pub fn elementary() -> Vec<Signature> {
         }),
     ];
     let interpolations = interpolations
-        .map(|row| row.bound(|_| either_sign(2.0)).needs(&[InterpolationFunction]).weight(1));
-    rows.map(|row| row.weight(3)).into_iter().chain(interpolations).map(Signature::rough).collect()
+        .map(|row| row.bound(|_| either_sign(2.0)).needs(&[InterpolationFunction]).weight(4));
+    rows.map(|row| row.weight(5)).into_iter().chain(interpolations).map(Signature::rough).collect()
 }
 
 pub fn geometry() -> Vec<Signature> {
