@@ -6,6 +6,7 @@ mod cli;
 mod files;
 mod inputs;
 mod report;
+mod reproducer;
 mod source;
 mod text;
 

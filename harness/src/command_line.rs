@@ -34,6 +34,14 @@ impl CommandLine {
         Ok(Self { command: command.to_owned(), directory: directory.display().to_string() })
     }
 
+    /// The name of its program, or `spirv-opt` if it runs that behind another.
+    pub fn program(&self) -> String {
+        let words = shlex::split(&self.command).unwrap_or_default();
+        let mut names = words.iter().filter_map(|word| word.rsplit('/').next());
+        let optimizer = names.clone().find(|name| name.starts_with("spirv-opt"));
+        optimizer.or(names.next()).unwrap_or_default().to_owned()
+    }
+
     /// With each placeholder replaced by its value.
     pub(crate) fn command(&self, values: &[(&str, &OsStr)]) -> Command {
         let words = shlex::split(&self.command).unwrap_or_default();

@@ -56,12 +56,13 @@ impl Compiler {
         fs::write(&input, bytes).map_err(self.cannot("write the input"))?;
         let mut stages = test.job.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
         let stage = stages.find(|own| own.shader == shader).map_or("", |own| own.stage.extension());
-        let mut command = self.line.command(&[
-            ("{in}", input.as_ref()),
-            ("{out}", output.as_ref()),
-            ("{dir}", folder.as_ref()),
-            ("{stage}", stage.as_ref()),
-        ]);
+        let mut command =
+            test.via.filter(|_| self.option == "--via").unwrap_or(&self.line).command(&[
+                ("{in}", input.as_ref()),
+                ("{out}", output.as_ref()),
+                ("{dir}", folder.as_ref()),
+                ("{stage}", stage.as_ref()),
+            ]);
         command.env("TMPDIR", folder).envs(&self.env);
         let cannot_run = self.cannot(&format!("run {}", command.get_program().display()));
         let time = if test.is_brief { test.timeout } else { test.timeout.max(self.timeout) };

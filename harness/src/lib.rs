@@ -6,6 +6,7 @@ mod command_line;
 mod compiler;
 mod failure;
 mod interpreter;
+mod passes;
 mod refinement;
 mod setup;
 mod target;
@@ -18,5 +19,6 @@ pub mod worker;
 
 pub use command_line::CommandLine;
 pub use failure::{BEFORE_NAME, Failure, LOST_LATE, Phase};
+pub use passes::Passes;
 pub use setup::{Environment, Flags, Maker, Restrictions, Setup, parse_variable};
 pub use target::{Mode, Output, Target, Test, Usage};

@@ -36,6 +36,8 @@ pub struct Flags {
     pub launcher: Option<String>,
     pub compiler: Option<String>,
     pub compile_only: bool,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub switches: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -50,6 +52,8 @@ pub struct Setup {
     /// Takes the device's place.
     pub compiler: Option<CommandLine>,
     pub compile_only: bool,
+    /// Each `KEY=VALUE` turns part of the compiler off.
+    pub switches: Vec<String>,
     pub restrictions: Restrictions,
 }
 
@@ -86,6 +90,10 @@ impl Setup {
         self.via = line("--via", &flags.via, &["{in}", "{out}"])?.or(self.via);
         self.launcher = line("--launcher", &flags.launcher, &[])?.or(self.launcher);
         self.compiler = line("--compiler", &flags.compiler, &["{in}"])?.or(self.compiler);
+        for switch in &flags.switches {
+            parse_variable(switch)?;
+            self.switches.extend((!self.switches.contains(switch)).then(|| switch.clone()));
+        }
         self.compile_only |= flags.compile_only;
         ensure!(
             self.launcher.is_none() || self.is_vulkan(),

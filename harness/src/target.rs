@@ -7,6 +7,7 @@ use spvfuzz_job::{DeviceInfo, Job, Outputs};
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Judgement;
 
+use crate::command_line::CommandLine;
 use crate::failure::Failure;
 
 /// Long enough for any job that ends, on a machine that is busy with other things.
@@ -75,12 +76,14 @@ pub struct Test<'a> {
     /// Keeps other tests off a device where they could cause a failure, or suffer from it.
     pub is_alone: bool,
     pub stop: Stop,
+    /// A command in the place of `--via`.
+    pub via: Option<&'a CommandLine>,
 }
 
 impl<'a> Test<'a> {
     pub fn new(job: &'a Job, mode: Mode) -> Self {
         let (timeout, stop) = (GENEROUS_TIMEOUT, Stop::default());
-        Self { job, shader: None, mode, timeout, is_brief: false, is_alone: false, stop }
+        Self { job, shader: None, mode, timeout, is_brief: false, is_alone: false, stop, via: None }
     }
 
     /// The indices of the shaders under test.

@@ -18,6 +18,8 @@ struct TargetFile {
     compiler: Option<String>,
     #[serde(alias = "compile-only")]
     compile_only: bool,
+    #[serde(alias = "switch")]
+    switches: Vec<String>,
     unsupported: Vec<String>,
     capabilities: Option<Vec<Capability>>,
     spirv: Option<toml::Value>,
@@ -57,7 +59,10 @@ pub(crate) fn read(path: &str) -> Result<Setup> {
         unsupported,
     };
     let setup = Setup { file: Some(path.to_owned()), device, restrictions, ..Setup::default() };
-    setup.with(&Flags { env, via, launcher, compiler, compile_only }, &folder)
+    setup.with(
+        &Flags { env, via, launcher, compiler, compile_only, switches: file.switches },
+        &folder,
+    )
 }
 
 /// Numbers and truth values may go without quotes.

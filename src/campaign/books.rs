@@ -47,6 +47,7 @@ pub struct Waiting {
     pub signature: Option<Signature>,
     /// The size of its variant.
     pub bytes: u64,
+    pub seconds: Option<f64>,
     /// The findings that it has been counted for.
     findings: BTreeSet<String>,
 }
@@ -179,7 +180,12 @@ impl Books {
             self.outdated.remove(&self.context.alarm_folder(id));
             self.waiting.insert(
                 id,
-                Waiting { signature: raised.signature, bytes, findings: BTreeSet::new() },
+                Waiting {
+                    signature: raised.signature,
+                    bytes,
+                    seconds: raised.seconds,
+                    findings: BTreeSet::new(),
+                },
             );
         }
         let provisional = AlarmId { shader, variant, target: 0 };
@@ -217,7 +223,10 @@ impl Books {
         let settled = groups.iter().map(|group| (&group.finding, group.count.max(1)));
         let all = settled.chain(self.unfinished.values().map(|finding| (finding, 1)));
         summary.with_findings(
-            all.map(|(finding, count)| (finding.clone(), count, known.lists(finding))).collect(),
+            all.map(|(own, count)| {
+                (own.clone(), count, known.entry_for(own).map(|it| it.note.clone()))
+            })
+            .collect(),
         )
     }
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use spvfuzz_triage::{
-    Budget, DeviceRecord, Finding, Halt, Inquiry, Kind, Outcome, Rig, Route, Signature, Step,
-    Verdict, describe,
+    Behind, Budget, Cause, DeviceRecord, Finding, Halt, Inquiry, Kind, Outcome, Rig, Route,
+    Signature, Step, Verdict, describe,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::alarms;
 use super::context::Context;
@@ -14,14 +15,16 @@ use super::journal::{AlarmId, Hit, Settlement};
 use crate::files::Contents;
 use crate::report;
 
-/// How many times a variant is run again, each time without what another finding needs.
-const MAX_LOOKS_BEHIND: usize = 3;
+/// How many findings one alarm may lead to.
+const MAX_FOUND: usize = 16;
+/// Taking out a cause may take another bug with it, so one in this many copies is examined in full.
+const AUDIT_INTERVAL: u64 = 24;
 
 /// What an examination tells the conductor as it goes.
 pub enum News {
     Hit(Hit),
-    /// With its files. The conductor names it, unless it has one like it by now.
-    Finding(Box<Finding>, Contents),
+    /// With its files, and the kinds of its hit. The conductor names it, unless it has one like it.
+    Finding(Box<Finding>, Contents, Option<BTreeSet<String>>),
 }
 
 pub enum Examined {
@@ -34,10 +37,22 @@ pub enum Examined {
 pub struct Cut {
     pub inquiry: Inquiry,
     test: Test,
-    /// As it was raised. One bug may hide another, so it is also run without the kinds in `blamed`.
+    /// The inquiry as it began. One bug may hide another, so it is run again without what is found.
     first: Inquiry,
+    /// The kinds of step, and the causes, that its alarms have been put down to.
     blamed: BTreeSet<String>,
-    looks_behind: usize,
+    found: Vec<Signature>,
+    strays: Vec<Inquiry>,
+    /// Set while an alarm that has been counted as a copy is examined all the same.
+    is_audit: bool,
+}
+
+/// A confirmed finding that an alarm is one more copy of.
+enum Recognised {
+    No,
+    Copy(Hit),
+    /// Nothing is wrong without its cause.
+    WholeCopy(Hit),
 }
 
 pub struct Examiner<'a> {
@@ -74,80 +89,180 @@ impl Examiner<'_> {
         let mut first =
             Inquiry::new((&fuzzed.case, &fuzzed.shader), variant, (target, &bench.oracle), alarm);
         first.has_original_passed = matches!(bench.original, Outcome::Pass);
-        let cut =
-            Cut { inquiry: first.clone(), test, first, blamed: BTreeSet::new(), looks_behind: 0 };
+        let (blamed, found, strays, is_audit) = Default::default();
+        let cut = Cut { inquiry: first.clone(), test, first, blamed, found, strays, is_audit };
         self.go_on(Box::new(cut))
     }
 
     pub fn go_on(&mut self, mut cut: Box<Cut>) -> Result<Examined, Halt> {
         loop {
-            let (step, inquiry) = (cut.inquiry.next, &mut cut.inquiry);
-            let mut hit = if step == Step::Confirm { self.recognise(inquiry)? } else { None };
-            if hit.is_none() {
-                inquiry.advance(&self.budget, self.rig)?;
-                if let Some(settlement) = self.dismissal(&cut)? {
-                    return Ok(Examined::Settled(settlement));
+            let step = cut.inquiry.next;
+            let recognised =
+                if step == Step::Confirm { self.recognise(&mut cut)? } else { Recognised::No };
+            let found = match recognised {
+                Recognised::WholeCopy(hit) => {
+                    self.count(hit, &mut cut);
+                    None
                 }
-                if self.context.plan.no_shrink {
-                    cut.inquiry.next = Step::Done;
+                Recognised::Copy(hit) => self.count(hit, &mut cut),
+                Recognised::No => {
+                    let known = self.context.groups().causes(&self.device());
+                    cut.inquiry.advance(&self.budget, &known, self.rig)?;
+                    if self.context.plan.no_shrink {
+                        cut.inquiry.next = Step::Done;
+                    }
+                    let next = cut.inquiry.next;
+                    if let Some(settlement) = self.dismissal(&cut)? {
+                        if cut.strays.is_empty() {
+                            return Ok(Examined::Settled(settlement));
+                        }
+                        None
+                    } else if let Some(hit) = self.join(&cut.inquiry, step) {
+                        self.count(hit, &mut cut)
+                    } else if next == Step::Done {
+                        self.report(&cut)?;
+                        cut.blamed.extend(cut.inquiry.kinds());
+                        Some(cut.inquiry.signature())
+                    } else if step == Step::Confirm || next == step {
+                        // The conductor decides when there is time to cut it down.
+                        if !cut.is_audit {
+                            self.report(&cut)?;
+                        }
+                        return Ok(Examined::Open(cut));
+                    } else {
+                        continue;
+                    }
                 }
-                hit = self.join(&cut.inquiry, step);
-            }
-            let before = cut.blamed.len();
-            match (hit, cut.inquiry.next) {
-                (Some(hit), _) => {
-                    cut.blamed.extend(self.context.groups().kinds_behind(&hit.finding));
-                    cut.blamed.extend(hit.kinds.iter().flatten().cloned());
-                    (self.tell)(self.id, News::Hit(hit));
-                }
-                (None, Step::Done) => {
-                    cut.blamed.extend(cut.inquiry.kinds());
-                    self.report(&cut)?;
-                }
-                // The conductor decides when there is time to cut it down.
-                (None, next) if step == Step::Confirm || next == step => {
-                    self.report(&cut)?;
-                    return Ok(Examined::Open(cut));
-                }
-                (None, _) => continue,
-            }
-            let may_hide_more = cut.blamed.len() > before
-                && cut.looks_behind < MAX_LOOKS_BEHIND
-                && !self.context.plan.no_shrink;
-            let hidden =
-                if may_hide_more { cut.first.without(&cut.blamed, self.rig)? } else { None };
-            let Some(hidden) = hidden else { return Ok(Examined::Settled(Settlement::Counted)) };
-            (cut.inquiry, cut.looks_behind) = (hidden, cut.looks_behind + 1);
+            };
+            let Some(next) = self.next_inquiry(found, &mut cut)? else {
+                return Ok(Examined::Settled(Settlement::Counted));
+            };
+            (cut.first, cut.inquiry, cut.is_audit) = (next.clone(), next, false);
         }
+    }
+
+    /// Gives the signature of the finding.
+    fn count(&self, hit: Hit, cut: &mut Cut) -> Option<Signature> {
+        let groups = self.context.groups();
+        cut.blamed.extend(groups.kinds_behind(&hit.finding));
+        cut.blamed.extend(hit.kinds.iter().flatten().cloned());
+        let signature = groups.signature(&hit.finding);
+        (self.tell)(self.id, News::Hit(hit));
+        signature
+    }
+
+    /// What is still wrong once `found` is taken out, or else what reduction met on its way.
+    fn next_inquiry(
+        &mut self,
+        found: Option<Signature>,
+        cut: &mut Cut,
+    ) -> Result<Option<Inquiry>, Halt> {
+        if self.context.plan.no_shrink || cut.found.len() >= MAX_FOUND {
+            return Ok(None);
+        } else if !cut.inquiry.is_stray {
+            cut.strays.extend(cut.inquiry.take_strays());
+        }
+        let Some(found) = found.filter(|new| cut.found.iter().all(|old| !old.is_like(new))) else {
+            return Ok(cut.strays.pop());
+        };
+        let mut causes = cut.first.has(cut.inquiry.cause.iter().chain(&found.cause).cloned());
+        if causes.is_empty() {
+            // Reduction has made what the variant does not have, and so may have left its own cause.
+            causes.extend(cut.inquiry.cause.clone().filter(Cause::has_remedy));
+        }
+        cut.found.push(found);
+        let mut behind = Behind::Unknown;
+        if !causes.is_empty() {
+            behind = cut.first.without_causes(&causes, self.rig)?;
+        }
+        if !matches!(behind, Behind::Alarm(_)) && !causes.iter().any(Cause::has_remedy) {
+            behind = cut.first.without_kinds(&cut.blamed, self.rig)?;
+        }
+        Ok(if let Behind::Alarm(hidden) = behind { Some(*hidden) } else { cut.strays.pop() })
     }
 
     fn device(&self) -> DeviceRecord {
         self.rig.record(self.id.target)
     }
 
-    /// A confirmed finding that the alarm is one more copy of.
-    fn recognise(&mut self, inquiry: &Inquiry) -> Result<Option<Hit>, Halt> {
+    /// If the shader still fails without the known causes that it has, the inquiry goes on with that.
+    fn recognise(&mut self, cut: &mut Cut) -> Result<Recognised, Halt> {
         let copy_of = |finding| Hit { finding, kinds: None };
-        if let Some(signature) = Signature::of_symptom(&inquiry.alarm) {
-            return Ok(self.context.groups().like(&signature, true, &self.device()).map(copy_of));
+        let (symptom, device) = (Signature::of_symptom(&cut.inquiry.alarm), self.device());
+        if let Some(own) =
+            symptom.as_ref().filter(|own| own.names_its_cause() || self.context.plan.no_shrink)
+        {
+            let like = self.context.groups().like(own, true, &device);
+            return Ok(like.map(copy_of).map_or(Recognised::No, Recognised::Copy));
         }
-        let shortcuts =
-            self.context.groups().shortcuts(self.id.shader, &inquiry.kinds(), &self.device());
-        for shortcut in shortcuts {
-            if let Some(variant) = inquiry.persists_with_only(&shortcut.kinds, self.rig)?
-                && shortcut.signature.is_none_or(|own| own.could_explain(variant.words()))
-            {
-                return Ok(Some(copy_of(shortcut.finding)));
+        let mut suspects = self.context.groups().suspects(symptom.as_ref(), &device);
+        suspects.retain(|(_, cause)| !cut.inquiry.avoided.contains(cause));
+        let causes = cut.inquiry.has(suspects.iter().map(|(_, cause)| cause.clone()));
+        suspects.retain(|(_, cause)| causes.contains(cause));
+        let behind = match causes.is_empty() {
+            true => Behind::Unknown,
+            false => cut.inquiry.without_causes(&causes, self.rig)?,
+        };
+        match behind {
+            Behind::Alarm(rest) if Signature::of_symptom(&rest.alarm) == symptom => {
+                (cut.first, cut.inquiry) = (*rest.clone(), *rest);
+            }
+            Behind::Unknown => {}
+            _ => {
+                let Some(guilty) = self.guilty(suspects, &cut.inquiry)? else {
+                    return Ok(Recognised::No);
+                };
+                if let Behind::Alarm(_) = behind {
+                    return Ok(Recognised::Copy(copy_of(guilty)));
+                } else if !xxh3_64(self.id.to_string().as_bytes()).is_multiple_of(AUDIT_INTERVAL) {
+                    return Ok(Recognised::WholeCopy(copy_of(guilty)));
+                }
+                (self.tell)(self.id, News::Hit(copy_of(guilty)));
+                cut.is_audit = true;
+                return Ok(Recognised::No);
             }
         }
-        Ok(None)
+        if symptom.is_none() && is_plain(&cut.inquiry) {
+            let shortcuts =
+                self.context.groups().shortcuts(self.id.shader, &cut.inquiry.kinds(), &device);
+            for (finding, kinds) in shortcuts {
+                if cut.inquiry.persists_with_only(&kinds, self.rig)? {
+                    return Ok(Recognised::Copy(copy_of(finding)));
+                }
+            }
+        }
+        Ok(Recognised::No)
+    }
+
+    /// Of findings whose causes are all that is wrong with a shader, one that it shows. Half of them
+    /// are taken out at a time.
+    fn guilty(
+        &mut self,
+        mut suspects: Vec<(String, Cause)>,
+        inquiry: &Inquiry,
+    ) -> Result<Option<String>, Halt> {
+        let (symptom, mut taken) = (Signature::of_symptom(&inquiry.alarm), Vec::new());
+        while suspects.len() > 1 {
+            let rest = suspects.split_off(suspects.len() / 2);
+            let more = Vec::from_iter(taken.iter().chain(suspects.iter().map(|it| &it.1)).cloned());
+            match inquiry.without_causes(&more, self.rig)? {
+                Behind::Alarm(own) if Signature::of_symptom(&own.alarm) == symptom => {
+                    (taken, suspects) = (more, rest);
+                }
+                _ => {}
+            }
+        }
+        let Some((finding, cause)) = suspects.pop() else { return Ok(None) };
+        Ok(inquiry.switches_as(&cause, self.rig)?.then_some(finding))
     }
 
     /// How it ends if the target is not to blame.
     fn dismissal(&self, cut: &Cut) -> Result<Option<Settlement>, Halt> {
         Ok(match &cut.inquiry.verdict {
             Verdict::Confirmed | Verdict::Unconfirmed(_) => None,
-            Verdict::Excused(_) if cut.looks_behind > 0 => Some(Settlement::Counted),
+            _ if !cut.found.is_empty() || !is_plain(&cut.inquiry) || cut.is_audit => {
+                Some(Settlement::Counted)
+            }
             Verdict::Excused(excuse) => Some(Settlement::Excused(excuse.to_string())),
             Verdict::EngineFault(fault) => {
                 cut.test.save_engine_fault(
@@ -167,23 +282,33 @@ impl Examiner<'_> {
         let is_hopeful =
             inquiry.is_confirmed() || (step == Step::Confirm && !is_done && inquiry.is_promising());
         let like = || groups.like(&signature, is_hopeful, &device);
-        let seen = |kinds| groups.seen_on(self.id.shader, kinds, is_hopeful, &device);
+        let seen = |kinds| {
+            groups.seen_on(self.id.shader, kinds, is_hopeful, &device).filter(|_| is_plain(inquiry))
+        };
         let finding = match (Kind::of(&inquiry.alarm.symptom), step) {
             (Kind::Mismatch, Step::Confirm) if is_hopeful && !is_done => None,
             // One that is not going to be reduced can be told only by its shader.
             (Kind::Mismatch, Step::Confirm) => seen(None),
             (Kind::Mismatch, Step::Shrink) if inquiry.next != step => seen(Some(&kinds)),
+            // Only experiments tell apart what the compiler does not.
             (Kind::Mismatch, _) => None,
-            _ => like(),
+            _ if signature.names_its_cause() || !is_hopeful => like(),
+            _ => None,
         };
         let finding = finding.or_else(|| is_done.then(like)?)?;
-        Some(Hit { finding, kinds: Some(kinds) })
+        Some(Hit { finding, kinds: is_plain(inquiry).then_some(kinds) })
     }
 
     fn report(&mut self, cut: &Cut) -> Result<(), Halt> {
         let (finding, evidence) = describe(&cut.inquiry, cut.test.origin(self.context), self.rig)?;
         let contents = report::finding_files(&finding, &evidence);
-        (self.tell)(self.id, News::Finding(Box::new(finding), contents));
+        let kinds = is_plain(&cut.inquiry).then(|| cut.inquiry.kinds());
+        (self.tell)(self.id, News::Finding(Box::new(finding), contents, kinds));
         Ok(())
     }
+}
+
+/// Whether it is about a variant as it was made, so that its kinds of step say something.
+fn is_plain(inquiry: &Inquiry) -> bool {
+    inquiry.avoided.is_empty() && !inquiry.is_stray
 }

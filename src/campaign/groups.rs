@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spvfuzz_triage::{DeviceRecord, Finding, Kind, Signature};
+use spvfuzz_triage::{Cause, DeviceRecord, Finding, Kind, Signature};
 
 use super::journal::{Hit, ShaderId};
 
-/// After this many alarms have reduced to one mismatch, more like them are not reduced.
-const SETTLED_MEMBERS: usize = 3;
 /// Each shortcut costs one run of the device.
 const MAX_SHORTCUTS: usize = 4;
 
@@ -16,14 +14,6 @@ pub struct Group {
     pub count: u64,
     /// The alarms that were examined in full: their shader, and the kinds in their shrunk log.
     members: BTreeSet<(ShaderId, BTreeSet<String>)>,
-}
-
-/// A cheap way to recognise a mismatch: the alarm belongs to `finding` if it persists with only the
-/// steps of these kinds, and the shader then has what `signature` needs.
-pub struct Shortcut {
-    pub finding: String,
-    pub kinds: BTreeSet<String>,
-    pub signature: Option<Signature>,
 }
 
 #[derive(Default)]
@@ -81,7 +71,7 @@ impl Groups {
             finding.confirmed >= confirmed && finding.signature.is_like(signature)
         });
         alike
-            .max_by_key(|finding| (finding.signature == *signature, finding.confirmed))
+            .max_by_key(|finding| (finding.signature.cause == signature.cause, finding.confirmed))
             .map(|finding| finding.id.clone())
     }
 
@@ -98,62 +88,76 @@ impl Groups {
                 *own == shader && kinds.is_none_or(|kinds| kinds == own_kinds)
             })
         };
-        let mismatches = self.on(device).filter(|group| group.finding.kind == Kind::Mismatch);
-        mismatches
+        self.vague(device)
             .filter(|group| group.finding.confirmed == confirmed)
             .find(has_member)
             .map(|group| group.finding.id.clone())
     }
 
-    /// The shortcuts worth trying on a mismatch of this shader, whose log has the kinds `present`.
+    pub fn signature(&self, id: &str) -> Option<Signature> {
+        Some(self.0.get(id)?.finding.signature.clone())
+    }
+
+    pub fn causes(&self, device: &DeviceRecord) -> Vec<Cause> {
+        self.on(device).filter_map(|group| group.finding.signature.cause.clone()).collect()
+    }
+
+    /// The findings with this symptom whose causes can be taken out of a shader to tell a copy.
+    pub fn suspects(
+        &self,
+        symptom: Option<&Signature>,
+        device: &DeviceRecord,
+    ) -> Vec<(String, Cause)> {
+        let suspect = |Group { finding, .. }: &Group| {
+            let cause = finding
+                .signature
+                .cause
+                .clone()
+                .filter(|_| finding.signature.has_symptom(symptom))?;
+            (symptom.is_some() || cause.has_remedy()).then(|| (finding.id.clone(), cause))
+        };
+        self.on(device).filter_map(suspect).collect()
+    }
+
+    /// The mismatches that only their shader and their steps tell a copy of.
+    fn vague<'a>(&'a self, device: &'a DeviceRecord) -> impl Iterator<Item = &'a Group> {
+        self.on(device).filter(|Group { finding, .. }| {
+            finding.kind == Kind::Mismatch
+                && !finding.signature.cause.as_ref().is_some_and(Cause::has_remedy)
+        })
+    }
+
+    /// A mismatch of this shader belongs to one of these if it persists with only the steps of its kinds.
     pub fn shortcuts(
         &self,
         shader: ShaderId,
         present: &BTreeSet<String>,
         device: &DeviceRecord,
-    ) -> Vec<Shortcut> {
-        let mut shortcuts: Vec<Shortcut> = Vec::new();
-        for group in self
-            .on(device)
-            .filter(|group| group.finding.kind == Kind::Mismatch && group.finding.confirmed)
-        {
-            for (own, kinds) in group.members.iter().filter(|(_, kinds)| kinds.is_subset(present)) {
-                // With no step to tell it by, any shader that fails as it is would pass for a copy.
-                let is_settled = || {
-                    !kinds.is_empty()
-                        && group.members.iter().filter(|(_, other)| other == kinds).count()
-                            >= SETTLED_MEMBERS
-                };
-                let signature = (*own != shader).then(|| group.finding.signature.clone());
-                let is_new = !shortcuts.iter().any(|known| {
-                    known.finding == group.finding.id
-                        && known.kinds == *kinds
-                        && known.signature == signature
-                });
-                if is_new && (*own == shader || is_settled()) {
-                    shortcuts.push(Shortcut {
-                        finding: group.finding.id.clone(),
-                        kinds: kinds.clone(),
-                        signature,
-                    });
-                }
-            }
-        }
-        shortcuts.sort_by_key(|shortcut| (shortcut.signature.is_some(), shortcut.kinds.len()));
+    ) -> Vec<(String, BTreeSet<String>)> {
+        let confirmed = self.vague(device).filter(|group| group.finding.confirmed);
+        let mut shortcuts = Vec::from_iter(confirmed.flat_map(|group| {
+            let members =
+                group.members.iter().filter(|it| it.0 == shader && it.1.is_subset(present));
+            members.map(|(_, kinds)| (group.finding.id.clone(), kinds.clone()))
+        }));
+        shortcuts.sort_by_key(|(_, kinds)| kinds.len());
         shortcuts.truncate(MAX_SHORTCUTS);
         shortcuts
     }
 
     /// A name for a new finding: its kind and a short hash of its signature, longer if that is taken.
     pub fn free_id(&self, finding: &Finding) -> String {
-        let doubt = if finding.confirmed { "" } else { "unconfirmed " };
-        let mut hash =
-            xxhash_rust::xxh3::xxh3_64(format!("{doubt}{}", finding.signature).as_bytes());
-        let mut id = format!("{}-{:04x}", finding.kind, hash as u16);
+        let mut hash = id_hash(finding, &finding.signature);
+        let mut id = format!("{}-{:06x}", finding.kind, hash & 0xff_ffff);
         while self.contains(&id) {
             hash = hash.rotate_right(4);
-            id += &format!("{:x}", (hash >> 12) & 0xf);
+            id += &format!("{:x}", hash >> 60);
         }
         id
     }
+}
+
+pub fn id_hash(finding: &Finding, signature: &Signature) -> u64 {
+    let doubt = if finding.confirmed { "" } else { "unconfirmed " };
+    xxhash_rust::xxh3::xxh3_64(format!("{doubt}{signature}").as_bytes())
 }

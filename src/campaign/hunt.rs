@@ -113,7 +113,7 @@ impl Test {
                     if !(caution.has_backlog && signature.as_ref().is_none_or(is_filed)) {
                         self.save_alarm(target, &variant, &alarm, context)?;
                     }
-                    tested.alarms.push(Raised { target, signature });
+                    tested.alarms.push(Raised { target, signature, seconds: None });
                     tested.not_run = false;
                 }
             }

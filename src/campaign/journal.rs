@@ -104,6 +104,9 @@ pub struct Raised {
     pub target: usize,
     /// `None` for a mismatch.
     pub signature: Option<Signature>,
+    /// Into the campaign.
+    #[serde(default)]
+    pub seconds: Option<f64>,
 }
 
 /// An alarm that was put down to a finding.

@@ -22,7 +22,8 @@ struct Member {
     folder: PathBuf,
     finding: Finding,
     count: u64,
-    known: bool,
+    /// With its note.
+    known: Option<Option<String>>,
 }
 
 pub fn merge(
@@ -53,7 +54,7 @@ pub fn merge(
                 finding: read_finding(&folder)?,
                 folder,
                 count: entry.count,
-                known: entry.known,
+                known: entry.known.then(|| entry.note.clone()),
             });
         }
         add(&mut merged, summary);
@@ -91,9 +92,10 @@ pub fn merge(
             read_folder(&folder)?,
         )?;
         taken.insert(finding.clone());
-        let is_known = was_known || known.lists(&finding);
-        findings.push((finding, count, is_known));
+        let entry = known.entry_for(&finding).map(|entry| entry.note.clone());
+        findings.push((finding, count, entry.or(was_known)));
     }
+    merged.too_broad = known.too_broad();
     let (merged, findings) = merged.with_findings(findings);
     report::publish(&merged, &findings, &out.path, junit)?;
     Ok(merged)
@@ -161,6 +163,8 @@ fn add(merged: &mut Summary, shard: &Summary) {
     merged.memory_replacements += shard.memory_replacements;
     merged.cpu_seconds.total += shard.cpu_seconds.total;
     merged.cpu_seconds.driver += shard.cpu_seconds.driver;
+    merged.seconds = merged.seconds.max(shard.seconds);
+    merged.fixed.extend(shard.fixed.iter().cloned());
     merged.via = merged.via.take().or_else(|| shard.via.clone());
     merged.shards.extend(shard.shards.iter().cloned());
     merged.suspects.extend(shard.suspects.iter().cloned());
@@ -206,6 +210,7 @@ fn group(mut members: Vec<Member>) -> Vec<Member> {
     let kinds = |finding: &Finding| finding.kinds.iter().cloned().collect::<BTreeSet<String>>();
     let have_one_cause = |first: &Finding, second: &Finding| {
         let is_same_mismatch = [first.kind, second.kind] == [Kind::Mismatch; 2]
+            && (first.cause.is_none() || second.cause.is_none())
             && (&first.origin.path, &first.shader) == (&second.origin.path, &second.shader)
             && (kinds(first) == kinds(second) || first.shrink_runs + second.shrink_runs == 0);
         first.device == second.device
@@ -215,8 +220,10 @@ fn group(mut members: Vec<Member>) -> Vec<Member> {
     for member in members {
         match groups.iter_mut().find(|group| have_one_cause(&group.finding, &member.finding)) {
             Some(group) => {
+                let times = [group.finding.first_seen, member.finding.first_seen];
+                group.finding.first_seen = times.into_iter().flatten().reduce(f64::min);
                 (group.count, group.known) =
-                    (group.count + member.count, group.known || member.known)
+                    (group.count + member.count, group.known.take().or(member.known))
             }
             None => groups.push(member),
         }

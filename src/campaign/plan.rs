@@ -82,6 +82,7 @@ impl Plan {
         agree("--launcher", &self.flags.launcher, &stored.flags.launcher)?;
         agree("--compiler", &self.flags.compiler, &stored.flags.compiler)?;
         agree("--compile-only", &self.flags.compile_only, &stored.flags.compile_only)?;
+        agree("--switch", &self.flags.switches, &stored.flags.switches)?;
         agree("--seed", &self.seed, &stored.seed)?;
         agree("--only", &self.only, &stored.only)?;
         agree("--skip", &self.skip, &stored.skip)?;

@@ -31,6 +31,7 @@ pub struct Recorder {
     progress: Progress,
     shown: Instant,
     saved: Instant,
+    start: Instant,
 }
 
 impl Recorder {
@@ -38,7 +39,21 @@ impl Recorder {
     pub fn open(context: Context, totals: Summary, known: Known) -> Result<Self> {
         let (context, now) = (Arc::new(context), Instant::now());
         let ledger = Ledger::open(&context, totals)?;
-        Ok(Self { context, ledger, known, progress: Progress::new(), shown: now, saved: now })
+        Ok(Self {
+            context,
+            ledger,
+            known,
+            progress: Progress::new(),
+            shown: now,
+            saved: now,
+            start: now,
+        })
+    }
+
+    /// With those of earlier runs.
+    fn seconds(&self) -> f64 {
+        ((self.ledger.books.totals.seconds + self.start.elapsed().as_secs_f64()) * 10.0).round()
+            / 10.0
     }
 
     pub fn past(&self) -> &Past {
@@ -114,7 +129,8 @@ impl Recorder {
         ));
     }
 
-    pub fn tested(&mut self, test: &Test, tested: Tested, kinds: &KindUsage) -> Result<()> {
+    pub fn tested(&mut self, test: &Test, mut tested: Tested, kinds: &KindUsage) -> Result<()> {
+        tested.alarms.iter_mut().for_each(|raised| raised.seconds = Some(self.seconds()));
         let name = || self.name(test.shader.file, test.variant);
         match &tested.reason {
             Some(reason) if tested.engine_fault => self.engine_fault(&name(), reason),
@@ -150,10 +166,14 @@ impl Recorder {
         self.record(Event::Settled(id, settlement))
     }
 
-    pub fn hear(&mut self, id: AlarmId, news: News) -> Result<()> {
+    pub fn hear(&mut self, id: AlarmId, mut news: News) -> Result<()> {
+        if let News::Finding(finding, ..) = &mut news {
+            let raised = self.waiting().get(&id).and_then(|alarm| alarm.seconds);
+            finding.first_seen = raised.or(Some(self.seconds()));
+        }
         let hit = match news {
             News::Hit(hit) => hit,
-            News::Finding(mut finding, contents) if finding.unfinished => {
+            News::Finding(mut finding, contents, _) if finding.unfinished => {
                 finding.id = format!("{}-unfinished-{id}", finding.kind);
                 report::publish_finding(
                     &self.context.finding_folder(&finding.id),
@@ -163,8 +183,7 @@ impl Recorder {
                 info!("saved {}: {}", finding.id, finding.headline());
                 return self.record(Event::Unfinished(id, finding.id));
             }
-            News::Finding(finding, contents) => {
-                let kinds = Some(finding.kinds.iter().cloned().collect());
+            News::Finding(finding, contents, kinds) => {
                 Hit { finding: self.file(*finding, contents)?, kinds }
             }
         };
@@ -211,6 +230,7 @@ impl Recorder {
     /// The totals hold what earlier runs used.
     pub fn summary(&self) -> (Summary, Vec<Finding>) {
         let (mut summary, findings) = self.ledger.books.summary(&self.known);
+        summary.seconds = self.seconds();
         let cpu = &mut summary.cpu_seconds;
         cpu.total += spvfuzz_process::cpu_time(std::process::id()).as_secs_f64();
         [cpu.total, cpu.driver] =

@@ -1,7 +1,7 @@
 //! Starts or resumes a campaign, and writes its reports at the end.
 
 use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, ensure};
 use spvfuzz_engine::FuzzOptions;
@@ -27,6 +27,9 @@ use crate::source::{Corpus, Source};
 use crate::text::say;
 use crate::{builtin, files};
 
+/// The part of `--time` that the reproducers of `--known` may take.
+const CHECKING_SHARE: f64 = 0.25;
+
 /// How to run a campaign. Unlike its [`Plan`], this may change when it is resumed.
 pub struct Settings {
     /// The plan's corpus, where its paths are not all text.
@@ -37,10 +40,12 @@ pub struct Settings {
     pub junit: Option<PathBuf>,
     pub launcher: Launcher,
     pub limits: Limits,
+    /// In the place of the targets that the plan names.
+    pub setups: Option<Vec<Setup>>,
 }
 
 pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
-    let Settings { corpus, out, resume, known, junit, launcher, limits } = settings;
+    let Settings { corpus, out, resume, known, junit, launcher, limits, setups } = settings;
     let (start, is_sized) = (Instant::now(), given.is_sized());
     let stored = match Folder::plan_to_resume(out.as_deref(), resume)? {
         Some(stored) => given.resume(stored)?,
@@ -53,7 +58,7 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let first = ["0".to_owned()];
     let specs = if stored.devices.is_empty() { &first[..] } else { &stored.devices };
     let setup = |spec: &String| Setup::new(spec, &stored.flags);
-    let setups: Vec<Setup> = specs.iter().map(setup).collect::<Result<_>>()?;
+    let setups: Vec<Setup> = setups.map_or_else(|| specs.iter().map(setup).collect(), Ok)?;
     for Setup { file, restrictions, .. } in &setups {
         let checked = FuzzOptions::default().skip(&restrictions.skip);
         checked.with_context(|| file.clone().unwrap_or_default())?;
@@ -65,8 +70,16 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let rig = Rig::open(&setups, &launcher, limits.timeout, &opening)?;
 
     let folder = Folder::claim(out.as_deref(), resume)?;
-    let totals =
-        Summary { passed_over: passed_over.len(), ..blank_summary(&plan, &rig, &folder.path) };
+    let share = plan.seconds.and_then(|own| Duration::try_from_secs_f64(own * CHECKING_SHARE).ok());
+    let mut checking = rig.sibling();
+    checking.stop.deadline = share.map(|share| Instant::now() + share);
+    let totals = Summary {
+        passed_over: passed_over.len(),
+        fixed: known.fixed(&mut checking),
+        too_broad: known.too_broad(),
+        ..blank_summary(&plan, &rig, &folder.path)
+    };
+    drop(checking);
     let devices = Vec::from_iter(totals.devices.iter().map(DeviceRecord::to_string)).join(" and ");
     let what = match (sources.len(), plan.program_limit()) {
         (0, _) => "generated programs".to_owned(),
@@ -190,11 +203,12 @@ fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
 
 /// What the journal does not hold is taken over from an earlier run's last summary.
 fn blank_summary(plan: &Plan, rig: &Rig, folder: &Path) -> Summary {
-    let Summary { cpu_seconds, memory_replacements, kinds, .. } =
+    let Summary { seconds, cpu_seconds, memory_replacements, kinds, .. } =
         Summary::read(folder).unwrap_or_default();
     Summary {
         format: FORMAT,
         seed: plan.seed(),
+        seconds,
         cpu_seconds,
         memory_replacements,
         kinds,

@@ -47,6 +47,9 @@ pub enum Command {
     Shrink(ShrinkArgs),
     /// Run a finding again: exit 0 if it is fixed, 1 if it still fails, 125 if that cannot be told
     Check(CheckArgs),
+    /// Cut down a failing file, or a finding further: exit 1 with a finding, 0 if nothing fails
+    #[command(mut_arg("finding", |arg| arg.value_name("FILE|FINDING").help("A file of any kind that a corpus may hold, or a finding's folder")))]
+    Reduce(ReduceArgs),
     /// Join the results of shards
     Merge {
         #[arg(value_name = "DIR", required = true)]
@@ -160,6 +163,9 @@ pub struct TargetArgs {
     /// Create pipelines and run nothing
     #[arg(long)]
     compile_only: bool,
+    /// A variable that turns part of the compiler off, tried on each finding; may repeat
+    #[arg(long, value_name = "KEY=VALUE")]
+    switch: Vec<String>,
 }
 
 impl WorkerArgs {
@@ -172,7 +178,8 @@ impl WorkerArgs {
 impl TargetArgs {
     pub fn flags(&self) -> Flags {
         let (via, compiler) = (self.via.clone(), self.compiler.clone());
-        Flags { via, compiler, compile_only: self.compile_only, ..self.worker.flags() }
+        let switches = self.switch.clone();
+        Flags { via, compiler, compile_only: self.compile_only, switches, ..self.worker.flags() }
     }
 }
 
@@ -285,6 +292,21 @@ pub struct CheckArgs {
     /// [default: the finding's]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct ReduceArgs {
+    #[command(flatten)]
+    pub check: CheckArgs,
+    /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
+    #[arg(long, value_name = "DIR")]
+    pub out: Option<PathBuf>,
+    /// How long reducing may take
+    #[arg(long, alias = "time", value_name = "TIME", value_parser = duration, default_value = "10m")]
+    pub reduce_time: Duration,
+    /// For the inputs of a bare shader
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
 }
 
 /// A bare number is seconds.

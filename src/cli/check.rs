@@ -1,22 +1,22 @@
-//! `check`: whether a finding still fails.
+//! `check` and `reduce`, which take up a finding again.
 
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, ensure};
 use spvfuzz_harness::{CommandLine, Setup, worker};
-use spvfuzz_ir::{Module, Op};
-use spvfuzz_job::{Job, Shader, expect};
 use spvfuzz_process::Stop;
-use spvfuzz_triage::{Case, Excuse, Finding, Halt, Kind, Oracle, Outcome, Rig, Route, Symptom};
+use spvfuzz_triage::{Finding, Rig};
 
-use super::args::CheckArgs;
+use super::args::{CheckArgs, ReduceArgs};
 use super::exit::{self, Exit};
 use super::targets;
-use crate::files;
+use crate::campaign::{self, Limits, Plan, Settings};
 use crate::report::read_finding;
-use crate::source::Source;
+use crate::reproducer;
 use crate::text::say;
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub fn check(args: &CheckArgs) -> Result<Exit> {
     let folder = if args.finding.is_file() {
@@ -25,39 +25,51 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
         &args.finding
     };
     let (finding, stop) = (read_finding(folder)?, exit::interrupt_to(Exit::CannotTell)?);
-    let recorded =
-        Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(Duration::from_secs(10));
+    let recorded = Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(USUAL_TIMEOUT);
     let setup = setup_for(&finding, args, &stop)?;
     let mut rig =
         Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
-    ensure!(
-        finding.compile_only || rig.runs(0),
-        "the finding has to be run, and this target only compiles"
-    );
-    let job = Source::File(folder.join("repro.amber")).load(rig.info(0), 0)?;
-    let shader = shader_under_test(&job, &finding, folder);
-    let case = Case {
-        shader: shader
-            .with_context(|| format!("repro.amber has no shader `{}`", finding.shader))?,
-        job,
-    };
-    let oracle = match finding.compile_only {
-        true => Oracle::CompileOnly,
-        false => Oracle::judge(&case.job, rig.info(0)).unwrap_or(Oracle::Baseline(Vec::new())),
-    };
-    // A failure that looked steady gets a second run, in case it is not.
-    for _ in 0..finding.reproduced.attempts().max(2) {
-        match failure(&case, &oracle, &mut rig)? {
-            Some((kind, what)) if kind == finding.kind => {
-                say(&format!("still fails on {}: {what}", rig.info(0).name));
-                return Ok(Exit::Found);
-            }
-            Some((_, what)) => bail!("it fails in another way: {what}"),
-            None => {}
-        }
+    let failure = reproducer::failure(folder, &finding, 0, rig.patient(), &mut rig)?;
+    let name = &rig.info(0).name;
+    say(&failure
+        .as_ref()
+        .map_or(format!("passes on {name}"), |what| format!("still fails on {name}: {what}")));
+    Ok(if failure.is_some() { Exit::Found } else { Exit::Clean })
+}
+
+/// Cuts down a failing file, or a finding's reproducer on the finding's target.
+pub fn reduce(args: &ReduceArgs) -> Result<Exit> {
+    let (CheckArgs { finding: path, device, target, timeout }, mut setups) = (&args.check, None);
+    let folder =
+        if path.ends_with("finding.json") { path.with_file_name("") } else { path.clone() };
+    let (mut file, mut timeout) = (path.clone(), *timeout);
+    if folder.join("finding.json").exists() {
+        let finding = read_finding(&folder)?;
+        let mut setup = setup_for(&finding, &args.check, &Stop::default())?;
+        setup.switches.extend(finding.signature.cause.into_iter().flat_map(|cause| cause.switches));
+        setup.switches.dedup();
+        timeout = timeout.or(Duration::try_from_secs_f64(finding.timeout_seconds).ok());
+        (file, setups) = (folder.join("repro.amber"), Some(vec![setup]));
     }
-    say(&format!("passes on {}", rig.info(0).name));
-    Ok(Exit::Clean)
+    ensure!(!file.is_dir(), "{}: a folder with no finding.json", file.display());
+    let plan = Plan {
+        corpus: vec![file.display().to_string()],
+        devices: device.iter().cloned().collect(),
+        flags: target.flags(),
+        seed: Some(args.seed),
+        variants: Some(0),
+        ..Plan::default()
+    };
+    let limits = Limits {
+        jobs: 1,
+        timeout: timeout.unwrap_or(USUAL_TIMEOUT),
+        reduce_time: args.reduce_time,
+        interrupt: exit::interrupt()?,
+    };
+    let (corpus, out, launcher) = (vec![file], args.out.clone(), targets::launcher()?);
+    let (resume, known, junit) = Default::default();
+    let settings = Settings { corpus, out, resume, known, junit, launcher, limits, setups };
+    Ok(super::exit_for(&campaign::run(plan, settings)?, false))
 }
 
 /// The arguments go before a target file, and that before what the finding records.
@@ -98,43 +110,4 @@ fn announce(option: &str, stored: &Option<CommandLine>) -> Option<CommandLine> {
     stored.clone().inspect(|CommandLine { command, directory }| {
         say(&format!("running the finding's {option} in {directory}: {command}"));
     })
-}
-
-/// By its opcodes, since the script may have renamed it and renumbered its ids, and else by its name.
-fn shader_under_test(job: &Job, finding: &Finding, folder: &Path) -> Option<usize> {
-    let opcodes =
-        |module: Module| module.all_insts().map(|inst| module[inst].op).collect::<Vec<Op>>();
-    let bytes = files::read(&folder.join("reduced.spv")).unwrap_or_default();
-    let reduced = Module::from_bytes(&bytes).map(opcodes);
-    let has_code = |shader: &Shader| Module::from_words(&shader.words).map(opcodes) == reduced;
-    let by_name = || job.shaders.iter().position(|shader| shader.name == finding.shader);
-    job.shaders.iter().position(has_code).or_else(by_name)
-}
-
-/// Where the reference cannot judge the case, its `EXPECT` lines do.
-fn failure(case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<Option<(Kind, String)>> {
-    let (route, limit) = (Route::to(0), rig.patient());
-    let outcome = match oracle {
-        Oracle::Baseline(_) => match rig.outputs_within(case, route, limit) {
-            Ok(outputs) => {
-                let failed = expect::check(&case.job, &outputs[0]);
-                return Ok(failed.first().map(|failed| (Kind::Mismatch, failed.message.clone())));
-            }
-            Err(failure) => Outcome::of(failure),
-        },
-        _ => rig.test_within(case, oracle, route, limit),
-    };
-    let symptom = match outcome.map_err(Halt::into_error)? {
-        Outcome::Pass => return Ok(None),
-        Outcome::Skipped(reason) | Outcome::Invalid(reason) => bail!("{reason}"),
-        Outcome::Alarm(alarm) if alarm.may_be_only_layout() => bail!("{}", Excuse::SubgroupLayout),
-        Outcome::Alarm(alarm) => alarm.symptom,
-    };
-    let mut what = symptom.to_string();
-    if let Symptom::Mismatch { input, outputs } = &symptom {
-        let pairs = oracle.judgements()[*input].outputs.iter().zip(outputs);
-        let mut wrong = pairs.flat_map(|(expected, actual)| expected.mismatches(actual));
-        what.extend(wrong.next().map(|first| format!(" {first}")));
-    }
-    Ok(Some((Kind::of(&symptom), what)))
 }

@@ -48,9 +48,10 @@ pub fn main() -> ExitCode {
         Some(Command::Replay(args)) => engine::replay(&args),
         Some(Command::Shrink(args)) => engine::shrink(&args),
         Some(Command::Check(args)) => check::check(&args),
+        Some(Command::Reduce(args)) => check::reduce(&args),
         Some(Command::Merge { folders, out, report }) => known(&report)
             .and_then(|known| campaign::merge(&folders, &out, &known, report.junit.as_deref()))
-            .map(|s| exit_for(&s, &report)),
+            .map(|s| exit_for(&s, report.strict)),
         Some(Command::Completions { shell }) => print(&completions(shell)),
     };
     let exit = result.unwrap_or_else(|error| {
@@ -121,12 +122,13 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         junit: args.report.junit.clone(),
         launcher: targets::launcher()?,
         limits,
+        setups: None,
     };
-    Ok(exit_for(&campaign::run(plan, settings)?, &args.report))
+    Ok(exit_for(&campaign::run(plan, settings)?, args.report.strict))
 }
 
-fn exit_for(summary: &Summary, args: &ReportArgs) -> Exit {
-    if args.strict && !report::shortfalls(summary).is_empty() {
+fn exit_for(summary: &Summary, is_strict: bool) -> Exit {
+    if is_strict && !report::shortfalls(summary).is_empty() {
         say("error: --strict: not all that was asked for was done");
         Exit::Unable
     } else if summary.new_findings() > 0 {

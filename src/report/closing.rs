@@ -113,10 +113,17 @@ pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
         ));
     }
     for (entry, finding) in summary.findings.iter().zip(findings) {
-        let known = if entry.known { ", known" } else { "" };
+        let note = entry.note.iter().map(|note| format!(": {note}")).collect::<String>();
+        let known = if entry.known { format!(", known{note}") } else { String::new() };
         say(&format!("  {} (x{}{known}): {}", entry.dir, entry.count, finding.headline()));
     }
     notes(summary).iter().for_each(|note| say(&format!("note: {note}")));
+    for entry in &summary.fixed {
+        say(&format!("note: this known finding's reproducer now passes: {entry}"));
+    }
+    for entry in &summary.too_broad {
+        say(&format!("warning: this known entry is too broad, and may hide new bugs: {entry}"));
+    }
     shortfalls(summary).iter().for_each(|shortfall| say(&format!("warning: {shortfall}")));
     let new = counted(summary.new_findings(), "new confirmed finding");
     say(&format!("{new}; see {}", folder.join("index.html").display()));

@@ -17,6 +17,7 @@ use crate::files::{self, Contents};
 const DIFF_TIME: Duration = Duration::from_millis(300);
 const FINDING_FILE: &str = "finding.json";
 pub(super) const DIFF_FILE: &str = "variant.diff";
+pub(super) const GLSL_FILE: &str = "reduced.glsl";
 pub(super) const LISTING_FILE: &str = "reduced.spvasm";
 
 pub fn read_finding(folder: &Path) -> Result<Finding> {
@@ -62,7 +63,7 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let script = repro::script(&evidence.reduced, finding).unwrap_or_else(|error| {
         format!("#!amber\n# This job cannot be written as AmberScript: {error}\n")
     });
-    let report = markdown::report(finding, evidence.variant.log(), &diff, &reduced);
+    let report = markdown::report(finding, evidence, &diff, &reduced);
     let texts = [
         ("repro.amber", script),
         ("report.md", report),
@@ -72,6 +73,13 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let mut contents = variant_files(&evidence.original, &evidence.variant);
     contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
     contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
+    for (_, script) in contents.iter_mut().filter(|(name, _)| name.ends_with(".amber")) {
+        let lines = script.split_inclusive(|&byte| byte == b'\n');
+        let is_needed =
+            |line: &&[u8]| evidence.needless.iter().all(|own| own.as_bytes() != line.trim_ascii());
+        *script = lines.filter(is_needed).flatten().copied().collect();
+    }
+    contents.extend(evidence.glsl.clone().map(|text| (GLSL_FILE.to_owned(), text.into_bytes())));
     let intermediates = evidence.intermediates.iter();
     contents.extend(intermediates.map(|(name, bytes)| (format!("via/{name}"), bytes.clone())));
     contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());

@@ -27,7 +27,8 @@ pub fn junit(summary: &Summary, findings: &[Finding]) -> Result<String> {
             true => TestCaseStatus::non_success(NonSuccessKind::Failure),
             false => TestCaseStatus::skipped(),
         };
-        let known = if entry.known { "known: " } else { "" };
+        let note = entry.note.iter().map(|note| format!(" ({note})")).collect::<String>();
+        let known = if entry.known { format!("known{note}: ") } else { String::new() };
         let facts: String =
             finding.facts().iter().map(|(label, value)| format!("{label}: {value}\n")).collect();
         status
@@ -39,6 +40,11 @@ pub fn junit(summary: &Summary, findings: &[Finding]) -> Result<String> {
         ));
         let mut case = TestCase::new(&finding.id, status);
         case.set_classname("findings");
+        found.add_test_case(case);
+    }
+    for entry in &summary.fixed {
+        let mut case = TestCase::new(entry, TestCaseStatus::success());
+        case.set_classname("fixed").set_system_out("this known finding's reproducer now passes");
         found.add_test_case(case);
     }
     let mut report = Report::new("spvfuzz-diff");

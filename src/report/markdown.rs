@@ -1,20 +1,35 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
-use spvfuzz_engine::Log;
-use spvfuzz_triage::{Culprit, Finding, Kind};
+use spvfuzz_triage::{Evidence, Finding, Kind};
 
 use crate::text::{excerpt, printable};
 
 const MAX_STEPS: usize = 30;
 const MAX_CODE_LINES: usize = 250;
 
-pub fn report(finding: &Finding, log: &Log, diff: &str, reduced: &str) -> String {
-    let culprit = finding
-        .via
-        .as_ref()
-        .filter(|_| finding.culprit == Culprit::Via)
-        .map_or(&finding.device.name, |via| &via.command);
-    let mut text = format!("# {}: {}\n\n", escape(culprit), escape(&finding.symptom));
+pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str) -> String {
+    let (mut text, log) = (format!("# {}\n\n", escape(&finding.title())), evidence.variant.log());
+    let failing = finding.others(false);
+    if !failing.is_empty() && !finding.is_vias() {
+        let doubt = match finding.others(true).is_empty() {
+            true => {
+                "No target at hand gets it right, so doubt this tool, or the rule, before the driver."
+            }
+            false => "They may share the code, or read the rule otherwise than this tool does.",
+        };
+        text += &format!(
+            "**Other targets fail this too:** {}. {doubt}\n\n",
+            escape(&failing.join("; "))
+        );
+    }
+    if let Some(glsl) = &evidence.glsl {
+        let standing = match finding.glsl_fails {
+            Some(true) => "This GLSL, compiled again, still fails.",
+            Some(false) => "This GLSL, compiled again, does not fail: use the SPIR-V below.",
+            None => "This GLSL could not be compiled again and run: use the SPIR-V below.",
+        };
+        text += &format!("{}\n{standing}\n\n", block("glsl", glsl));
+    }
     let tools: Vec<String> =
         finding.tools.iter().map(|(name, version)| format!("{name}: {version}")).collect();
     let versions = ("Tools", format!("spvfuzz-diff {}; {}", finding.version, tools.join("; ")));
@@ -45,7 +60,9 @@ pub fn report(finding: &Finding, log: &Log, diff: &str, reduced: &str) -> String
     text += &format!("\n## To reproduce\n\nIn this folder:\n\n{}", block("sh", &commands(finding)));
     text += &format!("\n## The reduced shader\n\n{}", block("", reduced));
     text += "\n## How it was made\n\n";
-    if log.steps().is_empty() {
+    if finding.met_in_reducing {
+        return text + "Reducing another failure made `original.spv`, which fails as it is.\n";
+    } else if log.steps().is_empty() {
         return text + "The original shader fails as it is.\n";
     }
     text += "These steps, none of which changes what the shader means, turn `original.spv` into `variant.spv`:\n\n";

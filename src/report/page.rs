@@ -1,12 +1,13 @@
 //! `index.html`: one static page for a campaign. The template escapes all text.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use askama::Template;
 use spvfuzz_triage::Finding;
 
-use super::folder::{DIFF_FILE, LISTING_FILE};
+use super::folder::{DIFF_FILE, GLSL_FILE, LISTING_FILE};
 use super::summary::{FindingEntry, ShaderEntry, Status, Summary};
 use super::{closing, pictures};
 use crate::files;
@@ -22,6 +23,7 @@ struct Page<'a> {
     shortfalls: Vec<closing::Shortfall>,
     tested: usize,
     cards: Vec<Card<'a>>,
+    timeline: Option<Timeline>,
     /// Those that were not tested in full come first.
     shaders: Vec<&'a ShaderEntry>,
 }
@@ -33,6 +35,49 @@ struct Card<'a> {
     /// Each line with its style.
     diff: Vec<(&'static str, String)>,
     listing: String,
+    glsl: String,
+}
+
+/// The number of findings over time, in a box of 100 by 100.
+struct Timeline {
+    path: String,
+    /// Where each finding is, and its card's index.
+    dots: Vec<(f64, f64, usize)>,
+    length: String,
+    /// The time since the last of them.
+    dry: String,
+}
+
+impl Timeline {
+    fn of(summary: &Summary) -> Option<Self> {
+        let times = summary
+            .findings
+            .iter()
+            .enumerate()
+            .filter_map(|(card, it)| Some((it.first_seen?, card)));
+        let mut times: Vec<(f64, usize)> = times.collect();
+        times.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let (last, count) = (times.last()?.0, times.len() as f64);
+        let end = summary.seconds.max(last).max(1.0);
+        let dot = |(&(time, card), number): (&(f64, usize), u32)| {
+            (
+                (time / end * 1000.0).round() / 10.0,
+                (100.0 - f64::from(number) / count * 100.0).round(),
+                card,
+            )
+        };
+        let dots: Vec<(f64, f64, usize)> = times.iter().zip(1..).map(dot).collect();
+        let steps: String = dots.iter().map(|(x, y, _)| format!("H{x}V{y}")).collect();
+        let text = |seconds: f64| {
+            humantime::format_duration(Duration::from_secs(seconds as u64)).to_string()
+        };
+        Some(Self {
+            path: format!("M0 100{steps}H100"),
+            dots,
+            length: text(end),
+            dry: text(end - last),
+        })
+    }
 }
 
 pub fn page(summary: &Summary, findings: &[Finding], folder: &Path) -> Result<String> {
@@ -45,6 +90,7 @@ pub fn page(summary: &Summary, findings: &[Finding], folder: &Path) -> Result<St
         shortfalls: closing::shortfalls(summary),
         tested: summary.count(Status::Tested),
         cards: summary.findings.iter().zip(findings).map(card).collect(),
+        timeline: Timeline::of(summary),
         shaders,
     };
     Ok(page.render()?)
@@ -71,6 +117,7 @@ impl<'a> Card<'a> {
                 .collect(),
             diff: text(DIFF_FILE).lines().map(|line| (style(line), line.to_owned())).collect(),
             listing: text(LISTING_FILE),
+            glsl: text(GLSL_FILE),
         }
     }
 }

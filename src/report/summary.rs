@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use spvfuzz_triage::{DeviceRecord, FORMAT, Finding, Kind, Origin, Signature};
+use spvfuzz_triage::{CauseRecord, DeviceRecord, FORMAT, Finding, Kind, Origin, Signature};
 
 use crate::files;
 
@@ -37,6 +37,14 @@ pub struct Summary {
     pub waiting: usize,
     /// Workers that were replaced for the memory that they took.
     pub memory_replacements: u64,
+    /// How long it has run. For a merge, its longest shard.
+    #[serde(default)]
+    pub seconds: f64,
+    /// Entries of `--known` whose reproducer passes, and those that may hide other bugs.
+    #[serde(default)]
+    pub fixed: BTreeSet<String>,
+    #[serde(default)]
+    pub too_broad: Vec<String>,
     pub cpu_seconds: CpuSeconds,
     pub devices: Vec<DeviceRecord>,
     pub via: Option<String>,
@@ -156,6 +164,13 @@ pub struct FindingEntry {
     pub signature: Signature,
     /// Whether `--known` lists it.
     pub known: bool,
+    /// What the entry says of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+    #[serde(default)]
+    pub cause: Option<CauseRecord>,
+    #[serde(default)]
+    pub first_seen: Option<f64>,
 }
 
 impl FindingEntry {
@@ -212,17 +227,19 @@ impl Summary {
         files::replace(&folder.join("summary.json"), files::json(self))
     }
 
-    /// Lists findings, each with its count and whether it is known, and gives them in that order.
+    /// Lists findings, each with its count and, if it is known, its note, and gives them in that order.
     pub fn with_findings(
         mut self,
-        mut findings: Vec<(Finding, u64, bool)>,
+        mut findings: Vec<(Finding, u64, Option<Option<String>>)>,
     ) -> (Self, Vec<Finding>) {
-        findings
-            .sort_by_key(|(finding, _, known)| (!finding.confirmed, *known, finding.id.clone()));
+        findings.sort_by_key(|(finding, _, known)| {
+            (!finding.confirmed, known.is_some(), finding.id.clone())
+        });
         self.kinds.values_mut().for_each(|kind| kind.findings.clear());
         self.findings.clear();
         for (finding, count, known) in &findings {
-            let Finding { id, kind, confirmed, steps, signature, .. } = finding.clone();
+            let Finding { id, kind, confirmed, steps, signature, cause, first_seen, .. } =
+                finding.clone();
             for name in finding.kinds.iter().collect::<BTreeSet<&String>>() {
                 self.kinds.entry(name.clone()).or_default().findings.push(id.clone());
             }
@@ -234,7 +251,10 @@ impl Summary {
                 count: *count,
                 steps,
                 signature,
-                known: *known,
+                known: known.is_some(),
+                note: known.clone().flatten(),
+                cause,
+                first_seen,
             });
         }
         (self, findings.into_iter().map(|(finding, ..)| finding).collect())

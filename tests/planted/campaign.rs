@@ -18,7 +18,7 @@ const BYSTANDERS: [&str; 2] = ["split_block", "add_dead_block"];
 
 const SCRIPT: &str = "#!amber
 SHADER compute subject SPIRV-BIN FILE subject.spv
-BUFFER data DATA_TYPE int32 DATA 2 10 4 2 0 0 END
+BUFFER data DATA_TYPE int32 DATA 2 10 4 2 0 0 0 0 0 0 0 0 0 0 0 0 END
 PIPELINE compute pipeline
   ATTACH subject
   BIND BUFFER data AS storage DESCRIPTOR_SET 0 BINDING 0
@@ -49,8 +49,12 @@ fn read_json(path: &Path) -> Value {
 
 impl Campaign {
     pub fn run(faults: &[&Fault], device: &'static str) -> Self {
+        Self::run_on(include_str!("subject.comp"), faults, device, &[])
+    }
+
+    pub fn run_on(source: &str, faults: &[&Fault], device: &'static str, more: &[&str]) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        fs::write(folder.path().join("subject.comp"), include_str!("subject.comp")).unwrap();
+        fs::write(folder.path().join("subject.comp"), source).unwrap();
         let mut glslang = Command::new("glslangValidator");
         glslang.args(["-V", "-g", "subject.comp", "-o", "subject.spv"]).current_dir(&folder);
         assert!(glslang.output().expect("glslangValidator is installed").status.success());
@@ -67,6 +71,7 @@ impl Campaign {
             &["subject.amber", "--out", "out", "--seed", "1", "--jobs", "1"][..],
             &["--via", &via(&names), "--only", &kinds, "--variants", &variants],
             &["--timeout", if hangs { "400ms" } else { "60s" }, "--reduce-time", "10m"],
+            more,
         ];
         campaign.expect_status(&arguments.concat(), 1);
         campaign
@@ -93,6 +98,19 @@ impl Campaign {
             Finding { json: read_json(&folder.join("finding.json")), folder }
         };
         summary["findings"].as_array().unwrap().iter().map(read).collect()
+    }
+
+    /// The signatures of the findings that this `--known` list takes in.
+    pub fn known_by(&self, list: &str) -> Vec<String> {
+        let (known, out) = (self.folder.path().join("known"), tempfile::tempdir().unwrap());
+        fs::write(&known, list).unwrap();
+        let mut merge = Command::new(env!("CARGO_BIN_EXE_spvfuzz-diff"));
+        merge.args(["merge", "out", "--known", "known", "--out"]).arg(out.path());
+        merge.current_dir(&self.folder).output().unwrap();
+        let summary = read_json(&out.path().join("summary.json"));
+        let listed =
+            summary["findings"].as_array().unwrap().iter().filter(|it| it["known"] == true);
+        listed.map(|entry| entry["signature"].as_str().unwrap().to_owned()).collect()
     }
 
     /// Runs `check` with these faults planted, which may be `none`.

@@ -23,6 +23,7 @@ pub enum Harm {
     SometimesWrongCode(Rewrite),
     InvalidCode(Rewrite),
     Crash,
+    SilentCrash,
     Hang,
     Refusal,
 }
@@ -130,7 +131,7 @@ fn has(inst: &Inst, operand: usize, bit: u32) -> bool {
     inst.literal(operand).is_some_and(|mask| mask & bit != 0)
 }
 
-fn gives_int(module: &Module, inst: InstRef, op: Op) -> bool {
+pub fn gives_int(module: &Module, inst: InstRef, op: Op) -> bool {
     let kind = module[inst].ty.map(|ty| module.type_kind(ty));
     module[inst].op == op && matches!(kind, Some(TypeKind::Int { .. }))
 }
@@ -154,7 +155,7 @@ fn swap(edit: &mut Editor<'_>, inst: InstRef, first: usize) {
 }
 
 /// Toggling it could make a loop endless.
-fn set_lowest_bit(edit: &mut Editor<'_>, inst: InstRef) {
+pub fn set_lowest_bit(edit: &mut Editor<'_>, inst: InstRef) {
     let (result, ty) = (edit[inst].result.unwrap(), edit[inst].ty.unwrap());
     let (uses, one) = (edit.operand_uses(result), edit.constant_of(ty, &[1]));
     let wrong = edit.value(edit.place_after(result).unwrap(), Op::BitwiseOr, ty, [result, one]);
@@ -177,7 +178,7 @@ fn leave_at_the_back_edge(edit: &mut Editor<'_>, merge: InstRef) {
 
 impl Fault {
     pub fn named(name: &str) -> &'static Self {
-        FAULTS.iter().find(|fault| fault.name == name).unwrap()
+        FAULTS.iter().chain(&crate::crowd::CROWD).find(|fault| fault.name == name).unwrap()
     }
 
     pub fn sites(&self, module: &Module) -> Vec<InstRef> {
@@ -189,17 +190,18 @@ impl Fault {
         match self.harm {
             Harm::WrongCode(_) | Harm::SometimesWrongCode(_) => "mismatch",
             Harm::InvalidCode(_) => "invalid_output",
-            Harm::Crash => "crash",
+            Harm::Crash | Harm::SilentCrash => "crash",
             Harm::Hang => "hang",
             Harm::Refusal => "compile_error",
         }
     }
 }
 
-/// `faults` is a list with commas, and may be `none`.
+/// `faults` is a list with commas, and may be `none`. The variable `OFF` turns one off.
 pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
     let mut module = Module::from_bytes(&fs::read(input).unwrap()).unwrap();
-    for fault in faults.split(',').filter(|&name| name != "none").map(Fault::named) {
+    let is_on = |name: &&str| *name != "none" && std::env::var("OFF").as_deref() != Ok(name);
+    for fault in faults.split(',').filter(is_on).map(Fault::named) {
         let is_its_turn = !matches!(fault.harm, Harm::SometimesWrongCode(_)) || toss(input);
         for site in fault.sites(&module).into_iter().filter(|_| is_its_turn) {
             match fault.harm {
@@ -207,6 +209,8 @@ pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
                 | Harm::SometimesWrongCode(rewrite)
                 | Harm::InvalidCode(rewrite) => rewrite(&mut Editor::new(&mut module), site),
                 Harm::Crash => panic!("assertion failed: instruction {} has no cases", site.0),
+                // As a shell reports a segmentation fault.
+                Harm::SilentCrash => return ExitCode::from(139),
                 Harm::Hang => loop {
                     std::thread::park();
                 },

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a test fails by panicking")]
 
 mod campaign;
+mod crowd;
 mod faults;
 
 use std::path::Path;
@@ -12,6 +13,7 @@ use libtest_mimic::{Arguments, Trial};
 use spvfuzz_job::tools;
 
 use campaign::{Campaign, Finding};
+use crowd::CROWD;
 use faults::{FAULTS, Fault};
 
 /// These run on the first Vulkan device, and the others on the reference.
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
     }
     let mut tests = Vec::from_iter(FAULTS.iter().map(|it| test(it.name, || is_found(it))));
     tests.extend(TRIOS.map(|(name, faults)| test(name, move || are_told_apart(faults))));
+    tests.push(test("twelve_faults_at_once_give_one_finding_each", crowd_is_told_apart));
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
 
@@ -50,7 +53,7 @@ fn is_found(fault: &Fault) {
     let device = if ON_A_DRIVER.contains(&fault.name) { "0" } else { "reference" };
     let campaign = Campaign::run(&[fault], device);
     let findings = campaign.findings();
-    assert!((1..=2).contains(&findings.len()), "{:#?}", signatures(&findings));
+    assert_eq!(findings.len(), 1, "{:#?}", signatures(&findings));
     for finding in &findings {
         assert_is_small_and_true(&campaign, finding, fault);
         campaign.check(finding, fault.name, 1);
@@ -77,7 +80,23 @@ fn are_told_apart(faults: [&str; 3]) {
         counts[causes[0]] += 1;
     }
     let signatures = signatures(&findings);
-    assert!(counts.iter().all(|count| (1..=2).contains(count)), "{signatures:#?}");
+    assert_eq!(counts, [1; 3], "{signatures:#?}");
+}
+
+fn crowd_is_told_apart() {
+    let (faults, switch) = (Vec::from_iter(&CROWD), ["--switch", "OFF=minimum"]);
+    let campaign = Campaign::run_on(include_str!("crowd.comp"), &faults, "reference", &switch);
+    let (findings, mut counts) = (campaign.findings(), [0; 12]);
+    for finding in &findings {
+        let (reduced, signature) = (finding.reduced(), finding.json["signature"].as_str().unwrap());
+        let shown = Vec::from_iter((0..12).filter(|&i| !CROWD[i].sites(&reduced).is_empty()));
+        assert_eq!(shown.len(), 1, "{signature}");
+        counts[shown[0]] += 1;
+        assert_eq!(campaign.known_by(&format!("{signature} # a note")), [signature]);
+        let is_cured = finding.json["cause"]["switches"][0] == "OFF=minimum";
+        assert_eq!(is_cured, CROWD[shown[0]].name == "minimum", "{signature}");
+    }
+    assert_eq!(counts, [1; 12], "{:#?}", signatures(&findings));
 }
 
 fn signatures(findings: &[Finding]) -> Vec<String> {

@@ -9,8 +9,9 @@ use spvfuzz_reference::{Options, judge};
 use crate::alarm::{Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
 use crate::confirm::Verdict;
+use crate::draft::Draft;
 use crate::filter::Failing;
-use crate::finding::{Agreement, FORMAT, Finding, Origin, Sizes, WrongValue};
+use crate::finding::{Agreement, CauseRecord, FORMAT, Finding, Origin, Sizes, WrongValue};
 use crate::inquiry::{Inquiry, Step};
 use crate::oracle::{Oracle, differences};
 use crate::rig::{Rig, Route};
@@ -30,6 +31,10 @@ pub struct Evidence {
     pub reduced: Witness,
     /// What `--via` or `--compiler` wrote for the reduced shader.
     pub intermediates: Vec<(String, Vec<u8>)>,
+    /// The reduced shader, if SPIRV-Cross is installed and takes it.
+    pub glsl: Option<String>,
+    /// Lines of AmberScript that ask for what the target lacks and did not need.
+    pub needless: Vec<String>,
 }
 
 /// A failing case, what it should give, and for a mismatch what it gave.
@@ -64,7 +69,11 @@ pub fn describe(
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
     let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
-    let finding = Finding {
+    let glsl = (inquiry.next == Step::Done && inquiry.reduced.is_some())
+        .then(|| tools::decompile(case.words()).ok())
+        .flatten();
+    let glsl_fails = glsl.as_ref().map(|text| fails_as_glsl(text, inquiry, case, rig));
+    let mut finding = Finding {
         format: FORMAT,
         id: String::new(),
         kind: Kind::of(&alarm.symptom),
@@ -75,6 +84,11 @@ pub fn describe(
         },
         unfinished: inquiry.next != Step::Done,
         signature: inquiry.signature(),
+        shape: Some(inquiry.shape()),
+        cause: None,
+        first_seen: None,
+        met_in_reducing: inquiry.is_stray,
+        glsl_fails: glsl_fails.transpose()?.flatten(),
         symptom: alarm.symptom.to_string(),
         culprit: if via.is_some() { blame(&smallest, route.target, rig)? } else { Culprit::Device },
         compile_only,
@@ -104,12 +118,44 @@ pub fn describe(
         log,
         frames,
     };
+    finding.signature.target = Some(finding.target());
+    finding.cause = inquiry.cause.clone().map(|cause| CauseRecord {
+        text: cause.to_string(),
+        cause,
+        fails_too: finding.others(false),
+        passes_on: finding.others(true),
+    });
+    let mut needless = rig.refused_requests(&original.with_variant(variant).job, route.target);
+    needless.extend(rig.refused_requests(&case.job, route.target));
     let (original, variant) = (original.clone(), variant.clone());
     // A command that hangs would only do so again.
     let is_wanted = !route.skips_via && finding.kind != Kind::Hang;
     let intermediates = if is_wanted { rig.files_left(case, route.target) } else { Vec::new() };
     let (shrunk, reduced) = (shrunk.into(), smallest.into());
-    Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates }))
+    Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates, glsl, needless }))
+}
+
+/// `None` if the GLSL does not compile, or is not defined.
+fn fails_as_glsl(
+    text: &str,
+    inquiry: &Inquiry,
+    case: &Case,
+    rig: &mut Rig,
+) -> Result<Option<bool>, Halt> {
+    let recheck = &inquiry.recheck;
+    let compiled = Draft::open(case, case.shader).and_then(|draft| {
+        let (stage, version) = (draft.stage()?.stage, draft.module.version());
+        let words = tools::compile_glsl(text, stage, Some(version)).ok()?;
+        tools::validate(&words).ok()?;
+        let job = case.job.with_shader(case.shader, &words, None);
+        let oracle = match recheck.is_about_compiling {
+            true => Oracle::CompileOnly,
+            false => Oracle::judge(&job, rig.info(recheck.route.target)).ok()?,
+        };
+        Some((Case { job, shader: case.shader }, oracle))
+    });
+    let Some((case, oracle)) = compiled else { return Ok(None) };
+    Ok(Some(recheck.any_quickly(&case, &oracle, rig)?.is_some_and(|own| recheck.is_alike(&own))))
 }
 
 /// How many values are wrong, and the first few.

@@ -1,4 +1,4 @@
-//! What a miscompiled shader is made of, and whether two such shaders point to one cause.
+//! What a miscompiled shader is made of. It stands in for a cause where there were no experiments.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -98,21 +98,28 @@ impl Features {
         telling.is_none_or(|name| other.telling.contains(name))
     }
 
-    /// Whether a shader with the features `whole` could be reduced to one with these.
-    pub fn are_within(&self, whole: &Self) -> bool {
-        let common = self.located.as_ref().filter(|&name| self.common.contains(name));
-        self.telling.is_subset(&whole.telling)
-            && common.is_none_or(|name| whole.common.contains(name))
+    /// Whether a line of a `--known` list may have been made from a shader with these features.
+    pub fn is_close_to(&self, other: &Self) -> bool {
+        let shared = self.common.intersection(&other.common).count();
+        let all = self.common.union(&other.common).count();
+        let locations = self.located.as_ref().zip(other.located.as_ref());
+        self.is_like(other)
+            && (!(self.is_broad() || other.is_broad())
+                || (shared * 3 >= all * 2 && locations.is_none_or(|(one, other)| one == other)))
+    }
+
+    pub fn is_broad(&self) -> bool {
+        self.telling.iter().all(|name| name == LOOP)
     }
 }
 
-fn is_boilerplate(op: Op) -> bool {
+pub fn is_boilerplate(op: Op) -> bool {
     use Op::*;
     matches!(op, Function | FunctionParameter | FunctionEnd | Label | Branch | BranchConditional)
         || matches!(op, Return | ReturnValue | Variable | Load | Store | AccessChain)
 }
 
-fn is_unusual(op: Op) -> bool {
+pub fn is_unusual(op: Op) -> bool {
     use Op::*;
     let compares_integers = (IEqual as u32..=SLessThanEqual as u32).contains(&(op as u32));
     !(is_boilerplate(op)
@@ -124,7 +131,7 @@ fn is_unusual(op: Op) -> bool {
         ))
 }
 
-fn name_of(module: &Module, inst: &Inst) -> String {
+pub fn name_of(module: &Module, inst: &Inst) -> String {
     match (inst.op, module.glsl_op(inst)) {
         (_, Some(extended)) => format!("{extended:?}"),
         (Op::LoopMerge, _) => LOOP.to_owned(),
@@ -142,7 +149,7 @@ fn unusual_width(module: &Module, inst: &Inst) -> Option<String> {
 }
 
 /// An instruction's hints and decorations, and unusual ways into memory.
-fn qualifiers(module: &Module, inst: &Inst) -> Vec<String> {
+pub fn qualifiers(module: &Module, inst: &Inst) -> Vec<String> {
     let mut found: Vec<String> = hints(inst).into_iter().map(str::to_owned).collect();
     let decorations = inst.result.into_iter().flat_map(|id| module.decorations(id));
     found.extend(decorations.map(|(decoration, _)| format!("{decoration:?}")));
@@ -230,11 +237,7 @@ mod tests {
         assert_eq!(Features::of_reduced(&module, load).to_string(), excused);
         let hidden = "Unroll indexed_local loop; with IAdd SAbs SLessThan";
         assert_eq!(Features::of_reduced(&module, None).to_string(), hidden);
-        assert!(features.are_within(&Features::of_whole(&module)));
         assert_eq!(Features::parse(&Features::default().to_string()), Features::default());
-        assert!(Features::parse("SAbs loop; with Phi; at SAbs").are_within(&features));
-        assert!(!Features::parse("SAbs Volatile").are_within(&features));
-        assert!(!Features::parse("loop; with Phi; at Phi").are_within(&features));
     }
 
     #[test]

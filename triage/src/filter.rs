@@ -14,6 +14,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::alarm::{Alarm, Halt};
 use crate::case::Case;
+use crate::cause::Cause;
 use crate::draft::Draft;
 use crate::oracle::Oracle;
 use crate::search::{Search, Searched, Stopped};
@@ -85,6 +86,8 @@ pub struct Filter<'a> {
     /// Set once a failing job has given a wrong value, which says more than an undefined one.
     has_wrong_value: bool,
     tried: FxHashSet<u128>,
+    /// The causes of other findings, which reduction must not slide into.
+    pub avoided: Vec<Cause>,
 }
 
 impl<'a> Filter<'a> {
@@ -100,6 +103,7 @@ impl<'a> Filter<'a> {
             strict_idle_lanes: false,
             has_wrong_value: false,
             tried: FxHashSet::default(),
+            avoided: Vec::new(),
         }
     }
 
@@ -115,7 +119,8 @@ impl<'a> Filter<'a> {
         is_risky: bool,
     ) -> Result<Option<Failing>, Stopped> {
         self.go_on()?;
-        if draft.stage().is_none() || !self.tried.insert(fingerprint(draft)) {
+        let has_slid = || self.avoided.iter().any(|cause| cause.is_in(&draft.module));
+        if draft.stage().is_none() || !self.tried.insert(fingerprint(draft)) || has_slid() {
             return Ok(None);
         }
         let case = draft.to_case();
@@ -147,6 +152,14 @@ impl<'a> Filter<'a> {
         }
         (self.strict_idle_lanes, self.has_wrong_value) = (idle_lanes_end, has_wrong_value);
         Ok(Some(failing))
+    }
+
+    /// For an experiment. `None` if the job did not reach the target.
+    pub fn fails(&mut self, draft: &Draft, max_steps: u64) -> Option<bool> {
+        let before = self.search.runs;
+        self.tried.clear();
+        let failing = self.run(draft, max_steps, true).ok()?;
+        (self.search.runs > before).then_some(failing.is_some())
     }
 
     pub fn judges(&self) -> bool {

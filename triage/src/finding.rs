@@ -8,6 +8,7 @@ use spvfuzz_harness::{CommandLine, Environment, Setup};
 use spvfuzz_job::DeviceInfo;
 
 use crate::alarm::Culprit;
+use crate::cause::Cause;
 use crate::signature::{Kind, Signature};
 
 /// The version of `finding.json` and `summary.json`.
@@ -29,6 +30,20 @@ pub struct Finding {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
     pub signature: Signature,
+    /// The signature in the wording of the first release, which stored `--known` lists have.
+    #[serde(default)]
+    pub shape: Option<Signature>,
+    #[serde(default)]
+    pub cause: Option<CauseRecord>,
+    /// When its first alarm was raised, in seconds into the campaign.
+    #[serde(default)]
+    pub first_seen: Option<f64>,
+    /// Whether its original is no file of the corpus, but a shader that reduction made from one.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub met_in_reducing: bool,
+    /// Whether the reduced shader still fails as GLSL, compiled again. `None` if that cannot be told.
+    #[serde(default)]
+    pub glsl_fails: Option<bool>,
     pub symptom: String,
     pub culprit: Culprit,
     /// Whether the shader is only to be compiled, since running it may be undefined.
@@ -67,7 +82,38 @@ pub struct Finding {
     pub frames: Vec<String>,
 }
 
+/// A cause as reports give it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct CauseRecord {
+    pub text: String,
+    #[serde(flatten)]
+    pub cause: Cause,
+    /// The campaign's other targets.
+    pub fails_too: Vec<String>,
+    pub passes_on: Vec<String>,
+}
+
 impl Finding {
+    pub fn is_vias(&self) -> bool {
+        self.culprit == Culprit::Via
+    }
+
+    pub fn target(&self) -> String {
+        self.device.target(self.via.as_ref().filter(|_| self.is_vias()))
+    }
+
+    /// The campaign's other targets on which the reduced shader is right, or is not.
+    pub fn others(&self, agree: bool) -> Vec<String> {
+        let others = self.devices.iter().filter(|other| other.device != self.device);
+        others.filter(|it| it.agrees == Some(agree)).map(|it| it.device.to_string()).collect()
+    }
+
+    /// What goes wrong and for what, in one line.
+    pub fn title(&self) -> String {
+        let cause = self.signature.cause.as_ref().map(|cause| format!(": {cause}"));
+        format!("{}: {}{}", self.target(), self.symptom, cause.unwrap_or_default())
+    }
+
     /// What a reader of a report needs to know first, as (label, value).
     pub fn facts(&self) -> Vec<(&'static str, String)> {
         let Origin { path, seed, variant } = &self.origin;
@@ -81,6 +127,7 @@ impl Finding {
             None => "confirmed: the shader is valid, and its behaviour is defined".to_owned(),
         };
         let mut facts = vec![("Device", self.device.to_string())];
+        facts.extend(self.cause.as_ref().map(|cause| ("Cause", cause.text.clone())));
         facts.extend((self.rests_on_layout && self.kind == Kind::Mismatch).then(|| {
             let text = "the expected values are for the layout that this shader reported, \
                         in a run that was wrong too; another device may form them otherwise";
@@ -130,6 +177,7 @@ impl Finding {
         let Self { symptom, steps, reproduced: Reproduced { failures, runs }, .. } = self;
         let culprit = if self.culprit == Culprit::Via { "--via" } else { &self.device.name };
         let steps = match steps {
+            _ if self.met_in_reducing => "met in reducing another".to_owned(),
             0 => "the original itself".to_owned(),
             1 => "1 step".to_owned(),
             _ => format!("{steps} steps"),
@@ -141,8 +189,9 @@ impl Finding {
         };
         let (path, size) = (&self.origin.path, self.instructions.reduced);
         let state = if self.unfinished { ", not yet cut down in full" } else { "" };
+        let cause = self.cause.as_ref().map(|own| format!(": {}", own.text)).unwrap_or_default();
         format!(
-            "{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state})"
+            "{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state}){cause}"
         )
     }
 }
@@ -178,6 +227,19 @@ pub struct DeviceRecord {
 }
 
 impl DeviceRecord {
+    /// What a `--known` entry is tied to: a command's program, or the device and its driver's major
+    /// version. So an entry outlasts a rebuild, and not another generation of the compiler.
+    pub fn target(&self, via: Option<&CommandLine>) -> String {
+        let Self { name, driver, compiler, .. } = self;
+        if let Some(line) = via.or(compiler.as_ref()) {
+            return line.program();
+        }
+        let words = driver.split(' ').filter(|_| name != "reference");
+        let mut majors = words.filter_map(|word| word.split_once('.')?.0.parse::<u32>().ok());
+        let name = name.split(" (").next().unwrap_or(name).trim();
+        majors.next().map_or(name.to_owned(), |major| format!("{name} {major}"))
+    }
+
     pub(crate) fn new(info: &DeviceInfo, setup: &Setup) -> Self {
         let (major, minor, patch) = info.api_version;
         Self {

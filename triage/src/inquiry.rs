@@ -2,19 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use spvfuzz_engine::{Interest, Shader, Variant};
+use spvfuzz_engine::{FuzzOptions, Interest, Shader, Variant};
 use spvfuzz_harness::Phase;
-use spvfuzz_job::amber;
+use spvfuzz_ir::Module;
+use spvfuzz_job::{DeviceInfo, amber};
 
-use crate::alarm::{Alarm, Halt, Outcome, Symptom};
+use crate::alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
+use crate::cause::{self, Cause};
 use crate::confirm::{self, Doubt, Excuse, Verdict};
 use crate::filter::{Demand, Failing, Filter};
 use crate::finding::Reproduced;
+use crate::message::Wording;
 use crate::oracle::Oracle;
 use crate::recheck::Recheck;
 use crate::reduce::{self, Stage};
-use crate::rig::Rig;
+use crate::rig::{Rig, Route};
 use crate::search::{Budget, Search, Searched};
 use crate::signature::{Kind, Signature};
 use crate::{layout, locate};
@@ -24,6 +27,8 @@ const MIN_SHRINK_TIMEOUTS: u32 = 12;
 /// Locating the fault gets this many runs, and this share of the time for reducing on top of it.
 const LOCATING_RUNS: usize = 24;
 const LOCATING_SHARE: u32 = 4;
+/// The same for the experiments.
+const EXPLAINING_SHARE: u32 = 2;
 
 /// What an inquiry does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +36,16 @@ pub enum Step {
     Confirm,
     Shrink,
     Reduce,
+    Explain,
     Done,
+}
+
+/// What is left of an alarm when something is taken out of its variant.
+pub enum Behind {
+    /// The rest is invalid, undefined or not run.
+    Unknown,
+    Nothing,
+    Alarm(Box<Inquiry>),
 }
 
 /// It always holds a case that has been seen to fail, so it can be described at any time.
@@ -43,6 +57,15 @@ pub struct Inquiry {
     pub alarm: Alarm,
     /// If so, the original can show whether the device is still in order.
     pub has_original_passed: bool,
+    pub cause: Option<Cause>,
+    /// Known causes, which are taken out of the variant before it is run.
+    pub avoided: Vec<Cause>,
+    /// The variant without them, and its own oracle.
+    cleared: Option<(Case, Oracle)>,
+    /// Other failures that reduction has met.
+    strays: Vec<Failing>,
+    /// Set if it began as one of those.
+    pub is_stray: bool,
     pub(crate) original: Case,
     shader: Shader,
     pub(crate) oracle: Oracle,
@@ -73,6 +96,11 @@ impl Inquiry {
             first_steps: variant.log().steps().len(),
             shrink_runs: 0,
             reduced: None,
+            cause: None,
+            avoided: Vec::new(),
+            cleared: None,
+            strays: Vec::new(),
+            is_stray: false,
             reduce_runs: 0,
             variant,
             alarm,
@@ -99,36 +127,98 @@ impl Inquiry {
         Ok(self.shader.replay(&log.subsequence(|index| keep(log.steps()[index].kind().name())))?)
     }
 
-    /// The variant of only the steps of these kinds, if it fails alike. It takes one run.
+    /// Whether the variant of only the steps of these kinds fails alike. It takes one run.
     pub fn persists_with_only(
         &self,
         kinds: &BTreeSet<String>,
         rig: &mut Rig,
-    ) -> Result<Option<Variant>, Halt> {
-        let variant = self.with_kinds(|kind| kinds.contains(kind))?;
-        let case = self.original.with_variant(&variant);
-        Ok(self.recheck.quickly(&case, &self.oracle, rig)?.map(|_| variant))
+    ) -> Result<bool, Halt> {
+        let case = self.original.with_variant(&self.with_kinds(|kind| kinds.contains(kind))?);
+        let alarm = self.recheck.any_quickly(&case, &self.oracle, rig)?;
+        Ok(alarm.is_some_and(|alarm| self.recheck.is_alike(&alarm)))
     }
 
-    /// Another inquiry, if the variant without the steps of these kinds raises any alarm.
-    pub fn without(&self, kinds: &BTreeSet<String>, rig: &mut Rig) -> Result<Option<Self>, Halt> {
+    pub fn without_kinds(&self, kinds: &BTreeSet<String>, rig: &mut Rig) -> Result<Behind, Halt> {
         if self.kinds().is_disjoint(kinds) || self.kinds().is_subset(kinds) {
-            return Ok(None);
+            return Ok(Behind::Unknown);
         }
-        let (variant, route) = (self.with_kinds(|kind| !kinds.contains(kind))?, self.recheck.route);
-        let outcome = rig.test(&self.original.with_variant(&variant), &self.oracle, route)?;
-        let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
-        let original = (&self.original, &self.shader);
-        let hidden = Self::new(original, variant, (route.target, &self.oracle), alarm);
-        Ok(Some(Self { has_original_passed: self.has_original_passed, ..hidden }))
+        self.look_behind(self.with_kinds(|kind| !kinds.contains(kind))?, self.avoided.clone(), rig)
     }
 
-    /// Takes the next step. If the budget pauses it, `next` stays as it is.
-    pub fn advance(&mut self, budget: &Budget, rig: &mut Rig) -> Result<(), Halt> {
+    pub fn without_causes(&self, causes: &[Cause], rig: &mut Rig) -> Result<Behind, Halt> {
+        self.look_behind(self.variant.clone(), [&self.avoided, causes].concat(), rig)
+    }
+
+    fn look_behind(
+        &self,
+        variant: Variant,
+        avoided: Vec<Cause>,
+        rig: &mut Rig,
+    ) -> Result<Behind, Halt> {
+        let route = Route::to(self.recheck.route.target);
+        let trial = self.trial(&variant, &avoided, rig.info(route.target));
+        let Some((case, oracle)) = trial else { return Ok(Behind::Unknown) };
+        let alarm = match rig.test(&case, &oracle, route)? {
+            Outcome::Alarm(alarm) => alarm,
+            Outcome::Pass => return Ok(Behind::Nothing),
+            _ => return Ok(Behind::Unknown),
+        };
+        let Self { has_original_passed, is_stray, .. } = *self;
+        let cleared = (!avoided.is_empty()).then_some((case, oracle));
+        let new =
+            Self::new((&self.original, &self.shader), variant, (route.target, &self.oracle), alarm);
+        Ok(Behind::Alarm(Box::new(Self { has_original_passed, is_stray, avoided, cleared, ..new })))
+    }
+
+    /// What is run for a variant, and what it is held against.
+    fn trial(
+        &self,
+        variant: &Variant,
+        avoided: &[Cause],
+        device: &DeviceInfo,
+    ) -> Option<(Case, Oracle)> {
+        let case = self.original.with_variant(variant);
+        match avoided {
+            [] => Some((case, self.oracle.clone())),
+            _ => cause::clear((&case, &self.oracle), avoided, device),
+        }
+    }
+
+    /// Those of the causes that the shader, as it is run, has all the needs of.
+    pub fn has(&self, causes: impl IntoIterator<Item = Cause>) -> Vec<Cause> {
+        let words = self.cleared.as_ref().map_or(self.variant.words(), |(case, _)| case.words());
+        let Ok(module) = Module::from_words(words) else { return Vec::new() };
+        causes.into_iter().filter(|cause| cause.is_in(&module)).collect()
+    }
+
+    /// Whether the target's switches do for it what they do for a cause.
+    pub fn switches_as(&self, cause: &Cause, rig: &Rig) -> Result<bool, Halt> {
+        let switches = cause::curing_switches(&self.shrunk(), &self.recheck, rig)?;
+        Ok(cause.blames_alike(&Cause { switches, ..Cause::default() }))
+    }
+
+    /// An inquiry for each other failure that reduction has met.
+    pub fn take_strays(&mut self) -> Vec<Self> {
+        let (strays, target) = (std::mem::take(&mut self.strays), self.recheck.route.target);
+        let inquiry = |Failing { case, oracle, alarm }| {
+            let shader = Shader::from_words(case.words()).ok()?;
+            let variant = shader.fuzz(&FuzzOptions::default().steps(0)).ok()?;
+            Some(Self {
+                is_stray: true,
+                ..Self::new((&case, &shader), variant, (target, &oracle), alarm)
+            })
+        };
+        strays.into_iter().filter_map(inquiry).collect()
+    }
+
+    /// Takes the next step. If the budget pauses it, `next` stays as it is. `known` has the causes of
+    /// the target's other findings.
+    pub fn advance(&mut self, budget: &Budget, known: &[Cause], rig: &mut Rig) -> Result<(), Halt> {
         self.next = match self.next {
             Step::Confirm => self.confirm(rig)?,
             Step::Shrink => self.shrink(budget, rig)?,
             Step::Reduce => self.reduce(budget, rig)?,
+            Step::Explain => self.explain(budget, known, rig)?,
             Step::Done => Step::Done,
         };
         Ok(())
@@ -151,9 +241,14 @@ impl Inquiry {
             self.original = self.original.with_only_input(input);
             self.oracle = self.oracle.with_only_input(input);
             let device = rig.info(self.recheck.route.target);
-            layout::adopt(&self.original, &mut self.oracle, &mut self.alarm, device);
+            if let Some((case, oracle)) = &mut self.cleared {
+                (*case, *oracle) = (case.with_only_input(input), oracle.with_only_input(input));
+                layout::adopt(case, oracle, &mut self.alarm, device);
+            } else {
+                layout::adopt(&self.original, &mut self.oracle, &mut self.alarm, device);
+            }
         }
-        let (case, oracle) = (self.original.with_variant(&self.variant), &self.oracle);
+        let Failing { case, ref oracle, .. } = self.shrunk();
         self.verdict = self.weigh(&case, oracle, &self.alarm, rig)?;
         if matches!(self.verdict, Verdict::Excused(_) | Verdict::EngineFault(_)) {
             return Ok(Step::Done);
@@ -192,7 +287,7 @@ impl Inquiry {
     }
 
     fn time_sound_run(&mut self, rig: &mut Rig) -> Result<(), Halt> {
-        let variant = self.original.with_variant(&self.variant);
+        let variant = self.shrunk().case;
         self.recheck.time_sound_run([&self.original, &variant], &self.oracle, rig)
     }
 
@@ -207,10 +302,14 @@ impl Inquiry {
                 if candidate.words() == self.variant.words() {
                     return Interest::Interesting;
                 }
-                let alarm = search.alarm(&self.original.with_variant(candidate), &self.oracle);
+                let Some((case, oracle)) = self.trial(candidate, &self.avoided, search.device())
+                else {
+                    return false.into();
+                };
+                let alarm = search.alarm(&case, &oracle);
                 alarm.map_or(Interest::Stop, |alarm| alarm.is_some().into())
             });
-            let Searched { runs, is_paused } = search.finish()?;
+            let Searched { runs, is_paused, .. } = search.finish()?;
             self.shrink_runs += runs;
             let is_kept = self.keep_if_it_stands(shrunk?, rig)?;
             if is_paused {
@@ -223,11 +322,12 @@ impl Inquiry {
 
     fn keep_if_it_stands(&mut self, shrunk: Variant, rig: &mut Rig) -> Result<bool, Halt> {
         if shrunk.words() != self.variant.words() {
-            let case = self.original.with_variant(&shrunk);
-            let Some((alarm, verdict)) = self.stands(&case, &self.oracle, rig)? else {
+            let trial = self.trial(&shrunk, &self.avoided, rig.info(self.recheck.route.target));
+            let Some((case, oracle)) = trial else { return Ok(false) };
+            let Some((alarm, verdict)) = self.stands(&case, &oracle, rig)? else {
                 return Ok(false);
             };
-            self.alarm = alarm;
+            (self.alarm, self.cleared) = (alarm, self.cleared.as_ref().map(|_| (case, oracle)));
             if !self.is_confirmed() {
                 self.verdict = verdict;
             }
@@ -253,8 +353,9 @@ impl Inquiry {
 
     /// The original's job with the variant in it.
     pub(crate) fn shrunk(&self) -> Failing {
-        let case = self.original.with_variant(&self.variant);
-        Failing { case, oracle: self.oracle.clone(), alarm: self.alarm.clone() }
+        let whole = || (self.original.with_variant(&self.variant), self.oracle.clone());
+        let (case, oracle) = self.cleared.clone().unwrap_or_else(whole);
+        Failing { case, oracle, alarm: self.alarm.clone() }
     }
 
     pub(crate) fn smallest(&self) -> Failing {
@@ -281,8 +382,11 @@ impl Inquiry {
             let start = self.smallest();
             let search = Search::new(&self.recheck, budget, rig);
             let mut filter = Filter::new(search, demand, &start.case.job);
+            let left = self.has(self.avoided.iter().cloned());
+            filter.avoided.extend(self.avoided.iter().filter(|own| !left.contains(own)).cloned());
             let stages = reduce::reduce(&start, &mut filter);
-            let Searched { runs, is_paused } = filter.finish()?;
+            let Searched { runs, is_paused, strays } = filter.finish()?;
+            self.strays.extend(strays);
             self.reduce_runs += runs;
             let last = stages.last().map(|stage| stage.failing.case.job.clone());
             let kept = self.last_that_stands(stages, rig)?;
@@ -320,19 +424,49 @@ impl Inquiry {
     /// Looks harder than reduction did, unless that has found the wrong values of this very shader.
     fn locate(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
         let unlocated = self.reduced.as_mut().filter(|stage| stage.first_wrong().is_none());
-        let Some(Stage { failing, departures }) = unlocated else { return Ok(Step::Done) };
+        let Some(Stage { failing, departures }) = unlocated else { return Ok(Step::Explain) };
         let budget = Budget { time: budget.time / LOCATING_SHARE, ..budget.clone() };
         let search = Search::new(&self.recheck, &budget, rig);
         let mut filter = Filter::new(search, Demand::Comparable, &failing.case.job);
         *departures = locate::departures(failing, LOCATING_RUNS, &mut filter).ok();
-        let Searched { runs, is_paused } = filter.finish()?;
+        let Searched { runs, is_paused, .. } = filter.finish()?;
         self.reduce_runs += runs;
-        Ok(if is_paused { Step::Reduce } else { Step::Done })
+        Ok(if is_paused { Step::Reduce } else { Step::Explain })
+    }
+
+    /// Finds the cause by experiments on the reduced shader.
+    fn explain(&mut self, budget: &Budget, known: &[Cause], rig: &mut Rig) -> Result<Step, Halt> {
+        let Some(stage) = &self.reduced else { return Ok(Step::Done) };
+        let (failing, located) = (&stage.failing, stage.first_wrong().map(|it| it.blamed));
+        let demand = match failing.alarm.symptom {
+            Symptom::Mismatch { .. } | Symptom::Undefined(_) => Demand::Comparable,
+            Symptom::InvalidOutput(_) | Symptom::CompileError(_) => Demand::Valid,
+            _ if self.recheck.is_about_compiling || failing.alarm.culprit == Culprit::Via => {
+                Demand::Valid
+            }
+            _ => Demand::Defined,
+        };
+        let budget = Budget { time: budget.time / EXPLAINING_SHARE, ..budget.clone() };
+        let mut search = Search::new(&self.recheck, &budget, rig);
+        let passes = cause::needed_passes(failing, &mut search).unwrap_or_default();
+        let mut filter = Filter::new(search, demand, &failing.case.job);
+        let needs = cause::needs(failing, located, known, &mut filter);
+        if filter.finish()?.is_paused {
+            return Ok(Step::Explain);
+        }
+        let switches = cause::curing_switches(failing, &self.recheck, rig)?;
+        self.cause = Some(Cause { needs, passes, switches });
+        Ok(Step::Done)
     }
 
     /// What the finding is grouped by.
     pub fn signature(&self) -> Signature {
-        Signature::of_symptom(&self.alarm).unwrap_or_else(|| match &self.reduced {
+        let symptom = Signature::of_symptom(&self.alarm).unwrap_or_else(|| self.shape());
+        symptom.with_cause(self.cause.clone())
+    }
+
+    pub(crate) fn shape(&self) -> Signature {
+        Signature::worded(&self.alarm, Wording::Released).unwrap_or_else(|| match &self.reduced {
             Some(stage) => Signature::of_reduced(
                 stage.failing.case.words(),
                 stage.first_wrong().map(|it| it.blamed),

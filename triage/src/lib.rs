@@ -4,6 +4,7 @@
 
 mod alarm;
 mod case;
+mod cause;
 mod confirm;
 mod describe;
 mod draft;
@@ -14,6 +15,7 @@ mod inquiry;
 mod layout;
 mod locate;
 pub mod loop_cap;
+mod message;
 mod oracle;
 mod recheck;
 mod reduce;
@@ -23,10 +25,11 @@ mod signature;
 
 pub use alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 pub use case::Case;
+pub use cause::Cause;
 pub use confirm::{Excuse, Verdict};
 pub use describe::{Evidence, Witness, describe};
-pub use finding::{DeviceRecord, FORMAT, Finding, Origin};
-pub use inquiry::{Inquiry, Step};
+pub use finding::{CauseRecord, DeviceRecord, FORMAT, Finding, Origin};
+pub use inquiry::{Behind, Inquiry, Step};
 pub use oracle::{Oracle, differences};
 pub use rig::{Limit, Rig, Route};
 pub use search::Budget;

@@ -62,6 +62,23 @@ impl Recheck {
         }
     }
 
+    pub fn is_alike(&self, alarm: &Alarm) -> bool {
+        !alarm.may_be_only_layout()
+            && (alarm.culprit == self.culprit || self.kind == Kind::Mismatch)
+            && Signature::of_symptom(alarm) == self.signature
+    }
+
+    fn run(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        limit: Limit,
+        rig: &mut Rig,
+    ) -> Result<Outcome, Halt> {
+        let oracle = if self.is_about_compiling { &Oracle::CompileOnly } else { oracle };
+        rig.test_within(case, oracle, self.route, limit)
+    }
+
     fn once(
         &self,
         case: &Case,
@@ -69,13 +86,8 @@ impl Recheck {
         limit: Limit,
         rig: &mut Rig,
     ) -> Result<Option<Alarm>, Halt> {
-        let oracle = if self.is_about_compiling { &Oracle::CompileOnly } else { oracle };
-        let outcome = rig.test_within(case, oracle, self.route, limit)?;
-        let Outcome::Alarm(alarm) = outcome else { return Ok(None) };
-        let is_alike = !alarm.may_be_only_layout()
-            && (alarm.culprit == self.culprit || self.kind == Kind::Mismatch)
-            && Signature::of_symptom(&alarm) == self.signature;
-        Ok(is_alike.then_some(alarm))
+        let Outcome::Alarm(alarm) = self.run(case, oracle, limit, rig)? else { return Ok(None) };
+        Ok(self.is_alike(&alarm).then_some(alarm))
     }
 
     /// Tries as often as the failure's rate calls for.
@@ -89,23 +101,41 @@ impl Recheck {
         (0..self.attempts).find_map(|_| self.once(case, oracle, limit, rig).transpose()).transpose()
     }
 
-    /// For one candidate of many.
-    pub fn quickly(
+    /// For one candidate of many: a like alarm if it raises one, and otherwise any.
+    pub fn any_quickly(
         &self,
         case: &Case,
         oracle: &Oracle,
         rig: &mut Rig,
     ) -> Result<Option<Alarm>, Halt> {
-        self.persistently(
-            case,
-            oracle,
-            Limit {
-                time: self.search_timeout(rig),
-                is_brief: self.hangs_in == Some(Phase::Compile),
-                ..rig.usual()
-            },
-            rig,
-        )
+        let is_brief = self.hangs_in == Some(Phase::Compile);
+        let (limit, mut other) =
+            (Limit { time: self.search_timeout(rig), is_brief, ..rig.usual() }, None);
+        for _ in 0..self.attempts {
+            match self.run(case, oracle, limit, rig)? {
+                Outcome::Alarm(alarm) if self.is_alike(&alarm) => return Ok(Some(alarm)),
+                Outcome::Alarm(alarm) => other = Some(alarm),
+                _ => {}
+            }
+        }
+        Ok(other)
+    }
+
+    /// Whether the case runs and is right on the one target of another rig.
+    pub fn passes_on(&self, case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<bool, Halt> {
+        let there = Self { route: Route { target: 0, ..self.route }, ..self.clone() };
+        // Its subgroups may be other ones.
+        let own = match oracle {
+            Oracle::Judged(_) => Oracle::judge(&case.job, rig.info(0)).ok(),
+            other => Some(other.clone()),
+        };
+        let Some(oracle) = own else { return Ok(false) };
+        for _ in 0..self.attempts {
+            if !matches!(there.run(case, &oracle, rig.usual(), rig)?, Outcome::Pass) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// In a new worker, and alone on the device if that matters.

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spvfuzz_harness::worker::Launcher;
-use spvfuzz_harness::{Failure, Maker, Mode, Output, Setup, Target, Test, Usage};
-use spvfuzz_job::{DeviceInfo, Job, Outputs};
+use spvfuzz_harness::{CommandLine, Failure, Maker, Mode, Output, Setup, Target, Test, Usage};
+use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
 use spvfuzz_process::Stop;
 
 use crate::alarm::{Alarm, Culprit, Halt, Outcome};
@@ -44,6 +44,9 @@ pub struct Limit {
 pub struct Rig {
     kinds: Arc<[(Setup, Maker)]>,
     targets: Vec<Box<dyn Target>>,
+    launcher: Launcher,
+    /// A command in the place of `--via`, for an experiment.
+    pub(crate) via: Option<CommandLine>,
     pub timeout: Duration,
     /// Ends the test in hand, and refuses all later ones.
     pub stop: Stop,
@@ -58,13 +61,20 @@ impl Rig {
     ) -> anyhow::Result<Self> {
         let open = |setup: &Setup| Ok((setup.clone(), setup.open(launcher, timeout, stop)?));
         let kinds = setups.iter().map(open).collect::<anyhow::Result<_>>()?;
-        Ok(Self { kinds, targets: Vec::new(), timeout, stop: stop.clone() }.sibling())
+        let (launcher, stop) = (launcher.clone(), stop.clone());
+        Ok(Self { kinds, targets: Vec::new(), launcher, via: None, timeout, stop }.sibling())
+    }
+
+    pub(crate) fn for_setup(&self, setup: Setup) -> anyhow::Result<Self> {
+        Self::open(&[setup], &self.launcher, self.timeout, &self.stop)
     }
 
     /// The same targets, in processes of their own.
     pub fn sibling(&self) -> Self {
         let targets = self.kinds.iter().map(|(_, make)| make()).collect();
-        Self { kinds: self.kinds.clone(), targets, timeout: self.timeout, stop: self.stop.clone() }
+        let Self { kinds, launcher, timeout, stop, .. } = self;
+        let (kinds, launcher, stop) = (kinds.clone(), launcher.clone(), stop.clone());
+        Self { kinds, targets, launcher, via: None, timeout: *timeout, stop }
     }
 
     pub fn targets(&self) -> std::ops::Range<usize> {
@@ -90,6 +100,18 @@ impl Rig {
     /// What the target's commands write for a case.
     pub(crate) fn files_left(&self, case: &Case, target: usize) -> Vec<(String, Vec<u8>)> {
         self.targets[target].files_left(&self.to_test(case, Mode::Compile, self.usual()))
+    }
+
+    /// Of the lines in which a script asks for features and extensions, those that the target
+    /// refuses. It can take the job without them, since Vulkan often has several ways to one thing.
+    pub(crate) fn refused_requests(&mut self, job: &Job, target: usize) -> Vec<String> {
+        let is_refused = |line: &String| {
+            amber::parse(&format!("#!amber\n{line}\n"), "".as_ref()).is_ok_and(|asking| {
+                let test = Test { stop: self.stop.clone(), ..Test::new(&asking, Mode::Run) };
+                matches!(self.targets[target].test(&test), Err(Failure::Unsupported(_)))
+            })
+        };
+        amber::requirements(job).into_iter().filter(is_refused).collect()
     }
 
     pub fn is_hardware(&self, target: usize) -> bool {
@@ -167,7 +189,8 @@ impl Rig {
         if self.stop.is_raised() {
             return Err(Failure::Interrupted);
         }
-        let (test, target) = (self.to_test(case, mode, limit), &mut self.targets[route.target]);
+        let test = Test { via: self.via.as_ref(), ..self.to_test(case, mode, limit) };
+        let target = &mut self.targets[route.target];
         match target.inner().filter(|_| route.skips_via) {
             Some(device) => device.test(&test),
             None => target.test(&test),
@@ -184,6 +207,7 @@ impl Rig {
             is_brief,
             is_alone,
             stop,
+            via: None,
         }
     }
 }

@@ -9,12 +9,17 @@ use spvfuzz_harness::{BEFORE_NAME, Phase};
 use spvfuzz_ir::{Id, Module};
 
 use crate::alarm::{Alarm, Culprit, Symptom, first_line};
+use crate::cause::Cause;
 use crate::features::Features;
+use crate::finding::Finding;
+use crate::message::{Wording, normalize, panic, reason};
 
 const MAX_FRAMES: usize = 3;
-/// Parts a Vulkan error from what the driver said of it.
+/// Parts a signal or a Vulkan error from what the driver said of it.
 const BEFORE_WORDS: &str = "; ";
-const MAX_MESSAGE_CHARS: usize = 160;
+const VIA: &str = "via, ";
+const ON: &str = "on ";
+const VULKAN_CALL: &str = "vkCreate";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -53,22 +58,35 @@ impl fmt::Display for Kind {
     }
 }
 
-/// One line of text, `kind: detail`, with nothing in it that depends on the run.
+/// One line of text with nothing in it that depends on the run: `kind: symptom; cause; on target`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Signature {
     pub kind: Kind,
+    /// Empty for a mismatch with a cause.
     detail: String,
+    pub cause: Option<Cause>,
+    pub target: Option<String>,
 }
 
 impl Signature {
+    fn new(kind: Kind, detail: String) -> Self {
+        Self { kind, detail, cause: None, target: None }
+    }
+
     /// `None` for a mismatch, whose symptom tells nothing of its cause.
     pub fn of_symptom(alarm: &Alarm) -> Option<Self> {
+        Self::worded(alarm, Wording::Current)
+    }
+
+    pub(crate) fn worded(alarm: &Alarm, wording: Wording) -> Option<Self> {
+        let plain = |text| normalize(text, wording);
         let detail = match &alarm.symptom {
             Symptom::Mismatch { .. } | Symptom::Undefined(_) => return None,
-            Symptom::Crash { cause, log, frames, .. } => match assertion(log) {
-                Some(assertion) => format!("{cause}, {}", normalize(assertion)),
-                None => {
+            Symptom::Crash { cause, log, frames, .. } => match (reason(log, wording), wording) {
+                (Some(said), Wording::Current) => format!("{cause}{BEFORE_WORDS}{}", plain(said)),
+                (Some(said), Wording::Released) => format!("{cause}, {}", plain(said)),
+                (None, _) => {
                     let places = frames.iter().filter_map(|frame| frame.split(BEFORE_NAME).next());
                     Vec::from_iter([cause.as_str()].into_iter().chain(places.take(MAX_FRAMES)))
                         .join(", ")
@@ -78,58 +96,111 @@ impl Signature {
             Symptom::Hang { phase: Phase::Run, .. } => "running".to_owned(),
             Symptom::CompileError(text) => match first_line(text) {
                 // A driver's first line is only a Vulkan error code.
-                (code, log) if code.starts_with("vkCreate") && !log.is_empty() => {
-                    // A panic's message is on the line after its place.
-                    let panic = log.lines().skip_while(|line| !line.contains("panicked at")).nth(1);
-                    let said = panic.or(assertion(log)).or(log.lines().next()).unwrap_or(log);
-                    format!("{}{BEFORE_WORDS}{}", normalize(code), normalize(said))
+                (code, log) if code.starts_with(VULKAN_CALL) && !log.is_empty() => {
+                    let said = panic(log).or(reason(log, wording)).or(log.lines().next());
+                    format!("{}{BEFORE_WORDS}{}", plain(code), plain(said.unwrap_or(log)))
                 }
-                (message, _) => normalize(message),
+                (message, _) => plain(message),
             },
-            Symptom::InvalidOutput(message) => normalize(message),
+            Symptom::InvalidOutput(message) => plain(message),
         };
-        let detail = if alarm.culprit == Culprit::Via { format!("via, {detail}") } else { detail };
-        Some(Self { kind: Kind::of(&alarm.symptom), detail })
+        let detail = if alarm.culprit == Culprit::Via { format!("{VIA}{detail}") } else { detail };
+        Some(Self::new(Kind::of(&alarm.symptom), detail))
     }
 
     /// That of a mismatch, from what is left of the shader and from its first wrong value.
-    pub fn of_reduced(words: &[u32], located: Option<Id>) -> Self {
+    pub(crate) fn of_reduced(words: &[u32], located: Option<Id>) -> Self {
         let features = features(words, |module| Features::of_reduced(module, located));
-        Self { kind: Kind::Mismatch, detail: features.to_string() }
+        Self::new(Kind::Mismatch, features.to_string())
     }
 
     /// That of a mismatch which is not reduced, from all that its shader has.
-    pub fn of_whole(words: &[u32]) -> Self {
-        Self { kind: Kind::Mismatch, detail: features(words, Features::of_whole).to_string() }
+    pub(crate) fn of_whole(words: &[u32]) -> Self {
+        Self::new(Kind::Mismatch, features(words, Features::of_whole).to_string())
     }
 
     /// The same from the kinds of step that it needs, if there are any.
-    pub fn of_steps(kinds: &BTreeSet<&str>) -> Option<Self> {
+    pub(crate) fn of_steps(kinds: &BTreeSet<&str>) -> Option<Self> {
         let detail = Vec::from_iter(kinds.iter().copied()).join(" ");
-        (!kinds.is_empty()).then_some(Self { kind: Kind::Mismatch, detail })
+        (!kinds.is_empty()).then_some(Self::new(Kind::Mismatch, detail))
     }
 
-    /// Whether two failures are taken to have one cause.
-    pub fn is_like(&self, other: &Self) -> bool {
-        match (self.kind, other.kind) {
-            (Kind::Mismatch, Kind::Mismatch) => {
-                Features::parse(&self.detail).is_like(&Features::parse(&other.detail))
-            }
-            _ => self == other,
+    pub(crate) fn with_cause(mut self, cause: Option<Cause>) -> Self {
+        if self.kind == Kind::Mismatch && cause.is_some() {
+            self.detail.clear();
+        }
+        Self { cause, ..self }
+    }
+
+    /// Whether it is a crash with a message, which names the bug better than any experiment does.
+    pub fn names_its_cause(&self) -> bool {
+        self.kind == Kind::Crash && self.detail.contains(BEFORE_WORDS)
+    }
+
+    /// Whether the compiler gave a message or a stack.
+    fn has_words(&self) -> bool {
+        let detail = self.detail.trim_start_matches(VIA);
+        match self.kind {
+            Kind::Mismatch | Kind::Hang => false,
+            Kind::Crash => detail.contains([',', ';']),
+            _ if detail.starts_with(VULKAN_CALL) => detail.contains(BEFORE_WORDS),
+            _ => !detail.starts_with("exit status"),
         }
     }
 
-    /// Whether this accepted signature takes in another. A bare Vulkan error does so whatever the
-    /// driver said of it, since released lists have no more than that.
-    pub fn covers(&self, other: &Self) -> bool {
-        let code = other.detail.split_once(BEFORE_WORDS).map(|(code, _)| code);
-        self.is_like(other)
-            || ([self.kind, other.kind] == [Kind::CompileError; 2] && code == Some(&self.detail))
+    /// `None` stands for a mismatch.
+    pub fn has_symptom(&self, symptom: Option<&Self>) -> bool {
+        symptom.map_or(self.kind == Kind::Mismatch, |other| {
+            (self.kind, &self.detail) == (other.kind, &other.detail)
+        })
     }
 
-    /// Whether a shader has all that this mismatch needs.
-    pub fn could_explain(&self, words: &[u32]) -> bool {
-        Features::parse(&self.detail).are_within(&features(words, Features::of_whole))
+    /// Whether two failures on one target are taken to have one cause.
+    pub fn is_like(&self, other: &Self) -> bool {
+        let is_same_symptom = self.has_symptom(Some(other));
+        match (&self.cause, &other.cause) {
+            _ if self.names_its_cause() => is_same_symptom,
+            (Some(one), Some(other)) if self.has_words() => {
+                is_same_symptom && one.may_be_like(other)
+            }
+            (Some(one), Some(other)) => is_same_symptom && one.is_like(other),
+            (None, None) if [self.kind, other.kind] == [Kind::Mismatch; 2] => {
+                Features::parse(&self.detail).is_like(&Features::parse(&other.detail))
+            }
+            _ => is_same_symptom,
+        }
+    }
+
+    /// Whether this entry of a `--known` list takes in a finding. In doubt it does not.
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let own = &finding.signature;
+        if self.target.as_ref().is_some_and(|target| *target != finding.target()) {
+            return false;
+        } else if self.cause.is_some() {
+            return (own.cause.is_some() || self.has_words()) && self.is_like(own);
+        }
+        [own, finding.shape.as_ref().unwrap_or(own)].into_iter().any(|other| match self.kind {
+            _ if self.kind != other.kind || other.detail.is_empty() => false,
+            Kind::Mismatch => {
+                Features::parse(&self.detail).is_close_to(&Features::parse(&other.detail))
+            }
+            // Released lists have a bare Vulkan error, whatever the driver said of it.
+            Kind::CompileError
+                if other.detail.starts_with(&(self.detail.clone() + BEFORE_WORDS)) =>
+            {
+                true
+            }
+            _ => self.detail == other.detail,
+        })
+    }
+
+    /// Whether it would take in other bugs, as an entry of a `--known` list.
+    pub fn is_broad(&self) -> bool {
+        match (&self.cause, self.kind) {
+            (Some(cause), _) => self.kind == Kind::Mismatch && cause.is_broad(),
+            (None, Kind::Mismatch) => Features::parse(&self.detail).is_broad(),
+            (None, _) => !self.has_words(),
+        }
     }
 }
 
@@ -137,46 +208,14 @@ fn features(words: &[u32], of: impl FnOnce(&Module) -> Features) -> Features {
     Module::from_words(words).map(|module| of(&module)).unwrap_or_default()
 }
 
-/// The last line of a crashed program's output that says why.
-fn assertion(log: &str) -> Option<&str> {
-    const MARKS: [&str; 8] =
-        ["assert", "unreachable", "abort:", "fatal", "panicked", "llvm error", "what():", "error:"];
-    /// More lines than this with one mark are a dump of the shader.
-    const MOST_LINES: usize = 16;
-    let has = |line: &str, mark: &str| line.to_lowercase().contains(mark);
-    let is_reason = |mark: &&str| log.lines().filter(|line| has(line, mark)).count() <= MOST_LINES;
-    let marks = Vec::from_iter(MARKS.into_iter().filter(is_reason));
-    log.lines().rfind(|line| marks.iter().any(|mark| has(line, mark)))
-}
-
-/// Drops what differs between two hits of one bug: numbers, ids, folders, and a quoted instruction.
-fn normalize(message: &str) -> String {
-    let mut words: Vec<String> = Vec::new();
-    let all: Vec<&str> = message.split_whitespace().collect();
-    let is_instruction = |at: usize| all[at].starts_with('%') && all.get(at + 1) == Some(&"=");
-    for word in (0..all.len()).take_while(|&at| at == 0 || !is_instruction(at)).map(|at| all[at]) {
-        let word = word.rsplit('/').next().unwrap_or(word);
-        let is_value = word.contains('%') || word.contains("0x");
-        let mut plain = String::new();
-        for letter in
-            (if is_value { "#" } else { word }).chars().filter(|letter| !letter.is_control())
-        {
-            let is_in_name = plain.ends_with(|last: char| last.is_alphanumeric() || last == '_');
-            match letter.is_ascii_digit() && !is_in_name {
-                true if plain.ends_with('#') => {}
-                true => plain.push('#'),
-                false => plain.push(letter),
-            }
-        }
-        words.push(plain);
-    }
-    words.dedup();
-    words.join(" ").chars().take(MAX_MESSAGE_CHARS).collect::<String>().trim().to_owned()
-}
-
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.kind, self.detail)
+        let parts = [
+            Some(self.detail.clone()).filter(|detail| !detail.is_empty()),
+            self.cause.as_ref().map(Cause::to_string),
+            self.target.as_ref().map(|target| format!("{ON}{target}")),
+        ];
+        write!(f, "{}: {}", self.kind, Vec::from_iter(parts.into_iter().flatten()).join("; "))
     }
 }
 
@@ -184,9 +223,16 @@ impl FromStr for Signature {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parsed = text.split_once(':').and_then(|(kind, detail)| {
+        let parsed = text.split_once(':').and_then(|(kind, rest)| {
             let kind = Kind::ALL.into_iter().find(|each| each.to_string() == kind)?;
-            Some(Self { kind, detail: detail.trim().to_owned() })
+            let mut parts = Vec::from_iter(rest.trim().split("; "));
+            let target = parts.pop_if(|last| last.starts_with(ON));
+            let cause = Cause::parse(&parts);
+            parts.truncate(
+                parts.iter().position(|part| part.starts_with("needs ")).unwrap_or(usize::MAX),
+            );
+            let target = target.map(|part| part[ON.len()..].to_owned());
+            Some(Self { kind, detail: parts.join("; "), cause, target })
         });
         parsed.ok_or_else(|| format!("`{text}` is not a finding's signature"))
     }
@@ -247,9 +293,13 @@ mod tests {
     }
 
     #[test]
-    fn a_validator_message_loses_its_ids_and_its_instruction() {
-        let message =
-            "ID '12[%x]' does not dominate its use in block '9[%9]' %14 = OpIAdd %int %x %y";
-        assert_eq!(normalize(message), "ID # does not dominate its use in block #");
+    fn a_message_counts_before_the_frames() {
+        let at = |frame: &str| {
+            let (log, frames) = ("Unhandled ALU op pack".into(), vec![frame.into()]);
+            let symptom =
+                Symptom::Crash { phase: Phase::Compile, cause: "SIGSEGV".into(), log, frames };
+            Signature::of_symptom(&Alarm::new(symptom, Culprit::Device))
+        };
+        assert_eq!(at("lib+0x10"), at("lib+0x20"));
     }
 }

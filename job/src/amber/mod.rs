@@ -13,7 +13,7 @@ use std::path::Path;
 use crate::Job;
 use crate::files;
 pub use crate::input_error::{Error, ErrorKind};
-pub use write::{WriteError, extensions_needed, write};
+pub use write::{WriteError, extensions_needed, requirements, write};
 
 /// The buffer that Amber attaches to every pipeline with no colour attachment.
 const DEFAULT_ATTACHMENT: &str = "framebuffer";

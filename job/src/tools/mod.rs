@@ -58,6 +58,13 @@ fn disassemble_with(words: &[u32], flags: &[&str]) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
+/// GLSL for Vulkan.
+pub fn decompile(words: &[u32]) -> Result<String, Error> {
+    let flags = ["--vulkan-semantics", "--no-es", "--version", "460"];
+    let text = Program::Cross.convert(&bytes_from_words(words), flags)?;
+    Ok(String::from_utf8_lossy(&text).into_owned())
+}
+
 /// Runs `spirv-opt` with flags such as `-O`. Neither the input nor the result is validated.
 pub fn optimize(words: &[u32], flags: &[&str]) -> Result<Vec<u32>, Error> {
     let input = bytes_from_words(&validate::with_known_source_language(words));

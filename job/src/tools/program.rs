@@ -22,11 +22,18 @@ pub(super) enum Program {
     Disassembler,
     Optimizer,
     Glslang,
+    Cross,
 }
 
 impl Program {
-    pub const ALL: [Self; 5] =
-        [Self::Validator, Self::Assembler, Self::Disassembler, Self::Optimizer, Self::Glslang];
+    pub const ALL: [Self; 6] = [
+        Self::Validator,
+        Self::Assembler,
+        Self::Disassembler,
+        Self::Optimizer,
+        Self::Glslang,
+        Self::Cross,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -35,6 +42,7 @@ impl Program {
             Self::Disassembler => "spirv-dis",
             Self::Optimizer => "spirv-opt",
             Self::Glslang => "glslangValidator",
+            Self::Cross => "spirv-cross",
         }
     }
 
@@ -48,6 +56,7 @@ impl Program {
         folders.extend(env::var_os("VULKAN_SDK").map(|sdk| Path::new(&sdk).join("bin")));
         let (newer_name, package) = match self {
             Self::Glslang => (Some("glslang"), "glslang-tools"),
+            Self::Cross => (None, "spirv-cross"),
             _ => (None, "spirv-tools"),
         };
         let names = std::iter::once(self.name()).chain(newer_name);
@@ -61,7 +70,8 @@ impl Program {
     }
 
     pub fn version(self) -> Option<String> {
-        let log = self.run(["--version"], None).ok()?;
+        let log =
+            self.run([if self == Self::Cross { "--revision" } else { "--version" }], None).ok()?;
         Some(log.lines().next()?.trim().to_owned())
     }
 
@@ -80,8 +90,9 @@ impl Program {
         let (folder, path) = self.input_file(input)?;
         let output = folder.path().join("output");
         let flags = flags.into_iter().map(|flag| flag.as_ref().to_owned());
+        let before_output = if self == Self::Cross { "--output" } else { "-o" };
         self.run(
-            flags.chain([path.clone().into(), "-o".into(), output.clone().into()]),
+            flags.chain([path.clone().into(), before_output.into(), output.clone().into()]),
             Some(&path),
         )?;
         fs::read(output).map_err(|cause| self.failed(format!("wrote no output: {cause}")))

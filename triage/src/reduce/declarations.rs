@@ -63,17 +63,28 @@ pub fn hints(context: &Context<'_>) -> Vec<Change> {
         let is_access = !inst.is_merge() && inst.op != Op::Function;
         // The other bits of an access are the memory model's.
         inst.literal(index).filter(|mask| !is_access || mask & !optional.bits() == 0)?;
-        Some(Change::edit(handle, move |edit| {
-            edit.modify(handle, |inst| {
-                inst.operands[index] = Operand::Literal(0);
-                if inst.op != Op::Function {
-                    inst.operands.truncate(index + usize::from(!is_access));
-                }
-            });
-            Some(())
-        }))
+        Some(Change::edit(handle, move |edit| clear_mask(edit, handle)))
     };
     module.all_insts().filter_map(clear).collect()
+}
+
+fn clear_mask(edit: &mut Editor<'_>, handle: InstRef) -> Option<()> {
+    let index = hint_operand(&edit[handle])?;
+    edit.modify(handle, |inst| {
+        inst.operands[index] = Operand::Literal(0);
+        if inst.op != Op::Function {
+            inst.operands.truncate(index + usize::from(inst.is_merge()));
+        }
+    });
+    Some(())
+}
+
+/// With the decorations of its result that it can do without.
+pub fn drop_hints(edit: &mut Editor<'_>, handle: InstRef) {
+    clear_mask(edit, handle);
+    if let Some(id) = edit[handle].result {
+        remove_annotations(edit, id, |it| it.op == Op::Decorate && is_optional_decoration(it, 1));
+    }
 }
 
 pub fn declarations(context: &Context<'_>) -> Vec<Change> {
@@ -186,7 +197,7 @@ fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
 }
 
 /// Makes a constant plain or null, and takes unused members out of a struct.
-fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
+pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
     let (inst, id) = (&module[handle], module[handle].result?);
     let is_aggregate = matches!(module.value_kind(id), TypeKind::Array { .. } | TypeKind::Struct);
     let op = match inst.op {

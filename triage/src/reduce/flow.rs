@@ -86,15 +86,18 @@ fn drop_case(edit: &mut Editor<'_>, switch: InstRef, case: usize) -> Option<()> 
 /// Goes from a header straight to its merge block, outer constructs first.
 pub fn constructs(context: &Context<'_>) -> Vec<Change> {
     let module = &context.draft.module;
-    let skip = |edit: &mut Editor<'_>, header| {
+    let headers = blocks(module).filter(|&label| module.merge_inst(label).is_some());
+    headers.map(|header| skip(module, header)).collect()
+}
+
+pub fn skip(module: &Module, header: Id) -> Change {
+    reshape(module, header, |edit, header| {
         let merge = edit.merge_inst(header)?;
         let target = edit[merge].id(0)?;
         edit.remove(merge);
         jump(edit, header, target);
         Some(())
-    };
-    let headers = blocks(module).filter(|&label| module.merge_inst(label).is_some());
-    headers.map(|header| reshape(module, header, skip)).collect()
+    })
 }
 
 /// Runs a loop's body once.

@@ -20,6 +20,7 @@ mod variables;
 
 use std::rc::Rc;
 
+use spvfuzz_ir::InstRef;
 use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
@@ -28,6 +29,7 @@ use crate::filter::{Failing, Filter};
 use crate::locate::{self, Departure};
 use crate::search::Stopped;
 use candidate::{Candidate, Change, Context};
+pub use declarations::drop_hints;
 use known::Known;
 
 /// How many runs of the device may go into finding a wrong value to send to the output.
@@ -99,6 +101,20 @@ pub fn reduce(failing: &Failing, filter: &mut Filter<'_>) -> Vec<Stage> {
     // When it is stopped, the stages so far are the result.
     let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader));
     reducer.stages
+}
+
+/// The draft without these instructions, or without the constructs that they head.
+pub fn without(draft: Draft, sites: &[InstRef]) -> Option<Draft> {
+    let module = &draft.module;
+    let changes = sites.iter().filter_map(|&site| match module.block_of(site) {
+        None => declarations::simplify(module, site),
+        Some(label) if module[site].is_merge() || module[site].is_terminator() => {
+            Some(flow::skip(module, label))
+        }
+        Some(_) => Some(values::remove(site)),
+    });
+    let changes = Vec::from_iter(changes);
+    Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
 }
 
 /// The case with one input set and no expectations, which would not hold for a changed shader.

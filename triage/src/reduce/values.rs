@@ -22,7 +22,7 @@ pub fn plain_values(module: &Module) -> impl Iterator<Item = (InstRef, Id)> {
 }
 
 /// Removes an instruction. Its uses get the value that it was seen to have.
-fn remove(inst: InstRef) -> Change {
+pub fn remove(inst: InstRef) -> Change {
     Change::at(inst, move |Candidate { draft, known, .. }| {
         let mut edit = draft.edit();
         if let Some(result) = edit[inst].result.filter(|&id| !edit.operand_uses(id).is_empty()) {

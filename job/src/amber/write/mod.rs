@@ -12,6 +12,7 @@ use std::collections::BTreeSet;
 use crate::Job;
 use crate::tools;
 use names::Names;
+pub use requirements::lines as requirements;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum WriteError {

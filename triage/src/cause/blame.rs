@@ -1,0 +1,59 @@
+//! Which part of a compiler a failure is in.
+
+use spvfuzz_harness::{Passes, parse_variable};
+
+use crate::alarm::Halt;
+use crate::filter::Failing;
+use crate::recheck::Recheck;
+use crate::rig::Rig;
+use crate::search::{Search, Stopped};
+
+/// The least of `spirv-opt`'s passes with which it still fails. Empty for any other compiler.
+pub fn needed_passes(failing: &Failing, search: &mut Search<'_>) -> Result<Vec<String>, Stopped> {
+    let Some(passes) = search.via().and_then(Passes::of) else { return Ok(Vec::new()) };
+    let mut fails = |list: &[String]| search.alarm_via(passes.command(list), failing);
+    let mut list = passes.all.clone();
+    if !fails(&list)? {
+        return Ok(Vec::new());
+    }
+    // The first pass after which it fails is the guilty one, whatever the later ones do.
+    let (mut low, mut high) = (0, list.len());
+    while low < high {
+        let middle = (low + high) / 2;
+        if fails(&list[..middle])? { high = middle } else { low = middle + 1 }
+    }
+    list.truncate(high);
+    let mut stride = list.len();
+    while stride > 0 {
+        let mut start = 0;
+        while start + 1 < list.len() {
+            let end = (start + stride).min(list.len() - 1);
+            let fewer = [&list[..start], &list[end..]].concat();
+            if fails(&fewer)? { list = fewer } else { start = end }
+        }
+        stride /= 2;
+    }
+    Ok(list.iter().map(|flag| flag.trim_start_matches("--").to_owned()).collect())
+}
+
+/// The target's switches with which the case passes.
+pub fn curing_switches(
+    failing: &Failing,
+    recheck: &Recheck,
+    rig: &Rig,
+) -> Result<Vec<String>, Halt> {
+    let mut curing = Vec::new();
+    for switch in &rig.setup(recheck.route.target).switches {
+        let mut setup = rig.setup(recheck.route.target).clone();
+        setup.env.extend([parse_variable(switch)?]);
+        if rig.stop.is_raised() {
+            return Err(Halt::Interrupted);
+        }
+        // A switch may keep the device from opening, and then says nothing.
+        let Ok(mut switched) = rig.for_setup(setup) else { continue };
+        if recheck.passes_on(&failing.case, &failing.oracle, &mut switched)? {
+            curing.push(switch.clone());
+        }
+    }
+    Ok(curing)
+}
