@@ -220,7 +220,8 @@ impl<'a> Conductor<'a> {
         let cuts = period == Period::Open;
         let hangs =
             cuts && (is_hunt_over || left > self.limits.timeout.saturating_mul(HANG_TIMEOUTS));
-        let scope = Scope { cuts, hangs, is_urgent: self.is_urgent() };
+        let scope =
+            Scope { cuts, hangs, is_urgent: self.is_urgent(), is_timed: left < Duration::MAX };
         while let Some(id) =
             self.queue.best(scope, |id| !self.surveys.contains_key(&id.shader.file))
         {
@@ -356,6 +357,9 @@ impl<'a> Conductor<'a> {
         let waiting = &self.recorder.waiting()[&id];
         // Where time is no object, the order must not depend on which alarms happen to be in.
         let weight = if self.clock.time_left() < Duration::MAX { waiting.bytes } else { 0 };
+        // A program is large, but mostly quick to tell, and its alarms hold up the hunt.
+        let weight =
+            if self.recorder.context.is_program(id.shader.file) { weight / 4 } else { weight };
         self.queue.push(id, waiting.signature.as_ref(), weight);
     }
 

@@ -204,7 +204,7 @@ impl Examiner<'_> {
             false => cut.inquiry.without_causes(&causes, self.rig)?,
         };
         match behind {
-            Behind::Alarm(rest) if Signature::of_symptom(&rest.alarm) == symptom => {
+            Behind::Alarm(rest) if cut.inquiry.fails_like(&rest) => {
                 (cut.first, cut.inquiry) = (*rest.clone(), *rest);
             }
             Behind::Unknown => {}
@@ -241,12 +241,12 @@ impl Examiner<'_> {
         mut suspects: Vec<(String, Cause)>,
         inquiry: &Inquiry,
     ) -> Result<Option<String>, Halt> {
-        let (symptom, mut taken) = (Signature::of_symptom(&inquiry.alarm), Vec::new());
+        let mut taken = Vec::new();
         while suspects.len() > 1 {
             let rest = suspects.split_off(suspects.len() / 2);
             let more = Vec::from_iter(taken.iter().chain(suspects.iter().map(|it| &it.1)).cloned());
             match inquiry.without_causes(&more, self.rig)? {
-                Behind::Alarm(own) if Signature::of_symptom(&own.alarm) == symptom => {
+                Behind::Alarm(own) if inquiry.fails_like(&own) => {
                     (taken, suspects) = (more, rest);
                 }
                 _ => {}

@@ -108,13 +108,12 @@ impl Groups {
         symptom: Option<&Signature>,
         device: &DeviceRecord,
     ) -> Vec<(String, Cause)> {
+        let kind = symptom.map_or(Kind::Mismatch, |own| own.kind);
         let suspect = |Group { finding, .. }: &Group| {
-            let cause = finding
-                .signature
-                .cause
-                .clone()
-                .filter(|_| finding.signature.has_symptom(symptom))?;
-            (symptom.is_some() || cause.has_remedy()).then(|| (finding.id.clone(), cause))
+            let cause = finding.signature.cause.clone().filter(|_| finding.kind == kind)?;
+            let is_same = symptom.is_some_and(|own| own.has_symptom(&finding.signature));
+            (is_same || (kind.is_wrong_code() && cause.has_remedy()))
+                .then(|| (finding.id.clone(), cause))
         };
         self.on(device).filter_map(suspect).collect()
     }

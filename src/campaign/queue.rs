@@ -29,6 +29,9 @@ pub struct Queue {
     /// Where the alarms that have been taken came from.
     taken: BTreeMap<AlarmId, Key>,
     cuts: BTreeMap<AlarmId, Box<Cut>>,
+    /// Those with cuts, the oldest first.
+    begun: Vec<AlarmId>,
+    cuts_taken: u64,
 }
 
 /// What there is time for.
@@ -39,6 +42,8 @@ pub struct Scope {
     pub hangs: bool,
     /// Whether what is new has to be confirmed before anything more is cut down.
     pub is_urgent: bool,
+    /// Small alarms then go first, but every other cut is the oldest, so that none waits for good.
+    pub is_timed: bool,
 }
 
 /// The first goes first.
@@ -73,6 +78,7 @@ impl Queue {
             line.alarms.retain(|(_, id)| id.shader.file != file);
             line.leaders.retain(|id| id.shader.file != file);
         }
+        self.begun.retain(|id| id.shader.file != file);
         self.cuts.retain(|id, _| id.shader.file != file);
     }
 
@@ -94,7 +100,9 @@ impl Queue {
                 _ if cut.inquiry.is_confirmed() => Rank::Promising,
                 _ => Rank::Doubtful,
             };
-            (rank, size_of_val(cut.inquiry.variant.words()) as u64, id)
+            let is_due = self.cuts_taken % 2 == 1 && self.begun.first() == Some(&id);
+            let weight = size_of_val(cut.inquiry.variant.words()) as u64;
+            (rank, if is_due && scope.is_timed { 0 } else { weight }, id)
         });
         let possible = alarms.chain(cuts).filter(|(rank, ..)| scope.hangs || *rank != Rank::Hang);
         possible.min().map(|(.., id)| id)
@@ -109,13 +117,15 @@ impl Queue {
             line.taken += 1;
             self.taken.insert(id, key.clone());
         }
-        self.cuts.remove(&id)
+        self.begun.retain(|&own| own != id);
+        self.cuts.remove(&id).inspect(|_| self.cuts_taken += 1)
     }
 
     pub fn put_back(&mut self, id: AlarmId, cut: Box<Cut>) {
         if let Some(line) = self.taken.get(&id).and_then(|key| self.lines.get_mut(key)) {
             line.leaders.insert(id);
         }
+        self.begun.push(id);
         self.cuts.insert(id, cut);
     }
 
@@ -141,7 +151,8 @@ mod tests {
         queue.push(id(1, 1), None, 90);
         queue.push(id(2, 1), Some(&hang), 1);
         let next = |queue: &mut Queue, hangs| {
-            let best = queue.best(Scope { cuts: true, hangs, is_urgent: false }, |_| true);
+            let best =
+                queue.best(Scope { cuts: true, hangs, is_urgent: false, is_timed: true }, |_| true);
             best.inspect(|&id| drop(queue.take(id)))
         };
         assert_eq!(

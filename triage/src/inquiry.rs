@@ -184,6 +184,10 @@ impl Inquiry {
         }
     }
 
+    pub fn fails_like(&self, other: &Self) -> bool {
+        self.recheck.is_alike(&other.alarm)
+    }
+
     /// Those of the causes that the shader, as it is run, has all the needs of.
     pub fn has(&self, causes: impl IntoIterator<Item = Cause>) -> Vec<Cause> {
         let words = self.cleared.as_ref().map_or(self.variant.words(), |(case, _)| case.words());
@@ -450,7 +454,7 @@ impl Inquiry {
         let mut search = Search::new(&self.recheck, &budget, rig);
         let passes = cause::needed_passes(failing, &mut search).unwrap_or_default();
         let mut filter = Filter::new(search, demand, &failing.case.job);
-        let needs = cause::needs(failing, located, known, &mut filter);
+        let needs = cause::needs(failing, located, known, !self.avoided.is_empty(), &mut filter);
         if filter.finish()?.is_paused {
             return Ok(Step::Explain);
         }

@@ -65,7 +65,8 @@ impl Recheck {
     pub fn is_alike(&self, alarm: &Alarm) -> bool {
         !alarm.may_be_only_layout()
             && (alarm.culprit == self.culprit || self.kind == Kind::Mismatch)
-            && Signature::of_symptom(alarm) == self.signature
+            && Kind::of(&alarm.symptom) == self.kind
+            && (self.kind.is_wrong_code() || Signature::of_symptom(alarm) == self.signature)
     }
 
     fn run(

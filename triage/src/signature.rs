@@ -35,6 +35,11 @@ impl Kind {
     const ALL: [Self; 5] =
         [Self::Mismatch, Self::Crash, Self::Hang, Self::CompileError, Self::InvalidOutput];
 
+    /// For these, the symptom is where the harm came out and not where it was done.
+    pub fn is_wrong_code(self) -> bool {
+        matches!(self, Self::Mismatch | Self::InvalidOutput)
+    }
+
     pub fn of(symptom: &Symptom) -> Self {
         match symptom {
             Symptom::Mismatch { .. } | Symptom::Undefined(_) => Self::Mismatch,
@@ -148,18 +153,18 @@ impl Signature {
         }
     }
 
-    /// `None` stands for a mismatch.
-    pub fn has_symptom(&self, symptom: Option<&Self>) -> bool {
-        symptom.map_or(self.kind == Kind::Mismatch, |other| {
-            (self.kind, &self.detail) == (other.kind, &other.detail)
-        })
+    pub fn has_symptom(&self, other: &Self) -> bool {
+        (self.kind, &self.detail) == (other.kind, &other.detail)
     }
 
     /// Whether two failures on one target are taken to have one cause.
     pub fn is_like(&self, other: &Self) -> bool {
-        let is_same_symptom = self.has_symptom(Some(other));
+        let is_same_symptom = self.has_symptom(other);
         match (&self.cause, &other.cause) {
             _ if self.names_its_cause() => is_same_symptom,
+            (Some(one), Some(own)) if self.kind == Kind::InvalidOutput && !is_same_symptom => {
+                self.kind == other.kind && one.has_remedy() && one.is_like(own)
+            }
             (Some(one), Some(other)) if self.has_words() => {
                 is_same_symptom && one.may_be_like(other)
             }

@@ -5,13 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
-use super::marks::{self, CONSTANT, LANES, MIXED, NEGATIVE, OF, POWER};
+use super::marks::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use super::{Cause, Need, rewrite};
 use crate::draft::Draft;
 use crate::features::{is_boilerplate, is_unusual};
 use crate::filter::{Failing, Filter};
+use crate::reduce;
 
 /// Stand-ins for a constant, by the mark that they share with it.
 const PLAIN_NUMBERS: [f64; 3] = [3.0, 11.0, 21.0];
@@ -27,17 +29,22 @@ struct Lab<'f, 'a> {
 }
 
 /// `located` is the first wrong value. An experiment that there is no time for counts as not made.
+/// If `was_held_back`, reduction had to keep clear of a known cause, and left constants unfolded.
 pub fn needs(
     failing: &Failing,
     located: Option<Id>,
     known: &[Cause],
+    was_held_back: bool,
     filter: &mut Filter<'_>,
 ) -> Vec<Need> {
     let Some(base) = Draft::open(&failing.case, failing.case.shader) else { return Vec::new() };
-    let module = &base.module.clone();
-    let others = known.iter().filter(|own| own.has_remedy() && !own.is_in(module)).collect();
+    let others = known.iter().filter(|own| own.has_remedy() && !own.is_in(&base.module)).collect();
     let mut lab = Lab { filter, step_limit: failing.step_limit() * 2, others, base };
     let is_mismatch = failing.alarm.symptom.outputs().is_some();
+    if !is_mismatch {
+        lab.drop_victims();
+    }
+    let module = &lab.base.module.clone();
     let wrong = located.and_then(|id| module.def_ref(id)).filter(|&it| module[it].op != Op::Label);
     let mut subjects = Vec::from_iter(marks::subjects(module));
     subjects.sort_by_key(|&inst| {
@@ -46,23 +53,29 @@ pub fn needs(
 
     let has_loop = subjects.iter().any(|&inst| module[inst].op == Op::LoopMerge);
     let suspects = suspects(module, wrong, is_mismatch && has_loop);
-    let (mut needed, mut weak) = (Vec::new(), Vec::new());
+    let (mut needed, mut weak, mut of_family) = (Vec::new(), Vec::new(), Vec::new());
     for inst in subjects {
-        let op = module[inst].op;
-        let has_hint = marks::of(module, inst).iter().any(|mark| marks::is_hint(mark));
-        let can_swap =
-            marks::is_arithmetic(module, inst) && !rewrite::siblings(module, inst).is_empty();
-        if has_hint {
+        let (op, is_wrong) = (module[inst].op, Some(inst) == wrong);
+        let is_arithmetic = marks::is_arithmetic(module, inst);
+        if marks::of(module, inst).iter().any(|mark| marks::is_hint(mark)) {
             needed.push(inst);
-        } else if marks::is_arithmetic(module, inst) && !suspects.contains(&inst) {
-        } else if can_swap {
-            let is_plain = is_unusual(op) || Some(inst) == wrong || !is_mismatch;
-            if lab.needs_opcode(inst, is_mismatch && has_loop).unwrap_or(is_plain) {
+        } else if is_arithmetic
+            && (!suspects.contains(&inst)
+                || (was_held_back && !is_wrong && is_foldable_operand(module, inst)))
+        {
+            continue;
+        } else if is_arithmetic && !rewrite::siblings(module, inst).is_empty() {
+            let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
+            if !lab.needs_opcode(inst, is_mismatch && has_loop).unwrap_or(is_plain) {
+                of_family.extend(lab.family_need(inst));
+            } else if has_loop && !is_wrong && drives_a_loop(module, inst) {
+                weak.push(inst);
+            } else {
                 needed.push(inst);
             }
         } else if is_unusual(op) && !is_glue(op) {
             needed.push(inst);
-        } else if Some(inst) == wrong
+        } else if is_wrong
             || says_much(module, inst)
             || !(is_boilerplate(op) || (is_mismatch && (has_loop || wrong.is_some())))
         {
@@ -70,12 +83,11 @@ pub fn needs(
         }
     }
     // What only carries a value tells causes apart where nothing else does.
-    if needed.iter().all(|&inst| lab.need(inst, &[], false).is_setting()) {
+    if of_family.is_empty() && needed.iter().all(|&inst| lab.need(inst, None).is_setting()) {
         needed.splice(..0, weak);
     }
     let mut needs = Vec::new();
-    for &inst in &needed {
-        let need = lab.need(inst, &needed, true);
+    for need in needed.iter().map(|&inst| lab.need(inst, Some(&needed))).chain(of_family) {
         if !needs.contains(&need) {
             needs.push(need);
         }
@@ -93,6 +105,20 @@ pub fn needs(
         needs.push(Need::from(LANES.to_owned()));
     }
     needs
+}
+
+fn is_foldable_operand(module: &Module, inst: InstRef) -> bool {
+    module[inst].result.is_some_and(|id| {
+        marks::can_fold(module, id)
+            && module.uses(id).iter().all(|&user| marks::is_arithmetic(module, user))
+    })
+}
+
+/// A comparison, or the step of a counter.
+fn drives_a_loop(module: &Module, inst: InstRef) -> bool {
+    let users = module[inst].result.map(|id| module.uses(id)).unwrap_or_default();
+    !is_unusual(module[inst].op)
+        && users.iter().any(|&user| matches!(module[user].op, Op::Phi | Op::BranchConditional))
 }
 
 /// It is there to shape values for other instructions, as a rule.
@@ -165,15 +191,47 @@ impl Lab<'_, '_> {
             .then_some(failures < if is_driving { 1 } else { 2.min(results.len()) })
     }
 
-    fn need(&mut self, inst: InstRef, needed: &[InstRef], experiments: bool) -> Need {
+    /// Several instructions may be wrong for one constant, as when `x + 0` and `x | 0` are folded alike.
+    fn family_need(&mut self, inst: InstRef) -> Option<Need> {
+        let has_numbers = rewrite::is_integer_op(&marks::name(&self.base.module, inst));
+        let is_particular = |mark: &String| marks::is_about_constant(mark) && mark != CONSTANT;
+        has_numbers
+            .then(|| self.need(inst, Some(&[])))
+            .filter(|it| it.marks.iter().any(is_particular))
+    }
+
+    /// Sends the earliest value that will do straight to an output. What used it was only its victim.
+    fn drop_victims(&mut self) {
+        let module = self.base.module.clone();
+        let size = |module: &Module| {
+            marks::subjects(module)
+                .filter(|&it| marks::is_arithmetic(module, it) || is_unusual(module[it].op))
+                .count()
+        };
+        for inst in marks::subjects(&module).filter(|&inst| marks::is_arithmetic(&module, inst)) {
+            let sent = reduce::only_for(self.base.clone(), inst)
+                .filter(|it| size(&it.module) < size(&module));
+            if let Some(sent) = sent
+                && self.fails(Some(sent.clone())) == Some(true)
+            {
+                self.base = sent;
+                return;
+            }
+        }
+    }
+
+    /// With the other instructions that are needed, it makes experiments on the operands.
+    fn need(&mut self, inst: InstRef, needed: Option<&[InstRef]>) -> Need {
         let module = &self.base.module;
         let mut marks = marks::of(module, inst);
-        marks.retain(|mark| !marks::is_about_constant(mark) && !mark.starts_with(OF));
+        marks.retain(|mark| {
+            !marks::is_about_constant(mark) && !mark.starts_with(OF) && mark != NARROW
+        });
         if module[inst].op != Op::Load || marks.iter().any(|mark| marks::is_hint(mark)) {
             marks.retain(|mark| !marks::is_about_memory(mark));
         }
         let (name, operands) = (marks::name(module, inst), marks::operands(module, inst));
-        if experiments && marks::is_arithmetic(module, inst) {
+        if let Some(needed) = needed.filter(|_| marks::is_arithmetic(module, inst)) {
             let sources = operands.iter().filter_map(|it| module.def_ref(it.1));
             let sources =
                 sources.filter(|def| needed.contains(def) && marks::is_arithmetic(module, *def));
@@ -228,34 +286,52 @@ impl Lab<'_, '_> {
         })
     }
 
-    fn drop_needless_types(&mut self, needs: &mut [Need]) {
-        let all = BTreeSet::from_iter(needs.iter().flat_map(|need| need.marks.iter().cloned()));
-        for mark in all {
-            let is_meant = |start: &str, width: u32| mark == format!("{start}{width}");
-            let is_needless = if marks::is_about_width(&mark) {
-                let changed = rewrite::retype(&self.base, |kind| match kind {
-                    TypeKind::Int { width, signed } if is_meant("int", width) => {
-                        TypeKind::Int { width: 32, signed }
-                    }
-                    TypeKind::Float { width } if is_meant("float", width) => {
-                        TypeKind::Float { width: 32 }
-                    }
-                    other => other,
-                });
-                self.fails(changed) != Some(false)
-            } else if mark == MIXED {
-                [true, false].into_iter().all(|signed| {
-                    let changed = rewrite::retype(&self.base, |kind| match kind {
-                        TypeKind::Int { width, .. } => TypeKind::Int { width, signed },
-                        other => other,
-                    });
-                    self.fails(changed) != Some(false)
-                })
+    /// With the scalar types of a mark such as `int16` at another width.
+    fn fails_at_width(&mut self, mark: &str, new: u32) -> Option<bool> {
+        let mut changed = rewrite::retype(&self.base, |kind| match kind {
+            TypeKind::Int { width, signed } if mark == format!("int{width}") => {
+                TypeKind::Int { width: new, signed }
+            }
+            TypeKind::Float { width } if mark == format!("float{width}") => {
+                TypeKind::Float { width: new }
+            }
+            other => other,
+        })?;
+        if new < 32 {
+            changed.edit().require_capability(if new == 8 {
+                Capability::Int8
             } else {
-                false
+                Capability::Int16
+            });
+        }
+        self.fails(Some(changed))
+    }
+
+    fn fails_with_sign(&mut self, signed: bool) -> Option<bool> {
+        let changed = rewrite::retype(&self.base, |kind| match kind {
+            TypeKind::Int { width, .. } => TypeKind::Int { width, signed },
+            other => other,
+        });
+        self.fails(changed)
+    }
+
+    fn drop_needless_types(&mut self, needs: &mut [Need]) {
+        for mark in BTreeSet::from_iter(needs.iter().flat_map(|need| need.marks.iter().cloned())) {
+            let other_narrow = [("int8", 16), ("int16", 8)].into_iter().find(|it| it.0 == mark);
+            let is_needless = match marks::is_about_width(&mark) {
+                true => self.fails_at_width(&mark, 32) != Some(false),
+                false => {
+                    mark == MIXED
+                        && [true, false].iter().all(|&it| self.fails_with_sign(it) != Some(false))
+                }
             };
-            if is_needless {
-                needs.iter_mut().for_each(|need| need.marks.retain(|own| *own != mark));
+            let is_any_narrow = !is_needless
+                && other_narrow
+                    .is_some_and(|(_, width)| self.fails_at_width(&mark, width) != Some(false));
+            for need in needs.iter_mut().filter(|_| is_needless || is_any_narrow) {
+                if need.marks.remove(&mark) && is_any_narrow {
+                    need.marks.insert(NARROW.to_owned());
+                }
             }
         }
     }

@@ -13,6 +13,7 @@ pub const LANES: &str = "several lanes";
 pub const CONSTANT: &str = "constant";
 pub const POWER: &str = "power of two";
 pub const NEGATIVE: &str = "negative constant";
+pub const NARROW: &str = "narrow int";
 pub const MIXED: &str = "mixed signs";
 /// Before the name of an instruction that gives an operand.
 pub const OF: &str = "of ";
@@ -71,10 +72,14 @@ pub fn is_about_width(mark: &str) -> bool {
 
 /// Whether whatever has the first mark has the second.
 pub fn implies(mark: &str, other: &str) -> bool {
-    let value = mark.strip_prefix(CONSTANT).and_then(|rest| rest.trim().parse::<f64>().ok());
     mark == other
         || (other == CONSTANT && is_about_constant(mark))
-        || value.is_some_and(|value| classes(value).contains(&other))
+        || (other == NARROW && ["int8", "int16"].contains(&mark))
+        || value_of(mark).is_some_and(|value| classes(value).contains(&other))
+}
+
+pub fn value_of(mark: &str) -> Option<f64> {
+    mark.strip_prefix(CONSTANT)?.trim().parse().ok()
 }
 
 fn classes(value: f64) -> Vec<&'static str> {
@@ -147,6 +152,7 @@ pub fn of(module: &Module, inst: InstRef) -> BTreeSet<String> {
             TypeKind::Int { width, signed } => {
                 signs.insert(signed);
                 marks.extend((width != 32).then(|| format!("int{width}")));
+                marks.extend((width < 32).then(|| NARROW.to_owned()));
             }
             TypeKind::Float { width } if width != 32 => marks.extend([format!("float{width}")]),
             _ => {}

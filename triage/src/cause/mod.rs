@@ -16,7 +16,7 @@ pub(crate) use experiment::needs;
 pub(crate) use rewrite::clear;
 
 /// A shader with more needs than this was not cut down to its cause.
-const MOST_CLEAR_NEEDS: usize = 6;
+const MOST_CLEAR_NEEDS: usize = 4;
 
 /// An instruction or a construct, and what has to be true of it: `IMul(power of two, int64)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -47,9 +47,29 @@ impl Need {
     /// An experiment can overstate what a failure needs, if its change spoils the inputs that show
     /// it. So one need may say more than the other, but not something else.
     fn is_like(&self, other: &Self) -> bool {
-        self.name == other.name
+        (self.takes_name(&other.name) && other.takes_name(&self.name))
             && self.marks.symmetric_difference(&other.marks).all(|mark| marks::is_soft(mark))
             && (self.implies(other) || other.implies(self))
+    }
+
+    /// A compiler that folds by the sign of the type does so for a whole group of instructions.
+    fn takes_name(&self, name: &str) -> bool {
+        let are_both = |test: fn(&str) -> bool| test(name) && test(&self.name);
+        let is_order = |name: &str| ["Min", "Max", "Clamp"].iter().any(|end| name.ends_with(end));
+        let constant = self.marks.iter().find(|mark| marks::is_about_constant(mark));
+        self.name == name
+            || constant.filter(|_| self.marks.contains(marks::MIXED)).is_some_and(|constant| {
+                are_both(is_order)
+                    || are_both(|name| name.starts_with("Convert") && name.ends_with("ToF"))
+                    || (are_both(rewrite::is_integer_op) && marks::value_of(constant).is_some())
+            })
+    }
+
+    /// Whether it is in most shaders, if only to carry values.
+    fn is_common(&self) -> bool {
+        const NAMES: &str = "Phi Load Store FunctionCall Select Bitcast CopyObject \
+            CompositeExtract CompositeConstruct Unreachable";
+        self.is_setting() || NAMES.split_whitespace().any(|name| name == self.name)
     }
 
     fn implies(&self, other: &Self) -> bool {
@@ -58,7 +78,8 @@ impl Need {
 
     fn sites<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = InstRef> + 'a {
         marks::subjects(module).filter(move |&inst| {
-            marks::name(module, inst) == self.name && self.marks.is_subset(&marks::of(module, inst))
+            self.takes_name(&marks::name(module, inst))
+                && self.marks.is_subset(&marks::of(module, inst))
         })
     }
 }
@@ -80,9 +101,12 @@ impl Cause {
 
     /// For failures that the compiler gave the same words for, it is enough that nothing parts them.
     pub(crate) fn may_be_like(&self, other: &Self) -> bool {
-        let is_vague =
-            |own: &Self| own.specific().next().is_none() || own.needs.len() > MOST_CLEAR_NEEDS;
-        let shares = |need: &Need| other.specific().any(|each| each.name == need.name);
+        let is_vague = |own: &Self| {
+            own.specific().count() > MOST_CLEAR_NEEDS
+                || own.specific().any(Need::is_common)
+                || own.specific().next().is_none()
+        };
+        let shares = |need: &Need| other.specific().any(|each| each.takes_name(&need.name));
         (is_vague(self) || is_vague(other) || self.specific().any(shares))
             && self.blames_alike(other)
     }
@@ -112,11 +136,7 @@ impl Cause {
 
     /// Whether it can be taken out of a shader with little harm to the rest.
     pub fn has_remedy(&self) -> bool {
-        const COMMON: &str = "Phi Load Store FunctionCall branch Select Bitcast CopyObject \
-            CompositeExtract CompositeConstruct Unreachable";
-        self.specific().next().is_some_and(|need| {
-            rewrite::is_gentle(need) || COMMON.split_whitespace().all(|name| name != need.name)
-        })
+        self.specific().next().is_some_and(|need| rewrite::is_gentle(need) || !need.is_common())
     }
 
     /// From the parts of a signature. `None` if they are not those of a cause.
@@ -173,6 +193,8 @@ mod tests {
             ("needs ISub; pass ccp", "needs ISub; pass ssa-rewrite + ccp", true),
             ("needs nothing special", "needs nothing special", true),
             ("needs IMul(negative constant)", "needs IMul(power of two)", false),
+            ("needs SMax(constant, mixed signs)", "needs UMin(constant, mixed signs)", true),
+            ("needs SMax(constant)", "needs SMin(constant)", false),
             ("needs IMul(int16)", "needs IMul(int64)", false),
             ("needs IMul", "needs SAbs(of IMul) + IMul", false),
             ("needs loop", "needs loop(Unroll)", false),

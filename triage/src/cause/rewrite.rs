@@ -47,6 +47,17 @@ fn code_of(module: &Module, inst: &Inst) -> Code {
     module.glsl_op(inst).map_or(Code::Core(inst.op), Code::Glsl)
 }
 
+pub fn is_integer_op(name: &str) -> bool {
+    SIBLINGS[0].iter().any(|&code| is_named(code, name))
+}
+
+fn is_named(code: Code, name: &str) -> bool {
+    match code {
+        Code::Core(op) => format!("{op:?}") == name,
+        Code::Glsl(op) => format!("{op:?}") == name,
+    }
+}
+
 pub fn siblings(module: &Module, inst: InstRef) -> Vec<Code> {
     let own = code_of(module, &module[inst]);
     let family = SIBLINGS.iter().find(|family| family.contains(&own)).copied().unwrap_or_default();
@@ -187,12 +198,8 @@ fn is_veiled(mark: &str) -> bool {
 }
 
 pub fn is_gentle(need: &Need) -> bool {
-    let is_named = |code: &Code| match code {
-        Code::Core(op) => format!("{op:?}") == need.name,
-        Code::Glsl(op) => format!("{op:?}") == need.name,
-    };
     need.marks.iter().any(|mark| marks::is_hint(mark) || is_veiled(mark))
-        || SIBLINGS.iter().any(|family| family.iter().any(is_named))
+        || SIBLINGS.iter().any(|family| family.iter().any(|&code| is_named(code, &need.name)))
 }
 
 /// Whether the shader means what it did.

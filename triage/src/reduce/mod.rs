@@ -50,7 +50,7 @@ enum Style {
 type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
 
 /// Big steps first: less work for the interpreter, then less code, then what is left over.
-const PASSES: [Pass; 24] = [
+const PASSES: [Pass; 25] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
@@ -70,6 +70,7 @@ const PASSES: [Pass; 24] = [
     (hidden::values, Style::Safe),
     (values::operands, Style::Safe),
     (values::neighbours, Style::Safe),
+    (output::any_values, Style::Single),
     (calls::parameters, Style::Risky),
     (declarations::hints, Style::Risky),
     (declarations::declarations, Style::Risky),
@@ -115,6 +116,11 @@ pub fn without(draft: Draft, sites: &[InstRef]) -> Option<Draft> {
     });
     let changes = Vec::from_iter(changes);
     Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
+}
+
+/// The draft with the result of an instruction for its only output.
+pub fn only_for(draft: Draft, inst: InstRef) -> Option<Draft> {
+    Some(Candidate::new(draft, Rc::default()).with(&[output::only(inst)])?.draft)
 }
 
 /// The case with one input set and no expectations, which would not hold for a changed shader.

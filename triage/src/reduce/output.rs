@@ -5,11 +5,14 @@ use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::candidate::{Candidate, Change, Context};
+use super::values::plain_values;
 use crate::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
 
 const NAME: &str = "observed";
 /// How many of the earliest wrong values are tried. A later iteration may overwrite one.
 const MAX_VALUES: usize = 4;
+/// With no wrong value, each is tried once there are no more than this many.
+const MAX_UNLOCATED: usize = 48;
 const MAX_INVOCATIONS: u64 = 1 << 16;
 
 pub fn wrong_values(context: &Context<'_>) -> Vec<Change> {
@@ -18,6 +21,17 @@ pub fn wrong_values(context: &Context<'_>) -> Vec<Change> {
     ids.flat_map(|id| [false, true].map(|keeps_earlier| (id, keeps_earlier)))
         .map(|(id, keeps_earlier)| Change::new(move |it| send(it, id, keeps_earlier)))
         .collect()
+}
+
+/// A failure with no wrong value may lie in how any of them is made.
+pub fn any_values(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
+    let values = Vec::from_iter(plain_values(&draft.module).filter(|_| known.culprit.is_none()));
+    let few = values.iter().rev().filter(|_| values.len() <= MAX_UNLOCATED);
+    few.map(|&(inst, _)| only(inst)).collect()
+}
+
+pub fn only(inst: InstRef) -> Change {
+    Change::at(inst, move |it| send(it, it.draft.module[inst].result?, false))
 }
 
 fn send(Candidate { draft, .. }: &mut Candidate, id: Id, keeps_earlier: bool) -> Option<()> {
