@@ -445,7 +445,10 @@ impl Inquiry {
         let demand = match failing.alarm.symptom {
             Symptom::Mismatch { .. } | Symptom::Undefined(_) => Demand::Comparable,
             Symptom::InvalidOutput(_) | Symptom::CompileError(_) => Demand::Valid,
-            _ if self.recheck.is_about_compiling || failing.alarm.culprit == Culprit::Via => {
+            _ if self.recheck.is_about_compiling
+                || failing.alarm.culprit == Culprit::Via
+                || self.recheck.clone().fails_in_compiling(&failing.case, rig)? =>
+            {
                 Demand::Valid
             }
             _ => Demand::Defined,

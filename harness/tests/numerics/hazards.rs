@@ -182,3 +182,25 @@ fn a_lit_colour_is_pinned_to_a_level() {
     }
     .check();
 }
+
+#[test]
+fn the_rounding_of_a_conversion_outlasts_a_difference() {
+    Hazard {
+        inputs: [16_777_216.0, 1.0, 0.0],
+        original: "r = float(int(a) + int(b)) - a;",
+        legal: &["r = b;", "r = c;"],
+        wrong: "r = a;",
+    }
+    .check();
+}
+
+#[test]
+fn an_angle_may_be_regrouped_with_its_sum() {
+    Hazard {
+        inputs: [1.0, 0.5, 1.570_796_4],
+        original: "r = b + acos(a);",
+        legal: &["precise float sum = b + c; precise float rest = sum - c; r = rest;"],
+        wrong: "r = b + 0.01;",
+    }
+    .check();
+}

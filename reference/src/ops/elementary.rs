@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, PI};
 
 use super::Float;
-use crate::value::{FloatRange, Scalar, power_of_two};
+use crate::value::{FloatRange, Form, History, Scalar, power_of_two};
 
 /// Two for the inverse square root and two and a half for the division.
 const SQRT_ULPS: f64 = 4.5;
@@ -135,7 +135,17 @@ impl Float {
     }
 
     fn angle(self, range: Option<FloatRange>) -> Scalar {
-        self.approximate(range.map(|range| self.within_ulps(range, self.by_precision(4096.0, 5.0))))
+        let ulps = self.by_precision(4096.0, 5.0);
+        self.turned(self.approximate(range.map(|range| self.within_ulps(range, ulps))))
+    }
+
+    /// Compilers make an angle as a difference from a quarter or half turn, and regroup that with the
+    /// sum that it goes into.
+    fn turned(self, angle: Scalar) -> Scalar {
+        let Some(form) = angle.form(self.width) else { return angle };
+        let magnitude = form.history.magnitude.max(PI);
+        let history = History { roundings: 1, magnitude, cancels: true, ..form.history };
+        self.emit(Form { exact: false, history, ..form })
     }
 
     /// `sqrt(1 - a * a)`.
@@ -145,11 +155,11 @@ impl Float {
     }
 
     pub(super) fn asin(self, a: Scalar) -> Scalar {
-        self.lopsided(self.atan2(a, self.other_leg(a)), a, libm::asin)
+        self.turned(self.lopsided(self.atan2(a, self.other_leg(a)), a, libm::asin))
     }
 
     pub(super) fn acos(self, a: Scalar) -> Scalar {
-        self.lopsided(self.atan2(self.other_leg(a), a), a, libm::acos)
+        self.turned(self.lopsided(self.atan2(self.other_leg(a), a), a, libm::acos))
     }
 
     pub(super) fn sinh(self, a: Scalar) -> Scalar {

@@ -161,7 +161,9 @@ impl Float {
         if history.magnitude > limit / 4.0 && form.bounds().max_abs() > limit {
             return self.overflowed(form);
         }
-        self.emit(if self.precise { form.settled() } else { form })
+        // No later error covers a rounding that the history does not count, such as a conversion's.
+        let is_uncounted = !form.exact && form.history.roundings == 0;
+        self.emit(if self.precise || is_uncounted { form.settled() } else { form })
     }
 
     /// Rounds in the direction that the shader asks for, where no fusing can skip that.

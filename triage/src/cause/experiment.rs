@@ -52,7 +52,9 @@ pub fn needs(
     });
 
     let has_loop = subjects.iter().any(|&inst| module[inst].op == Op::LoopMerge);
-    let suspects = suspects(module, wrong, is_mismatch && has_loop);
+    // What a failure in running needs of a loop is its trips, and any arithmetic can make those.
+    let is_driving = has_loop && lab.filter.judges();
+    let suspects = suspects(module, wrong, is_driving);
     let (mut needed, mut weak, mut of_family) = (Vec::new(), Vec::new(), Vec::new());
     for inst in subjects {
         let (op, is_wrong) = (module[inst].op, Some(inst) == wrong);
@@ -66,7 +68,7 @@ pub fn needs(
             continue;
         } else if is_arithmetic && !rewrite::siblings(module, inst).is_empty() {
             let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
-            if !lab.needs_opcode(inst, is_mismatch && has_loop).unwrap_or(is_plain) {
+            if !lab.needs_opcode(inst, is_driving).unwrap_or(is_plain) {
                 of_family.extend(lab.family_need(inst));
             } else if has_loop && !is_wrong && drives_a_loop(module, inst) {
                 weak.push(inst);
@@ -77,7 +79,7 @@ pub fn needs(
             needed.push(inst);
         } else if is_wrong
             || says_much(module, inst)
-            || !(is_boilerplate(op) || (is_mismatch && (has_loop || wrong.is_some())))
+            || !(is_boilerplate(op) || is_driving || wrong.is_some())
         {
             weak.push(inst);
         }

@@ -20,7 +20,7 @@ mod variables;
 
 use std::rc::Rc;
 
-use spvfuzz_ir::InstRef;
+use spvfuzz_ir::{InstRef, Op};
 use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
@@ -50,7 +50,7 @@ enum Style {
 type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
 
 /// Big steps first: less work for the interpreter, then less code, then what is left over.
-const PASSES: [Pass; 25] = [
+const PASSES: [Pass; 26] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
@@ -70,6 +70,7 @@ const PASSES: [Pass; 25] = [
     (hidden::values, Style::Safe),
     (values::operands, Style::Safe),
     (values::neighbours, Style::Safe),
+    (values::indices, Style::Safe),
     (output::any_values, Style::Single),
     (calls::parameters, Style::Risky),
     (declarations::hints, Style::Risky),
@@ -118,9 +119,19 @@ pub fn without(draft: Draft, sites: &[InstRef]) -> Option<Draft> {
     Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
 }
 
-/// The draft with the result of an instruction for its only output.
+/// The draft with the result of an instruction for its only output, and nothing made from it.
 pub fn only_for(draft: Draft, inst: InstRef) -> Option<Draft> {
-    Some(Candidate::new(draft, Rc::default()).with(&[output::only(inst)])?.draft)
+    let (module, mut users) = (&draft.module, vec![inst]);
+    for user in values::backwards(module).collect::<Vec<_>>().into_iter().rev() {
+        let is_fed =
+            module[user].ids().any(|id| module.def_ref(id).is_some_and(|it| users.contains(&it)));
+        users.extend(
+            (is_fed && module[user].ty.is_some() && module[user].op != Op::Phi).then_some(user),
+        );
+    }
+    let removals = users[1..].iter().rev().map(|&user| values::remove(user));
+    let changes = Vec::from_iter(removals.chain([output::only(inst)]));
+    Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
 }
 
 /// The case with one input set and no expectations, which would not hold for a changed shader.

@@ -1,7 +1,7 @@
 //! Sends a wrong value straight to an output, so that all that follows it can go.
 
 use spvfuzz_ir::spirv::StorageClass;
-use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, TypeKind};
+use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, Op, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::candidate::{Candidate, Change, Context};
@@ -23,9 +23,13 @@ pub fn wrong_values(context: &Context<'_>) -> Vec<Change> {
         .collect()
 }
 
-/// A failure with no wrong value may lie in how any of them is made.
+/// A failure with no wrong value may lie in how any of them is made. One that hides from the log is in
+/// what gets stored.
 pub fn any_values(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let values = Vec::from_iter(plain_values(&draft.module).filter(|_| known.culprit.is_none()));
+    let module = &draft.module;
+    let is_stored = |id| module.uses(id).iter().any(|&user| writes_output(module, user));
+    let values = plain_values(module).filter(|&(_, id)| known.culprit.is_none() || is_stored(id));
+    let values = Vec::from_iter(values);
     let few = values.iter().rev().filter(|_| values.len() <= MAX_UNLOCATED);
     few.map(|&(inst, _)| only(inst)).collect()
 }
@@ -66,6 +70,8 @@ fn data_type(module: &Module, ty: Id) -> Option<DataType> {
         TypeKind::Int { width: width @ 32.., signed: true } => ScalarType::Int(width as u8),
         TypeKind::Int { width: width @ 32.., .. } => ScalarType::Uint(width as u8),
         TypeKind::Float { width: width @ 32.. } => ScalarType::Float(width as u8),
+        TypeKind::Int { .. } => ScalarType::Uint(32),
+        TypeKind::Float { .. } => ScalarType::Float(32),
         _ => return None,
     };
     Some(DataType { rows, ..DataType::scalar(scalar) })
@@ -82,8 +88,17 @@ fn write_out(draft: &mut Draft, at: InstRef, id: Id, element: DataType) -> Optio
     let (kind, stride) = (DescriptorKind::Storage, element.layout().stride);
     let binding = draft.bind(NAME, kind, element, vec![0; stride * count as usize]);
     let mut edit = draft.edit();
-    let is_bool = edit.value_kind(id) == TypeKind::Bool;
-    let value = if is_bool { bool_to_uint(&mut edit, at, id) } else { id };
+    let kind_of_lane = edit.lane_kind(edit.type_of(id)?);
+    let mut widened = |op, scalar: Type| {
+        let ty = edit.type_id(&scalar.times(element.rows.into()));
+        edit.value(at, op, ty, [id])
+    };
+    let value = match kind_of_lane {
+        TypeKind::Int { width: ..32, .. } => widened(Op::UConvert, Type::U32),
+        TypeKind::Float { width: ..32 } => widened(Op::FConvert, Type::F32),
+        TypeKind::Bool => bool_to_uint(&mut edit, at, id),
+        _ => id,
+    };
     let ty = edit.type_of(value)?;
     let member = index.map_or(ty, |_| runtime_array(&mut edit, ty, stride as u32));
     let variable = buffer_variable(&mut edit, NAME, (kind, binding), &[(member, 0)]);

@@ -1,6 +1,6 @@
 //! Passes that remove instructions, and put something simpler in the place of their results.
 
-use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind};
+use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind, Use};
 
 use super::candidate::{Candidate, Change, Context};
 use super::sweep;
@@ -160,6 +160,28 @@ fn earlier_values(module: &Module, inst: InstRef) -> Option<Vec<Id>> {
         Vec::from_iter(dominating(module, inst)?.filter(|it| it.ty == module[inst].ty));
     earlier.sort_by_key(|it| it.op != Op::Phi);
     Some(earlier.into_iter().filter_map(|it| it.result).collect())
+}
+
+/// Makes constant indices into arrays 0, so that the buffers can be cut short.
+pub fn indices(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.draft.module;
+    let mut changes = Vec::new();
+    for inst in backwards(module).filter(|&inst| module[inst].op == Op::AccessChain) {
+        let mut outer = module[inst].id(0).and_then(|base| Some(module.pointee(base)?.1));
+        for (operand, index) in module[inst].ids().enumerate().skip(1) {
+            let number = module.constant_u32(index);
+            if number > Some(0) && outer.is_some_and(|ty| module.type_kind(ty) != TypeKind::Struct)
+            {
+                changes.push(Change::edit(inst, move |edit| {
+                    let zero = edit.u32(0);
+                    edit.set_operand(Use { inst, operand }, zero);
+                    Some(())
+                }));
+            }
+            outer = outer.and_then(|ty| module.part_type(ty, number.unwrap_or(0)));
+        }
+    }
+    changes
 }
 
 /// Releases the code that is dead already, users before what they use.
