@@ -36,7 +36,7 @@ pub fn donor(seed: u64) -> Vec<u32> {
         spirv_minor: 3,
         subgroup_sizes: (1, 1),
         avoided,
-        wants_small: false,
+        wants_small: true,
     };
     let mut dice = Dice::new(seed, &features);
     dice.style.policy = Policy::Divergence;

@@ -66,7 +66,7 @@ impl Known {
         let released_id = format!("{}-{:04x}", finding.kind, id_hash(finding, shape) as u16);
         self.0.iter().find(|entry| match &entry.signatures[..] {
             [] => [&finding.id, &released_id].contains(&&entry.text),
-            readings => readings.iter().any(|own| own.covers(finding)),
+            readings => readings.iter().any(|own| finding.is_covered_by(own)),
         })
     }
 

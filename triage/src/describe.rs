@@ -10,7 +10,7 @@ use crate::alarm::{Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
 use crate::confirm::Verdict;
 use crate::draft::Draft;
-use crate::filter::Failing;
+use crate::failing::Failing;
 use crate::finding::{Agreement, CauseRecord, FORMAT, Finding, Origin, Sizes, WrongValue};
 use crate::inquiry::{Inquiry, Step};
 use crate::oracle::{Oracle, differences};

@@ -7,59 +7,22 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
 use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
-    Assumption, Expected, Invocation, Judgement, Mismatch, Options, Pin, Refusal, TraceRequest,
-    judge,
+    Assumption, Expected, Judgement, Options, Pin, Refusal, TraceRequest, judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::alarm::{Alarm, Halt};
-use crate::case::Case;
+use crate::alarm::Halt;
 use crate::cause::Cause;
 use crate::draft::Draft;
+use crate::failing::{Failing, SPARE_STEPS, STEP_ALLOWANCE};
 use crate::oracle::Oracle;
 use crate::search::{Search, Searched, Stopped};
 use crate::{layout, loop_cap};
 
 /// From this many steps on, the interpreter costs more than the validator.
 const CHEAP_STEPS: u64 = 200_000;
-/// A candidate may run this many times as long as the case that it was made from, and a little more.
-const STEP_ALLOWANCE: u64 = 2;
-const SPARE_STEPS: u64 = 5_000;
-/// The same for a draw with all its helper invocations, over the draw without them.
+/// How many times as long a draw may take with all its helper invocations.
 const HELPER_ALLOWANCE: u64 = 16;
-
-/// A case that fails, with its own oracle.
-#[derive(Clone)]
-pub struct Failing {
-    pub case: Case,
-    pub oracle: Oracle,
-    pub alarm: Alarm,
-}
-
-impl Failing {
-    /// The wrong values, each with the index of its observation.
-    pub fn mismatches(&self) -> impl Iterator<Item = (usize, Mismatch)> {
-        let actual = self.alarm.symptom.outputs().map_or(&[][..], Vec::as_slice);
-        let expected = self.oracle.judgements().first().map_or(&[][..], |first| &first.outputs);
-        expected.iter().zip(actual).enumerate().flat_map(|(index, (expected, actual))| {
-            expected.mismatches(actual).map(move |wrong| (index, wrong))
-        })
-    }
-
-    /// The first invocation that wrote a wrong value.
-    pub fn culprit(&self) -> Option<Invocation> {
-        self.mismatches().find_map(|(_, wrong)| wrong.writer)
-    }
-
-    pub fn steps(&self) -> u64 {
-        self.oracle.judgements().first().map_or(0, |judgement| judgement.steps)
-    }
-
-    /// How many steps a smaller case gets, so that one that never ends is soon given up.
-    pub fn step_limit(&self) -> u64 {
-        self.steps() * STEP_ALLOWANCE + SPARE_STEPS
-    }
-}
 
 /// What is asked of a candidate.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -94,6 +94,10 @@ pub struct CauseRecord {
 }
 
 impl Finding {
+    pub fn is_covered_by(&self, entry: &Signature) -> bool {
+        entry.covers(&self.signature, self.shape.as_ref(), &self.target())
+    }
+
     pub fn is_vias(&self) -> bool {
         self.culprit == Culprit::Via
     }

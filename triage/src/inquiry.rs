@@ -9,9 +9,10 @@ use spvfuzz_job::{DeviceInfo, amber};
 
 use crate::alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
-use crate::cause::{self, Cause};
+use crate::cause::Cause;
 use crate::confirm::{self, Doubt, Excuse, Verdict};
-use crate::filter::{Demand, Failing, Filter};
+use crate::failing::Failing;
+use crate::filter::{Demand, Filter};
 use crate::finding::Reproduced;
 use crate::message::Wording;
 use crate::oracle::Oracle;
@@ -20,7 +21,7 @@ use crate::reduce::{self, Stage};
 use crate::rig::{Rig, Route};
 use crate::search::{Budget, Search, Searched};
 use crate::signature::{Kind, Signature};
-use crate::{layout, locate};
+use crate::{explain, layout, locate};
 
 /// How many of the device's time limits shrinking may use up at least, so that a hang shrinks too.
 const MIN_SHRINK_TIMEOUTS: u32 = 12;
@@ -180,7 +181,7 @@ impl Inquiry {
         let case = self.original.with_variant(variant);
         match avoided {
             [] => Some((case, self.oracle.clone())),
-            _ => cause::clear((&case, &self.oracle), avoided, device),
+            _ => explain::clear((&case, &self.oracle), avoided, device),
         }
     }
 
@@ -197,7 +198,7 @@ impl Inquiry {
 
     /// Whether the target's switches do for it what they do for a cause.
     pub fn switches_as(&self, cause: &Cause, rig: &Rig) -> Result<bool, Halt> {
-        let switches = cause::curing_switches(&self.shrunk(), &self.recheck, rig)?;
+        let switches = explain::curing_switches(&self.shrunk(), &self.recheck, rig)?;
         Ok(cause.blames_alike(&Cause { switches, ..Cause::default() }))
     }
 
@@ -455,13 +456,13 @@ impl Inquiry {
         };
         let budget = Budget { time: budget.time / EXPLAINING_SHARE, ..budget.clone() };
         let mut search = Search::new(&self.recheck, &budget, rig);
-        let passes = cause::needed_passes(failing, &mut search).unwrap_or_default();
+        let passes = explain::needed_passes(failing, &mut search).unwrap_or_default();
         let mut filter = Filter::new(search, demand, &failing.case.job);
-        let needs = cause::needs(failing, located, known, !self.avoided.is_empty(), &mut filter);
+        let needs = explain::needs(failing, located, known, !self.avoided.is_empty(), &mut filter);
         if filter.finish()?.is_paused {
             return Ok(Step::Explain);
         }
-        let switches = cause::curing_switches(failing, &self.recheck, rig)?;
+        let switches = explain::curing_switches(failing, &self.recheck, rig)?;
         self.cause = Some(Cause { needs, passes, switches });
         Ok(Step::Done)
     }

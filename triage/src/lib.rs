@@ -8,6 +8,8 @@ mod cause;
 mod confirm;
 mod describe;
 mod draft;
+mod explain;
+mod failing;
 mod features;
 mod filter;
 mod finding;

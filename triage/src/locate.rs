@@ -15,7 +15,8 @@ use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 use crate::draft::{
     Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
 };
-use crate::filter::{Failing, Filter};
+use crate::failing::Failing;
+use crate::filter::Filter;
 use crate::finding::Location;
 use crate::search::Stopped;
 

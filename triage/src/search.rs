@@ -8,7 +8,7 @@ use spvfuzz_process::Stop;
 
 use crate::alarm::{Alarm, Halt};
 use crate::case::Case;
-use crate::filter::Failing;
+use crate::failing::Failing;
 use crate::oracle::Oracle;
 use crate::recheck::Recheck;
 use crate::rig::{Rig, Route};

@@ -11,7 +11,6 @@ use spvfuzz_ir::{Id, Module};
 use crate::alarm::{Alarm, Culprit, Symptom, first_line};
 use crate::cause::Cause;
 use crate::features::Features;
-use crate::finding::Finding;
 use crate::message::{Wording, normalize, panic, reason};
 
 const MAX_FRAMES: usize = 3;
@@ -177,14 +176,13 @@ impl Signature {
     }
 
     /// Whether this entry of a `--known` list takes in a finding. In doubt it does not.
-    pub fn covers(&self, finding: &Finding) -> bool {
-        let own = &finding.signature;
-        if self.target.as_ref().is_some_and(|target| *target != finding.target()) {
+    pub(crate) fn covers(&self, own: &Self, shape: Option<&Self>, on: &str) -> bool {
+        if self.target.as_ref().is_some_and(|target| target != on) {
             return false;
         } else if self.cause.is_some() {
             return (own.cause.is_some() || self.has_words()) && self.is_like(own);
         }
-        [own, finding.shape.as_ref().unwrap_or(own)].into_iter().any(|other| match self.kind {
+        [own, shape.unwrap_or(own)].into_iter().any(|other| match self.kind {
             _ if self.kind != other.kind || other.detail.is_empty() => false,
             Kind::Mismatch => {
                 Features::parse(&self.detail).is_close_to(&Features::parse(&other.detail))

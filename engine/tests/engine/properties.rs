@@ -50,8 +50,11 @@ fn default_fuzzing_uses_every_kind_doubles_the_size_and_keeps_to_its_budget() {
     let (mut growth, mut lengths) = (Vec::new(), Vec::new());
     let paths = corpus(".spv");
     for (seed, path) in paths.iter().cycle().take(paths.len() * 40).enumerate() {
-        // A few kinds need both a rare instruction and another step before them.
-        if unused.is_empty() && seed >= paths.len() * 3 {
+        // A few kinds need both a rare instruction and another step before them, and long logs are rare.
+        if unused.is_empty()
+            && lengths.iter().any(|&length| length > 1_000)
+            && seed >= paths.len() * 3
+        {
             break;
         }
         let bytes = std::fs::read(path).unwrap();

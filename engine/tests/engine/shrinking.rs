@@ -15,7 +15,7 @@ fn one_needed_step_takes_a_binary_search() {
     let options = options()
         .only(&["split_block", "set_memory_operands_mask", "replace_constant_with_uniform"])
         .unwrap();
-    let variant = shader.fuzz(&options.steps(882)).unwrap();
+    let variant = shader.fuzz(&options.steps(700)).unwrap();
     let steps = variant.log().steps();
     let is_on_input = |line: &String| line.contains("split_block") && line.contains(r#""at":"%"#);
     let wanted = steps[300..].iter().map(ToString::to_string).find(is_on_input).unwrap();
@@ -24,7 +24,7 @@ fn one_needed_step_takes_a_binary_search() {
         runs += 1;
         has(candidate, &wanted)
     });
-    assert_eq!((steps.len(), small.unwrap().log().steps().len()), (882, 1));
+    assert_eq!((steps.len(), small.unwrap().log().steps().len()), (700, 1));
     assert!(runs <= 13, "{runs} runs");
 }
 

@@ -62,5 +62,5 @@ fn a_real_capability_is_never_called_invalid() {
 
 #[test]
 fn every_tool_gives_its_version() {
-    assert_eq!(versions().len(), 5, "{:?}", versions());
+    assert_eq!(versions().len(), 6, "{:?}", versions());
 }

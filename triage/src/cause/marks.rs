@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use spvfuzz_ir::spirv::StorageClass;
-use spvfuzz_ir::{Effect, Id, InstRef, Module, Op, Place, Section, TypeKind};
+use spvfuzz_ir::{Effect, Id, InstRef, Module, Op, Place, Section, TypeKind, Use};
 
 use crate::features::{name_of, qualifiers};
 
@@ -17,6 +17,10 @@ pub const NARROW: &str = "narrow int";
 pub const MIXED: &str = "mixed signs";
 /// Before the name of an instruction that gives an operand.
 pub const OF: &str = "of ";
+/// In the place of a name, where only the marks matter.
+pub const ANY: &str = "any";
+/// The names of what is made in a loop and used after it.
+pub const ESCAPES: [&str; 3] = ["value after loop", "phi after loop", "pointer after loop"];
 /// Compilers fold deeper than this, but shaders seldom make them.
 const FOLDING_DEPTH: u32 = 6;
 
@@ -62,6 +66,34 @@ pub fn is_hint(mark: &str) -> bool {
 
 pub fn is_about_constant(mark: &str) -> bool {
     mark.contains(CONSTANT) || mark == POWER
+}
+
+pub fn is_about_operand(mark: &str) -> bool {
+    is_about_constant(mark) || mark.starts_with(OF)
+}
+
+pub fn uses_after_loop(module: &Module, inst: InstRef) -> Vec<Use> {
+    let loops = |label| module.cfg_of(label).loops_around(label).map(|own| own.header);
+    let id = module[inst].result.filter(|_| module[inst].ty.is_some());
+    let Some((id, home)) = id.zip(module.block_of(inst).and_then(|label| loops(label).next()))
+    else {
+        return Vec::new();
+    };
+    let mut uses = module.operand_uses(id);
+    uses.retain(|&usage| {
+        let label = module.site_of(usage).and_then(|site| module.block_of(site));
+        label.is_some_and(|label| loops(label).all(|header| header != home))
+    });
+    uses
+}
+
+pub fn escape(module: &Module, inst: InstRef) -> Option<&'static str> {
+    uses_after_loop(module, inst).first()?;
+    match (module[inst].op, module.is_plain(module[inst].ty?)) {
+        (Op::Phi, true) => Some(ESCAPES[1]),
+        (Op::AccessChain | Op::InBoundsAccessChain, _) => Some(ESCAPES[2]),
+        (_, is_plain) => is_plain.then_some(ESCAPES[0]),
+    }
 }
 
 pub fn is_about_width(mark: &str) -> bool {
@@ -117,8 +149,7 @@ pub fn operands(module: &Module, inst: InstRef) -> Vec<(usize, Id)> {
     let is_value = |&(operand, id): &(usize, Id)| {
         let kind = module.type_of(id).map(|ty| module.lane_kind(ty));
         matches!(kind, Some(TypeKind::Bool | TypeKind::Int { .. } | TypeKind::Float { .. }))
-            && (module.block_of(inst).is_none()
-                || module.accepts_any_value(spvfuzz_ir::Use { inst, operand }))
+            && (module.block_of(inst).is_none() || module.accepts_any_value(Use { inst, operand }))
     };
     all.filter(is_value).collect()
 }

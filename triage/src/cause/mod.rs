@@ -1,19 +1,13 @@
-//! What a failure needs, found by experiment, and whether two failures need the same.
+//! What a failure needs, and whether two failures need the same.
 
-mod blame;
-mod experiment;
-mod marks;
-mod rewrite;
+pub(crate) mod marks;
+pub(crate) mod siblings;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{InstRef, Module};
-
-pub(crate) use blame::{curing_switches, needed_passes};
-pub(crate) use experiment::needs;
-pub(crate) use rewrite::clear;
 
 /// A shader with more needs than this was not cut down to its cause.
 const MOST_CLEAR_NEEDS: usize = 4;
@@ -22,8 +16,8 @@ const MOST_CLEAR_NEEDS: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
 pub struct Need {
-    name: String,
-    marks: BTreeSet<String>,
+    pub(crate) name: String,
+    pub(crate) marks: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,7 +33,7 @@ pub struct Cause {
 
 impl Need {
     /// A bare construct is in nearly every shader, and often only makes values vary.
-    fn is_setting(&self) -> bool {
+    pub(crate) fn is_setting(&self) -> bool {
         [marks::LOOP, marks::LANES, "Switch", "branch"].contains(&self.name.as_str())
             && self.marks.iter().all(|mark| marks::is_soft(mark))
     }
@@ -47,7 +41,8 @@ impl Need {
     /// An experiment can overstate what a failure needs, if its change spoils the inputs that show
     /// it. So one need may say more than the other, but not something else.
     fn is_like(&self, other: &Self) -> bool {
-        (self.takes_name(&other.name) && other.takes_name(&self.name))
+        ((self.takes_name(&other.name) && other.takes_name(&self.name))
+            || [&self.name, &other.name].contains(&&marks::ANY.to_owned()))
             && self.marks.symmetric_difference(&other.marks).all(|mark| marks::is_soft(mark))
             && (self.implies(other) || other.implies(self))
     }
@@ -57,12 +52,19 @@ impl Need {
         let are_both = |test: fn(&str) -> bool| test(name) && test(&self.name);
         let is_order = |name: &str| ["Min", "Max", "Clamp"].iter().any(|end| name.ends_with(end));
         let constant = self.marks.iter().find(|mark| marks::is_about_constant(mark));
-        self.name == name
+        [name, marks::ANY].contains(&self.name.as_str())
             || constant.filter(|_| self.marks.contains(marks::MIXED)).is_some_and(|constant| {
                 are_both(is_order)
                     || are_both(|name| name.starts_with("Convert") && name.ends_with("ToF"))
-                    || (are_both(rewrite::is_integer_op) && marks::value_of(constant).is_some())
+                    || (are_both(siblings::is_integer_op) && marks::value_of(constant).is_some())
             })
+    }
+
+    /// Whether a small change to the shader takes it away.
+    pub(crate) fn is_gentle(&self) -> bool {
+        self.marks.iter().any(|mark| marks::is_hint(mark) || marks::is_about_operand(mark))
+            || siblings::has_any(&self.name)
+            || marks::ESCAPES.contains(&self.name.as_str())
     }
 
     /// Whether it is in most shaders, if only to carry values.
@@ -77,7 +79,11 @@ impl Need {
     }
 
     fn sites<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = InstRef> + 'a {
+        let is_escape = marks::ESCAPES.contains(&self.name.as_str());
         marks::subjects(module).filter(move |&inst| {
+            if is_escape {
+                return marks::escape(module, inst) == Some(&self.name);
+            }
             self.takes_name(&marks::name(module, inst))
                 && self.marks.is_subset(&marks::of(module, inst))
         })
@@ -124,7 +130,7 @@ impl Cause {
     }
 
     /// Where a shader has its first need, if it has them all.
-    fn sites(&self, module: &Module) -> Vec<InstRef> {
+    pub(crate) fn sites(&self, module: &Module) -> Vec<InstRef> {
         let mut needs = self.needs.iter().filter(|need| need.name != marks::LANES);
         let first = needs.next().map(|need| Vec::from_iter(need.sites(module)));
         first.filter(|_| needs.all(|need| need.sites(module).next().is_some())).unwrap_or_default()
@@ -136,7 +142,7 @@ impl Cause {
 
     /// Whether it can be taken out of a shader with little harm to the rest.
     pub fn has_remedy(&self) -> bool {
-        self.specific().next().is_some_and(|need| rewrite::is_gentle(need) || !need.is_common())
+        self.specific().next().is_some_and(|need| need.is_gentle() || !need.is_common())
     }
 
     /// From the parts of a signature. `None` if they are not those of a cause.

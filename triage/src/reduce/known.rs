@@ -7,7 +7,8 @@ use spvfuzz_ir::{Editor, Id, Module, TypeKind};
 use spvfuzz_reference::{Allowed, Invocation, Options};
 
 use crate::draft::Draft;
-use crate::filter::{Failing, Filter};
+use crate::failing::Failing;
+use crate::filter::Filter;
 
 /// Empty for a case that is only compiled.
 #[derive(Default)]

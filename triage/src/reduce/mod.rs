@@ -25,7 +25,8 @@ use spvfuzz_job::Command;
 use spvfuzz_reference::Options;
 
 use crate::draft::Draft;
-use crate::filter::{Failing, Filter};
+use crate::failing::Failing;
+use crate::filter::Filter;
 use crate::locate::{self, Departure};
 use crate::search::Stopped;
 use candidate::{Candidate, Change, Context};

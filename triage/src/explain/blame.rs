@@ -3,7 +3,7 @@
 use spvfuzz_harness::{Passes, parse_variable};
 
 use crate::alarm::Halt;
-use crate::filter::Failing;
+use crate::failing::Failing;
 use crate::recheck::Recheck;
 use crate::rig::Rig;
 use crate::search::{Search, Stopped};

@@ -8,11 +8,14 @@ use std::collections::BTreeSet;
 use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
-use super::marks::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
-use super::{Cause, Need, rewrite};
+use super::retype::retype;
+use super::rewrite;
+use crate::cause::marks::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
+use crate::cause::{Cause, Need, siblings};
 use crate::draft::Draft;
+use crate::failing::Failing;
 use crate::features::{is_boilerplate, is_unusual};
-use crate::filter::{Failing, Filter};
+use crate::filter::Filter;
 use crate::reduce;
 
 /// Stand-ins for a constant, by the mark that they share with it.
@@ -66,7 +69,7 @@ pub fn needs(
                 || (was_held_back && !is_wrong && is_foldable_operand(module, inst)))
         {
             continue;
-        } else if is_arithmetic && !rewrite::siblings(module, inst).is_empty() {
+        } else if is_arithmetic && !siblings::stand_ins(module, inst).is_empty() {
             let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
             if !lab.needs_opcode(inst, is_driving).unwrap_or(is_plain) {
                 of_family.extend(lab.family_need(inst));
@@ -75,7 +78,13 @@ pub fn needs(
             } else {
                 needed.push(inst);
             }
-        } else if is_unusual(op) && !is_glue(op) {
+        } else if (is_unusual(op) && !is_glue(op))
+            || (is_arithmetic
+                && wrong.is_some()
+                && !is_wrong
+                && !is_driving
+                && lab.needs_link(inst))
+        {
             needed.push(inst);
         } else if is_wrong
             || says_much(module, inst)
@@ -88,7 +97,13 @@ pub fn needs(
     if of_family.is_empty() && needed.iter().all(|&inst| lab.need(inst, None).is_setting()) {
         needed.splice(..0, weak);
     }
-    let mut needs = Vec::new();
+    let mut needs = lab.needed_escapes();
+    if !needs.is_empty() {
+        // The rest is there to make the loop's trips differ, and to keep it a loop.
+        needed.retain(|&inst| {
+            marks::is_arithmetic(module, inst) || marks::of(module, inst).contains("Unroll")
+        });
+    }
     for need in needed.iter().map(|&inst| lab.need(inst, Some(&needed))).chain(of_family) {
         if !needs.contains(&need) {
             needs.push(need);
@@ -97,11 +112,7 @@ pub fn needs(
     lab.drop_needless_types(&mut needs);
     // The first is what gets rewritten, so it should be the most particular.
     needs.sort_by_key(|need| {
-        (
-            need.is_setting(),
-            !rewrite::is_gentle(need),
-            !need.marks.iter().any(|mark| mark.starts_with(OF)),
-        )
+        (need.is_setting(), !need.is_gentle(), !need.marks.iter().any(|mark| mark.starts_with(OF)))
     });
     if is_mismatch && lab.base.invocations() > 1 {
         needs.push(Need::from(LANES.to_owned()));
@@ -184,7 +195,7 @@ impl Lab<'_, '_> {
     /// A stand-in may have a bug of its own, so one that fails is not enough. But in a loop most
     /// stand-ins change the trips, and one is.
     fn needs_opcode(&mut self, inst: InstRef, is_driving: bool) -> Option<bool> {
-        let codes = rewrite::siblings(&self.base.module, inst).into_iter();
+        let codes = siblings::stand_ins(&self.base.module, inst).into_iter();
         let results = codes
             .filter_map(|code| self.fails_after(|it| rewrite::swap(&mut it.edit(), inst, code)));
         let results = Vec::from_iter(results);
@@ -193,9 +204,39 @@ impl Lab<'_, '_> {
             .then_some(failures < if is_driving { 1 } else { 2.min(results.len()) })
     }
 
+    /// Whether its users have to see what it is.
+    fn needs_link(&mut self, inst: InstRef) -> bool {
+        let module = &self.base.module;
+        let mut uses = module[inst].result.map(|id| module.operand_uses(id)).unwrap_or_default();
+        uses.retain(|&usage| module.accepts_any_value(usage));
+        self.fails_after(|draft| rewrite::veil(draft, &uses)) == Some(false)
+    }
+
+    /// The kind of value that must leave its loop directly, if there is one.
+    fn needed_escapes(&mut self) -> Vec<Need> {
+        let module = self.base.module.clone();
+        let needed = marks::ESCAPES.into_iter().find(|&name| {
+            let is_meant = |&inst: &InstRef| marks::escape(&module, inst) == Some(name);
+            let values = Vec::from_iter(marks::subjects(&module).filter(is_meant));
+            !values.is_empty() && self.fails_after(|it| rewrite::spill(it, &values)) == Some(false)
+        });
+        needed.map(|name| Need::from(name.to_owned())).into_iter().collect()
+    }
+
+    /// Whether a hint or a decoration does its harm on other instructions too.
+    fn needs_only_hint(&mut self, inst: InstRef) -> bool {
+        match marks::is_arithmetic(&self.base.module, inst) {
+            true => self.needs_opcode(inst, false) == Some(false),
+            false => {
+                self.fails_after(|it| rewrite::move_access_hints(&mut it.edit(), inst))
+                    == Some(true)
+            }
+        }
+    }
+
     /// Several instructions may be wrong for one constant, as when `x + 0` and `x | 0` are folded alike.
     fn family_need(&mut self, inst: InstRef) -> Option<Need> {
-        let has_numbers = rewrite::is_integer_op(&marks::name(&self.base.module, inst));
+        let has_numbers = siblings::is_integer_op(&marks::name(&self.base.module, inst));
         let is_particular = |mark: &String| marks::is_about_constant(mark) && mark != CONSTANT;
         has_numbers
             .then(|| self.need(inst, Some(&[])))
@@ -240,7 +281,9 @@ impl Lab<'_, '_> {
             marks.extend(sources.map(|def| format!("{OF}{}", marks::name(module, def))));
             marks.extend(self.constant_mark(inst, &operands));
         }
-        Need { name, marks }
+        let has_hint = marks.iter().any(|mark| marks::is_hint(mark));
+        let is_any = has_hint && needed.is_some() && self.needs_only_hint(inst);
+        Need { name: if is_any { marks::ANY.to_owned() } else { name }, marks }
     }
 
     /// What is needed of the constants among an instruction's operands.
@@ -290,7 +333,7 @@ impl Lab<'_, '_> {
 
     /// With the scalar types of a mark such as `int16` at another width.
     fn fails_at_width(&mut self, mark: &str, new: u32) -> Option<bool> {
-        let mut changed = rewrite::retype(&self.base, |kind| match kind {
+        let mut changed = retype(&self.base, |kind| match kind {
             TypeKind::Int { width, signed } if mark == format!("int{width}") => {
                 TypeKind::Int { width: new, signed }
             }
@@ -310,7 +353,7 @@ impl Lab<'_, '_> {
     }
 
     fn fails_with_sign(&mut self, signed: bool) -> Option<bool> {
-        let changed = rewrite::retype(&self.base, |kind| match kind {
+        let changed = retype(&self.base, |kind| match kind {
             TypeKind::Int { width, .. } => TypeKind::Int { width, signed },
             other => other,
         });

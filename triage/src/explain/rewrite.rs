@@ -1,0 +1,128 @@
+//! The changes that experiments make to single instructions.
+
+use spvfuzz_ir::spirv::{MemoryAccess, StorageClass};
+use spvfuzz_ir::{Code, Editor, Id, Inst, InstRef, Module, Op, Operand, Type, TypeKind, Use};
+use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
+
+use crate::cause::marks;
+use crate::draft::{Draft, buffer_variable};
+use crate::reduce;
+
+/// A uniform that is 1, which the compiler cannot know.
+struct One(Id);
+
+impl One {
+    fn bind(draft: &mut Draft) -> Self {
+        let (kind, word) = (DescriptorKind::Uniform, DataType::scalar(ScalarType::Uint(32)));
+        let binding = draft.bind("one", kind, word, 1u32.to_le_bytes().to_vec());
+        let mut edit = draft.edit();
+        let uint = edit.type_id(&Type::U32);
+        Self(buffer_variable(&mut edit, "one", (kind, binding), &[(uint, 0)]))
+    }
+
+    fn load(&self, edit: &mut Editor<'_>, at: InstRef) -> Id {
+        let (uint, zero) = (edit.type_id(&Type::U32), edit.u32(0));
+        let pointer = edit.pointer_type(StorageClass::Uniform, uint);
+        let member = edit.value(at, Op::AccessChain, pointer, [self.0, zero]);
+        edit.value(at, Op::Load, uint, [member])
+    }
+}
+
+pub fn swap(edit: &mut Editor<'_>, inst: InstRef, code: Code) -> Option<()> {
+    let (ty, skipped) = (edit[inst].ty?, usize::from(edit[inst].op == Op::ExtInst));
+    let operands = Vec::from_iter(edit[inst].ids().skip(skipped));
+    let new = match code {
+        Code::Core(op) => Inst::typed(op, ty, operands),
+        Code::Glsl(op) => edit.glsl(op, ty, operands),
+    };
+    edit.replace(inst, new);
+    Some(())
+}
+
+/// Passes operands through selections on a uniform, so that the compiler knows nothing of them.
+pub fn veil(draft: &mut Draft, uses: &[Use]) -> Option<()> {
+    let (one, mut edit) = (One::bind(draft), draft.edit());
+    let (boolean, zero) = (edit.type_id(&Type::Bool), edit.u32(0));
+    for &usage in uses {
+        let (at, value) = (edit.site_of(usage)?, edit[usage.inst].id(usage.operand)?);
+        let loaded = one.load(&mut edit, at);
+        let mut always = edit.value(at, Op::INotEqual, boolean, [loaded, zero]);
+        let ty = edit.type_of(value)?;
+        if let (_, lanes @ 2..) = edit.lanes(ty) {
+            let vector = edit.vector_type(boolean, lanes);
+            always = edit.value(at, Op::CompositeConstruct, vector, vec![always; lanes as usize]);
+        }
+        let other = edit.constant_of(ty, &[u64::from(marks::number(&edit, value) == Some(0.0))]);
+        let veiled = edit.value(at, Op::Select, ty, [always, value, other]);
+        edit.set_operand(usage, veiled);
+    }
+    edit.complete_interfaces();
+    Some(())
+}
+
+/// Makes values leave their loops through memory, in a way that the compiler cannot undo.
+pub fn spill(draft: &mut Draft, values: &[InstRef]) -> Option<()> {
+    let (one, mut edit) = (One::bind(draft), draft.edit());
+    for &inst in values {
+        for usage in marks::uses_after_loop(&edit, inst) {
+            let (site, id) = (edit.site_of(usage)?, edit[inst].result?);
+            let value = carried(&mut edit, &one, id, site)?;
+            edit.set_operand(usage, value);
+        }
+    }
+    edit.complete_interfaces();
+    Some(())
+}
+
+/// A pointer is made again from its indices.
+fn carried(edit: &mut Editor<'_>, one: &One, id: Id, site: InstRef) -> Option<Id> {
+    let (def, ty) = (edit.def_ref(id)?, edit.type_of(id)?);
+    if edit.block_of(def).is_none() || edit[def].op == Op::Variable {
+        return Some(id);
+    } else if edit.pointee(id).is_some() {
+        let (op, operands) = (edit[def].op, Vec::from_iter(edit[def].ids()));
+        let operands: Option<Vec<Id>> =
+            operands.into_iter().map(|own| carried(edit, one, own, site)).collect();
+        return Some(edit.value(site, op, ty, operands?));
+    }
+    let (length, function) = (edit.u32(2), edit.function_of(def)?);
+    let array = edit.add_global(Inst::new(Op::TypeArray, [ty, length]));
+    let variable = edit.add_local_variable(function, array, None);
+    let (pointer, after) = (edit.pointer_type(StorageClass::Function, ty), edit.place_after(id)?);
+    let [to, from] = [after, site].map(|at| {
+        let index = one.load(edit, at);
+        edit.value(at, Op::AccessChain, pointer, [variable, index])
+    });
+    edit.statement(edit.place_after(to)?, Op::Store, [to, id]);
+    Some(edit.value(site, Op::Load, ty, [from]))
+}
+
+/// Moves the hints of a load to a store, or those of a store or a copy to a load.
+pub fn move_access_hints(edit: &mut Editor<'_>, inst: InstRef) -> Option<()> {
+    let is_load = edit[inst].op == Op::Load;
+    let hints = (MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL).bits();
+    let mask = edit[inst].literal(if is_load { 1 } else { 2 }).filter(|mask| mask & !hints == 0)?;
+    let pointer = edit[inst]
+        .id(0)
+        .filter(|_| is_load || matches!(edit[inst].op, Op::Store | Op::CopyMemory))?;
+    if is_load {
+        let store = edit
+            .all_insts()
+            .find(|&own| edit[own].op == Op::Store && edit[own].operands.len() == 2)?;
+        edit.modify(store, |own| own.operands.push(Operand::Literal(mask)));
+    } else {
+        let load = Inst::typed(Op::Load, edit.pointee(pointer)?.1, [pointer]).with_literals([mask]);
+        edit.insert(inst, load);
+    }
+    reduce::drop_hints(edit, inst);
+    Some(())
+}
+
+pub fn encode(module: &Module, ty: Id, value: f64) -> u64 {
+    match module.lane_kind(ty) {
+        TypeKind::Float { width: 16 } => half::f16::from_f64(value).to_bits().into(),
+        TypeKind::Float { width: 32 } => (value as f32).to_bits().into(),
+        TypeKind::Float { .. } => value.to_bits(),
+        _ => value as i64 as u64,
+    }
+}

@@ -1,0 +1,44 @@
+//! A case that has been seen to fail.
+
+use spvfuzz_reference::{Invocation, Mismatch};
+
+use crate::alarm::Alarm;
+use crate::case::Case;
+use crate::oracle::Oracle;
+
+/// A candidate may run this many times as long as the case that it was made from, and a little more.
+pub const STEP_ALLOWANCE: u64 = 2;
+pub const SPARE_STEPS: u64 = 5_000;
+
+/// A case that fails, with its own oracle.
+#[derive(Clone)]
+pub struct Failing {
+    pub case: Case,
+    pub oracle: Oracle,
+    pub alarm: Alarm,
+}
+
+impl Failing {
+    /// The wrong values, each with the index of its observation.
+    pub fn mismatches(&self) -> impl Iterator<Item = (usize, Mismatch)> {
+        let actual = self.alarm.symptom.outputs().map_or(&[][..], Vec::as_slice);
+        let expected = self.oracle.judgements().first().map_or(&[][..], |first| &first.outputs);
+        expected.iter().zip(actual).enumerate().flat_map(|(index, (expected, actual))| {
+            expected.mismatches(actual).map(move |wrong| (index, wrong))
+        })
+    }
+
+    /// The first invocation that wrote a wrong value.
+    pub fn culprit(&self) -> Option<Invocation> {
+        self.mismatches().find_map(|(_, wrong)| wrong.writer)
+    }
+
+    pub fn steps(&self) -> u64 {
+        self.oracle.judgements().first().map_or(0, |judgement| judgement.steps)
+    }
+
+    /// How many steps a smaller case gets, so that one that never ends is soon given up.
+    pub fn step_limit(&self) -> u64 {
+        self.steps() * STEP_ALLOWANCE + SPARE_STEPS
+    }
+}
