@@ -3,6 +3,7 @@
 
 mod campaign;
 mod cases;
+mod causes;
 mod clock;
 mod compilers;
 mod engine;

@@ -106,6 +106,7 @@ pub fn describe(
         steps_before_shrinking: inquiry.first_steps,
         shrink_runs: inquiry.shrink_runs,
         reduce_runs: inquiry.reduce_runs,
+        explain_seconds: inquiry.explaining_time.as_millis() as f64 / 1000.0,
         kinds: variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect(),
         instructions: Sizes {
             original: size(original),

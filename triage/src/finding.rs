@@ -70,6 +70,9 @@ pub struct Finding {
     /// How many shaders were run on the device to reduce it and to locate the fault.
     #[serde(default)]
     pub reduce_runs: usize,
+    /// How long the experiments took.
+    #[serde(default)]
+    pub explain_seconds: f64,
     /// The kind of each step.
     pub kinds: Vec<String>,
     pub instructions: Sizes,

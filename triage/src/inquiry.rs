@@ -1,6 +1,7 @@
 //! One alarm on its way to a finding.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use spvfuzz_engine::{FuzzOptions, Interest, Shader, Variant};
 use spvfuzz_harness::Phase;
@@ -28,8 +29,9 @@ const MIN_SHRINK_TIMEOUTS: u32 = 12;
 /// Locating the fault gets this many runs, and this share of the time for reducing on top of it.
 const LOCATING_RUNS: usize = 24;
 const LOCATING_SHARE: u32 = 4;
-/// The same for the experiments.
+/// The experiments get this share, and no less than that: without them one bug becomes several.
 const EXPLAINING_SHARE: u32 = 2;
+const LEAST_EXPLAINING_TIME: Duration = Duration::from_secs(30);
 
 /// What an inquiry does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,6 +78,7 @@ pub struct Inquiry {
     pub(crate) shrink_runs: usize,
     pub(crate) reduced: Option<Stage>,
     pub(crate) reduce_runs: usize,
+    pub(crate) explaining_time: Duration,
 }
 
 impl Inquiry {
@@ -103,6 +106,7 @@ impl Inquiry {
             strays: Vec::new(),
             is_stray: false,
             reduce_runs: 0,
+            explaining_time: Duration::ZERO,
             variant,
             alarm,
         }
@@ -454,7 +458,11 @@ impl Inquiry {
             }
             _ => Demand::Defined,
         };
-        let budget = Budget { time: budget.time / EXPLAINING_SHARE, ..budget.clone() };
+        let budget = Budget {
+            time: (budget.time / EXPLAINING_SHARE).max(LEAST_EXPLAINING_TIME),
+            ..budget.clone()
+        };
+        let start = Instant::now();
         let mut search = Search::new(&self.recheck, &budget, rig);
         let passes = explain::needed_passes(failing, &mut search).unwrap_or_default();
         let mut filter = Filter::new(search, demand, &failing.case.job);
@@ -463,6 +471,7 @@ impl Inquiry {
             return Ok(Step::Explain);
         }
         let switches = explain::curing_switches(failing, &self.recheck, rig)?;
+        self.explaining_time = start.elapsed();
         self.cause = Some(Cause { needs, passes, switches });
         Ok(Step::Done)
     }

@@ -72,11 +72,10 @@ pub fn is_about_operand(mark: &str) -> bool {
     is_about_constant(mark) || mark.starts_with(OF)
 }
 
-pub fn uses_after_loop(module: &Module, inst: InstRef) -> Vec<Use> {
+/// The uses of `id` that lie outside the innermost loop around `inst`.
+pub fn uses_after_loop(module: &Module, inst: InstRef, id: Id) -> Vec<Use> {
     let loops = |label| module.cfg_of(label).loops_around(label).map(|own| own.header);
-    let id = module[inst].result.filter(|_| module[inst].ty.is_some());
-    let Some((id, home)) = id.zip(module.block_of(inst).and_then(|label| loops(label).next()))
-    else {
+    let Some(home) = module.block_of(inst).and_then(|label| loops(label).next()) else {
         return Vec::new();
     };
     let mut uses = module.operand_uses(id);
@@ -88,11 +87,20 @@ pub fn uses_after_loop(module: &Module, inst: InstRef) -> Vec<Use> {
 }
 
 pub fn escape(module: &Module, inst: InstRef) -> Option<&'static str> {
-    uses_after_loop(module, inst).first()?;
-    match (module[inst].op, module.is_plain(module[inst].ty?)) {
-        (Op::Phi, true) => Some(ESCAPES[1]),
-        (Op::AccessChain | Op::InBoundsAccessChain, _) => Some(ESCAPES[2]),
-        (_, is_plain) => is_plain.then_some(ESCAPES[0]),
+    let own = &module[inst];
+    if own.op == Op::Store {
+        // Compilers make values of such variables.
+        let variable = own.id(0).filter(|&id| module.op_of(id) == Some(Op::Variable))?;
+        let is_load = |usage: &Use| module[usage.inst].op == Op::Load;
+        let is_read = uses_after_loop(module, inst, variable).iter().any(is_load);
+        return (is_read && of_memory(module, inst) == ["local"]).then_some(ESCAPES[0]);
+    }
+    let is_plain = module.is_plain(own.ty?);
+    uses_after_loop(module, inst, own.result?).first()?;
+    match own.op {
+        Op::Phi if is_plain => Some(ESCAPES[1]),
+        Op::AccessChain | Op::InBoundsAccessChain => Some(ESCAPES[2]),
+        _ => is_plain.then_some(ESCAPES[0]),
     }
 }
 

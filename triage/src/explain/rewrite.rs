@@ -1,5 +1,7 @@
 //! The changes that experiments make to single instructions.
 
+use std::collections::BTreeSet;
+
 use spvfuzz_ir::spirv::{MemoryAccess, StorageClass};
 use spvfuzz_ir::{Code, Editor, Id, Inst, InstRef, Module, Op, Operand, Type, TypeKind, Use};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
@@ -63,14 +65,42 @@ pub fn veil(draft: &mut Draft, uses: &[Use]) -> Option<()> {
 /// Makes values leave their loops through memory, in a way that the compiler cannot undo.
 pub fn spill(draft: &mut Draft, values: &[InstRef]) -> Option<()> {
     let (one, mut edit) = (One::bind(draft), draft.edit());
+    let mut variables = BTreeSet::new();
     for &inst in values {
-        for usage in marks::uses_after_loop(&edit, inst) {
-            let (site, id) = (edit.site_of(usage)?, edit[inst].result?);
+        let Some(id) = edit[inst].result else {
+            variables.extend(edit[inst].id(0));
+            continue;
+        };
+        for usage in marks::uses_after_loop(&edit, inst, id) {
+            let site = edit.site_of(usage)?;
             let value = carried(&mut edit, &one, id, site)?;
             edit.set_operand(usage, value);
         }
     }
+    // A callee has to be given a whole variable.
+    variables.retain(|&id| edit.uses(id).iter().all(|&user| edit[user].op != Op::FunctionCall));
+    variables.into_iter().try_for_each(|variable| put_in_array(&mut edit, &one, variable))?;
     edit.complete_interfaces();
+    Some(())
+}
+
+fn put_in_array(edit: &mut Editor<'_>, one: &One, variable: Id) -> Option<()> {
+    let ((class, ty), def, length) =
+        (edit.pointee(variable)?, edit.def_ref(variable)?, edit.u32(2));
+    let array = edit.add_global(Inst::new(Op::TypeArray, [ty, length]));
+    let first = edit[def].id(1).map(|own| Inst::typed(Op::ConstantComposite, array, [own; 2]));
+    let first = first.map(|inst| edit.add_global(inst));
+    let new = match edit.function_of(def) {
+        Some(function) => edit.add_local_variable(function, array, first),
+        None => edit.add_global_variable(class, array, first),
+    };
+    for usage in edit.operand_uses(variable) {
+        if edit.block_of(usage.inst).is_some() {
+            let (index, pointer) = (one.load(edit, usage.inst), edit[def].ty?);
+            let element = edit.value(usage.inst, Op::AccessChain, pointer, [new, index]);
+            edit.set_operand(usage, element);
+        }
+    }
     Some(())
 }
 
