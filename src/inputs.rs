@@ -1,11 +1,12 @@
 //! Chooses inputs for a bare shader, with the reference's help.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use spvfuzz_ir::Id;
 use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::synth::{self, Error, ErrorKind, Scale, Template};
+use spvfuzz_job::synth::{self, Error, ErrorKind, Scale, Template, Wishes};
 use spvfuzz_job::{InputSet, Job};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 use spvfuzz_triage::loop_cap;
@@ -19,6 +20,15 @@ const STEPS_FOR_VARIETY: u64 = 1_000_000;
 /// Sets that reach no new block are kept up to this many in all.
 const USUAL_SETS: usize = 3;
 const MOST_SETS: usize = 6;
+/// Past this share of the blocks, no other scale or specialization is tried.
+const GOOD_SHARE: f64 = 0.8;
+/// How many other specializations are tried.
+const TURNS: u64 = 2;
+const STEPS_FOR_CLIMBING: u64 = 8_000_000;
+/// What reading a job costs the reference, as steps.
+const STEPS_TO_START: u64 = 10_000;
+/// Further integers of the settings are a table, as a rule.
+const MOST_NUMBERS: usize = 64;
 
 /// How much an input set can show about a compiler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,40 +50,105 @@ struct Attempt {
     blocks: BTreeSet<Id>,
     /// The bytes written that the reference can hold a device to.
     compared: usize,
+    /// The words that it changes.
+    changed: usize,
+    steps: u64,
 }
 
-/// A job for a module, the same for the same arguments. If the reference can
-/// judge any input set that was tried, it can judge all of the job's. If not, the job has one. What cannot
-/// be run is only compiled.
+/// A job for a module, the same for the same arguments, and the names of the wishes that it has
+/// nothing for. If the reference can judge any input set that was tried, it can judge all of the
+/// job's. If not, the job has one. What cannot be run, or may not end, is only compiled.
 pub fn job_for(
-    words: impl Into<Arc<[u32]>>,
+    words: Arc<[u32]>,
     name: &str,
+    wishes: &Wishes,
     device: &DeviceInfo,
     seed: u64,
-) -> Result<Job, Error> {
-    let words = words.into();
+) -> Result<(Job, Vec<String>), Error> {
+    let compiling = |why| Ok((synth::compiling(words.clone(), name, wishes, why)?, Vec::new()));
+    let make = |scale, turn| Template::turned(words.clone(), name, scale, wishes, turn);
     let [first, others @ ..] = Scale::ALL;
-    let mut best = match Template::new(words.clone(), name, first) {
-        Err(why) if why.kind == ErrorKind::Unsupported => {
-            return synth::compiling(words, name, why.message);
-        }
-        template => attempts(&template?, device, seed),
+    let template = match make(first, 0) {
+        Err(why) if why.kind == ErrorKind::Unsupported => return compiling(why.message),
+        template => template?,
+    };
+    let (mut best, mut best_scale) = (search(&template, device, seed), first);
+    // A wider margin, or another constant, may pass a limit that the first kept to.
+    let consider = |best: &mut Vec<Attempt>, scale, turn| {
+        let next = make(scale, turn).map(|template| search(&template, device, seed));
+        let next = next.ok().filter(|next| standing(next) > standing(best));
+        next.map(|next| *best = next).is_some()
+    };
+    let is_good = |best: &[Attempt]| {
+        let (worth, blocks) = standing(best);
+        worth == Worth::Telling && blocks as f64 >= template.block_count() as f64 * GOOD_SHARE
     };
     for scale in others {
-        if best[0].worth == Worth::Telling {
-            break;
-        }
-        // A wider margin may pass a limit that the first scale kept to.
-        let Ok(template) = Template::new(words.clone(), name, scale) else { continue };
-        let next = attempts(&template, device, seed);
-        if next[0].worth > best[0].worth {
-            best = next;
+        if !is_good(&best) && consider(&mut best, scale, 0) {
+            best_scale = scale;
         }
     }
-    Ok(combine(&best))
+    for turn in (1..=TURNS).filter(|_| template.has_knobs) {
+        if !is_good(&best) {
+            consider(&mut best, best_scale, seed.wrapping_mul(TURNS).wrapping_add(turn).max(1));
+        }
+    }
+    match best[0].worth {
+        Worth::Endless => {
+            compiling("with made-up inputs it runs the reference out of steps".to_owned())
+        }
+        _ => Ok((combine(&best), template.unmet)),
+    }
 }
 
-/// At least one, the best first.
+/// The worth of the best attempt, and how many blocks all of them run.
+fn standing(attempts: &[Attempt]) -> (Worth, usize) {
+    (attempts[0].worth, BTreeSet::from_iter(attempts.iter().flat_map(|own| &own.blocks)).len())
+}
+
+/// At least one attempt, the best first.
+fn search(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt> {
+    let mut all = attempts(template, device, seed);
+    all.sort_by_key(|attempt| Reverse(attempt.score()));
+    climb(template, &mut all, device);
+    all.sort_by_key(|attempt| Reverse(attempt.score()));
+    all
+}
+
+/// Changes the sizes and strides of the best attempt one at a time, for as long as that makes more of
+/// the shader run or write. Attempts that reach new blocks are kept too.
+fn climb(template: &Template, all: &mut Vec<Attempt>, device: &DeviceInfo) {
+    let (numbers, lanes) = (template.free_numbers(), u64::from(template.invocations()));
+    let mut reached = BTreeSet::from_iter(all.iter().flat_map(|own| own.blocks.iter().copied()));
+    let (mut steps, mut idle) = (0, 0);
+    for &(buffer, field) in numbers.iter().take(MOST_NUMBERS).cycle() {
+        let is_full = reached.len() >= template.block_count() && all[0].changed as u64 >= lanes;
+        if is_full || idle >= numbers.len().min(MOST_NUMBERS) || steps > STEPS_FOR_CLIMBING {
+            break;
+        }
+        idle += 1;
+        for number in [lanes, 0, 1, 2, 4, 32, lanes * 4, lanes / 2 + 1] {
+            let mut job = all[0].job.clone();
+            if field.read(&job.buffers[buffer].bytes) == Some(number) {
+                continue;
+            }
+            field.write(&mut job.buffers[buffer].bytes, number);
+            let (attempt, cost) =
+                Attempt::of(job, device, all[0].steps * 16 + STEPS_FOR_VARIETY / 4);
+            steps += cost + STEPS_TO_START;
+            let is_novel =
+                attempt.worth >= Worth::AllTheSame && !attempt.blocks.is_subset(&reached);
+            reached.extend(attempt.blocks.iter().filter(|_| is_novel));
+            if attempt.score() > all[0].score() {
+                all.insert(0, attempt);
+                idle = 0;
+            } else if is_novel {
+                all.push(attempt);
+            }
+        }
+    }
+}
+
 fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt> {
     let (mut attempts, mut steps) = (Vec::<Attempt>::new(), 0);
     for number in 0..ATTEMPTS_PER_SCALE {
@@ -81,7 +156,7 @@ fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt>
         if attempts.iter().any(|attempt| attempt.job.buffers == job.buffers) {
             continue;
         }
-        let (attempt, cost) = Attempt::of(job, device);
+        let (attempt, cost) = Attempt::of(job, device, STEPS_PER_ATTEMPT);
         attempts.push(attempt);
         steps += cost;
         let has_telling = attempts.iter().any(|attempt| attempt.worth == Worth::Telling);
@@ -90,9 +165,6 @@ fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt>
             break;
         }
     }
-    attempts.sort_by_key(|attempt| {
-        std::cmp::Reverse((attempt.worth, attempt.compared, attempt.blocks.len()))
-    });
     attempts
 }
 
@@ -103,13 +175,25 @@ fn is_enough(attempts: &[Attempt], block_count: usize) -> bool {
 }
 
 impl Attempt {
+    /// Twice the output is worth one more block.
+    fn score(&self) -> (Worth, usize, usize) {
+        (self.worth, self.blocks.len() + (self.changed + 1).ilog2() as usize, self.compared)
+    }
+
     /// Also gives the steps that it cost.
-    fn of(job: Job, device: &DeviceInfo) -> (Self, u64) {
-        let options = Options { max_steps: STEPS_PER_ATTEMPT, ..Options::default() };
-        let unjudged = |job, worth| Self { job, worth, blocks: BTreeSet::new(), compared: 0 };
+    fn of(job: Job, device: &DeviceInfo, max_steps: u64) -> (Self, u64) {
+        let options = Options { max_steps: max_steps.min(STEPS_PER_ATTEMPT), ..Options::default() };
+        let unjudged = |job, worth| Self {
+            job,
+            worth,
+            blocks: BTreeSet::new(),
+            compared: 0,
+            changed: 0,
+            steps: 0,
+        };
         let mut judgement = match judge(&job, 0, device, &options) {
             Ok(judgement) => judgement,
-            Err(Refusal::OutOfSteps) => return (unjudged(job, Worth::Endless), STEPS_PER_ATTEMPT),
+            Err(Refusal::OutOfSteps) => return (unjudged(job, Worth::Endless), options.max_steps),
             Err(_) => return (unjudged(job, Worth::Refused), 0),
         };
         let coverages = judgement.outputs.iter().map(|output| output.coverage());
@@ -117,7 +201,18 @@ impl Attempt {
             coverages.fold((0, 0), |(w, c), it| (w + it.written, c + it.compared));
         let worth = worth(&job, &judgement, device, Coverage { written, compared });
         let blocks = judgement.blocks_reached.swap_remove(0);
-        (Self { job, worth, blocks, compared }, judgement.steps)
+        let changes =
+            job.observations().into_iter().zip(&judgement.outputs).map(|(seen, output)| {
+                let before = job.buffers[seen.buffer].bytes.chunks(4);
+                output
+                    .sample()
+                    .chunks(4)
+                    .zip(before)
+                    .filter(|(after, before)| after != before)
+                    .count()
+            });
+        let (changed, steps) = (changes.sum(), judgement.steps);
+        (Self { job, worth, blocks, compared, changed, steps }, steps)
     }
 }
 
@@ -180,15 +275,17 @@ mod tests {
     fn job_and_verdicts(body: &str) -> (Job, Vec<Result<Judgement, Refusal>>) {
         let glsl = format!(
             "#version 450\nlayout(local_size_x = 8) in;
-             layout(binding = 0) uniform Settings {{ uint mode; }};
+             layout(binding = 0) uniform Settings {{ uint mode, stride, count; }};
              layout(binding = 1) buffer Data {{ uint data[]; }};
              void main() {{ uint i = gl_GlobalInvocationID.x; {body} }}"
         );
         let words = tools::compile_glsl(&glsl, Stage::Compute, None).unwrap();
         let device =
             DeviceInfo { subgroup_size: 4, subgroup_size_range: (4, 4), ..DeviceInfo::default() };
-        let job = job_for(words.clone(), "test", &device, 1).unwrap();
-        assert_eq!(job_for(words, "test", &device, 1).as_ref(), Ok(&job));
+        let make =
+            || job_for(words.clone().into(), "test", &Wishes::default(), &device, 1).unwrap().0;
+        let job = make();
+        assert_eq!(make(), job);
         let verdicts = (0..job.input_count())
             .map(|input| judge(&job, input, &device, &Options::default()))
             .collect();
@@ -204,6 +301,15 @@ mod tests {
         let modes: BTreeSet<_> =
             (0..job.input_count()).map(|input| job.initial_bytes(input, 0)[0]).collect();
         assert_eq!(modes, [0, 16].into());
+    }
+
+    #[test]
+    fn sizes_are_found_with_which_most_invocations_write() {
+        let body =
+            "if (i >= count || mode != 0) return; data[i * stride + 64 / stride - 32] = i + 100;";
+        let (job, verdicts) = job_and_verdicts(body);
+        let written = verdicts[0].as_ref().unwrap().outputs[0].coverage().written;
+        assert!(written >= 16 * 4, "{written} bytes with {:?}", job.buffers[0].bytes);
     }
 
     #[test]

@@ -2,19 +2,26 @@
 
 use std::path::{Path, PathBuf};
 
+use std::sync::Arc;
+
 use anyhow::Context;
 use spvfuzz_generator::Features;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 use spvfuzz_job::amber;
 use spvfuzz_job::corpus::{self, Loaded};
+use spvfuzz_job::fossil::Archive;
+use spvfuzz_job::synth::{self, Wishes};
 
-use crate::{builtin, inputs};
+use crate::text::say;
+use crate::{builtin, files, inputs};
 
 #[derive(Clone, Debug)]
 pub enum Source {
     Builtin(&'static str),
     File(PathBuf),
+    /// The pipeline of this index in an archive.
+    Pipeline(Arc<Archive>, usize),
     /// The generated program of this number, from 1 on.
     Program(u64, Features),
     /// A path that was found wanting before it was opened.
@@ -39,9 +46,70 @@ impl Corpus {
             path.metadata().with_context(|| path.display().to_string())?;
         }
         let corpus::Found { entries, passed_over } = corpus::discover(paths);
-        let source = |entry: corpus::Entry| entry.map_or_else(Source::Unreadable, Source::File);
-        Ok(Self { sources: entries.into_iter().map(source).collect(), passed_over })
+        let sources = entries.into_iter().flat_map(|entry| match entry {
+            Ok(path) if corpus::is_archive(&path) => pipelines_of(&path),
+            other => vec![other.map_or_else(Source::Unreadable, Source::File)],
+        });
+        Ok(Self { sources: sources.collect(), passed_over })
     }
+}
+
+fn pipelines_of(path: &Path) -> Vec<Source> {
+    let refuse = |cause| vec![Source::Unreadable(corpus::Error::new(path, cause))];
+    let archive = match Archive::open(path) {
+        Ok(archive) => Arc::new(archive),
+        Err(cause) => return refuse(cause),
+    };
+    if let Some(offset) = archive.index.broken_at {
+        say(&format!("warning: {} is cut off or damaged from byte {offset} on", path.display()));
+    }
+    match archive.index.pipelines.len() {
+        0 => refuse(synth::Error::bad("the archive holds no whole pipeline")),
+        count => (0..count).map(|index| Source::Pipeline(archive.clone(), index)).collect(),
+    }
+}
+
+/// Each stage runs by itself, with inputs made up for it. If one cannot, all are only compiled.
+fn pipeline_job(
+    archive: &Archive,
+    index: usize,
+    set: &[(String, String)],
+    device: &DeviceInfo,
+    seed: u64,
+) -> Result<Job, synth::Error> {
+    let mut parts = Vec::new();
+    for (stage, words) in archive.stages(archive.index.pipelines[index].1)? {
+        let (name, words) = (stage.stage.extension(), Arc::from(corpus::checked(words)?));
+        parts.push((words, name, Wishes { stage: Some(stage), values: set.to_vec() }));
+    }
+    let job = |(words, name, wishes): &(Arc<[u32]>, &str, _)| {
+        Ok(inputs::job_for(words.clone(), name, wishes, device, seed)?.0)
+    };
+    let mut jobs: Vec<Job> = parts.iter().map(job).collect::<Result<_, synth::Error>>()?;
+    if let Some(why) = jobs.iter().find_map(Job::only_compiles).map(str::to_owned) {
+        let compiled = parts.iter().map(|(words, name, wishes)| {
+            synth::compiling(words.clone(), name, wishes, why.clone())
+        });
+        jobs = compiled.collect::<Result<_, _>>()?;
+    }
+    let joined = jobs.into_iter().reduce(Job::followed_by);
+    joined.ok_or_else(|| synth::Error::unsupported("a pipeline that is only linked from libraries"))
+}
+
+/// `SHADER.set`, with `NAME=VALUE` on each line.
+fn values_beside(shader: &Path) -> Result<Vec<(String, String)>, synth::Error> {
+    let path = shader.with_added_extension("set");
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let text = files::read_text(&path).map_err(|cause| synth::Error::bad(format!("{cause:#}")))?;
+    let lines = text.lines().map(|line| line.split('#').next().unwrap_or(line).trim());
+    let pair = |line: &str| {
+        let bad = || synth::Error::bad(format!("{}: `{line}` is not NAME=VALUE", path.display()));
+        let (name, value) = line.split_once('=').ok_or_else(bad)?;
+        Ok((name.trim().to_owned(), value.to_owned()))
+    };
+    lines.filter(|line| !line.is_empty()).map(pair).collect()
 }
 
 impl Source {
@@ -49,6 +117,8 @@ impl Source {
     pub fn hash(&self) -> String {
         let bytes = match self {
             Self::Builtin(name) => builtin::read(name),
+            // Its path holds a hash of all that it is made of.
+            Self::Pipeline(..) => Ok(Vec::new()),
             _ => spvfuzz_job::files::read(&self.path()),
         };
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes.unwrap_or_default()))
@@ -58,6 +128,10 @@ impl Source {
         match self {
             Self::Builtin(name) => Path::new("builtin").join(name),
             Self::Program(number, _) => format!("generated/program-{number}").into(),
+            Self::Pipeline(archive, index) => {
+                format!("{}#{:016x}", archive.path.display(), archive.index.pipelines[*index].0)
+                    .into()
+            }
             Self::File(path) | Self::Unreadable(corpus::Error { path, .. }) => path.clone(),
         }
     }
@@ -68,14 +142,22 @@ impl Source {
 
     /// A script's job, or one made from `seed` for a bare shader or a program.
     pub fn load(&self, device: &DeviceInfo, seed: u64) -> Result<Job, corpus::Error> {
-        let blame = |amber::Error { kind, line, message }| corpus::Error {
-            path: self.path(),
-            kind,
-            line,
-            message,
-        };
-        match self {
+        Ok(self.load_with(&[], device, seed)?.0)
+    }
+
+    /// With the values of `--set`. Also gives the names of those that a bare shader has nothing for.
+    pub fn load_with(
+        &self,
+        set: &[(String, String)],
+        device: &DeviceInfo,
+        seed: u64,
+    ) -> Result<(Job, Vec<String>), corpus::Error> {
+        let blame = |cause| corpus::Error::new(&self.path(), cause);
+        let job = match self {
             Self::Unreadable(error) => Err(error.clone()),
+            Self::Pipeline(archive, index) => {
+                pipeline_job(archive, *index, set, device, seed).map_err(blame)
+            }
             Self::Program(number, features) => {
                 let seed = xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), seed);
                 Ok(spvfuzz_generator::generate(seed, features))
@@ -87,9 +169,20 @@ impl Source {
             Self::File(path) => match corpus::load(path)? {
                 Loaded::Script(job) => Ok(job),
                 Loaded::Module(words) => {
-                    inputs::job_for(words, "shader", device, seed).map_err(blame)
+                    let beside = values_beside(path).map_err(blame)?;
+                    let wishes = Wishes { stage: None, values: [&beside, set].concat() };
+                    let (job, unmet) =
+                        inputs::job_for(words.into(), "shader", &wishes, device, seed)
+                            .map_err(blame)?;
+                    return match beside.iter().find(|(name, _)| unmet.contains(name)) {
+                        Some((name, _)) => Err(blame(synth::Error::bad(format!(
+                            "its .set file names {name}, which it does not have"
+                        )))),
+                        None => Ok((job, unmet)),
+                    };
                 }
             },
-        }
+        };
+        job.map(|job| (job, Vec::new()))
     }
 }

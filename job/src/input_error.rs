@@ -22,11 +22,11 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn bad(cause: impl ToString) -> Self {
+    pub fn bad(cause: impl ToString) -> Self {
         Self { kind: ErrorKind::Bad, line: None, message: cause.to_string() }
     }
 
-    pub(crate) fn unsupported(feature: impl AsRef<str>) -> Self {
+    pub fn unsupported(feature: impl AsRef<str>) -> Self {
         let message = format!("unsupported: {}", feature.as_ref());
         Self { kind: ErrorKind::Unsupported, line: None, message }
     }

@@ -6,6 +6,7 @@ pub mod amber;
 pub mod corpus;
 pub mod expect;
 pub mod files;
+pub mod fossil;
 mod input_error;
 mod model;
 pub mod picture;
@@ -13,5 +14,6 @@ pub mod reflect;
 mod stages;
 pub mod synth;
 pub mod tools;
+pub mod vkrunner;
 
 pub use model::*;

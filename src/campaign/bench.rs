@@ -1,8 +1,9 @@
 //! How well a target can test a job, and what the job does on it as it is.
 
 use spvfuzz_harness::Failure;
-use spvfuzz_job::{Command, expect};
-use spvfuzz_reference::Refusal;
+use spvfuzz_ir::{Id, Module};
+use spvfuzz_job::{Command, Job, expect};
+use spvfuzz_reference::{Judgement, Refusal};
 use spvfuzz_triage::{Alarm, Case, Halt, Oracle, Outcome, Rig, Route, Symptom, loop_cap};
 
 use crate::report::{ShaderEntry, Status};
@@ -107,11 +108,9 @@ fn choose_oracle(case: &Case, target: usize, rig: &Rig) -> (Status, Option<Strin
         return (Status::CompileOnly, Some(why.to_owned()), Oracle::CompileOnly);
     }
     match Oracle::judge(&case.job, rig.info(target)) {
-        Ok(oracle) if oracle.coverage().compared == 0 => (
-            Status::CompileOnly,
-            Some("it writes no output that can be compared".to_owned()),
-            oracle,
-        ),
+        Ok(oracle) if oracle.coverage().compared == 0 => {
+            (Status::CompileOnly, Some(why_nothing_is_compared(&oracle).to_owned()), oracle)
+        }
         Ok(oracle) => (Status::Tested, None, oracle),
         Err(refusal @ (Refusal::Undefined(_) | Refusal::MaybeUndefined(_))) => {
             (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
@@ -122,6 +121,16 @@ fn choose_oracle(case: &Case, target: usize, rig: &Rig) -> (Status, Option<Strin
             );
             (Status::Tested, Some(remark), Oracle::Baseline(Vec::new()))
         }
+    }
+}
+
+fn why_nothing_is_compared(oracle: &Oracle) -> &'static str {
+    if oracle.coverage().written == 0 {
+        "it writes no output that can be compared"
+    } else if oracle.judgements().iter().any(|own| own.spoiled_stores > 0) {
+        "it writes no output that can be compared: all comes of poison, or of memory that nothing wrote"
+    } else {
+        "it writes no output that can be compared: all may be poison, or is known too roughly"
     }
 }
 
@@ -141,8 +150,35 @@ fn first_failed(case: &Case, route: Route, rig: &mut Rig) -> Result<Option<Strin
     }
 }
 
+/// The share of the blocks that can run which some input set does run.
+fn covered(job: &Job, oracle: &Oracle) -> Option<f64> {
+    let (mut reached, mut all) = (0, 0);
+    oracle.judgements().first()?;
+    for (index, shader) in job.shaders.iter().enumerate().filter(|(_, own)| !own.generated) {
+        let module = Module::from_words(&shader.words).ok()?;
+        let is_called =
+            |&&function: &&Id| !module.call_graph().entries_reaching(function).is_empty();
+        let blocks = module
+            .functions()
+            .iter()
+            .filter(is_called)
+            .flat_map(|&id| module.function(id).blocks());
+        for label in blocks.filter(|&&label| module.cfg_of(label).is_reachable(label)) {
+            let has_run = |own: &Judgement| own.blocks_reached[index].contains(label);
+            (reached, all) =
+                (reached + usize::from(oracle.judgements().iter().any(has_run)), all + 1);
+        }
+    }
+    Some((reached * 1000).checked_div(all)? as f64 / 1000.0)
+}
+
 /// A file counts as its best target has it. What the others lack goes in the note.
-pub fn entry_for(path: String, assessments: &[Assessment], rig: &Rig) -> ShaderEntry {
+pub fn entry_for(
+    path: String,
+    job: Option<&Job>,
+    assessments: &[Assessment],
+    rig: &Rig,
+) -> ShaderEntry {
     let (best_target, best) = assessments
         .iter()
         .enumerate()
@@ -162,6 +198,7 @@ pub fn entry_for(path: String, assessments: &[Assessment], rig: &Rig) -> ShaderE
     let failed_expectation = assessments.iter().find_map(|each| each.failed_expectation.clone());
     ShaderEntry {
         compared,
+        covered: best.bench.as_ref().and_then(|bench| covered(job?, &bench.oracle)),
         note,
         failed_expectation,
         ..ShaderEntry::new(path, best.status, reason)

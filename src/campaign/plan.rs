@@ -32,6 +32,8 @@ pub struct Plan {
     #[serde(default)]
     pub is_mixed: bool,
     pub seconds: Option<f64>,
+    #[serde(default)]
+    pub set: Vec<(String, String)>,
     pub only: Vec<String>,
     pub skip: Vec<String>,
     pub no_shrink: bool,
@@ -83,6 +85,7 @@ impl Plan {
         agree("--compiler", &self.flags.compiler, &stored.flags.compiler)?;
         agree("--compile-only", &self.flags.compile_only, &stored.flags.compile_only)?;
         agree("--switch", &self.flags.switches, &stored.flags.switches)?;
+        agree("--set", &self.set, &stored.set)?;
         agree("--seed", &self.seed, &stored.seed)?;
         agree("--only", &self.only, &stored.only)?;
         agree("--skip", &self.skip, &stored.skip)?;
@@ -110,6 +113,7 @@ impl Plan {
         let Self { version, seed, variants, only, skip, no_shrink, hashes, targets, .. } = self;
         let shares = self.shard.map_or(1, |shard| shard.count);
         let id = hash_of(&(version, seed, variants, only, skip, no_shrink, hashes, targets));
+        let id = if self.set.is_empty() { id } else { hash_of(&(id, &self.set)) };
         PlanEntry {
             id: self.programs.map_or(id.clone(), |programs| hash_of(&(id, programs))),
             only: only.clone(),

@@ -50,13 +50,14 @@ impl Survey {
                 subject: None,
             })
         };
-        let mut job = match source.load(rig.info(0), context.plan.seed()) {
-            Ok(job) => job,
-            Err(error) if error.kind == ErrorKind::Unsupported => {
-                return refuse(Status::Skipped, error.to_string());
-            }
-            Err(error) => return refuse(Status::Error, error.to_string()),
-        };
+        let (mut job, unmet) =
+            match source.load_with(&context.plan.set, rig.info(0), context.plan.seed()) {
+                Ok(loaded) => loaded,
+                Err(error) if error.kind == ErrorKind::Unsupported => {
+                    return refuse(Status::Skipped, error.to_string());
+                }
+                Err(error) => return refuse(Status::Error, error.to_string()),
+            };
         fix_subgroups(&mut job, &Vec::from_iter(rig.targets().map(|target| rig.info(target))));
         let shaders = shaders_that_run(&job);
         let Some(&(first, _)) = shaders.first() else {
@@ -67,7 +68,14 @@ impl Survey {
             .targets()
             .map(|target| bench::assess(&case, context.is_program(file), target, rig))
             .collect::<Result<_, _>>()?;
-        let mut entry = bench::entry_for(source.label(), &assessments, rig);
+        let mut entry = bench::entry_for(
+            source.label(),
+            Some(&case.job).filter(|_| !context.is_program(file)),
+            &assessments,
+            rig,
+        );
+        let unmet = (!unmet.is_empty()).then(|| format!("it has no {} to set", unmet.join(" or ")));
+        entry.note = entry.note.into_iter().chain(unmet).reduce(|one, other| one + "; " + &other);
         entry.entry_points_left =
             shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
         let mut benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));

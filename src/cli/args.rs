@@ -10,6 +10,8 @@ use spvfuzz_harness::{Flags, parse_variable};
 use crate::campaign::Shard;
 
 const DEVICE_HELP: &str = "An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: 0]";
+const SET_HELP: &str =
+    "A specialization constant, push constant or uniform of bare shaders; may repeat";
 
 /// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders on Vulkan
 #[derive(Parser)]
@@ -71,7 +73,7 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct CampaignArgs {
-    /// Files and folders of .amber, .spv, .spvasm and GLSL such as .comp, .frag or .vert [default: the built-in corpus]
+    /// Files and folders of .amber, .foz, .spv, .spvasm and GLSL such as .comp, .frag or .vert [default: the built-in corpus]
     pub corpus: Vec<PathBuf>,
     /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference`; may repeat [default: 0]
     #[arg(long, value_name = "D")]
@@ -90,6 +92,8 @@ pub struct CampaignArgs {
     /// Generated programs to test, beside the corpus if one is given [default: as many as fit, with --time and no corpus]
     #[arg(long, value_name = "N")]
     pub programs: Option<u64>,
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help = SET_HELP)]
+    pub set: Vec<(String, String)>,
     /// End within 5 s of this, such as 90s or 8h
     #[arg(long, value_parser = duration)]
     pub time: Option<Duration>,
@@ -209,6 +213,8 @@ pub struct JobArgs {
     /// The device to choose inputs for
     #[arg(long, value_name = "D", default_value = "reference")]
     pub device: String,
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_variable, help = SET_HELP)]
+    pub set: Vec<(String, String)>,
     /// That of the campaign whose job is wanted
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,

@@ -137,7 +137,9 @@ fn save_images(job: &Job, outputs: &Outputs, folder: &Path, file: &Path) -> Resu
 pub fn write_job(args: &JobArgs) -> Result<Exit> {
     let setup = Setup::new(&args.device, &Flags::default())?;
     let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
-    let job = Source::File(args.file.clone()).load(target.info(), args.seed)?;
+    let (job, unmet) =
+        Source::File(args.file.clone()).load_with(&args.set, target.info(), args.seed)?;
+    ensure!(unmet.is_empty(), "{}: it has no {} to set", args.file.display(), unmet.join(" or "));
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;
     args.output
         .as_ref()

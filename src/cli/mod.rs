@@ -100,6 +100,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         seed: args.seed,
         variants: args.variants,
         programs: args.programs,
+        set: args.set,
         seconds: args.time.map(|time| time.as_secs_f64()),
         only: args.kinds.only,
         skip: args.kinds.skip,

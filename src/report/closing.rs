@@ -103,14 +103,16 @@ pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
         (_, files) => format!("{programs} and {files} files: {counts}"),
     };
     say(&format!("\n{} variants of {corpus}", summary.variants));
-    let shares: Vec<f64> = summary.shaders.iter().filter_map(|shader| shader.compared).collect();
-    if let Some(least) = shares.iter().copied().reduce(f64::min) {
+    let each = |share: fn(&ShaderEntry) -> Option<f64>| {
+        Vec::from_iter(summary.shaders.iter().filter_map(share))
+    };
+    for (what, shares) in [
+        ("outputs compared with the reference", each(|shader| shader.compared)),
+        ("blocks that the inputs run", each(|shader| shader.covered)),
+    ] {
+        let Some(least) = shares.iter().copied().reduce(f64::min) else { continue };
         let mean = shares.iter().sum::<f64>() / shares.len() as f64;
-        say(&format!(
-            "outputs compared with the reference: {:.0}% on average, {:.0}% at least",
-            mean * 100.0,
-            least * 100.0
-        ));
+        say(&format!("{what}: {:.0}% on average, {:.0}% at least", mean * 100.0, least * 100.0));
     }
     for (entry, finding) in summary.findings.iter().zip(findings) {
         let note = entry.note.iter().map(|note| format!(": {note}")).collect::<String>();

@@ -3,7 +3,7 @@
 use spvfuzz_job::amber::{self, WriteError};
 use spvfuzz_job::{
     Buffer, Check, Command, Comparator, DataType, Element, Expectation, Field, Job, Number,
-    ScalarType,
+    ScalarType, vkrunner,
 };
 use spvfuzz_reference::{Allowed, Expected, Pin, Span};
 use spvfuzz_triage::{Finding, Oracle, Witness, differences};
@@ -41,6 +41,17 @@ pub fn script(witness: &Witness, finding: &Finding) -> Result<String, WriteError
         .map(|remark| format!("# {}\n", printable(remark).replace('\n', " ")))
         .collect();
     Ok(script.replacen("#!amber\n", &format!("#!amber\n{comment}"), 1))
+}
+
+/// For piglit. `None` if the job does not fit, or if only its pixels are wrong.
+pub fn vkrunner_script(witness: &Witness, finding: &Finding) -> Option<String> {
+    let script = vkrunner::write(&with_expectations(witness))?;
+    let remark = printable(&finding.title()).replace('\n', " ");
+    finding
+        .wrong
+        .first()
+        .is_none_or(|own| own.texel.is_none())
+        .then(|| format!("# {remark}\n{script}"))
 }
 
 fn with_expectations(witness: &Witness) -> Job {

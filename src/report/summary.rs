@@ -114,6 +114,9 @@ pub struct ShaderEntry {
     pub variants: u64,
     /// The share, from 0 to 1, of the bytes that it writes which the reference pins or bounds.
     pub compared: Option<f64>,
+    /// The share of its blocks that its inputs run.
+    #[serde(default)]
+    pub covered: Option<f64>,
     /// What else limits the test of a shader that was tested.
     pub note: Option<String>,
     /// The first of its own `EXPECT` lines to fail, though the reference allows what came out.
@@ -139,6 +142,7 @@ impl ShaderEntry {
             reason,
             variants: 0,
             compared,
+            covered: None,
             note,
             failed_expectation,
             entry_points_left: 0,

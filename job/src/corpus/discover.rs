@@ -11,8 +11,7 @@ use super::{Cause, Error, FileType};
 pub type Entry = Result<PathBuf, Error>;
 
 /// Shaders, and scripts of shaders, in forms that are not read.
-const OTHER_SHADERS: &str =
-    "glsl vs fs cs vsh fsh hlsl wgsl slang metal msl spirv spvtxt foz shader_test vk_shader_test";
+const OTHER_SHADERS: &str = "glsl vs fs cs vsh fsh hlsl wgsl slang metal msl spirv spvtxt";
 
 #[derive(Default)]
 pub struct Found {

@@ -13,10 +13,11 @@ use crate::input_error::Error as Cause;
 pub use crate::input_error::ErrorKind;
 use crate::tools::{self, Language, Source};
 use crate::{Job, Stage};
-use crate::{amber, files};
+use crate::{amber, files, vkrunner};
 pub use discover::{Entry, Found, discover};
 
-pub const FILE_TYPES: &str = ".amber, .spv or .spvasm file, or GLSL such as .comp, .frag or .vert";
+pub const FILE_TYPES: &str =
+    ".amber, .shader_test, .foz, .spv or .spvasm file, or GLSL such as .comp, .frag or .vert";
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Loaded {
@@ -35,7 +36,7 @@ pub struct Error {
 }
 
 impl Error {
-    fn new(path: &Path, Cause { kind, line, message }: Cause) -> Self {
+    pub fn new(path: &Path, Cause { kind, line, message }: Cause) -> Self {
         Self { path: path.to_owned(), kind, line, message }
     }
 }
@@ -50,6 +51,8 @@ impl fmt::Display for Error {
 #[derive(Clone, Copy)]
 enum FileType {
     Script,
+    VkRunner,
+    Archive,
     Binary,
     Text(Language),
 }
@@ -58,12 +61,18 @@ impl FileType {
     fn of(path: &Path) -> Result<Self, Cause> {
         match &*path.extension().unwrap_or_default().to_string_lossy().to_lowercase() {
             "amber" | "vkscript" => Ok(Self::Script),
+            "shader_test" | "vk_shader_test" => Ok(Self::VkRunner),
+            "foz" => Ok(Self::Archive),
             "spv" => Ok(Self::Binary),
             "spvasm" => Ok(Self::Text(Language::Assembly)),
             other => (Stage::of_extension(other).map(|stage| Self::Text(Language::Glsl(stage))))
                 .ok_or_else(|| Cause::bad(format!("not a {FILE_TYPES}"))),
         }
     }
+}
+
+pub fn is_archive(path: &Path) -> bool {
+    matches!(FileType::of(path), Ok(FileType::Archive))
 }
 
 pub fn load(path: &Path) -> Result<Loaded, Error> {
@@ -76,6 +85,10 @@ pub fn load_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Loaded, Error>
     let path = name.as_ref();
     let loaded = FileType::of(path).and_then(|file_type| match file_type {
         FileType::Script => amber::parse(&files::decode_text(bytes), path).map(Loaded::Script),
+        FileType::Archive => {
+            Err(Cause::bad("an archive holds many pipelines, and this takes one shader"))
+        }
+        FileType::VkRunner => vkrunner::parse(&files::decode_text(bytes), path).map(Loaded::Script),
         FileType::Binary => binary(bytes).map(Loaded::Module),
         FileType::Text(language) => {
             source(&files::decode_text(bytes), language, path).map(Loaded::Module)
@@ -85,7 +98,11 @@ pub fn load_bytes(name: impl AsRef<Path>, bytes: &[u8]) -> Result<Loaded, Error>
 }
 
 fn binary(bytes: &[u8]) -> Result<Vec<u32>, Cause> {
-    let words = words_from_bytes(bytes).map_err(Cause::bad)?;
+    checked(words_from_bytes(bytes).map_err(Cause::bad)?)
+}
+
+/// The same words, if they are a valid shader.
+pub fn checked(words: Vec<u32>) -> Result<Vec<u32>, Cause> {
     // Our reader goes first: it gives word offsets, and is quick to refuse what is huge.
     let module = Module::from_words(&words).map_err(Cause::bad)?;
     if module.has_capability(spirv::Capability::Kernel) {

@@ -34,6 +34,16 @@ pub enum Command {
 }
 
 impl Command {
+    pub fn pipeline_mut(&mut self) -> Option<&mut usize> {
+        match self {
+            Self::Dispatch { pipeline, .. }
+            | Self::Draw { pipeline, .. }
+            | Self::Compile { pipeline, .. }
+            | Self::Clear { pipeline, .. } => Some(pipeline),
+            Self::Copy { .. } | Self::Expect(_) => None,
+        }
+    }
+
     /// The pipeline whose shaders it needs.
     pub fn compiles(&self) -> Option<usize> {
         match *self {

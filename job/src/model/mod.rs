@@ -6,6 +6,7 @@ mod bytes;
 mod command;
 mod device;
 mod format;
+mod join;
 mod layout;
 mod observe;
 mod pipeline;

@@ -26,6 +26,22 @@ pub struct PipelineStage {
     pub subgroup: SubgroupControl,
 }
 
+impl Pipeline {
+    /// Every index of a buffer that it holds.
+    pub fn buffers_mut(&mut self) -> Vec<&mut usize> {
+        let descriptors = self.bindings.iter_mut().flat_map(|binding| &mut binding.descriptors);
+        let mut references: Vec<&mut usize> =
+            descriptors.filter_map(|it| it.buffer.as_mut()).collect();
+        references.extend(&mut self.push_constants);
+        if let Some(graphics) = &mut self.graphics {
+            references.extend(graphics.color.iter_mut().map(|attachment| &mut attachment.buffer));
+            references.extend(graphics.vertex_inputs.iter_mut().map(|input| &mut input.buffer));
+            references.extend(&mut graphics.index_buffer);
+        }
+        references
+    }
+}
+
 impl PipelineStage {
     pub fn entry_in(&self, module: &Module) -> Option<EntryPoint> {
         module.entry_points().find(|entry| {

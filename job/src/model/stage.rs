@@ -53,6 +53,10 @@ impl Stage {
         STAGES.iter().find(|row| row.2 == extension).map(|row| row.0)
     }
 
+    pub fn of_flag(flag: u32) -> Option<Self> {
+        STAGES.iter().map(|row| row.0).find(|own| own.flag() == flag)
+    }
+
     pub fn model(self) -> Model {
         STAGES[self as usize].1
     }

@@ -167,7 +167,11 @@ impl Template {
         {
             self.job.buffers[buffer].element = word(scalar);
         }
-        self.inputs.push(Input { buffer, leaves, is_settings });
+        let given = match is_settings {
+            true => self.wishes.members(module, (ty, &leaves), &mut self.unmet)?,
+            false => Vec::new(),
+        };
+        self.inputs.push(Input { buffer, leaves, is_settings, given });
         Ok(buffer)
     }
 

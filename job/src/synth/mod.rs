@@ -10,20 +10,28 @@ mod pipeline;
 mod tests;
 mod values;
 mod vertex;
+mod wishes;
 
 use std::sync::Arc;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::{RngExt, SeedableRng};
 use spirv::Capability;
 use spvfuzz_ir::Module;
 
 use crate::amber::keywords::Keyword;
 pub use crate::input_error::{Error, ErrorKind};
 use crate::reflect::Interface;
-use crate::{Buffer, Command, Element, ImageShape, Job, Pipeline, PipelineStage, Shader, Stage};
+use crate::{
+    Buffer, Command, Element, Field, ImageShape, Job, Pipeline, PipelineStage, ScalarType, Shader,
+    Stage,
+};
 use leaves::{Leaf, Role};
 pub use neighbour::{OUTPUT_COUNT, widened};
 pub use pipeline::other_stages;
 use values::Values;
+use wishes::Knob;
+pub use wishes::Wishes;
 
 /// Workgroups smaller than this are dispatched more often, to make it up.
 const FEW_INVOCATIONS: u32 = 16;
@@ -42,9 +50,10 @@ pub struct Scale {
 impl Scale {
     /// In the order to try them. One workgroup avoids races between workgroups and costs less;
     /// a wide margin keeps more accesses in bounds.
-    pub const ALL: [Self; 2] = [
+    pub const ALL: [Self; 3] = [
         Self { groups: 2, margin: 2, mip_levels: 1 },
         Self { groups: 1, margin: 8, mip_levels: 3 },
+        Self { groups: 1, margin: 96, mip_levels: 1 },
     ];
 }
 
@@ -57,6 +66,11 @@ pub struct Template {
     span: [u32; 2],
     scale: Scale,
     block_count: usize,
+    wishes: Wishes,
+    /// The names of wishes that the shader has nothing for.
+    pub unmet: Vec<String>,
+    /// Whether it has specialization constants that may be turned.
+    pub has_knobs: bool,
 }
 
 struct Input {
@@ -64,14 +78,29 @@ struct Input {
     leaves: Vec<Leaf>,
     /// Whether it holds settings, which differ in meaning from one value to the next.
     is_settings: bool,
+    /// Leaves that the user has fixed, with their bits.
+    given: Vec<(usize, u64)>,
 }
 
 impl Template {
-    /// For the entry point that [`entry_stage`] picks.
+    /// For the entry point that [`entry_stage`] picks, with its constants as they are meant.
     pub fn new(words: impl Into<Arc<[u32]>>, name: &str, scale: Scale) -> Result<Self, Error> {
-        let words = words.into();
+        Self::turned(words.into(), name, scale, &Wishes::default(), 0)
+    }
+
+    /// Each `turn` from 1 on gives some specialization constants other values.
+    pub fn turned(
+        words: Arc<[u32]>,
+        name: &str,
+        scale: Scale,
+        wishes: &Wishes,
+        turn: u64,
+    ) -> Result<Self, Error> {
         let module = Module::from_words(&words).map_err(Error::bad)?;
-        let stage = entry_stage(&module)?;
+        let mut unmet = Vec::from_iter(wishes.values.iter().map(|(name, _)| name.clone()));
+        let knobs = wishes.knobs(&module, &mut unmet)?;
+        let has_knobs = knobs.iter().any(|knob| !knob.is_fixed);
+        let stage = specialized_stage(&module, wishes, knobs, turn)?;
         if !stage.stage.runs() {
             return Err(Error::unsupported(format!(
                 "running a {} shader",
@@ -79,12 +108,15 @@ impl Template {
             )));
         }
         check_capabilities(&module)?;
-        let interface = Interface::of(&module, stage.stage, &stage.entry_point, &[])
-            .map_err(|cause| Error::unsupported(cause.to_string()))?;
+        let interface =
+            Interface::of(&module, stage.stage, &stage.entry_point, &stage.specialization)
+                .map_err(|cause| Error::unsupported(cause.to_string()))?;
         let (kind, job) = (stage.stage, bare_job(words, name, stage));
         let block_count =
             interface.functions.iter().map(|&id| module.function(id).blocks().len()).sum();
-        let mut template = Self { job, inputs: Vec::new(), span: [1, 1], scale, block_count };
+        let (inputs, wishes) = (Vec::new(), wishes.clone());
+        let mut template =
+            Self { job, inputs, span: [1, 1], scale, block_count, wishes, unmet, has_knobs };
         if kind == Stage::Compute {
             let [x, y, z] =
                 interface.workgroup_size.unwrap_or([64, 1, 1]).map(|side| side.clamp(1, 1024));
@@ -114,11 +146,29 @@ impl Template {
         for input in &self.inputs {
             let buffer = &mut job.buffers[input.buffer];
             values.fill(&mut buffer.bytes, &input.leaves, input.is_settings);
+            input
+                .given
+                .iter()
+                .for_each(|&(at, bits)| input.leaves[at].field.write(&mut buffer.bytes, bits));
             if let Some(shape) = buffer.image {
                 shape.repeat_first_level(&mut buffer.bytes);
             }
         }
         job
+    }
+
+    /// The integers among the settings that are free to choose, each with its buffer.
+    pub fn free_numbers(&self) -> Vec<(usize, Field)> {
+        let each = self.inputs.iter().filter(|input| input.is_settings).flat_map(|input| {
+            let free =
+                (0..input.leaves.len()).filter(|at| input.given.iter().all(|it| it.0 != *at));
+            free.map(|at| (input.buffer, input.leaves[at].field))
+        });
+        each.filter(|(_, field)| !matches!(field.scalar, ScalarType::Float(_))).collect()
+    }
+
+    pub fn invocations(&self) -> u32 {
+        self.span[0].saturating_mul(self.span[1])
     }
 
     /// Adds a buffer of zeros.
@@ -148,17 +198,48 @@ impl Template {
     /// Has a buffer of texels or vertices filled.
     fn fill_elements(&mut self, buffer: usize, role: Role) {
         let leaves = leaves::of_elements(&self.job.buffers[buffer], role);
-        self.inputs.push(Input { buffer, leaves, is_settings: false });
+        self.inputs.push(Input { buffer, leaves, is_settings: false, given: Vec::new() });
     }
 }
 
 /// A job that only compiles the module, for this reason.
-pub fn compiling(words: Arc<[u32]>, name: &str, why: String) -> Result<Job, Error> {
-    let stage = entry_stage(&Module::from_words(&words).map_err(Error::bad)?)?;
+pub fn compiling(
+    words: Arc<[u32]>,
+    name: &str,
+    wishes: &Wishes,
+    why: String,
+) -> Result<Job, Error> {
+    let module = Module::from_words(&words).map_err(Error::bad)?;
+    let stage = specialized_stage(&module, wishes, wishes.knobs(&module, &mut Vec::new())?, 0)?;
     Ok(Job {
         commands: vec![Command::Compile { pipeline: 0, why }],
         ..bare_job(words, name, stage)
     })
+}
+
+fn specialized_stage(
+    module: &Module,
+    wishes: &Wishes,
+    knobs: Vec<Knob>,
+    turn: u64,
+) -> Result<PipelineStage, Error> {
+    let mut stage = wishes.stage.clone().map_or_else(|| entry_stage(module), Ok)?;
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(turn);
+    for Knob { spec_id, scalar, bits, is_changed, is_fixed } in knobs {
+        let turned = match scalar {
+            _ if turn == 0 || is_fixed || rng.random() => bits,
+            Some(ScalarType::Float(_)) => bits,
+            None => bits ^ 1,
+            _ if bits < 3 && rng.random() => bits + 1,
+            _ if bits < 32 && rng.random() => bits * 2,
+            _ => bits.div_ceil(2),
+        };
+        if is_changed || turned != bits {
+            stage.specialization.retain(|&(id, _)| id != spec_id);
+            stage.specialization.push((spec_id, turned));
+        }
+    }
+    Ok(stage)
 }
 
 fn bare_job(words: Arc<[u32]>, name: &str, stage: PipelineStage) -> Job {

@@ -28,6 +28,7 @@ enum Ints {
     Signed,
     AnyBits,
     Zero,
+    One,
 }
 
 const FLOATS: [Floats; 8] = [
@@ -54,7 +55,7 @@ const INTS: [Ints; 8] = [
 /// For floats, for the integers of settings, and for the integers of data.
 type Strategy = (Floats, Ints, Ints);
 
-const PRESETS: [Strategy; 7] = [
+const PRESETS: [Strategy; 8] = [
     (Floats::Unit, Ints::Small, Ints::Small),
     (Floats::Unit, Ints::Width, Ints::Medium),
     (Floats::Signed, Ints::Flags, Ints::Signed),
@@ -62,6 +63,7 @@ const PRESETS: [Strategy; 7] = [
     (Floats::Unit, Ints::Zero, Ints::Flags),
     (Floats::Wide, Ints::Height, Ints::Medium),
     (Floats::Zero, Ints::Zero, Ints::Zero),
+    (Floats::Unit, Ints::One, Ints::Flags),
 ];
 
 pub struct Values {
@@ -127,11 +129,12 @@ impl Values {
             Ints::Signed => self.rng.random_range(-100..100_i64) as u64,
             Ints::AnyBits => self.rng.random(),
             Ints::Zero => 0,
+            Ints::One => 1,
         }
     }
 }
 
-fn float_bits(value: f64, width: u8) -> u64 {
+pub fn float_bits(value: f64, width: u8) -> u64 {
     match width {
         16 => half::f16::from_f64(value).to_bits().into(),
         32 => (value as f32).to_bits().into(),

@@ -9,7 +9,10 @@ use crate::draft::Draft;
 
 pub fn drop_unused(draft: &mut Draft) -> Option<()> {
     let mut job = draft.to_case().job;
-    keep_used(&mut job.pipelines, pipeline_references(&mut job.commands));
+    keep_used(
+        &mut job.pipelines,
+        job.commands.iter_mut().filter_map(Command::pipeline_mut).collect(),
+    );
     for index in 0..job.pipelines.len() {
         let interfaces = interfaces(&job, &job.pipelines[index])?;
         unbind_unused(&mut job.pipelines[index], &interfaces);
@@ -29,7 +32,7 @@ pub fn drop_unused(draft: &mut Draft) -> Option<()> {
         Command::Copy { from, to } => vec![from, to],
         _ => Vec::new(),
     });
-    let bound = job.pipelines.iter_mut().flat_map(buffer_references);
+    let bound = job.pipelines.iter_mut().flat_map(Pipeline::buffers_mut);
     keep_used(&mut job.buffers, copied.chain(bound).collect());
     draft.job = job;
     Some(())
@@ -44,29 +47,6 @@ fn keep_used<T>(items: &mut Vec<T>, references: Vec<&mut usize>) {
     }
     let mut is_used = is_used.into_iter();
     items.retain(|_| is_used.next() == Some(true));
-}
-
-fn pipeline_references(commands: &mut [Command]) -> Vec<&mut usize> {
-    let references = commands.iter_mut().filter_map(|command| match command {
-        Command::Dispatch { pipeline, .. }
-        | Command::Draw { pipeline, .. }
-        | Command::Compile { pipeline, .. }
-        | Command::Clear { pipeline, .. } => Some(pipeline),
-        Command::Copy { .. } | Command::Expect(_) => None,
-    });
-    references.collect()
-}
-
-fn buffer_references(pipeline: &mut Pipeline) -> Vec<&mut usize> {
-    let descriptors = pipeline.bindings.iter_mut().flat_map(|binding| &mut binding.descriptors);
-    let mut references: Vec<&mut usize> = descriptors.filter_map(|it| it.buffer.as_mut()).collect();
-    references.extend(&mut pipeline.push_constants);
-    if let Some(graphics) = &mut pipeline.graphics {
-        references.extend(graphics.color.iter_mut().map(|attachment| &mut attachment.buffer));
-        references.extend(graphics.vertex_inputs.iter_mut().map(|input| &mut input.buffer));
-        references.extend(&mut graphics.index_buffer);
-    }
-    references
 }
 
 fn interfaces(job: &Job, pipeline: &Pipeline) -> Option<Vec<Interface>> {

@@ -1,0 +1,9 @@
+//! VkRunner's scripts, which piglit uses for Vulkan.
+
+mod commands;
+mod numbers;
+mod read;
+mod write;
+
+pub use read::parse;
+pub use write::write;
