@@ -65,6 +65,12 @@ pub fn job_for(
     device: &DeviceInfo,
     seed: u64,
 ) -> Result<(Job, Vec<String>), Error> {
+    let module = spvfuzz_ir::Module::from_words(&words).map_err(Error::bad)?;
+    let sizes = spvfuzz_job::reflect::matrix_sizes(&module, &device.matrix_products).into_iter();
+    let sizes = sizes
+        .filter(|_| wishes.stage.is_none())
+        .map(|(id, size)| (id.to_string(), size.to_string()));
+    let wishes = &Wishes { values: sizes.chain(wishes.values.clone()).collect(), ..wishes.clone() };
     let compiling = |why| Ok((synth::compiling(words.clone(), name, wishes, why)?, Vec::new()));
     let make = |scale, turn| Template::turned(words.clone(), name, scale, wishes, turn);
     let [first, others @ ..] = Scale::ALL;
@@ -99,6 +105,26 @@ pub fn job_for(
         }
         _ => Ok((combine(&best), template.unmet)),
     }
+}
+
+/// The job's first input set, with a fill or a series in each long buffer where that shows as much.
+pub fn with_short_data(job: Job, device: &DeviceInfo) -> Job {
+    let mut best = Attempt::of(job.with_only_input(0), device, STEPS_PER_ATTEMPT).0;
+    for index in 0..job.buffers.len().min(MOST_NUMBERS) {
+        let tries = synth::short_contents(&job.buffers[index]).into_iter().map(|bytes| {
+            let mut job = best.job.clone();
+            job.buffers[index].bytes = bytes.into();
+            Attempt::of(job, device, STEPS_PER_ATTEMPT).0
+        });
+        let shows_as_much = |own: &Attempt| {
+            own.worth >= best.worth.max(Worth::NothingCompared)
+                && own.blocks.len() * 10 >= best.blocks.len() * 9
+        };
+        if let Some(short) = tries.into_iter().find(shows_as_much) {
+            best = short;
+        }
+    }
+    best.job
 }
 
 /// The worth of the best attempt, and how many blocks all of them run.

@@ -7,7 +7,7 @@ use crate::domain::{Domain, Kin};
 use crate::leaf::Want;
 use crate::record::Buffer;
 use crate::style::Policy;
-use crate::ty::{Kind, Ty, U32};
+use crate::ty::{F32, Kind, Ty, U32};
 use crate::writer::{Source, Value, Writer};
 
 /// The first nine give the same sum in any order.
@@ -27,6 +27,12 @@ const ATOMICS: [Op; 15] = [
     Op::AtomicCompareExchange,
     Op::AtomicLoad,
     Op::AtomicStore,
+];
+
+const FLOAT_ATOMICS: [(Capability, Op); 3] = [
+    (Capability::AtomicFloat32AddEXT, Op::AtomicFAddEXT),
+    (Capability::AtomicFloat32MinMaxEXT, Op::AtomicFMinEXT),
+    (Capability::AtomicFloat32MinMaxEXT, Op::AtomicFMaxEXT),
 ];
 
 /// One level of a variable's type.
@@ -176,6 +182,12 @@ impl Writer<'_> {
 
     /// Some atomics on an invocation's own member, or one on a member that several share.
     pub fn atomics(&mut self) {
+        let (needed, op) = self.dice.one_of(&FLOAT_ATOMICS);
+        if self.dice.style.leans_on_features && self.dice.style.has(needed) && self.dice.chance(50)
+        {
+            self.require(needed);
+            return self.float_atomic(op);
+        }
         let mut ty = self.dice.int_type(1);
         if ty.width == 64 && self.dice.style.has(Capability::Int64Atomics) {
             self.require(Capability::Int64Atomics);
@@ -223,21 +235,62 @@ impl Writer<'_> {
         }
     }
 
+    /// On a member that some invocations share, and that holds a float near 2^54 at first.
+    fn float_atomic(&mut self, op: Op) {
+        let (member, mask) = (
+            self.add_member(Buffer::Outputs, F32, None, Domain::Any),
+            self.dice.one_of(&[1, 6, u32::MAX]),
+        );
+        let row = self.with_word(Op::BitwiseAnd, self.scope.row, mask);
+        let (path, outputs) = (
+            self.path_to(Buffer::Outputs, row, member),
+            self.records[Buffer::Outputs as usize].variable,
+        );
+        let pointer = self.pointer(StorageClass::StorageBuffer, F32, outputs, &path);
+        let value = self.pattern(Want::new(F32, Domain::around_zero(8.0)), 1).id;
+        let scale = self.splat(F32, 2f32.powi(53).to_bits().into());
+        let scaled = self.emit(Op::FMul, F32, [value, scale]);
+        let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
+        self.emit(op, F32, [pointer, scope, relaxed, scaled]);
+    }
+
+    /// An array with an element for each invocation, and the indices that lead to it.
+    fn workgroup_array(&mut self, ty: Ty) -> (Id, Vec<Id>) {
+        if !self.dice.style.has_workgroup_blocks() {
+            let array = self.edit.type_id(&Type::Array(Box::new(ty.into()), self.invocations));
+            return (
+                self.edit.add_global_variable(StorageClass::Workgroup, array, None),
+                Vec::new(),
+            );
+        }
+        self.require(Capability::WorkgroupMemoryExplicitLayoutKHR);
+        let (element, length) = (self.type_id(ty), self.edit.u32(self.invocations));
+        let stride = ty.width / 8 * ty.lanes.next_power_of_two();
+        let array = self.strided(Inst::new(Op::TypeArray, [element, length]), stride);
+        let offset = self.workgroup_bytes.next_multiple_of(stride);
+        self.workgroup_bytes = offset + stride * self.invocations;
+        let block = self.block_of(array, offset);
+        let variable = self.edit.add_global_variable(StorageClass::Workgroup, block, None);
+        self.edit.decorate(variable, spirv::Decoration::Aliased, &[]);
+        (variable, vec![self.edit.u32(0)])
+    }
+
     /// Passes a value to another invocation through workgroup memory. All have to be here.
     pub fn exchange(&mut self) {
         let ty = self.dice.plain_type();
-        let ty = if ty.kind == Kind::Bool { U32 } else { ty };
+        let is_narrow = self.dice.style.has_workgroup_blocks() && (ty.width < 32 || ty.is_matrix());
+        let ty = if ty.kind == Kind::Bool || is_narrow { U32 } else { ty };
         let value = self.pattern(Want::usual(ty), 2);
-        let array = self.edit.type_id(&Type::Array(Box::new(Ty::into(ty)), self.invocations));
-        let shared = self.edit.add_global_variable(StorageClass::Workgroup, array, None);
-        let own = self.pointer(StorageClass::Workgroup, ty, shared, &[self.scope.row]);
+        let (shared, prefix) = self.workgroup_array(ty);
+        let path = |index| [&prefix[..], &[index]].concat();
+        let own = self.pointer(StorageClass::Workgroup, ty, shared, &path(self.scope.row));
         self.statement(Op::Store, [own, value.id]);
         let semantics = MemorySemantics::ACQUIRE_RELEASE | MemorySemantics::WORKGROUP_MEMORY;
         let operands = [Scope::Workgroup as u32, Scope::Workgroup as u32, semantics.bits()]
             .map(|word| self.edit.u32(word));
         self.statement(Op::ControlBarrier, operands);
         let index = self.index_below(self.invocations);
-        let other = self.pointer(StorageClass::Workgroup, ty, shared, &[index]);
+        let other = self.pointer(StorageClass::Workgroup, ty, shared, &path(index));
         let id = self.emit(Op::Load, ty, [other]);
         self.keep(Value { id, source: Source::Computed, ..value });
     }

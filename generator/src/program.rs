@@ -5,8 +5,9 @@ use spirv::{
 };
 use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_operands};
 use spvfuzz_job::{
-    Attachment, Binding, Command, DataType, Descriptor, DescriptorKind, Draw, Element, Format,
-    Graphics, ImageShape, InputSet, Job, Pipeline, PipelineStage, ScalarType, Shader, Stage,
+    Address, Attachment, Binding, Command, DataType, Descriptor, DescriptorKind, Draw, Element,
+    Format, Graphics, ImageShape, InputSet, Job, Pipeline, PipelineStage, ScalarType, Shader,
+    Stage,
 };
 
 use crate::dice::Dice;
@@ -77,6 +78,7 @@ fn write(mut dice: Dice) -> Job {
             (_, false) => 40..=100,
         }),
         varying: None,
+        workgroup_bytes: 0,
         spec_ids: 0,
         edit,
         dice,
@@ -198,12 +200,15 @@ impl Writer<'_> {
                 format!("{buffer:?}").to_lowercase(),
                 Element::Data(DataType::scalar(ScalarType::Uint(32))),
             );
-            job.buffers.push(spvfuzz_job::Buffer {
-                name,
-                element,
-                bytes: bytes.into(),
-                image: None,
-            });
+            let own = spvfuzz_job::Buffer { name, element, bytes: bytes.into(), image: None };
+            job.buffers.push(own.clone());
+            if self.is_addressed(buffer) {
+                let (name, bytes) = ("address".to_owned(), vec![0; 8].into());
+                job.buffers.push(spvfuzz_job::Buffer { name, bytes, ..own });
+                pipeline.push_constants = Some(index + 1);
+                pipeline.addresses.push(Address { holder: index + 1, offset: 0, target: index });
+                continue;
+            }
             pipeline.bindings.push(Binding {
                 set: 0,
                 binding: buffer as u32,

@@ -1,7 +1,7 @@
 //! The buffers: their layout, access to their members, and the numbers in them.
 
-use spirv::{Capability, Decoration, Op, StorageClass};
-use spvfuzz_ir::{Editor, Id, Inst};
+use spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageClass};
+use spvfuzz_ir::{Editor, Id, Inst, Operand, Section};
 
 use crate::dice::Dice;
 use crate::domain::{Domain, Kin};
@@ -44,6 +44,8 @@ struct Member {
 pub struct Record {
     /// Declared last, when the members are known.
     pub variable: Id,
+    /// The type of its address.
+    pointer: Id,
     members: Vec<Member>,
     size: u32,
     alignment: u32,
@@ -51,7 +53,8 @@ pub struct Record {
 
 impl Record {
     pub fn new(edit: &mut Editor<'_>) -> Self {
-        Self { variable: edit.fresh_id(), members: Vec::new(), size: 0, alignment: 4 }
+        let [variable, pointer] = [(); 2].map(|()| edit.fresh_id());
+        Self { variable, pointer, members: Vec::new(), size: 0, alignment: 4 }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -202,12 +205,33 @@ impl Writer<'_> {
         path.extend(counts.map(|count| self.index_below(count)));
         let (stored, variable) =
             (self.stored_type(buffer, ty), self.records[buffer as usize].variable);
-        (member, self.pointer(buffer.class(), stored, variable, &path), stored)
+        if !self.is_addressed(buffer) {
+            return (member, self.pointer(buffer.class(), stored, variable, &path), stored);
+        }
+        let words = self.edit.u32(0);
+        let held = self.pointer(StorageClass::PushConstant, U32.times(2), variable, &[words]);
+        let address = self.emit(Op::Load, U32.times(2), [held]);
+        let base = self.edit.value(
+            self.here(),
+            Op::Bitcast,
+            self.records[buffer as usize].pointer,
+            [address],
+        );
+        (member, self.pointer(StorageClass::PhysicalStorageBuffer, stored, base, &path), stored)
+    }
+
+    /// Its variable is then a push constant with its address.
+    pub fn is_addressed(&self, buffer: Buffer) -> bool {
+        buffer == Buffer::Inputs && self.dice.style.has_addresses()
     }
 
     pub fn input(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> Value {
         let (member, pointer, stored) = self.new_place(buffer, ty, domain);
-        let loaded = self.emit(Op::Load, stored, [pointer]);
+        let mut load = Inst::typed(Op::Load, self.type_id(stored), [pointer]);
+        if self.is_addressed(buffer) {
+            load = load.with_literals([MemoryAccess::ALIGNED.bits(), stored.width / 8]);
+        }
+        let loaded = self.edit.insert_value(self.here(), load);
         let is_exact = domain != Domain::Any || ty.is_int() || ty.is_bool();
         Value {
             id: self.convert(loaded, stored, ty),
@@ -286,16 +310,37 @@ impl Writer<'_> {
             self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
         }
         self.edit.decorate(block, Decoration::Block, &[]);
-        let pointer = self.edit.pointer_type(buffer.class(), block);
-        let mut inst =
-            Inst::typed::<Id>(Op::Variable, pointer, []).with_literals([buffer.class() as u32]);
+        let mut class = buffer.class();
+        if self.is_addressed(buffer) {
+            self.require(Capability::PhysicalStorageBufferAddresses);
+            let physical = [StorageClass::PhysicalStorageBuffer as u32];
+            let mut pointer = Inst::bare(Op::TypePointer).with_literals(physical).with_ids([block]);
+            pointer.result = Some(self.records[buffer as usize].pointer);
+            self.edit.add_global(pointer);
+            let words = self.type_id(U32.times(2));
+            (class, block) = (StorageClass::PushConstant, self.block_of(words, 0));
+            let model = self.edit.section(Section::MemoryModel)[0];
+            let addressing = Operand::Literal(AddressingModel::PhysicalStorageBuffer64 as u32);
+            self.edit.modify(model, |inst| inst.operands[0] = addressing);
+        }
+        let pointer = self.edit.pointer_type(class, block);
+        let mut inst = Inst::typed::<Id>(Op::Variable, pointer, []).with_literals([class as u32]);
         inst.result = Some(variable);
         self.edit.add_global(inst);
-        self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
-        self.edit.decorate(variable, Decoration::Binding, &[buffer as u32]);
+        if class != StorageClass::PushConstant {
+            self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
+            self.edit.decorate(variable, Decoration::Binding, &[buffer as u32]);
+        }
     }
 
-    fn strided(&mut self, array: Inst, stride: u32) -> Id {
+    pub fn block_of(&mut self, member: Id, offset: u32) -> Id {
+        let block = self.edit.add_global(Inst::new(Op::TypeStruct, [member]));
+        self.edit.decorate_member(block, 0, Decoration::Offset, &[offset]);
+        self.edit.decorate(block, Decoration::Block, &[]);
+        block
+    }
+
+    pub fn strided(&mut self, array: Inst, stride: u32) -> Id {
         let id = self.edit.add_global(array);
         self.edit.decorate(id, Decoration::ArrayStride, &[stride]);
         id

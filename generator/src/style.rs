@@ -60,6 +60,8 @@ pub struct Style {
     pub policy: Policy,
     pub is_fragment: bool,
     pub is_small: bool,
+    /// Amber cannot run such a program, so few are.
+    pub leans_on_features: bool,
     pub version: Version,
     pub subgroup_sizes: (u32, u32),
     capabilities: BTreeSet<u32>,
@@ -89,6 +91,7 @@ impl Style {
             policy,
             is_fragment,
             is_small: features.wants_small && policy != Policy::Pressure && rng.random_ratio(9, 10),
+            leans_on_features: rng.random_ratio(1, 3),
             version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
             subgroup_sizes: features.subgroup_sizes,
             capabilities,
@@ -107,6 +110,19 @@ impl Style {
     /// No program can do without additions.
     pub fn avoids(&self, code: Code) -> bool {
         self.avoided.contains(&code) && code != Code::Core(Op::IAdd)
+    }
+
+    /// Whether inputs are read through their buffer's address.
+    pub fn has_addresses(&self) -> bool {
+        self.leans_on_features
+            && matches!(self.policy, Policy::Layouts | Policy::Narrow | Policy::Pressure)
+            && self.has(Capability::PhysicalStorageBufferAddresses)
+    }
+
+    pub fn has_workgroup_blocks(&self) -> bool {
+        self.leans_on_features
+            && self.version >= Version(1, 4)
+            && self.has(Capability::WorkgroupMemoryExplicitLayoutKHR)
     }
 
     pub fn keeps_specials(&self) -> bool {

@@ -63,6 +63,8 @@ pub struct Writer<'a> {
     pub helpers: Vec<Helper>,
     pub invocations: u32,
     pub varying: Option<Id>,
+    /// Taken by the blocks of workgroup memory, which all overlap.
+    pub workgroup_bytes: u32,
     /// (`SpecId`, bits) for the pipeline.
     pub specialization: Vec<(u32, u32)>,
     pub spec_ids: u32,
@@ -79,6 +81,12 @@ impl Writer<'_> {
             }
             StorageBuffer8BitAccess | UniformAndStorageBuffer8BitAccess => {
                 (5, "SPV_KHR_8bit_storage")
+            }
+            AtomicFloat32AddEXT => (u8::MAX, "SPV_EXT_shader_atomic_float_add"),
+            AtomicFloat32MinMaxEXT => (u8::MAX, "SPV_EXT_shader_atomic_float_min_max"),
+            PhysicalStorageBufferAddresses => (5, "SPV_KHR_physical_storage_buffer"),
+            WorkgroupMemoryExplicitLayoutKHR => {
+                (u8::MAX, "SPV_KHR_workgroup_memory_explicit_layout")
             }
             DotProduct => (6, "SPV_KHR_integer_dot_product"),
             GroupNonUniformRotateKHR => (u8::MAX, "SPV_KHR_subgroup_rotate"),

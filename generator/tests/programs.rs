@@ -91,7 +91,10 @@ const LEFT_OUT: [(&str, &str); 6] = [
     ),
     ("programs have no images", "Image* SampledImage TypeImage TypeSampl*"),
     ("programs have no derivatives", "DPd* Fwidth*"),
-    ("its result cannot be compared, or follows from the layout", "Undef ArrayLength Ptr*"),
+    (
+        "its result cannot be compared, or follows from the layout",
+        "Undef ArrayLength Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
+    ),
     (
         "the engine puts it into variants",
         "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier TerminateInvocation \

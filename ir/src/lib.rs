@@ -13,7 +13,9 @@ mod types;
 mod values;
 mod write;
 
-pub use analysis::{Access, CallGraph, Cfg, Construct, ConstructKind, Effect, Location, Use};
+pub use analysis::{
+    Access, CallGraph, Cfg, Construct, ConstructKind, Effect, Location, Use, is_atomic,
+};
 pub use annotations::{EntryPoint, SourceLine};
 pub use edit::{At, Created, Editor, Footprint, IdMap};
 pub use inst::{Code, Id, Inst, InstRef, Operand, string_operands};

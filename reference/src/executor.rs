@@ -34,6 +34,10 @@ const CAPABILITIES: &[Capability] = {
         Int16,
         Int64,
         Int64Atomics,
+        AtomicFloat32AddEXT,
+        AtomicFloat32MinMaxEXT,
+        PhysicalStorageBufferAddresses,
+        WorkgroupMemoryExplicitLayoutKHR,
         StorageBuffer16BitAccess,
         UniformAndStorageBuffer16BitAccess,
         StoragePushConstant16,
@@ -102,6 +106,7 @@ impl Reference {
             sub_texel_precision_bits: 8,
             mipmap_precision_bits: 8,
             loop_cap: None,
+            matrix_products: Vec::new(),
             most_fixed_subgroups: None,
         };
         Self { info }

@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
 
-use spvfuzz_ir::{Module, Op};
+use spvfuzz_ir::Module;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::{Command, Job, Stage};
 
 use crate::draw;
 use crate::image::Leeway;
 use crate::machine::Machine;
-use crate::memory::{Contention, Races};
-use crate::program::{Program, invalid, unsupported};
+use crate::memory::{Races, Robustness};
+use crate::program::{Program, invalid, place_buffers, unsupported};
 use crate::world::World;
 use crate::{Assumption, Judgement, Options, Refusal};
 
@@ -44,11 +44,28 @@ pub fn run(
     options: &Options,
     schedules: Schedules,
 ) -> Result<Judgement, Refusal> {
+    let placed = |is_second| {
+        let bases = place_buffers(job.buffers.len(), is_second);
+        run_in(World::new(job, input, device, options, bases), input, schedules)
+    };
+    let judgement = placed(false)?;
+    let gist = |own: &Judgement| {
+        Vec::from_iter(own.outputs.iter().map(|it| (it.sample(), it.coverage().compared)))
+    };
+    if job.addresses().next().is_some() && gist(&placed(true)?) != gist(&judgement) {
+        return Err(unsupported("an output that depends on where a buffer lies"));
+    }
+    Ok(judgement)
+}
+
+fn run_in(world: World<'_>, input: usize, schedules: Schedules) -> Result<Judgement, Refusal> {
+    let job = world.job;
     let modules =
         job.shaders.iter().map(|shader| Module::from_words(&shader.words).map_err(invalid));
     let modules: Vec<Module> = modules.collect::<Result<_, _>>()?;
-    let may_contend = schedules == Schedules::All && modules.iter().any(has_atomics);
-    let mut world = World::new(job, input, device, options);
+    let mut world = world;
+    world.has_atomics = modules.iter().any(has_atomics);
+    let may_learn = schedules == Schedules::All && (world.has_atomics || world.robustness.is_on());
     if schedules == Schedules::One {
         world.leeway = Leeway::None;
     }
@@ -58,12 +75,13 @@ pub fn run(
     for (index, command) in job.commands.iter().enumerate() {
         world.command = index;
         world.hulls.clear();
-        settle(&mut world, &mut stages, command, may_contend).map_err(|refusal| match refusal {
+        settle(&mut world, &mut stages, command, may_learn).map_err(|refusal| match refusal {
             Refusal::Undefined(cause) => Refusal::undefined(!world.has_guessed, cause),
             other => other,
         })?;
         while let Some(due) = observations.next_if(|next| next.commands_run == index + 1) {
-            outputs.push(world.buffers[due.buffer].expected());
+            let addresses = job.relocations(input, due.buffer, &world.bases);
+            outputs.push(world.buffers[due.buffer].expected(&addresses));
         }
     }
     let invocations = Arc::from(world.invocations);
@@ -86,9 +104,8 @@ pub fn run(
 }
 
 fn has_atomics(module: &Module) -> bool {
-    let atomics = Op::AtomicLoad as u32..=Op::AtomicXor as u32;
     let mut insts = module.functions().iter().flat_map(|&function| module.body(function));
-    insts.any(|inst| atomics.contains(&(module[inst].op as u32)))
+    insts.any(|inst| spvfuzz_ir::is_atomic(module[inst].op))
 }
 
 /// Runs a command until its atomics hold no more surprises.
@@ -96,22 +113,29 @@ fn settle<'a>(
     world: &mut World<'a>,
     stages: &mut Stages<'a>,
     command: &Command,
-    may_contend: bool,
+    may_learn: bool,
 ) -> Result<(), Refusal> {
-    let writable = world.job.written_by(command);
-    let saved = may_contend.then(|| {
+    let mut writable = world.job.written_by(command);
+    writable.push(world.job.buffers.len());
+    let saved = may_learn.then(|| {
         let buffers: Vec<_> = writable.iter().map(|&index| world.buffers[index].clone()).collect();
         (buffers, world.steps, world.invocations.len(), world.tracer.clone())
     });
-    world.contention = Contention::default();
+    (world.contention, world.handovers) = Default::default();
+    world.robustness = Robustness::of(world.job);
     for runs in 1..=MAX_RUNS {
         world.races = Races::new(world.buffers.len(), &writable, runs > 1);
-        (world.has_barriers, world.has_fences, world.has_seen_atomics) = (false, false, false);
+        world.has_barriers = false;
         world.uniform_indices.clear();
         world.fragment_reads.clear();
         perform(world, stages, command)?;
         world.assumptions.extend(world.races.has_trusted.then_some(Assumption::Tickets));
-        let learned = saved.as_ref().filter(|_| world.contention.learn(runs >= PATIENT_RUNS));
+        world.assumptions.extend(world.handovers.has_trusted.then_some(Assumption::Handover));
+        let learned = saved.as_ref().filter(|_| {
+            world.contention.learn(runs >= PATIENT_RUNS)
+                | world.handovers.learn()
+                | std::mem::take(&mut world.robustness.has_learned)
+        });
         let Some((buffers, steps, invocations, tracer)) = learned else {
             return Ok(());
         };
@@ -166,8 +190,7 @@ impl<'a> Stages<'a> {
         let pipeline = &world.job.pipelines[pipeline];
         let stage = (pipeline.stages.iter().find(|each| each.stage == stage))
             .ok_or_else(|| unsupported(format_args!("a pipeline with no {stage:?} stage")))?;
-        let program =
-            Program::new(world.job, pipeline, stage, &self.modules[stage.shader], world.options)?;
+        let program = Program::new(world, pipeline, stage, &self.modules[stage.shader])?;
         Ok(vacant.insert(Machine::new(program, world)?))
     }
 }

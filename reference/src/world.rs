@@ -7,7 +7,7 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 
 use crate::image::{Hulls, Leeway};
-use crate::memory::{Actor, Buffer, Contention, Races, Space};
+use crate::memory::{Actor, Buffer, Contention, Handovers, Races, Robustness, Space};
 use crate::program::unsupported;
 use crate::trace::Tracer;
 use crate::value::Scalar;
@@ -27,11 +27,14 @@ pub struct World<'a> {
     pub workgroup: Vec<Scalar>,
     pub hulls: Hulls,
     pub races: Races,
+    pub has_atomics: bool,
     pub contention: Contention,
+    pub handovers: Handovers,
+    pub robustness: Robustness,
+    /// The made-up address of each buffer.
+    pub bases: Vec<u64>,
     /// What the command has run so far, for explaining a race.
     pub has_barriers: bool,
-    pub has_fences: bool,
-    pub has_seen_atomics: bool,
     pub invocations: Vec<Invocation>,
     pub steps: u64,
     /// Past this many steps, it is time to ask whether to go on.
@@ -50,22 +53,38 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(job: &'a Job, input: usize, device: &'a DeviceInfo, options: &'a Options) -> Self {
-        let buffers = (0..job.buffers.len()).map(|index| job.initial_bytes(input, index));
+    pub fn new(
+        job: &'a Job,
+        input: usize,
+        device: &'a DeviceInfo,
+        options: &'a Options,
+        bases: Vec<u64>,
+    ) -> Self {
+        let buffer = |index| {
+            let (mut bytes, addresses) =
+                (job.initial_bytes(input, index).clone(), job.relocations(input, index, &bases));
+            if !addresses.is_empty() {
+                addresses.apply(&mut bytes);
+            }
+            Buffer::new(&bytes)
+        };
+        let workgroup_blocks = Buffer::new(&Default::default());
         Self {
             job,
             device,
             options,
             leeway: if options.any_neighbouring_code { Leeway::Utmost } else { Leeway::Full },
             command: 0,
-            buffers: buffers.map(Buffer::new).collect(),
+            buffers: (0..job.buffers.len()).map(buffer).chain([workgroup_blocks]).collect(),
             workgroup: Vec::new(),
             hulls: Hulls::default(),
             races: Races::default(),
             contention: Contention::default(),
             has_barriers: false,
-            has_fences: false,
-            has_seen_atomics: false,
+            has_atomics: false,
+            handovers: Handovers::default(),
+            robustness: Robustness::of(job),
+            bases,
             invocations: Vec::new(),
             steps: 0,
             next_look: options.max_steps.min(STEPS_PER_LOOK),

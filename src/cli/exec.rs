@@ -140,6 +140,7 @@ pub fn write_job(args: &JobArgs) -> Result<Exit> {
     let (job, unmet) =
         Source::File(args.file.clone()).load_with(&args.set, target.info(), args.seed)?;
     ensure!(unmet.is_empty(), "{}: it has no {} to set", args.file.display(), unmet.join(" or "));
+    let job = crate::inputs::with_short_data(job, target.info());
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;
     args.output
         .as_ref()

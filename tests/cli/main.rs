@@ -16,6 +16,7 @@ mod layout;
 mod programs;
 mod recovery;
 mod reports;
+mod shipped;
 mod stages;
 mod support;
 mod targets;

@@ -92,7 +92,11 @@ impl<'a> Arena<'a> {
         let raw = self.create(ash::Device::create_buffer, &info)?;
         // SAFETY: the buffer is new, and the memory is made to its requirements.
         unsafe {
-            let requirements = self.gpu.device.get_buffer_memory_requirements(raw);
+            let mut requirements = self.gpu.device.get_buffer_memory_requirements(raw);
+            if usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS) {
+                requirements.alignment =
+                    requirements.alignment.max(spvfuzz_job::Address::ALIGNMENT);
+            }
             let (memory, offset) = self.allocate(requirements, location, true)?;
             self.gpu.device.bind_buffer_memory(raw, memory, offset)
         }

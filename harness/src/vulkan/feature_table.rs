@@ -134,7 +134,26 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
     (Extension("VK_NV_shader_atomic_float16_vector"), 1_000_563_000, "shaderFloat16VectorAtomics"),
     (Extension("VK_ARM_shader_core_builtins"), 1_000_497_000, "shaderCoreBuiltins"),
     (Extension("VK_EXT_depth_clamp_zero_one"), 1_000_421_000, "depthClampZeroOne"),
+    (Extension("VK_KHR_cooperative_matrix"), 1_000_506_000,
+        "cooperativeMatrix cooperativeMatrixRobustBufferAccess"),
+    (Extension("VK_EXT_robustness2"), 1_000_286_000,
+        "robustBufferAccess2 robustImageAccess2 nullDescriptor"),
+    (Promoted("VK_EXT_image_robustness"), 1_000_335_000, "robustImageAccess"),
+    (Extension("VK_KHR_maintenance8"), 1_000_574_000, "maintenance8"),
 ];
+
+/// These change the code that drivers generate, so they are on only for jobs that need them.
+pub(super) const ON_REQUEST: [&str; 8] = [
+    "robustBufferAccess",
+    "robustBufferAccess2",
+    "robustImageAccess",
+    "robustImageAccess2",
+    "nullDescriptor",
+    "cooperativeMatrixRobustBufferAccess",
+    "maintenance8",
+    ADDRESSES,
+];
+pub(super) const ADDRESSES: &str = "bufferDeviceAddress";
 
 /// Extensions to turn on besides those of the structs and those that SPIR-V extensions need.
 pub(super) const OTHER_EXTENSIONS: &[&str] = &[
@@ -157,4 +176,3 @@ pub(super) const MADE_UP_STRUCTS: &[(Source, i32, &str)] = &[
     (Extension("VK_KHR_maintenance5"), 1_000_470_000, "maintenance5"),
 ];
 pub(super) const MADE_UP_EXTENSION: &str = "VK_KHR_deferred_host_operations";
-pub(super) const MADE_UP_FEATURE: &str = "bufferDeviceAddress";

@@ -4,12 +4,55 @@ use std::collections::BTreeSet;
 use std::ffi::c_void;
 
 use ash::vk;
+use spirv::Capability;
+use spvfuzz_job::Job;
 
-use super::feature_table::{MADE_UP_EXTENSION, MADE_UP_FEATURE, MADE_UP_STRUCTS};
+use super::feature_table::{ADDRESSES, MADE_UP_EXTENSION, MADE_UP_STRUCTS, ON_REQUEST};
 use super::feature_table::{OTHER_EXTENSIONS, STRUCTS, Source};
 use super::spirv_table::EXTENSIONS;
 
-pub(super) const ROBUSTNESS: &str = "robustBufferAccess";
+/// The other feature structs, one a line: an extension or version that has it, `sType`, members.
+const OTHER_STRUCTS: &str = include_str!("other_features.txt");
+
+/// Those of [`ON_REQUEST`] that are on.
+pub(super) type Requests = BTreeSet<&'static str>;
+
+pub(super) fn requests(job: &Job) -> Requests {
+    let mut requests = Requests::from_iter(ON_REQUEST.into_iter().filter(|it| job.asks_for(it)));
+    let mut capabilities = job.shaders.iter().flat_map(|shader| shader.capabilities());
+    let has_addresses = job.addresses().next().is_some()
+        || capabilities.any(|own| own == Capability::PhysicalStorageBufferAddresses);
+    requests.extend(has_addresses.then_some(ADDRESSES));
+    requests.extend(requests.contains("robustBufferAccess2").then_some("robustBufferAccess"));
+    requests
+}
+
+/// Whether a device has a feature that bears on no shader, and so is never turned on.
+pub(super) fn offers(
+    (instance, physical): (&ash::Instance, vk::PhysicalDevice),
+    name: &str,
+    knows: impl Fn(&str) -> bool,
+) -> bool {
+    OTHER_STRUCTS.lines().any(|line| {
+        let words = Vec::from_iter(line.split(' '));
+        let (Some(at), Ok(s_type)) =
+            (words[2..].iter().position(|&it| it == name), words[1].parse())
+        else {
+            return false;
+        };
+        let raw = |s_type| RawFeatures { s_type, next: std::ptr::null_mut(), members: [0; _] };
+        let mut chain = Chain(vec![raw(STRUCTS[0].1), raw(s_type)]);
+        if s_type == STRUCTS[0].1 {
+            chain.0.pop();
+        }
+        // SAFETY: the chain starts with `VkPhysicalDeviceFeatures2`, and the device knows the rest.
+        words[0].split(',').any(&knows)
+            && unsafe {
+                (instance.fp_v1_1().get_physical_device_features2)(physical, chain.head());
+                chain.0[chain.0.len() - 1].members[at] == vk::TRUE
+            }
+    })
+}
 
 /// More than any struct in the table has.
 const MAX_MEMBERS: usize = 64;
@@ -62,7 +105,7 @@ impl Features {
             }
         }
         let mut features = Self { extensions, names: BTreeSet::new(), structs };
-        let mut chain = features.chain(false);
+        let mut chain = features.chain(&Requests::new());
         // SAFETY: the chain starts with `VkPhysicalDeviceFeatures2`, and the device knows the rest.
         unsafe { (instance.fp_v1_1().get_physical_device_features2)(physical, chain.head()) };
         for (&(_, members), raw) in features.structs.iter().zip(&chain.0) {
@@ -70,13 +113,14 @@ impl Features {
             let supported = members.filter(|&(name, value)| name != "-" && value == vk::TRUE);
             features.names.extend(supported.map(|(name, _)| name));
         }
-        features.names.retain(|&name| has_more || name != MADE_UP_FEATURE);
         features
     }
 
     /// The structs that turn these features on.
-    pub fn chain(&self, robust: bool) -> Chain {
-        let is_on = |name| self.names.contains(name) && (robust || name != ROBUSTNESS);
+    pub fn chain(&self, requests: &Requests) -> Chain {
+        let is_on = |name| {
+            self.names.contains(name) && (requests.contains(name) || !ON_REQUEST.contains(&name))
+        };
         let raw = |&(s_type, names): &(i32, &'static str)| {
             let mut members = [vk::FALSE; MAX_MEMBERS];
             for (member, name) in members.iter_mut().zip(names.split_whitespace()) {

@@ -6,6 +6,8 @@ use ash::vk;
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
+use super::feature_table::ADDRESSES;
+use super::features::Requests;
 use super::probe::COMPILE_ONLY_ADVICE;
 use super::support::Support;
 use super::{Work, failed, internal};
@@ -33,8 +35,8 @@ pub(super) struct OwnedDevice {
 }
 
 impl Gpu {
-    pub fn new(support: &Support, robust: bool, work: Work) -> Result<Self, Failure> {
-        let mut device = OwnedDevice::new(support, robust)?;
+    pub fn new(support: &Support, requests: &Requests, work: Work) -> Result<Self, Failure> {
+        let mut device = OwnedDevice::new(support, requests)?;
         let unfit = |failure: Failure| internal(format!("{failure}. {COMPILE_ONLY_ADVICE}"));
         let (queue, commands) = match work {
             Work::Compile => Default::default(),
@@ -46,7 +48,7 @@ impl Gpu {
             device: device.raw.clone(),
             physical_device: support.physical,
             debug_settings: Default::default(),
-            buffer_device_address: false,
+            buffer_device_address: requests.contains(ADDRESSES) && support.has(ADDRESSES),
             allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
         });
         let allocator = allocator.map_err(|error| internal(error.to_string()))?;
@@ -110,14 +112,14 @@ impl Gpu {
 }
 
 impl OwnedDevice {
-    fn new(support: &Support, robust: bool) -> Result<Self, Failure> {
+    fn new(support: &Support, requests: &Requests) -> Result<Self, Failure> {
         let family = support.queue_family;
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
         let queues = [queue.queue_priorities(&[1.0])];
         let names = support.features.extensions.iter().filter_map(|&name| CString::new(name).ok());
         let names: Vec<CString> = names.collect();
         let extensions: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
-        let mut features = support.features.chain(robust);
+        let mut features = support.features.chain(requests);
         let mut info = vk::DeviceCreateInfo::default()
             .queue_create_infos(&queues)
             .enabled_extension_names(&extensions);

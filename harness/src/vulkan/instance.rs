@@ -30,7 +30,7 @@ pub(crate) struct Instance {
     messenger: Option<vk::DebugUtilsMessengerEXT>,
     messages: Arc<Messages>,
     is_leaked: bool,
-    entry: ash::Entry,
+    pub(super) entry: ash::Entry,
 }
 
 pub(crate) fn validation_is_requested() -> bool {

@@ -30,6 +30,7 @@ use spvfuzz_process::Stop;
 
 use crate::failure::{Failure, Phase};
 use crate::target::{Mode, Output, Target, Test};
+use features::Requests;
 use gpu::Gpu;
 pub(crate) use instance::{Instance, validation_is_requested};
 use plan::Plan;
@@ -47,9 +48,9 @@ pub(crate) enum Work {
 }
 
 pub(crate) struct Device {
-    /// By whether `robustBufferAccess` is on, which changes the code that drivers generate, and
-    /// whether they are for made-up pipelines. Declared before the instance, which outlives them.
-    gpus: BTreeMap<(bool, bool), Gpu>,
+    /// By their features, and whether they are for made-up pipelines. Declared before the instance,
+    /// which outlives them.
+    gpus: BTreeMap<(Requests, bool), Gpu>,
     support: Support,
     made_up_support: Support,
     info: DeviceInfo,
@@ -64,7 +65,8 @@ impl Device {
         let physical = physical.ok_or_else(|| internal(format!("device {index} has gone")))?;
         let support = Support::query(&instance, physical, false)?;
         let made_up_support = Support::query(&instance, physical, true)?;
-        let gpus = BTreeMap::from([((false, false), Gpu::new(&support, false, work)?)]);
+        let gpus =
+            BTreeMap::from([(Default::default(), Gpu::new(&support, &Requests::new(), work)?)]);
         instance.take_messages()?;
         let info = support.info(&instance.describe(physical));
         Ok(Self {
@@ -100,9 +102,12 @@ impl Device {
         let job = widen::widened(job, support);
         let plan = Plan::new(&job, support)?;
         let (start, mut own_time) = (clock::process(), Duration::ZERO);
-        let gpu = match self.gpus.entry((plan.robust, is_made_up)) {
+        let mut requests = features::requests(&job);
+        // Acceleration structures need it.
+        requests.extend(is_made_up.then_some(feature_table::ADDRESSES));
+        let gpu = match self.gpus.entry((requests.clone(), is_made_up)) {
             Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(Gpu::new(support, plan.robust, self.work)?),
+            Entry::Vacant(entry) => entry.insert(Gpu::new(support, &requests, self.work)?),
         };
         let result = run::run(gpu, &plan, mode, on_compiled, &mut own_time);
         self.driver_time += clock::process().saturating_sub(start + own_time);

@@ -106,9 +106,9 @@ impl<'a> Runner<'a> {
         let Plan { job, observations, .. } = self.plan;
         clock::charge(self.own_time, || {
             for buffer in 0..job.buffers.len() {
-                self.upload
-                    .bytes(&mut self.arena, buffer)
-                    .copy_from_slice(job.initial_bytes(input, buffer));
+                let bytes = self.upload.bytes(&mut self.arena, buffer);
+                bytes.copy_from_slice(job.initial_bytes(input, buffer));
+                job.relocations(input, buffer, &self.storage.addresses).apply(bytes);
             }
         });
         self.changed.clear();
@@ -125,7 +125,12 @@ impl<'a> Runner<'a> {
             }
         }
         self.arena.gpu.submit()?;
-        let read = |part| Bytes::from(self.download.bytes(&mut self.arena, part).to_vec());
+        let read = |part: usize| {
+            let mut bytes = self.download.bytes(&mut self.arena, part).to_vec();
+            job.relocations(input, observations[part].buffer, &self.storage.addresses)
+                .undo(&mut bytes);
+            Bytes::from(bytes)
+        };
         Ok(clock::charge(self.own_time, || (0..observations.len()).map(read).collect()))
     }
 
@@ -257,7 +262,9 @@ impl<'a> Runner<'a> {
     fn current_bytes(&mut self, input: usize, buffer: usize) -> Result<Vec<u8>, Failure> {
         let initial = self.plan.job.initial_bytes(input, buffer);
         if !self.changed.contains(&buffer) {
-            return Ok(initial.to_vec());
+            let mut bytes = initial.to_vec();
+            self.plan.job.relocations(input, buffer, &self.storage.addresses).apply(&mut bytes);
+            return Ok(bytes);
         }
         let staging =
             Staging::new(&mut self.arena, [initial.len()].into_iter(), MemoryLocation::GpuToCpu)?;

@@ -142,6 +142,8 @@ pub(super) const CAPABILITIES: &[(Capability, &str)] = &[
     (Float8EXT, "shaderFloat8"),
     (FMAKHR, "shaderFmaFloat16 shaderFmaFloat32 shaderFmaFloat64"),
     (LongVectorEXT, "longVector"),
+    (PhysicalStorageBufferAddresses, "bufferDeviceAddress"),
+    (CooperativeMatrixKHR, "cooperativeMatrix"),
 ];
 
 #[rustfmt::skip]
@@ -206,12 +208,12 @@ pub(super) const EXTENSIONS: &[(&str, &str)] = &[
     ("SPV_KHR_relaxed_extended_instruction", "VK_KHR_shader_relaxed_extended_instruction"),
     ("SPV_EXT_float8", "VK_EXT_shader_float8"),
     ("SPV_EXT_long_vector", "VK_EXT_shader_long_vector"),
+    ("SPV_KHR_cooperative_matrix", "VK_KHR_cooperative_matrix"),
 ];
 
 /// What no job can feed or run, and so only a made-up pipeline may have.
 #[rustfmt::skip]
 pub(super) const MADE_UP_CAPABILITIES: &[(Capability, &str)] = &[
-    (PhysicalStorageBufferAddresses, "bufferDeviceAddress"),
     (SparseResidency, "shaderResourceResidency"),
     (MeshShadingEXT, "VK_EXT_mesh_shader"),
     (RayTracingKHR, "rayTracingPipeline"),

@@ -17,6 +17,8 @@ pub(super) const LAYOUT: vk::ImageLayout = vk::ImageLayout::GENERAL;
 pub(super) struct Storage {
     /// In the device's own memory.
     pub buffers: Vec<vk::Buffer>,
+    /// Of those that shaders may reach by address.
+    pub addresses: Vec<u64>,
     sizes: Vec<usize>,
     images: BTreeMap<Holder, (vk::Image, ImagePlan)>,
     /// The forms that hold their buffer's latest contents.
@@ -57,15 +59,21 @@ impl Staging {
 impl Storage {
     pub fn new(arena: &mut Arena, plan: &Plan) -> Result<Self, Failure> {
         let sizes: Vec<usize> = plan.job.buffers.iter().map(|buffer| buffer.bytes.len()).collect();
-        let mut buffers = Vec::new();
+        let (mut buffers, mut addresses) = (Vec::new(), Vec::new());
         for (&size, &usage) in sizes.iter().zip(&plan.buffer_usage) {
-            buffers.push(arena.buffer(size, usage, MemoryLocation::GpuOnly)?.raw);
+            let buffer = arena.buffer(size, usage, MemoryLocation::GpuOnly)?.raw;
+            let info = vk::BufferDeviceAddressInfo::default().buffer(buffer);
+            // SAFETY: the buffer was made for this, and has its memory.
+            let address = || unsafe { arena.gpu.device.get_buffer_device_address(&info) };
+            let has_one = usage.contains(vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS);
+            addresses.push(if has_one { address() } else { 0 });
+            buffers.push(buffer);
         }
         let mut images = BTreeMap::new();
         for (&holder, image) in &plan.images {
             images.insert(holder, (arena.image(&image.create_info())?, *image));
         }
-        Ok(Self { buffers, sizes, images, fresh: BTreeSet::new() })
+        Ok(Self { buffers, addresses, sizes, images, fresh: BTreeSet::new() })
     }
 
     pub fn view(&self, arena: &mut Arena, view: &View) -> Result<vk::ImageView, Failure> {

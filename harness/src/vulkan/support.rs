@@ -6,13 +6,14 @@ use std::sync::LazyLock;
 use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures};
 
 use super::failed;
-use super::features::Features;
+use super::features::{self, Features};
 use super::instance::{Instance, extension_names};
 use super::spirv_table::CAPABILITIES;
 use crate::failure::Failure;
 use crate::worker::Description;
 use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::Format;
+use spvfuzz_job::reflect::MatrixProduct;
+use spvfuzz_job::{Format, ScalarType};
 
 /// AmberScript's names for the bits of `VkSubgroupFeatureFlags` and `VkShaderStageFlags`.
 const SUBGROUP_OPERATIONS: &str =
@@ -30,6 +31,7 @@ pub(super) struct Support {
     pub limits: vk::PhysicalDeviceLimits,
     pub mesh_limits: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
     pub subgroups: Subgroups,
+    pub matrix_products: Vec<MatrixProduct>,
     /// Of the device and of the instance, whether turned on or not.
     pub available_extensions: Vec<String>,
     /// Versions and properties, by name.
@@ -76,7 +78,13 @@ impl Support {
             // SAFETY: the device knows what is chained.
             unsafe { raw.get_physical_device_properties2(physical, &mut chain) };
         }
+        let has_matrices = features.names.contains("cooperativeMatrix");
         Ok(Self {
+            matrix_products: if has_matrices {
+                matrix_products(instance, physical)?
+            } else {
+                Vec::new()
+            },
             mesh_limits,
             instance: raw.clone(),
             queue_family,
@@ -95,6 +103,15 @@ impl Support {
         self.features.names.contains(name)
             || self.features.extensions.contains(name)
             || self.properties.contains(name)
+    }
+
+    /// Whether it has one of the other features.
+    pub fn offers(&self, name: &str) -> bool {
+        let knows = |source: &str| {
+            self.properties.contains(source)
+                || self.available_extensions.iter().any(|it| it == source)
+        };
+        features::offers((&self.instance, self.physical), name, knows)
     }
 
     /// The same for any of several names, parted by spaces.
@@ -119,6 +136,7 @@ impl Support {
             sub_texel_precision_bits: self.limits.sub_texel_precision_bits,
             mipmap_precision_bits: self.limits.mipmap_precision_bits,
             loop_cap: None,
+            matrix_products: self.matrix_products.clone(),
             most_fixed_subgroups: can_fix_subgroups.then_some(self.subgroups.most_in_workgroup),
         }
     }
@@ -181,6 +199,31 @@ pub(super) fn vk_format(format: &Format) -> Result<vk::Format, Failure> {
     });
     let unknown = || Failure::Unsupported(format!("Vulkan has no format {}", format.name()));
     BY_NAME.get(format.name()).copied().ok_or_else(unknown)
+}
+
+fn matrix_products(
+    instance: &Instance,
+    physical: vk::PhysicalDevice,
+) -> Result<Vec<MatrixProduct>, Failure> {
+    let extension = ash::khr::cooperative_matrix::Instance::new(&instance.entry, &instance.raw);
+    // SAFETY: the device has the extension.
+    let all = unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) };
+    let scalar = |ty: vk::ComponentTypeKHR| match ty.as_raw() {
+        raw @ 0..3 => Some(ScalarType::Float(16 << raw)),
+        raw @ 3..7 => Some(ScalarType::Int(8 << (raw - 3))),
+        raw @ 7..11 => Some(ScalarType::Uint(8 << (raw - 7))),
+        _ => None,
+    };
+    let all = all.map_err(failed("vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"))?;
+    let each = all.iter().filter(|own| own.scope == vk::ScopeKHR::SUBGROUP).filter_map(|own| {
+        let [a, b, c, result] = [own.a_type, own.b_type, own.c_type, own.result_type].map(scalar);
+        Some(MatrixProduct {
+            sizes: [own.m_size, own.n_size, own.k_size],
+            types: [a?, b?, c?, result?],
+            saturates: own.saturating_accumulation == vk::TRUE,
+        })
+    });
+    Ok(each.collect())
 }
 
 fn queue_family(instance: &ash::Instance, physical: vk::PhysicalDevice) -> Option<(u32, bool)> {

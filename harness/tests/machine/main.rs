@@ -3,6 +3,7 @@
 mod atomics;
 mod corpus;
 mod damage;
+mod features;
 mod flow;
 mod fragments;
 mod loops;

@@ -59,10 +59,13 @@ void main() {{ int id = int(gl_GlobalInvocationID.x); {main} }}",
             )
         };
         let words: String = (0..4).map(word).collect();
+        let variables = globals.lines().filter(|line| line.contains("= OpVariable"));
+        let variables =
+            Vec::from_iter(variables.filter_map(|line| line.split_whitespace().next())).join(" ");
         self.job(&format!(
             "SPIRV-ASM TARGET_ENV spv1.4
              OpCapability Shader\n{head}\nOpMemoryModel Logical GLSL450
-             OpEntryPoint GLCompute %main \"main\" %in %out
+             OpEntryPoint GLCompute %main \"main\" %in %out {variables}
              OpExecutionMode %main LocalSize {} 1 1
              OpDecorate %in DescriptorSet 0\nOpDecorate %in Binding 0
              OpDecorate %out DescriptorSet 0\nOpDecorate %out Binding 1

@@ -20,7 +20,9 @@ pub fn is_known(driver: &str, filled: &Expression, was_constant: bool, actual: u
     let float = |(width, bits)| Scalar::exact(bits).float(width).low;
     if let ("Atan2", &[y @ (32, bits), _]) = (name.as_str(), &leaves[..]) {
         let negative_zero = bits >> 31 == 1 && float(y) > f64::from(-f32::MIN_POSITIVE);
-        return driver.contains("SwiftShader") && negative_zero && actual == u64::from(PI.to_bits());
+        return driver.contains("SwiftShader")
+            && negative_zero
+            && actual == u64::from(PI.to_bits());
     }
     driver.contains("llvmpipe")
         && match (name.as_str(), &leaves[..]) {

@@ -2,7 +2,7 @@
 
 use spvfuzz_ir::spirv::Decoration;
 use spvfuzz_ir::{Inst, Module, Op};
-use spvfuzz_reference::ops::{FloatModes, Operation};
+use spvfuzz_reference::ops::{Modes, Operation};
 use spvfuzz_reference::value::Scalar;
 
 use crate::expression::Expression;
@@ -11,7 +11,7 @@ use crate::shader::{Controls, GROUP_SIZE, Shader};
 /// Runs one invocation for each row. A pointer is held as a binding and an index.
 pub fn evaluate(module: &Module, rows: usize, tables: &mut [Vec<Scalar>]) {
     let main = module.functions()[0];
-    let modes = FloatModes::of(module, main);
+    let modes = Modes::of(module, main);
     let mut values = vec![Vec::new(); module.bound() as usize];
     for id in module.all_insts().filter_map(|inst| module[inst].result) {
         let binding = module.decoration_value(id, Decoration::Binding).map(u64::from);
@@ -40,7 +40,7 @@ pub fn operations(expressions: &[Expression], controls: Controls) -> Vec<Operati
     let words = Shader::new(expressions, GROUP_SIZE, controls).1;
     let module = Module::from_words(&words).expect("it reads");
     let main = module.functions()[0];
-    let modes = FloatModes::of(&module, main);
+    let modes = Modes::of(&module, main);
     let is_result = |inst: &&Inst| inst.result.and_then(|id| module.debug_name(id)).is_some();
     let results = module.body(main).map(|inst| &module[inst]).filter(is_result);
     let resolve = |inst| Operation::resolve(&module, inst, &modes).expect("a pure instruction");

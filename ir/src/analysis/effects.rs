@@ -51,7 +51,7 @@ pub(super) fn is_derivative(op: Op) -> bool {
     within(op, Op::DPdx, Op::FwidthCoarse)
 }
 
-pub(super) fn is_atomic(op: Op) -> bool {
+pub fn is_atomic(op: Op) -> bool {
     within(op, Op::AtomicLoad, Op::AtomicXor)
         || matches!(op, Op::AtomicFAddEXT | Op::AtomicFMinEXT | Op::AtomicFMaxEXT)
 }

@@ -12,6 +12,6 @@ mod uses;
 
 pub use calls::CallGraph;
 pub use cfg::{Cfg, Construct, ConstructKind};
-pub use effects::{Access, Effect, Location};
+pub use effects::{Access, Effect, Location, is_atomic};
 pub(crate) use uniformity::Uniformity;
 pub use uses::Use;

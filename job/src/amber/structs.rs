@@ -30,7 +30,7 @@ impl Struct {
     pub fn layout(&self, std140: bool) -> Option<Layout> {
         let mut packer = Packer { std140, ..Packer::default() };
         packer.add_struct(self)?;
-        Some(Layout { fields: packer.fields, stride: packer.end })
+        Some(Layout { fields: packer.fields, stride: packer.end, names: Vec::new() })
     }
 
     fn alignment(&self, std140: bool) -> usize {
@@ -95,7 +95,7 @@ impl Packer {
             self.fields.push(Field { offset: used, scalar: data.scalar });
             return 0;
         }
-        let Layout { fields, stride } = DataType { std140: self.std140, ..data }.layout();
+        let Layout { fields, stride, .. } = DataType { std140: self.std140, ..data }.layout();
         let start = self.end;
         self.fields.extend(fields.iter().map(|&f| Field { offset: start + f.offset, ..f }));
         self.pad(stride, data.columns == 1);

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Bytes;
+use crate::reflect::MatrixProduct;
 
 /// What one input set gave: the bytes of each of [`super::Job::observations`], in that order.
 pub type Outputs = Vec<Bytes>;
@@ -30,4 +31,6 @@ pub struct DeviceInfo {
     pub mipmap_precision_bits: u32,
     /// Set if a probe showed that the driver cuts loops short after this many iterations in all.
     pub loop_cap: Option<u64>,
+    #[serde(default)]
+    pub matrix_products: Vec<MatrixProduct>,
 }

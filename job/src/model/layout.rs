@@ -33,6 +33,9 @@ impl Field {
 pub struct Layout {
     pub fields: Vec<Field>,
     pub stride: usize,
+    /// What a script calls each field, if they have names.
+    #[serde(default)]
+    pub names: Vec<String>,
 }
 
 impl Layout {
@@ -52,7 +55,7 @@ impl DataType {
         let slots = (0..columns).flat_map(|column| (column * column_slots..).take(rows));
         let (scalar, size) = (self.scalar, self.scalar.bytes());
         let fields = slots.map(|slot| Field { offset: slot * size, scalar }).collect();
-        Layout { fields, stride: columns * column_slots * size }
+        Layout { fields, stride: columns * column_slots * size, names: Vec::new() }
     }
 
     /// The format of a scalar or a vector.

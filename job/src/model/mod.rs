@@ -2,6 +2,7 @@
 //!
 //! Indices into a job's lists are checked by whatever makes the job.
 
+mod address;
 mod bytes;
 mod command;
 mod device;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::spirv::{Capability, Op};
 
+pub use address::{Address, Relocations};
 pub use bytes::Bytes;
 pub use command::{Check, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology};
 pub use device::{DeviceInfo, Outputs};
@@ -90,6 +92,11 @@ impl Job {
             _ => None,
         });
         reasons.reduce(|first, next| next.and(first)).flatten()
+    }
+
+    /// Whether it asks for a feature, by Vulkan's name. AmberScript puts its struct's before that.
+    pub fn asks_for(&self, feature: &str) -> bool {
+        self.features.iter().any(|own| own.rsplit('.').next() == Some(feature))
     }
 
     pub fn input_count(&self) -> usize {

@@ -27,6 +27,7 @@ impl Job {
                     .filter(|binding| binding.kind.is_writable())
                     .flat_map(|binding| binding.descriptors.iter().filter_map(|each| each.buffer))
                     .chain(attachments(pipeline))
+                    .chain(self.addresses().map(|address| address.target))
                     .collect()
             }
             Command::Clear { pipeline, .. } => attachments(pipeline).collect(),

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{EntryPoint, Module};
 
-use super::{Format, Stage};
+use super::{Address, Format, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
@@ -12,6 +12,8 @@ pub struct Pipeline {
     pub stages: Vec<PipelineStage>,
     pub bindings: Vec<Binding>,
     pub push_constants: Option<usize>,
+    #[serde(default)]
+    pub addresses: Vec<Address>,
     /// `None` for a compute pipeline.
     pub graphics: Option<Graphics>,
 }
@@ -33,6 +35,8 @@ impl Pipeline {
         let mut references: Vec<&mut usize> =
             descriptors.filter_map(|it| it.buffer.as_mut()).collect();
         references.extend(&mut self.push_constants);
+        references
+            .extend(self.addresses.iter_mut().flat_map(|it| [&mut it.holder, &mut it.target]));
         if let Some(graphics) = &mut self.graphics {
             references.extend(graphics.color.iter_mut().map(|attachment| &mut attachment.buffer));
             references.extend(graphics.vertex_inputs.iter_mut().map(|input| &mut input.buffer));

@@ -1,5 +1,6 @@
 //! What one entry point needs from a pipeline: descriptors, push constants, inputs and outputs.
 
+mod matrices;
 mod resource;
 mod sizes;
 mod usage;
@@ -9,6 +10,7 @@ use spirv::{BuiltIn, ExecutionMode, StorageClass};
 use spvfuzz_ir::{Id, Module, Section};
 
 use crate::{ScalarType, Stage};
+pub use matrices::{MatrixProduct, cooperative_matrix, has_matrices, matrix_sizes, product_of};
 pub use resource::{ImageType, Resource};
 pub(crate) use sizes::Sizes;
 use spvfuzz_ir::TypeKind;

@@ -3,16 +3,20 @@
 use spirv::{Dim, ImageFormat};
 use spvfuzz_ir::{Id, Module};
 
-use super::{Error, Input, Role, Template, leaves, name_of};
+use super::leaves::Leaf;
+use super::wishes::named_members;
+use super::{Error, Input, MAX_TOTAL_BYTES, Role, Template, leaves, name_of};
 use crate::reflect::{ImageType, Interface, Resource};
 use crate::{
     AddressMode, Binding, CompareOp, DataType, Descriptor, DescriptorKind, Dimension, Element,
-    Filter, Format, ImageShape, Sampler, ScalarType,
+    Filter, Format, ImageShape, Layout, Sampler, ScalarType,
 };
 
 const MAX_DESCRIPTORS: u32 = 1024;
 /// The length given to a descriptor array of no fixed length. Longer read-only ones repeat.
 const DISTINCT_DESCRIPTORS: u32 = 8;
+/// A block with more scalars than this is a table.
+const MOST_NAMED: usize = 128;
 const LAYERS: u32 = 4;
 const CUBE_FACES: u32 = 6;
 const MAX_IMAGE_SIDE: u32 = 4096;
@@ -135,7 +139,7 @@ impl Template {
     }
 
     /// The length of runtime arrays and texel buffers.
-    fn array_length(&self) -> u64 {
+    pub(super) fn array_length(&self) -> u64 {
         let [width, height] = self.span.map(u64::from);
         (width * height).max(32) * u64::from(self.scale.margin)
     }
@@ -156,22 +160,38 @@ impl Template {
         length: u64,
         is_settings: bool,
     ) -> Result<usize, Error> {
-        let word = |scalar| Element::Data(DataType::scalar(scalar));
-        let length = length.max(4).checked_next_multiple_of(4).unwrap_or(u64::MAX);
-        let buffer = self.add_buffer(name, word(ScalarType::Uint(32)), length, None)?;
-        let leaves = leaves::of_block(module, ty, length as usize)?;
-        // A block of one type is easier to read and edit as that type.
-        if let Some(scalar) = leaves.first().map(|leaf| leaf.field.scalar)
-            && leaves.iter().all(|leaf| leaf.field.scalar == scalar)
-            && length.is_multiple_of(scalar.bytes() as u64)
-        {
-            self.job.buffers[buffer].element = word(scalar);
-        }
+        let leaves = leaves::of_block(module, ty, length.min(MAX_TOTAL_BYTES as u64) as usize)?;
         let given = match is_settings {
             true => self.wishes.members(module, (ty, &leaves), &mut self.unmet)?,
             false => Vec::new(),
         };
-        self.inputs.push(Input { buffer, leaves, is_settings, given });
+        let named = named_layout(module, ty, &leaves, length);
+        let (buffer, index) =
+            (self.add_filled(name, length, leaves, is_settings)?, self.inputs.len() - 1);
+        self.inputs[index].given = given;
+        if let Some(layout) = named {
+            self.job.buffers[buffer].element = Element::Struct(layout);
+        }
+        self.add_targets(module, (index, ty), 0)?;
+        Ok(buffer)
+    }
+
+    pub(super) fn add_filled(
+        &mut self,
+        name: String,
+        length: u64,
+        leaves: Vec<Leaf>,
+        is_settings: bool,
+    ) -> Result<usize, Error> {
+        let length = length.max(4).checked_next_multiple_of(4).unwrap_or(u64::MAX);
+        // A block of one type is easier to read and edit as that type.
+        let scalar = leaves.first().map(|leaf| leaf.field.scalar).filter(|&scalar| {
+            leaves.iter().all(|leaf| leaf.field.scalar == scalar)
+                && length.is_multiple_of(scalar.bytes() as u64)
+        });
+        let element = Element::Data(DataType::scalar(scalar.unwrap_or(ScalarType::Uint(32))));
+        let buffer = self.add_buffer(name, element, length, None)?;
+        self.inputs.push(Input { buffer, leaves, is_settings, given: Vec::new() });
         Ok(buffer)
     }
 
@@ -226,6 +246,28 @@ impl Template {
             _ => flat,
         }
     }
+}
+
+/// For a small block whose members have names.
+fn named_layout(module: &Module, block: Id, leaves: &[Leaf], length: u64) -> Option<Layout> {
+    (2..=MOST_NAMED).contains(&leaves.len()).then_some(())?;
+    let (members, mut fields) =
+        (named_members(module, block), Vec::from_iter(leaves.iter().map(|it| it.field)));
+    fields.sort_by_key(|field| field.offset);
+    let is_word = |name: &str| {
+        name.starts_with(|it: char| it.is_ascii_lowercase() || it.is_ascii_uppercase())
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_')
+    };
+    let name = |field: &crate::Field| {
+        let (name, start, end) = members.iter().find(|it| (it.1..it.2).contains(&field.offset))?;
+        let own = Vec::from_iter(fields.iter().filter(|it| (*start..*end).contains(&it.offset)));
+        let index = own.iter().position(|&it| it == field).filter(|_| is_word(name))?;
+        Some(if own.len() == 1 { name.clone() } else { format!("{name}_{index}") })
+    };
+    let names: Vec<String> = fields.iter().map(name).collect::<Option<_>>()?;
+    let are_apart = std::collections::BTreeSet::from_iter(&names).len() == names.len();
+    let stride = length.checked_next_multiple_of(4).filter(|_| are_apart)? as usize;
+    Some(Layout { fields, stride, names })
 }
 
 fn count_of(resource: &Resource) -> u32 {

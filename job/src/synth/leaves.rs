@@ -5,7 +5,7 @@ use spvfuzz_ir::{Id, Module, TypeKind};
 
 use super::Error;
 use crate::reflect::scalar_type;
-use crate::{Buffer, Field, Numeric};
+use crate::{Buffer, Field, Numeric, ScalarType};
 
 const MAX_NESTING: usize = 64;
 
@@ -18,6 +18,8 @@ pub enum Role {
     Depth,
     /// Part of a normalized or a packed texel, where any of these bits make sense.
     Bits(u32),
+    /// The address of something of this type.
+    Pointer(Id),
 }
 
 #[derive(Clone, Copy)]
@@ -89,6 +91,10 @@ impl Walk<'_> {
             }
             TypeKind::Matrix { column, count } => {
                 (0..count as usize).for_each(|index| self.lanes(column, Some(index), place))
+            }
+            TypeKind::Pointer { pointee, .. } if place.start + 8 <= place.end => {
+                let field = Field { offset: place.start, scalar: ScalarType::Uint(64) };
+                self.leaves.push(Leaf { field, role: Role::Pointer(pointee) });
             }
             _ => self.lanes(ty, None, place),
         }

@@ -1,5 +1,6 @@
 //! Makes up a job for a bare module: resources that fit its interface, with plausible contents.
 
+mod addresses;
 mod descriptors;
 mod feeder;
 mod graphics;
@@ -30,6 +31,7 @@ use leaves::{Leaf, Role};
 pub use neighbour::{OUTPUT_COUNT, widened};
 pub use pipeline::other_stages;
 use values::Values;
+pub use values::short_contents;
 use wishes::Knob;
 pub use wishes::Wishes;
 
@@ -78,8 +80,8 @@ struct Input {
     leaves: Vec<Leaf>,
     /// Whether it holds settings, which differ in meaning from one value to the next.
     is_settings: bool,
-    /// Leaves that the user has fixed, with their bits.
-    given: Vec<(usize, u64)>,
+    /// Values that the user has fixed, with their bits.
+    given: Vec<(Field, u64)>,
 }
 
 impl Template {
@@ -146,10 +148,7 @@ impl Template {
         for input in &self.inputs {
             let buffer = &mut job.buffers[input.buffer];
             values.fill(&mut buffer.bytes, &input.leaves, input.is_settings);
-            input
-                .given
-                .iter()
-                .for_each(|&(at, bits)| input.leaves[at].field.write(&mut buffer.bytes, bits));
+            input.given.iter().for_each(|&(field, bits)| field.write(&mut buffer.bytes, bits));
             if let Some(shape) = buffer.image {
                 shape.repeat_first_level(&mut buffer.bytes);
             }
@@ -160,9 +159,8 @@ impl Template {
     /// The integers among the settings that are free to choose, each with its buffer.
     pub fn free_numbers(&self) -> Vec<(usize, Field)> {
         let each = self.inputs.iter().filter(|input| input.is_settings).flat_map(|input| {
-            let free =
-                (0..input.leaves.len()).filter(|at| input.given.iter().all(|it| it.0 != *at));
-            free.map(|at| (input.buffer, input.leaves[at].field))
+            let fields = input.leaves.iter().map(|leaf| (input.buffer, leaf.field));
+            fields.filter(|own| input.given.iter().all(|it| it.0 != own.1))
         });
         each.filter(|(_, field)| !matches!(field.scalar, ScalarType::Float(_))).collect()
     }
@@ -267,7 +265,6 @@ fn entry_stage(module: &Module) -> Result<PipelineStage, Error> {
 fn check_capabilities(module: &Module) -> Result<(), Error> {
     module.capabilities().try_for_each(|capability| {
         Err(Error::unsupported(match capability {
-            Capability::PhysicalStorageBufferAddresses => "buffer device addresses",
             Capability::RayQueryKHR | Capability::RayTracingKHR => "acceleration structures",
             Capability::FragmentBarycentricKHR => "barycentric coordinates",
             _ => return Ok(()),

@@ -4,7 +4,7 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 
 use super::leaves::{Leaf, Role};
-use crate::ScalarType;
+use crate::{Buffer, Element, ScalarType};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Floats {
@@ -132,6 +132,34 @@ impl Values {
             Ints::One => 1,
         }
     }
+}
+
+/// Contents for a long buffer of plain data that a script gives in one line, the liveliest first.
+pub fn short_contents(buffer: &Buffer) -> Vec<Vec<u8>> {
+    const FEW_VALUES: usize = 16;
+    let Element::Data(data) = buffer.element else { return Vec::new() };
+    let (count, layout) = (buffer.bytes.len() / data.scalar.bytes(), data.layout());
+    let step = 1.0 / count.next_power_of_two() as f64;
+    // A series has to be exact in its type.
+    let (series, fill) = match data.scalar {
+        ScalarType::Float(width) => ((width > 16 || count <= 1024).then_some((step, step)), 0.5),
+        _ => ((count < 1 << (data.scalar.bytes() * 8 - 1).min(31)).then_some((0.0, 1.0)), 1.0),
+    };
+    let each = series.into_iter().chain([(fill, 0.0), (0.0, 0.0)]).map(|(from, step)| {
+        let mut bytes = vec![0; buffer.bytes.len()];
+        for (index, field) in layout.fields_from(0).take(count).enumerate() {
+            let value = from + step * index as f64;
+            field.write(
+                &mut bytes,
+                match field.scalar {
+                    ScalarType::Float(width) => float_bits(value, width),
+                    _ => value as u64,
+                },
+            );
+        }
+        bytes
+    });
+    each.filter(|_| count > FEW_VALUES && layout.fields.len() == 1).collect()
 }
 
 pub fn float_bits(value: f64, width: u8) -> u64 {

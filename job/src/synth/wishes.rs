@@ -8,7 +8,7 @@ use spvfuzz_ir::{Id, Module, Section};
 use super::Error;
 use super::leaves::Leaf;
 use crate::reflect::scalar_type;
-use crate::{PipelineStage, ScalarType};
+use crate::{Field, PipelineStage, ScalarType};
 
 /// For a workgroup whose width is left to the pipeline.
 const USUAL_WIDTH: u32 = 32;
@@ -93,13 +93,13 @@ impl Wishes {
         Ok(knobs.into_values().collect())
     }
 
-    /// The leaves of a block that are given, as their indices with their bits. One value fills a whole member.
+    /// The leaves of a block that are given, with their bits. One value fills a whole member.
     pub(super) fn members(
         &self,
         module: &Module,
         (block, leaves): (Id, &[Leaf]),
         unmet: &mut Vec<String>,
-    ) -> Result<Vec<(usize, u64)>, Error> {
+    ) -> Result<Vec<(Field, u64)>, Error> {
         let mut given = Vec::new();
         for (name, start, end) in named_members(module, block) {
             let is_meant = |own: &str| own.rsplit('.').next() == Some(&name);
@@ -117,7 +117,7 @@ impl Wishes {
                 )));
             }
             for (at, text) in own.into_iter().zip(texts.iter().cycle()) {
-                given.push((at, parse(asked, text, leaves[at].field.scalar)?));
+                given.push((leaves[at].field, parse(asked, text, leaves[at].field.scalar)?));
             }
             unmet.retain(|own| own != asked);
         }

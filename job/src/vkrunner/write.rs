@@ -13,6 +13,7 @@ const WORDS_PER_LINE: usize = 8;
 /// `None` if the job does not fit. Expectations on a colour attachment are left out.
 pub fn write(job: &Job) -> Option<String> {
     let [pipeline] = &job.pipelines[..] else { return None };
+    pipeline.addresses.is_empty().then_some(())?;
     let mut lines = vec!["[require]".to_owned()];
     let versions = job.shaders.iter().filter_map(|own| Module::from_words(&own.words).ok());
     lines.extend(match versions.map(|module| module.version()).max()? {

@@ -3,8 +3,8 @@
 use spirv::BuiltIn;
 
 use super::{Machine, Start};
-use crate::memory::Actor;
-use crate::program::{Address, unsupported};
+use crate::memory::{Actor, Buffer};
+use crate::program::{Address, WORKGROUP_BYTES, unsupported};
 use crate::value::Scalar;
 use crate::world::{MAX_INVOCATIONS, World};
 use crate::{InvocationId, Refusal};
@@ -46,6 +46,10 @@ impl<'a> Machine<'a> {
                 }));
             }
             world.workgroup.clone_from(&self.program.workgroup);
+            if self.program.has_workgroup_blocks {
+                world.buffers[world.job.buffers.len()] =
+                    Buffer::new(&vec![0; WORKGROUP_BYTES].into());
+            }
             world.spend(world.workgroup.len() as u64 / 16)?;
             let first = world.invocations.len() as Actor + 1;
             let subgroup = |member| self.subgroups.seat(member) / self.subgroups.size;

@@ -63,6 +63,22 @@ impl Machine<'_> {
 }
 
 impl Test {
+    /// Takes a number off the end of a range that is known to differ from it.
+    fn part(&self, registers: &mut [Scalar]) {
+        let [a, b] = self.operands;
+        for (own, other) in [(a, b), (b, a)] {
+            let [(low, high), (least, most)] =
+                [own, other].map(|slots| registers[slots[0]].int(self.width).bounds(false));
+            if least == most && low < high && [low, high].contains(&least) {
+                let (low, high) =
+                    (low + i128::from(low == least), high - i128::from(high == least));
+                own.iter().for_each(|&slot| {
+                    registers[slot] = IntRange::new(low, high, self.width).into()
+                });
+            }
+        }
+    }
+
     /// Leaves the operands only the values for which the comparison has this outcome.
     pub(super) fn narrow(&self, registers: &mut [Scalar], outcome: bool) {
         use IntOp::*;
@@ -73,6 +89,7 @@ impl Test {
             (ULe | SLe, true) | (UGt | SGt, false) | (Eq, true) | (Ne, false) => (a, b, 0),
             (UGt | SGt, true) | (ULe | SLe, false) => (b, a, 1),
             (UGe | SGe, true) | (ULt | SLt, false) => (b, a, 0),
+            (Ne, true) | (Eq, false) => return self.part(registers),
             _ => return,
         };
         let signed = matches!(self.op, SLt | SLe | SGt | SGe);

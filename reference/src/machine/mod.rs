@@ -4,6 +4,7 @@
 //! lockstep. Each has one lane, or several while it follows every side of an uncertain branch.
 
 mod compute;
+mod cooperate;
 mod course;
 mod flow;
 mod fork;

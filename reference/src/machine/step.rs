@@ -63,8 +63,12 @@ impl<'a> Machine<'a> {
                 let (mut agent, registers) = self.agent(world, index, origin);
                 agent.run(op, registers)?;
             }
-            Effect::Fence { classes, alone } => {
-                world.has_fences |= alone;
+            Effect::Assume(assumption) => _ = world.assumptions.insert(assumption),
+            Effect::Fence(semantics) => {
+                let classes = semantics.acquires.with(semantics.releases);
+                if world.has_atomics && member.helper == Some(false) {
+                    world.handovers.fence(member.actor, semantics, world.races.order.tick());
+                }
                 lane.unfenced = lane.unfenced.without(classes);
                 lane.fenced = lane.fenced.with(classes);
             }
@@ -81,7 +85,7 @@ impl<'a> Machine<'a> {
                     Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))
             }
             Effect::Expose(slots, ty) => {
-                let modes = &self.program.float_modes;
+                let modes = &self.program.modes;
                 if lane.registers[slots.range()].iter().any(|&value| modes.may_lose(value, ty)) {
                     world.assumptions.insert(Assumption::FloatBits);
                 }
@@ -147,6 +151,7 @@ impl<'a> Machine<'a> {
                 self.subgroups.rely_on_layout(self.program.stage.shader, world);
                 self.subgroup_op(lanes, op)
             }
+            Joint::Cooperate(ref cooperation) => self.cooperate(world, cooperation, origin, lanes),
             Joint::Derivative(ref derivative) => {
                 self.course.note_derivative(origin);
                 self.derivative(lanes, derivative)

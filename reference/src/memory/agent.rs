@@ -1,10 +1,10 @@
 //! One invocation's accesses to shared memory, checked for bounds and races.
 
 use spvfuzz_ir::InstRef;
-use spvfuzz_job::Stage;
+use spvfuzz_job::{Address, Stage};
 
 use super::race::{Access, Kind, Target};
-use super::{Actor, Classes, Space};
+use super::{Actor, Class, Classes, Space};
 use crate::program::{Object, Pointer, Program, SharedOp, Slot, Transfer, unsupported};
 use crate::value::{Number, Scalar};
 use crate::world::World;
@@ -42,7 +42,7 @@ impl<'x> Agent<'x, '_> {
         }
     }
 
-    pub(super) fn follow(
+    pub fn follow(
         &mut self,
         registers: &[Scalar],
         slot: Slot,
@@ -53,8 +53,36 @@ impl<'x> Agent<'x, '_> {
         Ok((object, pointer))
     }
 
+    /// Says whether robust access catches some of it.
+    #[inline]
+    fn check_reach(
+        &self,
+        own: &Transfer,
+        object: &Object,
+        pointer: Pointer,
+    ) -> Result<bool, Refusal> {
+        if own.alignment > 1 {
+            let offsets = pointer.low | if pointer.is_known() { 0 } else { pointer.stride };
+            if !(offsets | Address::ALIGNMENT as u32).is_multiple_of(own.alignment) {
+                let cause = format!("an address may not be aligned to {} bytes", own.alignment);
+                return Err(Refusal::MaybeUndefined(cause));
+            }
+        }
+        let ends = own.leaves.iter().map(|&(offset, ty)| offset as usize + ty.width() as usize / 8);
+        let mut ends = ends.map(|end| pointer.high as usize + end);
+        Ok(self.world.robustness.is_on()
+            && ends.any(|end| self.world.robustness.catches(object, end)))
+    }
+
     fn load_value(&mut self, load: &Transfer, registers: &mut [Scalar]) -> Result<(), Refusal> {
         let (object, pointer) = self.follow(registers, load.pointer)?;
+        if self.check_reach(load, object, pointer)? {
+            for (slot, &(offset, _)) in (load.value..).zip(load.leaves.iter()) {
+                let start = (pointer.low as usize).saturating_add(offset as usize);
+                registers[slot] = self.world.robustness.read(self.actor, object, start);
+            }
+            return Ok(());
+        }
         for (slot, &(offset, ty)) in (load.value..).zip(load.leaves.iter()) {
             let at = |base| base + offset as usize;
             let mut value = self.load(object, at(pointer.high as usize), ty, load.non_private)?;
@@ -78,7 +106,9 @@ impl<'x> Agent<'x, '_> {
             return Ok(());
         }
         let (object, pointer) = self.follow(registers, store.pointer)?;
-        let (is_exact, offsets) = (pointer.low == pointer.high, pointer.offsets());
+        let is_caught = self.check_reach(store, object, pointer)?;
+        // What is partly out of bounds may be dropped whole.
+        let (is_exact, offsets) = (pointer.low == pointer.high && !is_caught, pointer.offsets());
         let is_wide = offsets.len() > MOST_JOINED;
         let values = &registers[store.value..][..store.leaves.len()];
         if is_wide
@@ -96,13 +126,18 @@ impl<'x> Agent<'x, '_> {
             let value =
                 if is_wide { Scalar::ANY.tainted_by(registers[slot]) } else { registers[slot] };
             self.world.spend(offsets.len() as u64 - 1)?;
-            if self.program.float_modes.may_lose(value, ty) {
+            if self.program.modes.may_lose(value, ty) {
                 // A stored NaN is free, and a stored zero may have either sign.
                 let is_infinite = value.float(ty.width()).min_abs().is_infinite();
                 self.world.assumptions.extend(is_infinite.then_some(Assumption::FloatBits));
             }
             for base in offsets.clone() {
-                self.store(object, base + offset as usize, ty, value, store.non_private, is_exact)?;
+                let start = base + offset as usize;
+                if is_caught && start + ty.width() as usize / 8 > object.len {
+                    self.world.robustness.write(self.actor, object, start)?;
+                } else {
+                    self.store(object, start, ty, value, store.non_private, is_exact)?;
+                }
             }
         }
         Ok(())
@@ -119,7 +154,8 @@ impl<'x> Agent<'x, '_> {
     ) -> Result<Scalar, Refusal> {
         let at = self.target(object, offset, ty)?;
         let is_settled = self.check(object, at, Kind::Read, non_private)?;
-        Ok(if is_settled { self.read(at) } else { Scalar::ANY })
+        let is_sure = is_settled && !self.world.robustness.is_frayed(object, offset + at.size);
+        Ok(if is_sure { self.read(object, at) } else { Scalar::ANY })
     }
 
     /// Writes a number at an offset into an object. Unless `is_exact`, it may have gone elsewhere.
@@ -142,9 +178,9 @@ impl<'x> Agent<'x, '_> {
         }
         let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
         self.check(object, at, if is_sure { Kind::Write } else { Kind::MaybeWrite }, non_private)?;
-        let is_output = at.space != Space::Workgroup;
+        let is_output = at.class != Class::Workgroup;
         self.world.spoiled_stores += u64::from(is_sure && is_output && value.is_surely_tainted());
-        self.write(at, ty, if is_sure { value } else { self.read(at).join_as(value, ty) });
+        self.write(at, ty, if is_sure { value } else { self.read(object, at).join_as(value, ty) });
         Ok(())
     }
 
@@ -165,8 +201,16 @@ impl<'x> Agent<'x, '_> {
     }
 
     #[inline]
-    pub(super) fn read(&self, at: Target) -> Scalar {
+    pub(super) fn read(&self, object: &Object, at: Target) -> Scalar {
         match at.space {
+            _ if self.world.handovers.is_unsettled(at) => Scalar::ANY,
+            Space::Buffer(index)
+                if at.class == Class::Workgroup
+                    && !object.starts_as_zero
+                    && !self.world.buffers[index].is_written(at.offset, at.size) =>
+            {
+                Scalar::POISON
+            }
             Space::Buffer(index) => self.world.buffers[index].read(at.offset, at.size),
             Space::Workgroup => self.world.workgroup[at.offset],
         }
@@ -174,6 +218,8 @@ impl<'x> Agent<'x, '_> {
 
     #[inline]
     pub(super) fn write(&mut self, at: Target, ty: Number, value: Scalar) {
+        let is_unsettled = self.world.handovers.is_unsettled(at);
+        let value = if is_unsettled { Scalar::ANY.tainted_by(value) } else { value };
         match at.space {
             Space::Buffer(index) => {
                 self.world.buffers[index].write(at.offset, ty, value, self.actor)
@@ -182,7 +228,7 @@ impl<'x> Agent<'x, '_> {
         }
     }
 
-    fn access(&mut self, object: &Object, non_private: bool) -> Access {
+    pub(super) fn access(&mut self, object: &Object, non_private: bool) -> Access {
         *self.unfenced = self.unfenced.with(object.class.into());
         let is_shared = non_private || object.coherent;
         Access {
@@ -212,7 +258,9 @@ impl<'x> Agent<'x, '_> {
             self.note_feedback(at, kind);
         }
         let now = self.access(object, non_private);
-        match self.world.races.access(at, kind, now, !self.is_helper) {
+        let World { races, handovers, .. } = self.world;
+        let is_ordered = |earlier| handovers.orders(at, earlier, (kind, now), self.is_certain);
+        match races.access(at, kind, now, !self.is_helper, is_ordered) {
             None => Ok(true),
             Some(_) if self.is_helper => Ok(false),
             Some(earlier) => Err(self.race(object, at, earlier, (kind, now))),
@@ -231,7 +279,7 @@ impl<'x> Agent<'x, '_> {
 
     pub(super) fn name(&self, object: &Object) -> String {
         match object.space {
-            Some(Space::Buffer(index)) => {
+            Some(Space::Buffer(index)) if object.class != Class::Workgroup => {
                 format!("buffer `{}`", self.world.job.buffers[index].name)
             }
             _ => {
@@ -265,12 +313,13 @@ impl<'x> Agent<'x, '_> {
         }
         let is_past_barrier =
             world.has_barriers && world.races.order.is_in_workgroup(earlier.actor);
-        let may_be_ordered = world.has_fences && world.has_seen_atomics;
+        // A workgroup's barriers can pass on what one of its invocations has acquired.
+        let may_be_ordered = world.handovers.is_in_use();
         let is_sure = !may_be_ordered && ![earlier_kind, kind].contains(&Kind::MaybeWrite);
-        let remark = if may_be_ordered {
-            " (unless atomics order it, which the reference does not follow)"
-        } else if is_private && is_past_barrier {
+        let remark = if is_private && (is_past_barrier || may_be_ordered) {
             ", which no barrier orders as it is not coherent"
+        } else if may_be_ordered {
+            " (unless atomics order it in a way that the reference does not follow)"
         } else {
             ""
         };

@@ -3,10 +3,10 @@
 use spvfuzz_job::Stage;
 
 use super::Agent;
-use super::contention::{Effect, Summary};
+use super::contention::{Effect, Summary, unordered_sum};
 use super::race::Kind;
-use crate::ops::{Int, IntOp, select};
-use crate::program::{Atomic, AtomicOp, Object};
+use crate::ops::{Float, Int, IntOp, select};
+use crate::program::{Atomic, AtomicOp, FloatOp, Object};
 use crate::value::Scalar;
 use crate::{Assumption, Refusal};
 
@@ -20,8 +20,6 @@ impl Agent<'_, '_> {
         if !self.is_helper {
             let (object, pointer) = self.follow(registers, atomic.pointer)?;
             let is_sure = self.is_certain && pointer.low == pointer.high;
-            self.world.has_fences |= atomic.orders;
-            self.world.has_seen_atomics |= atomic.to.is_some();
             self.world.spend(pointer.offsets().len() as u64 - 1)?;
             for (index, offset) in pointer.offsets().enumerate() {
                 let seen = self.update(atomic, registers, object, offset, is_sure)?;
@@ -44,9 +42,24 @@ impl Agent<'_, '_> {
         is_sure: bool,
     ) -> Result<Scalar, Refusal> {
         let (ty, int) = (atomic.ty, Int::new(atomic.ty.width()));
-        let at = self.target(object, offset, ty)?;
         let kind = if atomic.op == AtomicOp::Load { Kind::AtomicRead } else { Kind::AtomicWrite };
+        let size = ty.width() as usize / 8;
+        if self.world.robustness.catches(object, offset + size) {
+            self.world.robustness.read(self.actor, object, offset);
+            if kind == Kind::AtomicWrite {
+                self.world.robustness.write(self.actor, object, offset)?;
+            }
+            return Ok(Scalar::ANY);
+        }
+        let at = self.target(object, offset, ty)?;
+        if !at.offset.is_multiple_of(at.size) {
+            return Err(Refusal::Undefined("an atomic is not aligned".to_owned()));
+        }
         self.check(object, at, kind, true)?;
+        self.world.races.order.tick();
+        let (now, does) =
+            (self.access(object, true), [atomic.to.is_some(), kind == Kind::AtomicWrite]);
+        self.world.handovers.atomic(now, at, atomic.semantics, does);
         let is_idempotent = atomic.to.is_none()
             && matches!(atomic.op, AtomicOp::Exchange | AtomicOp::Update(IntOp::And | IntOp::Or));
         if self.program.stage.stage == Stage::Fragment
@@ -55,7 +68,7 @@ impl Agent<'_, '_> {
         {
             self.world.assumptions.insert(Assumption::ShadedOnce);
         }
-        let (old, given) = (self.read(at), registers[atomic.operand]);
+        let (old, given) = (self.read(object, at), registers[atomic.operand]);
         let (effect, operand, new) = match atomic.op {
             AtomicOp::Load => (Effect::None, Scalar::ZERO, old),
             AtomicOp::Exchange => (Effect::Replaces, given, given),
@@ -68,6 +81,15 @@ impl Agent<'_, '_> {
                 (Effect::Commutes(IntOp::Add), negated, int.binary(IntOp::Sub, old, given))
             }
             AtomicOp::Update(op) => (Effect::Commutes(op), given, int.binary(op, old, given)),
+            AtomicOp::Float(op) => {
+                let float = Float::new(ty.width());
+                let new = match op {
+                    FloatOp::Add => float.add(old, given),
+                    FloatOp::Min => float.min(old, given),
+                    FloatOp::Max => float.max(old, given),
+                };
+                (Effect::Floats(op), given, new.tainted_by(old).tainted_by(given))
+            }
         };
         let own = Summary::new(effect, ty, old, operand, atomic.to.is_some());
         let rivals = self.world.contention.note(at, self.actor, own, &self.world.races.order);
@@ -81,10 +103,17 @@ impl Agent<'_, '_> {
             Some((Effect::Mixed, _)) => Scalar::ANY.tainted_by(new),
             Some((Effect::Replaces, false)) if atomic.op == AtomicOp::Exchange => given,
             Some((Effect::Replaces, _)) => old.join_as(given, ty),
+            Some((Effect::Floats(FloatOp::Add), _)) if kind == Kind::AtomicWrite => {
+                let seen = rivals.map_or(Scalar::ANY, |rivals| rivals.seen);
+                unordered_sum([old, given, seen], ty.width()).tainted_by(new)
+            }
             _ => new,
         };
         if kind == Kind::AtomicWrite {
             self.write(at, ty, if is_sure { new } else { old.join_as(new, ty) });
+        }
+        if kind == Kind::AtomicRead && self.world.robustness.is_frayed(object, offset + size) {
+            return Ok(Scalar::ANY);
         }
         Ok(rivals.map_or(old, |rivals| rivals.seen.tainted_by(old)))
     }

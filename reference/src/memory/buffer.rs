@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use spvfuzz_job::Bytes;
+use spvfuzz_job::{Bytes, Relocations};
 
 use super::Actor;
 use crate::paged::Paged;
@@ -101,6 +101,10 @@ impl Buffer {
         self.image.bytes.len()
     }
 
+    pub fn is_written(&self, offset: usize, size: usize) -> bool {
+        (offset..offset + size).all(|at| self.image.cells[at].writer != 0)
+    }
+
     /// The value of `size` bytes, from 1 to 8, which must be within the buffer.
     #[inline]
     pub fn read(&self, offset: usize, size: usize) -> Scalar {
@@ -173,13 +177,14 @@ impl Buffer {
         }
     }
 
-    pub fn expected(&self) -> Expected {
+    pub fn expected(&self, relocations: &Relocations) -> Expected {
+        let mut image = self.image.clone();
+        if !relocations.is_empty() {
+            relocations.undo(&mut image.bytes);
+        }
         let each = |(&offset, &(value, ty)): (&usize, &(Scalar, Number))| {
             fields(value, ty).into_iter().map(move |field| (offset, field))
         };
-        Expected::new(
-            self.image.clone(),
-            self.notes.iter().filter(|note| !note.1.0.is_any()).flat_map(each),
-        )
+        Expected::new(image, self.notes.iter().filter(|note| !note.1.0.is_any()).flat_map(each))
     }
 }

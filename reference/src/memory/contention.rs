@@ -6,9 +6,10 @@
 use rustc_hash::FxHashMap;
 
 use super::race::Target;
-use super::{Actor, Order, Space};
+use super::{Actor, Class, Order, Space};
 use crate::ops::IntOp;
-use crate::value::{IntRange, Number, Scalar};
+use crate::program::FloatOp;
+use crate::value::{FloatRange, IntRange, Number, Scalar};
 
 /// What the atomics on one location do to it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,6 +17,7 @@ pub enum Effect {
     None,
     /// One operation, which gives the same final value in any order.
     Commutes(IntOp),
+    Floats(FloatOp),
     /// Exchanges and stores, which leave one of their operands.
     Replaces,
     Mixed,
@@ -31,6 +33,8 @@ pub struct Summary {
     values: Scalar,
     /// The sums of the least operands below zero, and of the greatest above.
     sums: (i128, i128),
+    /// The same for floats, and then how many of them are added.
+    float_sums: [f64; 3],
     /// Whether a shader used a value that one of them read.
     is_seen: bool,
 }
@@ -40,7 +44,13 @@ impl Summary {
     pub fn new(effect: Effect, ty: Number, old: Scalar, operand: Scalar, is_seen: bool) -> Self {
         let (low, high) = operand.int(ty.width()).bounds(true);
         let values = if effect == Effect::None { old } else { old.join_as(operand, ty) };
-        Self { effect, ty, initial: old, values, sums: (low.min(0), high.max(0)), is_seen }
+        let added = (effect == Effect::Floats(FloatOp::Add)).then(|| operand.float(ty.width()));
+        let float_sums = added.map_or([0.0; 3], |own| match own.is_finite() {
+            true => [own.low.min(0.0), own.high.max(0.0), 1.0],
+            false => [f64::NEG_INFINITY, f64::INFINITY, 1.0],
+        });
+        let sums = (low.min(0), high.max(0));
+        Self { effect, ty, initial: old, values, sums, float_sums, is_seen }
     }
 
     fn merged(self, other: Self) -> Self {
@@ -56,13 +66,18 @@ impl Summary {
 
     fn followed_by(self, next: Self) -> Self {
         let sums = (self.sums.0 + next.sums.0, self.sums.1 + next.sums.1);
-        Self { sums, ..self.merged(next) }
+        let float_sums = [0, 1, 2].map(|at| self.float_sums[at] + next.float_sums[at]);
+        Self { sums, float_sums, ..self.merged(next) }
     }
 
     /// One that allows for what either run found.
     fn covering(self, other: Self) -> Self {
         let sums = (self.sums.0.min(other.sums.0), self.sums.1.max(other.sums.1));
-        Self { sums, initial: self.initial.join_as(other.initial, self.ty), ..self.merged(other) }
+        let ([low, high, count], other_sums) = (self.float_sums, other.float_sums);
+        let float_sums =
+            [low.min(other_sums[0]), high.max(other_sums[1]), count.max(other_sums[2])];
+        let initial = self.initial.join_as(other.initial, self.ty);
+        Self { sums, float_sums, initial, ..self.merged(other) }
     }
 
     fn forget_values(&mut self) {
@@ -73,8 +88,8 @@ impl Summary {
     fn matters(&self) -> bool {
         match self.effect {
             Effect::None => false,
-            Effect::Commutes(_) => self.is_seen,
-            Effect::Replaces | Effect::Mixed => true,
+            Effect::Floats(FloatOp::Add) | Effect::Replaces | Effect::Mixed => true,
+            Effect::Commutes(_) | Effect::Floats(_) => self.is_seen,
         }
     }
 
@@ -95,12 +110,53 @@ impl Summary {
                 let (down, up) = (self.sums.0 - own.0, self.sums.1 - own.1);
                 IntRange::new(low + down.min(0), high + up.max(0), width).into()
             }
+            Effect::Floats(FloatOp::Add) => {
+                let (width, [low, high, count]) = (self.ty.width(), self.float_sums);
+                let initial = self.initial.float(width);
+                let exact =
+                    FloatRange { low: initial.low + low, high: initial.high + high, ..initial };
+                let (relative, absolute) = rounding(width);
+                let error = (exact.max_abs() + count * absolute) * (1.0 + relative).powf(count)
+                    - exact.max_abs();
+                finite(exact, error, width)
+            }
+            // A denormal may have been flushed on the way.
+            Effect::Floats(_) => finite(
+                self.values.float(self.ty.width()),
+                rounding(self.ty.width()).1,
+                self.ty.width(),
+            ),
             Effect::None | Effect::Replaces | Effect::Commutes(SMin | SMax | UMin | UMax) => {
                 self.values
             }
             Effect::Commutes(_) | Effect::Mixed => Scalar::ANY,
         }
     }
+}
+
+/// What one addition may lose, relative to its result and to denormals, with a margin for our own.
+fn rounding(width: u32) -> (f64, f64) {
+    let (epsilon, least) = match width {
+        16 => (half::f16::EPSILON.into(), half::f16::MIN_POSITIVE.into()),
+        32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
+        _ => (f64::EPSILON * 4.0, f64::MIN_POSITIVE),
+    };
+    (epsilon, least * 3.0)
+}
+
+fn finite(range: FloatRange, error: f64, width: u32) -> Scalar {
+    let widened = (range.is_finite() && error.is_finite())
+        .then(|| Scalar::float_range(range.low - error, range.high + error, width));
+    widened.filter(|own| own.float(width).is_finite()).unwrap_or(Scalar::ANY)
+}
+
+/// One addition of several in no fixed order. It may round as any sum that is `seen` does.
+pub fn unordered_sum(values: [Scalar; 3], width: u32) -> Scalar {
+    let ([old, given, seen], (relative, absolute)) =
+        (values.map(|it| it.float(width)), rounding(width));
+    let nan = old.nan || given.nan || seen.nan;
+    let sum = FloatRange { low: old.low + given.low, high: old.high + given.high, nan };
+    finite(sum, seen.max_abs() * relative + absolute, width)
 }
 
 /// The atomics on one location within some span of time.
@@ -158,7 +214,7 @@ impl Contention {
         order: &Order,
     ) -> Option<Rivals> {
         let ([phase, subgroup_phase], place) = (order.phases(at.class), (at.space, at.offset));
-        let nothing = Summary { effect: Effect::None, sums: (0, 0), ..own };
+        let nothing = Summary { effect: Effect::None, sums: (0, 0), float_sums: [0.0; 3], ..own };
         let fresh = Site { summary: nothing, first: actor, is_contended: false };
         let first_use = Location { whole: fresh, recent: fresh, phase, subgroup_phase };
         let location = self.locations.entry(place).or_insert(first_use);
@@ -177,7 +233,7 @@ impl Contention {
         };
         let Location { whole, recent, .. } = location;
         let known = rivals(None, whole).or_else(|| rivals(Some(phase), recent));
-        whole.is_contended |= at.space != Space::Workgroup && !order.is_in_workgroup(whole.first);
+        whole.is_contended |= at.class != Class::Workgroup && !order.is_in_workgroup(whole.first);
         recent.is_contended |= recent.first != actor;
         (whole.summary, recent.summary) =
             (whole.summary.followed_by(own), recent.summary.followed_by(own));

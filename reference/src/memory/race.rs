@@ -41,7 +41,7 @@ impl Classes {
         Self(self.0 & !other.0)
     }
 
-    fn contains(self, class: Class) -> bool {
+    pub fn contains(self, class: Class) -> bool {
         self.with(class.into()) == self
     }
 }
@@ -116,7 +116,7 @@ pub struct Order {
     first: Actor,
     /// The subgroup of each of its invocations.
     subgroups: Vec<usize>,
-    /// Counts barriers and workgroups.
+    /// Counts barriers, releases and workgroups.
     pub clock: u32,
     /// For each class: accesses from before this time are ordered for the whole workgroup.
     horizons: [u32; 3],
@@ -136,7 +136,7 @@ impl Order {
 
     /// A barrier that the whole workgroup, or one whole subgroup, has reached.
     pub fn barrier(&mut self, subgroup: Option<usize>, classes: Classes) {
-        self.clock = self.clock.saturating_add(1);
+        self.tick();
         for class in CLASSES.into_iter().filter(|&class| classes.contains(class)) {
             let horizons = match subgroup {
                 Some(subgroup) => &mut self.subgroup_horizons[subgroup],
@@ -145,6 +145,12 @@ impl Order {
             horizons[class as usize] = self.clock;
             self.phases[class as usize][usize::from(subgroup.is_some())] += 1;
         }
+    }
+
+    /// Gives a time that is after every access so far.
+    pub fn tick(&mut self) -> u32 {
+        self.clock = self.clock.saturating_add(1);
+        self.clock
     }
 
     /// Numbers the stretches between the workgroup barriers that order a class, and those between
@@ -256,6 +262,7 @@ impl Races {
         kind: Kind,
         now: Access,
         keep: bool,
+        mut is_ordered: impl FnMut((Kind, Access)) -> bool,
     ) -> Option<(Kind, Access)> {
         let (shadow, shift) = match at.space {
             Space::Workgroup => (&mut self.workgroup, 0),
@@ -278,7 +285,7 @@ impl Races {
                 entries.clone().flat_map(|entry| &list[entry]).map(|&it| Access::unpack(it));
             let races =
                 |&then: &Access| !self.order.precedes(then, now, at.class) || then.aliases(now);
-            match earlier.find(races) {
+            match earlier.find(|then| races(then) && !is_ordered((other, *then))) {
                 Some(_) if self.trusts_tickets && [kind, other] == [Kind::MaybeWrite; 2] => {
                     self.has_trusted = true;
                 }

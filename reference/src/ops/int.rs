@@ -14,6 +14,9 @@ pub enum IntOp {
     UMod,
     SRem,
     SMod,
+    /// The same two, where they are defined for negative operands.
+    SignedRem,
+    SignedMod,
     And,
     Or,
     Xor,
@@ -47,8 +50,17 @@ impl IntOp {
             Self::Sub => a.wrapping_sub(b),
             Self::Mul => a.wrapping_mul(b),
             Self::UDiv => a.checked_div(b)?,
-            Self::SDiv if a == 1 << (width - 1) && b == mask(width) => return None,
+            Self::SDiv | Self::SignedRem | Self::SignedMod
+                if a == 1 << (width - 1) && b == mask(width) =>
+            {
+                return None;
+            }
             Self::SDiv => signed(a).checked_div(signed(b))? as u64,
+            Self::SignedRem => signed(a).checked_rem(signed(b))? as u64,
+            Self::SignedMod => match signed(a).checked_rem(signed(b))? {
+                rest if rest != 0 && (rest < 0) != (signed(b) < 0) => (rest + signed(b)) as u64,
+                rest => rest as u64,
+            },
             // Without `maintenance8`, Vulkan makes these poison for negative operands.
             Self::SRem | Self::SMod if signed(a | b) < 0 => return None,
             Self::UMod | Self::SRem | Self::SMod => a.checked_rem(b)?,
@@ -157,7 +169,8 @@ impl Int {
     fn ranged(self, op: IntOp, a: Scalar, b: Scalar) -> Scalar {
         use IntOp::*;
         let (x, y) = (a.int(self.width), b.int(self.width));
-        let signed = matches!(op, SDiv | SRem | SMod | AShr | SMin | SMax | SLt | SLe | SGt | SGe);
+        let signed = matches!(op, SDiv | SRem | SMod | AShr | SMin | SMax | SLt | SLe | SGt | SGe)
+            || matches!(op, SignedRem | SignedMod);
         let (p, q) = (x.bounds(signed), y.bounds(signed));
         let compare = |comparison: Comparison| Scalar::from_truth(comparison.decide(p, q));
         // The amount of a shift has a width of its own.
@@ -170,6 +183,10 @@ impl Int {
             SDiv if x.contains(1 << (self.width - 1)) && q.1 == -1 => None,
             UDiv | SDiv => corners(p, q, i128::checked_div),
             UMod | SRem | SMod => remainder(p, q),
+            SignedRem | SignedMod => {
+                let most = q.0.abs().max(q.1.abs()) - 1;
+                remainder(p, q).or((q.0 > 0 || q.1 < 0).then_some((-most, most)))
+            }
             And if q.0 == q.1 && (q.0 + 1).count_ones() == 1 => remainder(p, (q.0 + 1, q.0 + 1)),
             And | Or | Xor => Some(bitwise(op, x, y)),
             Shl => amount.map(|by| {

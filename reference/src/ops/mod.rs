@@ -20,7 +20,7 @@ use spvfuzz_ir::{Id, Module, TypeKind};
 
 pub use float::Float;
 pub use int::{Int, IntOp};
-pub use modes::FloatModes;
+pub use modes::Modes;
 use operation::Context;
 pub use operation::{Operation, UndefinedBehaviour};
 pub use order::Comparison;
@@ -59,6 +59,9 @@ pub(crate) fn number_of(module: &Module, ty: Id) -> Option<Number> {
             Some(Number::Int { width, signed })
         }
         TypeKind::Float { width: width @ (16 | 32 | 64) } => Some(Number::Float { width }),
+        TypeKind::Pointer { class: spirv::StorageClass::PhysicalStorageBuffer, .. } => {
+            Some(Number::Int { width: 64, signed: false })
+        }
         _ => None,
     }
 }

@@ -16,18 +16,20 @@ struct WidthModes {
     fast_math: Option<FPFastMathMode>,
 }
 
-/// The float controls that an entry point declares.
+/// The float controls that an entry point declares, and what its job's features change.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct FloatModes {
+pub struct Modes {
     /// For 16, 32 and 64 bits.
     widths: [WidthModes; 3],
+    /// Set with `maintenance8`.
+    pub has_signed_remainders: bool,
 }
 
 fn slot(width: u32) -> Option<usize> {
     [16, 32, 64].iter().position(|&known| known == width)
 }
 
-impl FloatModes {
+impl Modes {
     pub fn of(module: &Module, entry: Id) -> Self {
         let mut modes = Self::default();
         for (mode, parameters) in module.execution_modes(entry) {

@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 use spirv::{Decoration, GlslStd450Op as Glsl, Op};
 use spvfuzz_ir::{Id, Inst, Module, TypeKind};
+use spvfuzz_job::reflect::cooperative_matrix;
 
 use super::geometry::Vector;
 use super::table::{self, Rule};
-use super::{Float, FloatModes, Int, IntOp, number_of, relax};
+use super::{Float, Int, IntOp, Modes, number_of, relax};
 use crate::value::{Number, Scalar};
 
 /// A broken promise that leaves the whole shader undefined, not just one value.
@@ -32,6 +33,8 @@ pub(super) struct Shape {
 
 impl Shape {
     fn of(module: &Module, ty: Id) -> Option<Self> {
+        // The elements of a cooperative matrix are taken one at a time.
+        let ty = cooperative_matrix(module, ty).map_or(ty, |(component, _)| component);
         let (column, columns) = match module.type_kind(ty) {
             TypeKind::Matrix { column, count } => (column, count as usize),
             _ => (ty, 1),
@@ -91,9 +94,13 @@ impl Operation {
     ///
     /// `Modf` and `Frexp` take only their first operand and give both results, as their `Struct`
     /// forms do. For `OpSpecConstantOp`, pass the instruction that it stands for.
-    pub fn resolve(module: &Module, inst: &Inst, modes: &FloatModes) -> Option<Self> {
+    pub fn resolve(module: &Module, inst: &Inst, modes: &Modes) -> Option<Self> {
         let glsl = module.glsl_op(inst);
-        let rule = glsl.map_or_else(|| table::core(inst.op), table::glsl)?;
+        let rule = match glsl.map_or_else(|| table::core(inst.op), table::glsl)? {
+            Rule::Int(IntOp::SRem) if modes.has_signed_remainders => Rule::Int(IntOp::SignedRem),
+            Rule::Int(IntOp::SMod) if modes.has_signed_remainders => Rule::Int(IntOp::SignedMod),
+            rule => rule,
+        };
         let mut operands: SmallVec<[Id; 4]> = inst.ids().skip(glsl.is_some().into()).collect();
         let mut types: SmallVec<[Id; 2]> = match module.type_kind(inst.ty?) {
             TypeKind::Struct => module.members(inst.ty?).collect(),
@@ -129,7 +136,7 @@ impl Operation {
     fn context(
         module: &Module,
         inst: &Inst,
-        modes: &FloatModes,
+        modes: &Modes,
         operands: &[Id],
         results: &[Id],
     ) -> Option<Context> {

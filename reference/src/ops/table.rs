@@ -63,7 +63,9 @@ fn other_int(op: Op) -> Option<Rule> {
     Some(match op {
         Op::SNegate => Lanes(|c, [a, ..]| c.int().binary(IntOp::Sub, Scalar::ZERO, a)),
         Op::Not | Op::LogicalNot => Lanes(|c, [a, ..]| c.int().not(a)),
-        Op::UConvert => Lanes(|c, [a, ..]| c.result().convert(a, c.int().width, false)),
+        Op::UConvert | Op::ConvertUToPtr | Op::ConvertPtrToU => {
+            Lanes(|c, [a, ..]| c.result().convert(a, c.int().width, false))
+        }
         Op::SConvert => Lanes(|c, [a, ..]| c.result().convert(a, c.int().width, true)),
         Op::BitFieldInsert => Lanes(|c, operands| c.int().insert_field(operands)),
         Op::BitFieldUExtract => Lanes(|c, [a, at, n, _]| c.int().extract_field([a, at, n], false)),

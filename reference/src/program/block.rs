@@ -157,9 +157,10 @@ impl<'p, 'a> Builder<'p, 'a> {
             Op::DemoteToHelperInvocation => self.act(Effect::Demote),
             Op::Store => {
                 let from = self.value(inst, 1)?;
-                self.store(operand(inst, 0)?, from, inst.literal(2))?;
+                self.store(operand(inst, 0)?, from, super::memory::Access::of(inst, 2))?;
             }
             Op::CopyMemory => self.copy_memory(inst)?,
+            Op::CooperativeMatrixStoreKHR => _ = self.cooperative(inst, Slots::default())?,
             Op::AtomicStore => self.atomic(inst, None)?,
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier(inst)?,
             _ => self.image(inst, Slots::default())?,
@@ -177,8 +178,9 @@ impl<'p, 'a> Builder<'p, 'a> {
             }
             Op::FunctionCall => self.call(inst, to)?,
             Op::IsHelperInvocationEXT if to.len == 1 => self.act(Effect::IsHelper(to.start)),
+            _ if self.cooperative(inst, to)? => {}
             _ if self.composite(inst, to)? || self.memory(inst, to)? || self.group(inst, to)? => {}
-            _ => match Operation::resolve(self.program.module, inst, &self.program.float_modes) {
+            _ => match Operation::resolve(self.program.module, inst, &self.program.modes) {
                 Some(operation) => {
                     if inst.op == Op::Bitcast
                         && let Ok(ty @ Number::Float { .. }) =
@@ -284,7 +286,7 @@ impl<'p, 'a> Builder<'p, 'a> {
         if module.block_of(definition) != module.block_of(self.origin) {
             return None;
         }
-        let operation = Operation::resolve(module, &module[definition], &self.program.float_modes)?;
+        let operation = Operation::resolve(module, &module[definition], &self.program.modes)?;
         let (op, _) = operation.as_int_binary()?;
         let &[a, b] = operation.operands() else { return None };
         let width = self.program.number_of(a).ok()?.width();

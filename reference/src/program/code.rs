@@ -6,9 +6,12 @@ use std::rc::Rc;
 use spirv::GroupOperation;
 use spvfuzz_ir::{Id, InstRef, Op};
 
+use super::Cooperation;
+use super::physical::Targets;
 use super::pointer::Chain;
+use crate::Assumption;
 use crate::machine::ImageInstruction;
-use crate::memory::Classes;
+use crate::memory::{Classes, Semantics};
 use crate::ops::{IntOp, Operation};
 use crate::value::Number;
 
@@ -70,11 +73,9 @@ pub enum Action {
 /// What an invocation does alone, beyond its registers.
 pub enum Effect {
     Shared(SharedOp),
-    /// A memory barrier, `alone` or as part of a control barrier.
-    Fence {
-        classes: Classes,
-        alone: bool,
-    },
+    /// A memory barrier, or that part of a control barrier.
+    Fence(Semantics),
+    Assume(Assumption),
     Demote,
     IsHelper(Slot),
     Trace(Id, Slots),
@@ -116,6 +117,17 @@ pub enum RegisterOp {
         array: Slot,
         index: Slot,
         width: u32,
+    },
+    /// From an address to a pointer, and back.
+    Resolve {
+        to: Slot,
+        from: Slot,
+        targets: Targets,
+    },
+    AddressOf {
+        to: Slot,
+        from: Slot,
+        targets: Targets,
     },
     /// Compares two pointers, or gives their distance in elements of `stride`.
     Distance {
@@ -166,6 +178,8 @@ pub struct Transfer {
     /// Each scalar's offset from the pointer, and its type.
     pub leaves: Rc<[(u32, Number)]>,
     pub non_private: bool,
+    /// What the shader promises of an address.
+    pub alignment: u32,
 }
 
 pub struct Atomic {
@@ -175,8 +189,7 @@ pub struct Atomic {
     pub operand: Slot,
     /// `None` if nothing uses the old value.
     pub to: Option<Slot>,
-    /// Whether it acquires or releases other memory.
-    pub orders: bool,
+    pub semantics: Semantics,
     /// Whether its scope reaches other workgroups.
     pub device_wide: bool,
 }
@@ -190,6 +203,14 @@ pub enum AtomicOp {
     },
     /// One whose order does not matter to the final value.
     Update(IntOp),
+    Float(FloatOp),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum FloatOp {
+    Add,
+    Min,
+    Max,
 }
 
 pub enum Joint {
@@ -203,6 +224,7 @@ pub enum Joint {
     Uniform(Slot),
     Subgroup(SubgroupOp),
     Derivative(Derivative),
+    Cooperate(Box<Cooperation>),
     Image(Box<ImageInstruction>),
 }
 

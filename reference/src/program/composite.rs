@@ -81,6 +81,9 @@ impl Builder<'_, '_> {
         let whole = self.program.type_of(composite)?;
         let mut ty = &whole;
         for index in indices {
+            if ty.is_cooperative() {
+                return Err(super::cooperative::own_share());
+            }
             let (part, offset) = ty.part(index).ok_or_else(|| {
                 Refusal::Undefined(format!("index {index} is out of bounds for {composite}"))
             })?;
@@ -158,7 +161,11 @@ impl Builder<'_, '_> {
         });
         if has_pointer {
             self.copy(result, to.part(0, result.len))?;
-            self.store(operand(inst, 3)?, to.part(result.len, result.len), None)?;
+            self.store(
+                operand(inst, 3)?,
+                to.part(result.len, result.len),
+                super::memory::Access::NONE,
+            )?;
         }
         Ok(())
     }

@@ -1,17 +1,21 @@
 //! Decodes the instructions by which invocations work together.
 
-use spirv::{GroupOperation, MemorySemantics, Scope};
+use spirv::{GroupOperation, MemorySemantics as Bits, Scope};
 use spvfuzz_ir::{Id, Inst, Op};
 use spvfuzz_job::Stage;
 
 use super::{
-    Atomic, AtomicOp, Builder, Derivative, Effect, Joint, Program, SharedOp, Slots, SubgroupOp,
-    invalid, operand, unsupported,
+    Atomic, AtomicOp, Builder, Derivative, Effect, FloatOp, Joint, Program, SharedOp, Slots,
+    SubgroupOp, invalid, operand, unsupported,
 };
 use crate::Refusal;
-use crate::memory::{Class, Classes};
+use crate::memory::{Class, Classes, Semantics};
 use crate::ops::IntOp;
 use crate::value::{Number, mask};
+
+const BOTH: Bits = Bits::ACQUIRE_RELEASE.union(Bits::SEQUENTIALLY_CONSISTENT);
+const ACQUIRES: Bits = BOTH.union(Bits::ACQUIRE);
+const RELEASES: Bits = BOTH.union(Bits::RELEASE);
 
 /// Which axes a derivative takes, and whether it is a fine one.
 fn derivative_form(op: Op) -> Option<([bool; 2], bool)> {
@@ -54,20 +58,38 @@ impl Program<'_> {
         scope.ok_or_else(|| invalid("a scope is unknown"))
     }
 
-    /// The memory that the semantics at an operand acquire or release.
-    fn ordered_classes(&mut self, inst: &Inst, index: usize) -> Result<Classes, Refusal> {
-        use MemorySemantics as Bits;
+    fn semantics(&mut self, inst: &Inst, index: usize) -> Result<Semantics, Refusal> {
         let semantics = Bits::from_bits_retain(self.constant(operand(inst, index)?)?);
-        let orders = semantics.intersects(
-            Bits::ACQUIRE | Bits::RELEASE | Bits::ACQUIRE_RELEASE | Bits::SEQUENTIALLY_CONSISTENT,
-        );
         let classes = [
             (Bits::UNIFORM_MEMORY, Class::Buffer),
             (Bits::WORKGROUP_MEMORY, Class::Workgroup),
             (Bits::IMAGE_MEMORY, Class::Image),
         ];
-        let named = classes.into_iter().filter(|&(bit, _)| orders && semantics.contains(bit));
-        Ok(named.fold(Classes::NONE, |all, (_, class)| all.with(class.into())))
+        let [acquires, releases] = [ACQUIRES, RELEASES].map(|order| {
+            let named =
+                classes.iter().filter(|it| semantics.intersects(order) && semantics.contains(it.0));
+            named.fold(Classes::NONE, |all, &(_, class)| all.with(class.into()))
+        });
+        Ok(Semantics { acquires, releases })
+    }
+
+    /// Whether all that releases this memory makes it available, and all that acquires it visible.
+    pub(super) fn always_publishes(&self, class: Bits) -> bool {
+        let module = self.module;
+        module.all_insts().map(|inst| &module[inst]).all(|inst| {
+            let index = match inst.op {
+                Op::MemoryBarrier => 1,
+                op if op == Op::ControlBarrier || spvfuzz_ir::is_atomic(op) => 2,
+                _ => return true,
+            };
+            let own = inst.id(index).and_then(|id| module.constant_u32(id));
+            own.map(Bits::from_bits_retain).is_some_and(|own| {
+                let mut pairs =
+                    [(ACQUIRES, Bits::MAKE_VISIBLE), (RELEASES, Bits::MAKE_AVAILABLE)].into_iter();
+                !own.contains(class)
+                    || pairs.all(|(order, made)| !own.intersects(order) || own.contains(made))
+            })
+        })
     }
 }
 
@@ -76,12 +98,13 @@ impl Builder<'_, '_> {
         let is_control = inst.op == Op::ControlBarrier;
         let first = usize::from(is_control);
         let memory_scope = self.program.scope(inst, first)?;
-        let classes = match memory_scope {
-            Scope::Invocation => Classes::NONE,
-            _ => self.program.ordered_classes(inst, first + 1)?,
+        let semantics = match memory_scope {
+            Scope::Invocation => Semantics::default(),
+            _ => self.program.semantics(inst, first + 1)?,
         };
+        let classes = semantics.acquires.with(semantics.releases);
         if memory_scope != Scope::Subgroup {
-            self.act(Effect::Fence { classes, alone: !is_control });
+            self.act(Effect::Fence(semantics));
         }
         if is_control {
             let whole_workgroup = self.program.scope(inst, 0)? != Scope::Subgroup;
@@ -110,6 +133,9 @@ impl Builder<'_, '_> {
             Op::AtomicAnd => AtomicOp::Update(IntOp::And),
             Op::AtomicOr => AtomicOp::Update(IntOp::Or),
             Op::AtomicXor => AtomicOp::Update(IntOp::Xor),
+            Op::AtomicFAddEXT => AtomicOp::Float(FloatOp::Add),
+            Op::AtomicFMinEXT => AtomicOp::Float(FloatOp::Min),
+            Op::AtomicFMaxEXT => AtomicOp::Float(FloatOp::Max),
             _ => AtomicOp::Update(IntOp::Add),
         };
         // A vertex may be shaded any number of times.
@@ -127,9 +153,9 @@ impl Builder<'_, '_> {
         let to = result.filter(is_used).map(|id| self.program.scalar(id)).transpose()?;
         let scope = self.program.scope(inst, 1)?;
         let device_wide = matches!(scope, Scope::CrossDevice | Scope::Device | Scope::QueueFamily);
-        let orders = self.program.ordered_classes(inst, 2)? != Classes::NONE;
+        let semantics = self.program.semantics(inst, 2)?;
         let pointer = self.pointer(target)?;
-        let atomic = Atomic { op, ty, pointer, operand, to, orders, device_wide };
+        let atomic = Atomic { op, ty, pointer, operand, to, semantics, device_wide };
         self.act(Effect::Shared(SharedOp::Atomic(Box::new(atomic))));
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use spirv::{Decoration, GlslStd450Op, MemoryAccess, StorageClass};
+use spirv::{Decoration, GlslStd450Op, MemoryAccess, MemorySemantics, StorageClass};
 use spvfuzz_ir::{Id, Inst, Op};
 
 use super::pointer::{Chain, Index};
@@ -18,12 +18,33 @@ use crate::Refusal;
 pub struct Place {
     pub ty: Rc<Type>,
     class: StorageClass,
-    layout: Layout,
+    pub layout: Layout,
     relaxed: bool,
+    /// Whether it is within a member that is `Coherent`.
+    coherent: bool,
+    /// For the result of an access chain by address, the registers of its object and offset.
+    resolved: Option<Slot>,
     /// Whether its registers hold a constant.
     fixed: bool,
     /// The indices on the way to it that have to be uniform wherever it is used.
     uniform: Vec<Slot>,
+}
+
+/// The memory operands of a load or a store.
+#[derive(Clone, Copy)]
+pub struct Access {
+    mask: MemoryAccess,
+    alignment: u32,
+}
+
+impl Access {
+    pub const NONE: Self = Self { mask: MemoryAccess::NONE, alignment: 1 };
+
+    pub fn of(inst: &Inst, first: usize) -> Self {
+        let mask = MemoryAccess::from_bits_retain(inst.literal(first).unwrap_or(0));
+        let alignment = inst.literal(first + 1).filter(|_| mask.contains(MemoryAccess::ALIGNED));
+        Self { mask, alignment: alignment.unwrap_or(1).max(1) }
+    }
 }
 
 impl Place {
@@ -49,11 +70,12 @@ impl Program<'_> {
     }
 
     fn place_by_type(&mut self, pointer: Id) -> Result<Place, Refusal> {
-        let Form::Pointer { class, pointee, .. } = self.type_of(pointer)?.form else {
-            return Err(invalid(format_args!("{pointer} is not a pointer")));
-        };
-        use StorageClass::{PushConstant, StorageBuffer, Uniform};
-        let is_explicit = matches!(class, Uniform | StorageBuffer | PushConstant);
+        let (class, pointee) = (self.module.pointee(pointer))
+            .ok_or_else(|| invalid(format_args!("{pointer} is not a pointer")))?;
+        use StorageClass::*;
+        let is_explicit =
+            matches!(class, Uniform | StorageBuffer | PushConstant | PhysicalStorageBuffer)
+                || class == Workgroup && self.has_workgroup_blocks;
         let layout = if is_explicit { Layout::Explicit(None) } else { Layout::Packed };
         let relaxed = self.is_relaxed(pointer);
         Ok(Place {
@@ -61,6 +83,8 @@ impl Program<'_> {
             class,
             layout,
             relaxed,
+            coherent: false,
+            resolved: None,
             fixed: false,
             uniform: Vec::new(),
         })
@@ -82,11 +106,25 @@ impl Program<'_> {
     /// The distance between the elements that `OpPtrAccessChain` steps over.
     fn pointer_stride(&mut self, pointer: Id) -> Result<u32, Refusal> {
         let place = self.place(pointer)?;
-        match (place.layout, &self.type_of(pointer)?.form) {
-            (Layout::Packed, _) => Ok(place.ty.len as u32),
-            (_, &Form::Pointer { stride: Some(stride), .. }) => Ok(stride),
-            _ => Err(invalid("a pointer type has no ArrayStride")),
+        let ty = self.module.type_of(pointer);
+        match place.layout {
+            Layout::Packed => Some(place.ty.len as u32),
+            _ => ty.and_then(|ty| self.module.decoration_value(ty, Decoration::ArrayStride)),
         }
+        .ok_or_else(|| invalid("a pointer type has no ArrayStride"))
+    }
+
+    /// Whether barriers and atomics order an access. `NonPrivatePointer` alone does not make a
+    /// write reach a read: the access has to do that, or else what orders it.
+    pub(super) fn is_shared(&self, place: &Place, access: MemoryAccess) -> bool {
+        let reaching = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
+        let class = match place.class {
+            StorageClass::Workgroup => MemorySemantics::WORKGROUP_MEMORY,
+            _ => MemorySemantics::UNIFORM_MEMORY,
+        };
+        place.coherent
+            || access.intersects(reaching)
+            || access.contains(MemoryAccess::NON_PRIVATE_POINTER) && self.always_publishes(class)
     }
 }
 
@@ -97,7 +135,7 @@ impl Builder<'_, '_> {
         match inst.op {
             Op::Variable => self.local_variable(inst, result, to)?,
             Op::Load => {
-                let source = self.load(operand(inst, 0)?, to, inst.literal(1))?;
+                let source = self.load(operand(inst, 0)?, to, Access::of(inst, 1))?;
                 self.mirrors.extend(source.map(|source| (result, source)));
             }
             Op::AccessChain | Op::InBoundsAccessChain => self.chain(inst, result, false)?,
@@ -113,7 +151,7 @@ impl Builder<'_, '_> {
                 self.emit(RegisterOp::Distance { to, a, b, op, stride, width });
             }
             Op::ExtInst => return self.interpolate(inst, to),
-            op if (Op::AtomicLoad as u32..=Op::AtomicXor as u32).contains(&(op as u32)) => {
+            op if spvfuzz_ir::is_atomic(op) => {
                 self.atomic(inst, Some(result))?;
             }
             _ => return Ok(false),
@@ -128,7 +166,7 @@ impl Builder<'_, '_> {
         if !at_sample && op != Some(GlslStd450Op::InterpolateAtCentroid) {
             return Ok(false);
         }
-        self.load(operand(inst, 2)?, to, None)?;
+        self.load(operand(inst, 2)?, to, Access::NONE)?;
         if at_sample {
             let (condition, a) = (self.scalar(inst, 3)?, self.program.temporary(to.len)?.start);
             self.emit(RegisterOp::Select { to, condition, a, b: to.start });
@@ -137,6 +175,9 @@ impl Builder<'_, '_> {
     }
 
     pub(super) fn pointer(&mut self, id: Id) -> Result<Slot, Refusal> {
+        if self.program.is_physical(id) {
+            return self.program.place(id)?.resolved.map_or_else(|| self.resolve(id), Ok);
+        }
         Ok(self.program.sized(id, 2)?.start)
     }
 
@@ -169,8 +210,9 @@ impl Builder<'_, '_> {
     }
 
     fn chain(&mut self, inst: &Inst, result: Id, has_element: bool) -> Result<(), Refusal> {
-        let (base, to) = (operand(inst, 0)?, self.pointer(result)?);
-        let mut place = self.program.place(base)?;
+        let (base, is_physical) = (operand(inst, 0)?, self.program.is_physical(result));
+        let to = if is_physical { self.program.temporary(2)?.start } else { self.pointer(result)? };
+        let mut place = Place { resolved: is_physical.then_some(to), ..self.program.place(base)? };
         let mut chain = Chain { to, base: self.pointer(base)?, offset: 0, indices: Vec::new() };
         let mut indices = inst.ids().skip(1);
         if has_element && let Some(element) = indices.next() {
@@ -197,6 +239,10 @@ impl Builder<'_, '_> {
         } else {
             self.emit(RegisterOp::Chain(Box::new(chain)));
         }
+        if is_physical {
+            let (address, targets) = (self.program.scalar(result)?, self.program.targets.clone());
+            self.emit(RegisterOp::AddressOf { to: address, from: to, targets });
+        }
         self.program.places.insert(result, place);
         Ok(())
     }
@@ -215,7 +261,9 @@ impl Builder<'_, '_> {
                 chain.offset = chain.offset.saturating_add(offset);
                 (place.ty, place.layout) = (Rc::clone(&member.ty), layout);
                 place.relaxed |= member.relaxed;
+                place.coherent |= member.coherent;
             }
+            _ if ty.is_cooperative() => return Err(super::cooperative::own_share()),
             Form::Sequence { element, count, .. } => {
                 chain.indices.push(self.index(index, ty.stride(place.layout)?, *count)?);
                 place.ty = Rc::clone(element);
@@ -267,15 +315,15 @@ impl Builder<'_, '_> {
         place: &Place,
         pointer: Slot,
         value: Slots,
-        access: Option<u32>,
+        access: Access,
     ) -> Result<Transfer, Refusal> {
         let leaves = place.ty.leaves(place.layout)?;
         let leaves = leaves.iter().map(|leaf| Some((leaf.offset, leaf.ty?))).collect::<Option<_>>();
         let leaves = leaves.ok_or_else(|| unsupported("pointers or images in shared memory"))?;
-        // These come with `NonPrivatePointer`, which alone does not make a write reach a read.
-        let reaching = MemoryAccess::MAKE_POINTER_AVAILABLE | MemoryAccess::MAKE_POINTER_VISIBLE;
-        let non_private = access.unwrap_or(0) & reaching.bits() != 0;
-        Ok(Transfer { value: value.start, pointer, leaves, non_private })
+        let non_private = self.program.is_shared(place, access.mask);
+        let is_physical = place.class == StorageClass::PhysicalStorageBuffer;
+        let alignment = if is_physical { access.alignment } else { 1 };
+        Ok(Transfer { value: value.start, pointer, leaves, non_private, alignment })
     }
 
     fn place_for(&mut self, id: Id, value: Slots) -> Result<(Place, Slot), Refusal> {
@@ -289,7 +337,7 @@ impl Builder<'_, '_> {
     }
 
     /// Gives the register that the value is a plain copy of, if there is one.
-    fn load(&mut self, id: Id, to: Slots, access: Option<u32>) -> Result<Option<Slot>, Refusal> {
+    fn load(&mut self, id: Id, to: Slots, access: Access) -> Result<Option<Slot>, Refusal> {
         let (place, pointer) = self.place_for(id, to)?;
         let fixed = self.program.fixed_slots(&place, pointer);
         if let Some(from) = fixed {
@@ -306,12 +354,7 @@ impl Builder<'_, '_> {
         Ok(fixed.filter(|_| !place.relaxed).map(|from| from.start))
     }
 
-    pub(super) fn store(
-        &mut self,
-        id: Id,
-        mut from: Slots,
-        access: Option<u32>,
-    ) -> Result<(), Refusal> {
+    pub(super) fn store(&mut self, id: Id, mut from: Slots, access: Access) -> Result<(), Refusal> {
         let (place, pointer) = self.place_for(id, from)?;
         // What stays within the invocation loses its precision when it is loaded.
         let leaves_shader = !matches!(place.class, StorageClass::Function | StorageClass::Private);
@@ -338,12 +381,12 @@ impl Builder<'_, '_> {
         let len = self.program.place(source)?.ty.len;
         let value = self.program.temporary(len)?;
         // A second mask, after the parameters of the first, is for the source.
-        let first = inst.literal(2);
+        let first = Access::of(inst, 2);
         let with_parameter = MemoryAccess::ALIGNED
             | MemoryAccess::MAKE_POINTER_AVAILABLE
             | MemoryAccess::MAKE_POINTER_VISIBLE;
-        let parameters = (first.unwrap_or(0) & with_parameter.bits()).count_ones() as usize;
-        self.load(source, value, inst.literal(3 + parameters).or(first))?;
+        let second = 3 + (first.mask & with_parameter).bits().count_ones() as usize;
+        self.load(source, value, inst.literal(second).map_or(first, |_| Access::of(inst, second)))?;
         self.store(target, value, first)
     }
 }

@@ -7,10 +7,12 @@ mod block;
 mod code;
 mod composite;
 mod constants;
+mod cooperative;
 mod functions;
 mod interface;
 mod joint;
 mod memory;
+mod physical;
 mod pointer;
 mod registers;
 mod types;
@@ -20,20 +22,23 @@ use std::fmt::Display;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Decoration, ExecutionMode, MemoryModel};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryModel, StorageClass};
 use spvfuzz_ir::{Id, Inst, InstRef, Module, Section};
 use spvfuzz_job::{Job, Pipeline, PipelineStage};
 
 pub use block::Builder;
 pub use code::*;
+pub use cooperative::{Cooperation, Tile, Work};
 pub use interface::{Address, Port};
+pub use physical::place_buffers;
 pub use pointer::{Handle, Pointer};
 pub use registers::join;
-pub use variables::Object;
+pub use variables::{Object, WORKGROUP_BYTES};
 
-use crate::ops::FloatModes;
+use crate::Refusal;
+use crate::ops::Modes;
 use crate::value::{Number, Scalar};
-use crate::{Options, Refusal};
+use crate::world::World;
 use functions::{Function, Node};
 use memory::Place;
 use types::{Layout, Type};
@@ -61,7 +66,7 @@ pub struct Program<'a> {
     pub job: &'a Job,
     pub pipeline: &'a Pipeline,
     pub stage: &'a PipelineStage,
-    pub float_modes: FloatModes,
+    pub modes: Modes,
     entry: Id,
     /// Whether to decode steps that record every value.
     traced: bool,
@@ -73,7 +78,10 @@ pub struct Program<'a> {
     pub privates: Vec<Slots>,
     /// What workgroup memory starts as.
     pub workgroup: Vec<Scalar>,
+    /// Set if workgroup memory has an explicit layout. It is then one more buffer.
+    pub has_workgroup_blocks: bool,
     objects: Vec<Object>,
+    targets: physical::Targets,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
     values: FxHashMap<Id, Slots>,
@@ -89,12 +97,15 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(
-        job: &'a Job,
+        World { job, options, bases, .. }: &World<'a>,
         pipeline: &'a Pipeline,
         stage: &'a PipelineStage,
         module: &'a Module,
-        options: &Options,
     ) -> Result<Self, Refusal> {
+        let is_block = |id| {
+            matches!(module.pointee(id), Some((StorageClass::Workgroup, ty))
+                if module.has_decoration(ty, Decoration::Block))
+        };
         let (model, name) = (stage.stage.model(), &stage.entry_point);
         let entry = (stage.entry_in(module))
             .ok_or_else(|| invalid(format_args!("it has no {model:?} entry point `{name}`")))?;
@@ -103,14 +114,19 @@ impl<'a> Program<'a> {
             job,
             pipeline,
             stage,
-            float_modes: FloatModes::of(module, entry.function),
+            modes: Modes::of(module, entry.function),
             entry: entry.function,
             traced: options.trace.is_some_and(|request| request.shader == stage.shader),
             template: Vec::new(),
             register_types: Vec::new(),
             privates: Vec::new(),
             workgroup: Vec::new(),
+            has_workgroup_blocks: module
+                .capabilities()
+                .any(|own| own == Capability::WorkgroupMemoryExplicitLayoutKHR)
+                && entry.interface.iter().copied().any(is_block),
             objects: Vec::new(),
+            targets: physical::Targets::default(),
             inputs: Vec::new(),
             outputs: Vec::new(),
             values: FxHashMap::default(),
@@ -122,6 +138,8 @@ impl<'a> Program<'a> {
             block_indices: FxHashMap::default(),
             depth: 0,
         };
+        program.modes.has_signed_remainders = job.asks_for("maintenance8");
+        program.add_targets(bases);
         program.add_ports(&entry.interface)?;
         Ok(program)
     }

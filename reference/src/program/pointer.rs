@@ -17,12 +17,12 @@ pub struct Pointer {
 }
 
 impl Pointer {
-    const NULL: u32 = 0;
+    pub const NULL: u32 = 0;
     /// Into the invocation's own registers.
     pub const LOCAL: u32 = 1;
     /// Only using it is an error. `low` and `high` hold the index, and `stride` the length.
     const OUT_OF_BOUNDS: u32 = 2;
-    const UNKNOWN: u32 = 3;
+    pub const UNKNOWN: u32 = 3;
     pub const FIRST_OBJECT: u32 = 4;
 
     pub fn new(object: u32, offset: u32) -> Self {
@@ -62,7 +62,7 @@ impl Pointer {
             length => format!(" for a length of {length}"),
         };
         match self.object {
-            Self::NULL => Refusal::Undefined("use of a null pointer".to_owned()),
+            Self::NULL => Refusal::Undefined("use of a null or wild pointer".to_owned()),
             Self::OUT_OF_BOUNDS if low == high => {
                 Refusal::Undefined(format!("index {low} is out of bounds{length}"))
             }

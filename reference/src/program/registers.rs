@@ -59,6 +59,12 @@ impl RegisterOp {
             Self::PickDescriptor { to, array, index, width } => {
                 Pointer::read(registers, array).pick(registers[index], width).write(registers, to);
             }
+            Self::Resolve { to, from, ref targets } => {
+                targets.pointer(registers[from]).write(registers, to);
+            }
+            Self::AddressOf { to, from, ref targets } => {
+                registers[to] = targets.address(Pointer::read(registers, from));
+            }
             Self::Distance { to, a, b, op, stride, width } => {
                 let (a, b) = (Pointer::read(registers, a), Pointer::read(registers, b));
                 registers[to] = distance(a, b, op, stride, width);

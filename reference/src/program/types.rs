@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use spirv::{Decoration, StorageClass};
-use spvfuzz_ir::{Id, TypeKind};
+use spvfuzz_ir::{Id, Op, TypeKind};
 
 use super::{MAX_DEPTH, MAX_SCALARS, Program, invalid, unsupported};
 use crate::Refusal;
@@ -23,11 +23,8 @@ pub enum Form {
     Number(Number),
     /// An image, a sampler or both.
     Handle,
-    Pointer {
-        class: StorageClass,
-        pointee: Id,
-        stride: Option<u32>,
-    },
+    /// Not one by address, which is a number.
+    Pointer,
     /// `count` is `None` for a runtime array.
     Sequence {
         element: Rc<Type>,
@@ -45,6 +42,7 @@ pub enum Spacing {
     Vector,
     Matrix,
     Array(Option<u32>),
+    Cooperative,
 }
 
 pub struct Member {
@@ -54,6 +52,7 @@ pub struct Member {
     pub offset: Option<u32>,
     pub matrix: Option<MatrixLayout>,
     pub relaxed: bool,
+    pub coherent: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -124,6 +123,10 @@ impl Type {
         stride.ok_or_else(no_layout)
     }
 
+    pub fn is_cooperative(&self) -> bool {
+        matches!(self.form, Form::Sequence { spacing: Spacing::Cooperative, .. })
+    }
+
     /// A part of a value, and the index of its first scalar.
     pub fn part(&self, index: u32) -> Option<(&Rc<Self>, usize)> {
         match &self.form {
@@ -145,7 +148,7 @@ impl Type {
         match &self.form {
             _ if self.len == 0 => {}
             Form::Number(number) => leaves.push(Leaf { ty: Some(*number), ..at }),
-            Form::Void | Form::Handle | Form::Pointer { .. } => {
+            Form::Void | Form::Handle | Form::Pointer => {
                 leaves.extend(std::iter::repeat_n(at, self.len));
             }
             Form::Sequence { element, count, .. } => {
@@ -171,7 +174,7 @@ impl Type {
         let (len, depth, has_relaxed) = match &form {
             Form::Void => (0, 0, false),
             Form::Number(_) | Form::Handle => (1, 0, false),
-            Form::Pointer { .. } => (2, 0, false),
+            Form::Pointer => (2, 0, false),
             Form::Sequence { element, count, .. } => {
                 let len = element.len.saturating_mul(count.unwrap_or(0) as usize);
                 (len, element.depth + 1, element.has_relaxed)
@@ -221,6 +224,9 @@ impl Program<'_> {
     fn form(&mut self, id: Id) -> Result<Form, Refusal> {
         let module = self.module;
         let array_stride = || module.decoration_value(id, Decoration::ArrayStride);
+        if let Some(inst) = module.def(id).filter(|it| it.op == Op::TypeCooperativeMatrixKHR) {
+            return self.cooperative_form(id, inst);
+        }
         let (element, count, spacing) = match module.type_kind(id) {
             TypeKind::Void => return Ok(Form::Void),
             TypeKind::Bool => return Ok(Form::Number(Number::Bool)),
@@ -234,11 +240,9 @@ impl Program<'_> {
                 return Ok(Form::Handle);
             }
             TypeKind::Pointer { class: StorageClass::PhysicalStorageBuffer, .. } => {
-                return Err(unsupported("physical storage buffer pointers"));
+                return Ok(Form::Number(Number::Int { width: 64, signed: false }));
             }
-            TypeKind::Pointer { class, pointee } => {
-                return Ok(Form::Pointer { class, pointee, stride: array_stride() });
-            }
+            TypeKind::Pointer { .. } => return Ok(Form::Pointer),
             TypeKind::Struct => return self.struct_form(id),
             TypeKind::Vector { component, count } => (component, Some(count), Spacing::Vector),
             TypeKind::Matrix { column, count } => (column, Some(count), Spacing::Matrix),
@@ -265,7 +269,8 @@ impl Program<'_> {
             let (offset, relaxed) = (value(Decoration::Offset), has(Decoration::RelaxedPrecision));
             let ty = self.ty(member)?;
             let next = start.saturating_add(ty.len);
-            members.push(Member { ty, start, offset, matrix, relaxed });
+            let coherent = has(Decoration::Coherent) || has(Decoration::Volatile);
+            members.push(Member { ty, start, offset, matrix, relaxed, coherent });
             start = next;
         }
         let blocks = [Decoration::Block, Decoration::BufferBlock];

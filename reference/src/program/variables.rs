@@ -25,7 +25,14 @@ pub struct Object {
     /// Whether the shader admits that other variables may show the same memory.
     pub aliased: bool,
     pub descriptor: Descriptor,
+    /// `None` unless a descriptor shows it.
+    pub kind: Option<DescriptorKind>,
+    /// Set for workgroup blocks that have an initializer.
+    pub starts_as_zero: bool,
 }
+
+/// No device has more workgroup memory.
+pub const WORKGROUP_BYTES: usize = 1 << 18;
 
 impl Program<'_> {
     /// What a pointer or a handle names.
@@ -62,7 +69,7 @@ impl Program<'_> {
                 let buffer = self.pipeline.push_constants.ok_or_else(|| {
                     Refusal::Undefined("the shader reads push constants that are not set".into())
                 })?;
-                self.add_descriptor(id, DescriptorKind::Uniform, Descriptor::of_buffer(buffer));
+                self.add_descriptor(id, None, Descriptor::of_buffer(buffer));
                 first
             }
             StorageClass::Uniform | StorageClass::StorageBuffer | StorageClass::UniformConstant => {
@@ -75,24 +82,27 @@ impl Program<'_> {
     }
 
     fn add_workgroup_variable(&mut self, id: Id, ty: &Type, zeroed: bool) -> Result<(), Refusal> {
-        if matches!(ty.form, Form::Struct { is_block: true, .. }) {
-            return Err(unsupported("workgroup memory with an explicit layout"));
-        }
-        let start = self.workgroup.len();
-        if start.saturating_add(ty.len) > MAX_SCALARS {
+        let (space, start, len) = match self.has_workgroup_blocks {
+            true => (Space::Buffer(self.job.buffers.len()), 0, WORKGROUP_BYTES),
+            false => (Space::Workgroup, self.workgroup.len(), ty.len),
+        };
+        if start.saturating_add(len) > MAX_SCALARS {
             return Err(unsupported(format_args!("more than {MAX_SCALARS} workgroup scalars")));
+        } else if !self.has_workgroup_blocks {
+            self.workgroup
+                .resize(start + len, if zeroed { Scalar::ZERO } else { Scalar::SURE_POISON });
         }
-        self.workgroup
-            .resize(start + ty.len, if zeroed { Scalar::ZERO } else { Scalar::SURE_POISON });
         self.objects.push(Object {
             variable: id,
-            space: Some(Space::Workgroup),
+            space: Some(space),
             class: Class::Workgroup,
             start,
-            len: ty.len,
+            len,
             coherent: !self.has_vulkan_memory_model(),
             aliased: true,
             descriptor: Descriptor::default(),
+            kind: None,
+            starts_as_zero: zeroed,
         });
         Ok(())
     }
@@ -107,7 +117,7 @@ impl Program<'_> {
                 Refusal::Undefined(format!("nothing is bound to set {set}, binding {number}"))
             })?;
         for &descriptor in &binding.descriptors {
-            self.add_descriptor(id, binding.kind, descriptor);
+            self.add_descriptor(id, Some(binding.kind), descriptor);
         }
         Ok(match ty.form {
             Form::Sequence { count, .. } => {
@@ -117,12 +127,18 @@ impl Program<'_> {
         })
     }
 
-    fn add_descriptor(&mut self, variable: Id, kind: DescriptorKind, descriptor: Descriptor) {
+    pub(super) fn add_descriptor(
+        &mut self,
+        variable: Id,
+        kind: Option<DescriptorKind>,
+        descriptor: Descriptor,
+    ) {
         let whole = descriptor.buffer.map_or(0, |buffer| self.job.buffers[buffer].bytes.len());
         let range = descriptor.range;
         let start = range.offset.saturating_add(range.dynamic_offset.into()).min(whole as u64);
         let len = range.size.unwrap_or(u64::MAX).min(whole as u64 - start);
-        let is_image = matches!(kind, DescriptorKind::StorageImage | DescriptorKind::StorageTexel);
+        let is_image =
+            matches!(kind, Some(DescriptorKind::StorageImage | DescriptorKind::StorageTexel));
         self.objects.push(Object {
             variable,
             space: descriptor.buffer.map(Space::Buffer),
@@ -132,6 +148,8 @@ impl Program<'_> {
             coherent: self.is_marked(variable, &[Decoration::Coherent, Decoration::Volatile]),
             aliased: self.is_marked(variable, &[Decoration::Aliased]),
             descriptor,
+            kind,
+            starts_as_zero: false,
         });
     }
 

@@ -19,4 +19,10 @@ pub enum Assumption {
     FloatBits,
     #[error("a value next to a fixed-point code is stored as that code, and not as its neighbour")]
     NearestCode,
+    #[error("accesses that a release and an acquire order in one run are ordered in every run")]
+    Handover,
+    #[error("pointers that are declared Restrict do not alias")]
+    Restricted,
+    #[error("cooperative matrices are multiplied in the precision of their result")]
+    MatrixPrecision,
 }

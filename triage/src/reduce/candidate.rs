@@ -121,7 +121,7 @@ impl Candidate {
         });
         let bindings = job.pipelines.iter().map(|pipeline| {
             let specialized = pipeline.stages.iter().map(|stage| stage.specialization.len());
-            1 + pipeline.bindings.len() + specialized.sum::<usize>()
+            1 + pipeline.bindings.len() + pipeline.addresses.len() + specialized.sum::<usize>()
         });
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);

@@ -2,7 +2,7 @@
 
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
-use spvfuzz_job::{Command, Draw, ImageShape, Job};
+use spvfuzz_job::{Address, Command, Draw, ImageShape, Job};
 use spvfuzz_reference::InvocationId;
 
 use super::candidate::{Candidate, Change, Context};
@@ -144,8 +144,15 @@ fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
 }
 
 /// Drops what nothing uses, and what the job asks of the device by name.
-pub fn resources(_: &Context<'_>) -> Vec<Change> {
-    vec![
+pub fn resources(Context { draft, .. }: &Context<'_>) -> Vec<Change> {
+    let addresses = draft.job.addresses().map(|Address { offset, .. }| {
+        on_job(move |job| {
+            let all = job.pipelines.iter_mut().map(|pipeline| &mut pipeline.addresses);
+            all.for_each(|own| own.retain(|address| address.offset != offset));
+            Some(())
+        })
+    });
+    let rest = [
         Change::new(Candidate::repack),
         Change::new(|candidate| tidy::drop_unused(&mut candidate.draft)),
         on_job(|job| {
@@ -154,7 +161,8 @@ pub fn resources(_: &Context<'_>) -> Vec<Change> {
             job.instance_extensions.clear();
             Some(())
         }),
-    ]
+    ];
+    addresses.take(MAX_SINGLE_COMMANDS).chain(rest).collect()
 }
 
 /// Cuts each buffer to the least of its halvings that will do, and then fills it with zeros.

@@ -55,7 +55,7 @@ impl Planner<'_, '_> {
             Draw::Rect { .. } | Draw::Grid { .. } => Ok(()),
             Draw::Arrays { indexed, first, count, first_instance, instances, .. } => {
                 let span = if indexed { self.indexed_span(graphics, count)? } else { count.into() };
-                if self.plan.robust || count == 0 || instances == 0 {
+                if self.job.asks_for("robustBufferAccess") || count == 0 || instances == 0 {
                     return Ok(());
                 }
                 plan.attributes.iter().try_for_each(|(input, _)| {

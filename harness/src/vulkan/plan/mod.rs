@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use ash::vk;
 
-use super::features::ROBUSTNESS;
+use super::feature_table::ADDRESSES;
 use super::support::Support;
 use crate::failure::Failure;
 pub(super) use bindings::{BindingPlan, Bound};
@@ -51,7 +51,6 @@ pub(super) type Holder = (usize, Form);
 
 pub(super) struct Plan<'a> {
     pub job: &'a Job,
-    pub robust: bool,
     pub observations: Vec<Observation>,
     /// `None` for a pipeline that no command names.
     pub pipelines: Vec<Option<PipelinePlan>>,
@@ -89,7 +88,6 @@ impl<'a> Plan<'a> {
         portability::check(job, support)?;
         let plan = Self {
             job,
-            robust: job.features.iter().any(|name| name == ROBUSTNESS),
             observations: job.observations(),
             pipelines: Vec::new(),
             buffer_usage: vec![vk::BufferUsageFlags::empty(); job.buffers.len()],
@@ -124,6 +122,10 @@ impl Planner<'_, '_> {
             }
             plan.bindings = self.bindings(pipeline, &plan.stages)?;
             plan.push_constants = self.push_constants(pipeline, &plan.stages)?;
+            for address in self.job.addresses() {
+                require(self.support, ADDRESSES, "an address")?;
+                self.use_buffer(address.target, vk::BufferUsageFlags::SHADER_DEVICE_ADDRESS, true);
+            }
         }
         if let Some(graphics) = &pipeline.graphics {
             plan.graphics = Some(self.graphics(graphics, &plan)?);
@@ -220,7 +222,7 @@ fn check_requests(job: &Job, support: &Support) -> Checked {
     for name in &job.features {
         // AmberScript puts its own name for the feature struct before the member's.
         let member = name.rsplit('.').next().unwrap_or(name);
-        if !support.has(name) && !support.has(member) {
+        if !support.has(name) && !support.has(member) && !support.offers(member) {
             return Err(unsupported!("the feature {name} is not available"));
         }
     }

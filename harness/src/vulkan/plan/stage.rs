@@ -5,11 +5,11 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
-use spirv::{Decoration, Op};
+use spirv::{Capability, Decoration, Op};
 use spvfuzz_ir::{Module, Section, TypeKind};
 
 use super::{Checked, Support, at_most, instructions, invalid, require, unsupported};
-use spvfuzz_job::reflect::{Interface, ReflectError};
+use spvfuzz_job::reflect::{self, Interface, ReflectError};
 use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
 
 pub struct StagePlan {
@@ -55,7 +55,15 @@ impl StagePlan {
             flags: Flags::empty(),
             subgroup_size: None,
         };
-        plan.control_subgroups(stage.subgroup, support)?;
+        let has_matrices = module.capabilities().any(|own| own == Capability::CooperativeMatrixKHR);
+        if has_matrices
+            && (stage.stage != Stage::Compute
+                || !reflect::has_matrices(module, &stage.specialization, &support.matrix_products))
+        {
+            return Err(unsupported!("the device has no cooperative matrices of these shapes"));
+        }
+        let fully_populated = stage.subgroup.fully_populated || has_matrices;
+        plan.control_subgroups(SubgroupControl { fully_populated, ..stage.subgroup }, support)?;
         Ok(plan)
     }
 

@@ -7,7 +7,8 @@ use super::types::format_of;
 use super::{Reader, limits};
 use crate::amber::Error;
 use crate::{
-    Attachment, Binding, Descriptor, DescriptorKind, Element, Graphics, ScalarType, VertexInput,
+    Address, Attachment, Binding, Descriptor, DescriptorKind, Element, Graphics, ScalarType,
+    VertexInput,
 };
 
 /// One name, or for an array all those before the word `until`.
@@ -97,6 +98,13 @@ impl Reader<'_> {
             put(color, Attachment { location, buffer, mip_level }, |each| each.location);
         } else if self.lexer.accept("push_constant") {
             draft.push_constants = Some(buffer);
+        } else if self.lexer.accept("address") {
+            self.lexer.require("IN")?;
+            let holder = self.buffers.take(&mut self.lexer)?;
+            let offset = self.lexer.int_after::<u32>("OFFSET")?.unwrap_or(0) as usize;
+            let address = Address { holder, offset, target: buffer };
+            put(&mut draft.addresses, address, |each| (each.holder, each.offset));
+            limits::DESCRIPTORS.check(draft.addresses.len())?;
         } else if self.lexer.accept("resolve") {
             return Err(Error::unsupported("multisampling"));
         } else {

@@ -14,8 +14,8 @@ use crate::amber::keywords::Keyword;
 use crate::amber::{DEFAULT_ATTACHMENT, Error, ErrorKind};
 use crate::stages;
 use crate::{
-    Attachment, Binding, Buffer, BufferRange, Command, Dimension, Draw, Element, Format, Graphics,
-    Job, Pipeline, PipelineStage, Shader, Stage,
+    Address, Attachment, Binding, Buffer, BufferRange, Command, Dimension, Draw, Element, Format,
+    Graphics, Job, Pipeline, PipelineStage, Shader, Stage,
 };
 
 /// A script that has passed every check that needs no tool.
@@ -125,6 +125,7 @@ impl PipelineDraft {
             stages: self.stages.iter().map(|(stage, _)| stage.clone()).collect(),
             bindings: self.bindings.iter().map(|(_, binding)| binding.clone()).collect(),
             push_constants: self.push_constants,
+            addresses: self.addresses.clone(),
             graphics: (!self.is_compute && !self.is_made_up).then(|| self.graphics.clone()),
         }
     }
@@ -172,6 +173,13 @@ impl Script<'_> {
     fn check_pipeline(&self, draft: &PipelineDraft) -> Result<(), Error> {
         for (line, binding) in &draft.bindings {
             self.check_binding(binding).map_err(|error| error.at(*line))?;
+        }
+        for &Address { holder, offset, target } in &draft.addresses {
+            self.used_length(target)?;
+            if offset + 8 > self.used_length(holder)? {
+                let name = &self.buffers[holder].name;
+                return Err(Error::bad(format!("{name} has no room for an address at {offset}")));
+            }
         }
         let Graphics { framebuffer, color, vertex_inputs, index_buffer, .. } = &draft.graphics;
         let vertex_buffers = vertex_inputs.iter().map(|input| input.buffer);

@@ -22,6 +22,7 @@ pub struct PipelineDraft {
     /// Each with its line.
     pub bindings: Vec<(u32, Binding)>,
     pub push_constants: Option<usize>,
+    pub addresses: Vec<crate::Address>,
     /// Amber lets a compute pipeline size its buffers through this too.
     pub graphics: Graphics,
     pub fixed_function: FixedFunction,

@@ -32,6 +32,7 @@ fn bit_carrier(stride: usize) -> Element {
         count => Element::Struct(Layout {
             fields: word.layout().fields_from(0).take(count).collect(),
             stride,
+            names: Vec::new(),
         }),
     }
 }
@@ -158,11 +159,11 @@ impl Writer<'_> {
         };
         let head = match (&extent.image, &initializer) {
             (Some(options), _) => format!("IMAGE {name} {ty} {options}"),
-            (None, Initializer::Fill(_)) => format!("BUFFER {name} {ty} SIZE {}", extent.elements),
+            (None, Initializer::Line(_)) => format!("BUFFER {name} {ty} SIZE {}", extent.elements),
             (None, Initializer::Data(_)) => format!("BUFFER {name} {ty}"),
         };
         self.lines.push(match initializer {
-            Initializer::Fill(value) => format!("{head} FILL {value}"),
+            Initializer::Line(line) => format!("{head} {line}"),
             Initializer::Data(values) => format!("{head} DATA\n{values}\nEND"),
         });
         Some(())
@@ -180,12 +181,14 @@ impl Writer<'_> {
         let members = layout.fields.iter().zip(&offsets).map(member).collect();
         Struct { members, stride: Some(layout.stride), weight: 0 }
             .layout(false)
-            .filter(|own| own == layout)?;
+            .filter(|own| (&own.fields, own.stride) == (&layout.fields, layout.stride))?;
         let name = self.names.namer.unique(&format!("{buffer}_type"));
         self.lines.push(format!("STRUCT {name} STRIDE {}", layout.stride));
-        for (field, offset) in layout.fields.iter().zip(offsets) {
+        for (index, (field, offset)) in layout.fields.iter().zip(offsets).enumerate() {
             let offset = offset.map(|offset| format!(" OFFSET {offset}")).unwrap_or_default();
-            self.lines.push(format!("  {} at_{}{offset}", field.scalar.word(), field.offset));
+            let name = layout.names.get(index).cloned();
+            let name = name.unwrap_or_else(|| format!("at_{}", field.offset));
+            self.lines.push(format!("  {} {name}{offset}", field.scalar.word()));
         }
         self.lines.push("END".to_owned());
         Some(name)

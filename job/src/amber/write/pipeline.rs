@@ -63,6 +63,14 @@ impl Writer<'_> {
                 .push(format!("  BIND BUFFER {} AS push_constant", self.names.buffers[buffer]));
         }
         pipeline.bindings.iter().try_for_each(|binding| self.binding(binding))?;
+        self.extend(!pipeline.addresses.is_empty(), "addresses of buffers");
+        for address in &pipeline.addresses {
+            let [target, holder] =
+                [address.target, address.holder].map(|it| &self.names.buffers[it]);
+            let offset = address.offset;
+            self.lines
+                .push(format!("  BIND BUFFER {target} AS address IN {holder} OFFSET {offset}"));
+        }
         self.lines.push("END".to_owned());
         Ok(())
     }

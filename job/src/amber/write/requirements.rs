@@ -74,6 +74,7 @@ fn extension_for(name: &str) -> Option<&'static str> {
         "Storage8BitFeatures" | "SPV_KHR_8bit_storage" => "VK_KHR_8bit_storage",
         "Storage16BitFeatures" | "SPV_KHR_16bit_storage" => "VK_KHR_16bit_storage",
         "BufferDeviceAddressFeatures" => "VK_KHR_buffer_device_address",
+        "SPV_EXT_shader_atomic_float_min_max" => "VK_EXT_shader_atomic_float2",
         "CooperativeMatrixFeaturesKHR" => "VK_KHR_cooperative_matrix",
         "SPV_KHR_storage_buffer_storage_class" => "VK_KHR_storage_buffer_storage_class",
         "SPV_KHR_float_controls" => "VK_KHR_shader_float_controls",

@@ -47,14 +47,16 @@ fn token(bits: u64, scalar: ScalarType) -> Option<String> {
 }
 
 pub enum Initializer {
-    Fill(String),
+    /// A `FILL` or a series.
+    Line(String),
     Data(String),
 }
 
 /// `None` if no list of values gives these bytes, which are whole elements.
 pub fn initializer(layout: &Layout, bytes: &[u8]) -> Option<Initializer> {
-    if bytes.iter().all(|&byte| byte == 0) {
-        return Some(Initializer::Fill("0".to_owned()));
+    let is_named = !layout.names.is_empty();
+    if !is_named && bytes.iter().all(|&byte| byte == 0) {
+        return Some(Initializer::Line("FILL 0".to_owned()));
     }
     let (mut rebuilt, mut values) = (vec![0; bytes.len()], Vec::new());
     for field in layout.fields_from(0) {
@@ -66,8 +68,14 @@ pub fn initializer(layout: &Layout, bytes: &[u8]) -> Option<Initializer> {
         return None;
     }
     let (bits, scalar) = values[0];
-    if values.iter().all(|&value| value == (bits, scalar)) {
-        return token(bits, scalar).map(Initializer::Fill);
+    if is_named {
+        let line = |(&(bits, scalar), name)| Some(format!("{} # {name}", token(bits, scalar)?));
+        let lines = values.iter().zip(layout.names.iter().cycle()).map(line);
+        return Some(Initializer::Data(lines.collect::<Option<Vec<_>>>()?.join("\n")));
+    } else if values.iter().all(|&value| value == (bits, scalar)) {
+        return token(bits, scalar).map(|value| Initializer::Line(format!("FILL {value}")));
+    } else if let Some(line) = series(&values).filter(|_| layout.fields.len() == 1) {
+        return Some(Initializer::Line(line));
     }
     let per_line = VALUES_PER_LINE.next_multiple_of(layout.fields.len());
     let line = |values: &[(u64, ScalarType)]| {
@@ -76,4 +84,25 @@ pub fn initializer(layout: &Layout, bytes: &[u8]) -> Option<Initializer> {
     };
     let lines = values.chunks(per_line).map(line).collect::<Option<Vec<_>>>()?;
     Some(Initializer::Data(lines.join("\n")))
+}
+
+/// Only where every step is exact, so that it does not matter how a reader adds them up.
+fn series(values: &[(u64, ScalarType)]) -> Option<String> {
+    let number = |&(bits, scalar): &(u64, ScalarType)| {
+        token(bits, scalar)?.parse::<f64>().ok().map(|read| match scalar {
+            ScalarType::Float(..=32) => f64::from(read as f32),
+            _ => read,
+        })
+    };
+    let (from, second) =
+        (number(&values[0])?, number(values.get(VALUES_PER_LINE).and(values.get(1))?)?);
+    let is_next = |(index, value)| number(value) == Some(from + (second - from) * index as f64);
+    let is_small = values.iter().all(|own| number(own).is_some_and(|it| it.abs() < 1e9));
+    (is_small && second > from && values.iter().enumerate().all(is_next)).then(|| {
+        let [from, step] = [from, second - from].map(|number| match values[0].1 {
+            ScalarType::Float(_) => double(number),
+            _ => number.to_string(),
+        });
+        format!("SERIES_FROM {from} INC_BY {step}")
+    })
 }
