@@ -12,6 +12,8 @@ use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 use spvfuzz_triage::loop_cap;
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
+/// A shader that returns at once shows no slope to climb, and costs little to try.
+const ATTEMPTS_WHILE_IDLE: u32 = 128;
 const STEPS_PER_ATTEMPT: u64 = 5_000_000;
 /// Counted in the reference's steps, so that the choice does not depend on the machine.
 const STEPS_PER_SCALE: u64 = 2 * STEPS_PER_ATTEMPT;
@@ -177,14 +179,18 @@ fn climb(template: &Template, all: &mut Vec<Attempt>, device: &DeviceInfo) {
 
 fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt> {
     let (mut attempts, mut steps) = (Vec::<Attempt>::new(), 0);
-    for number in 0..ATTEMPTS_PER_SCALE {
+    for number in 0..ATTEMPTS_WHILE_IDLE {
+        let best = attempts.iter().map(|attempt| attempt.worth).max();
+        if number >= ATTEMPTS_PER_SCALE && best != Some(Worth::NothingCompared) {
+            break;
+        }
         let job = template.job(seed, number);
         if attempts.iter().any(|attempt| attempt.job.buffers == job.buffers) {
             continue;
         }
         let (attempt, cost) = Attempt::of(job, device, STEPS_PER_ATTEMPT);
         attempts.push(attempt);
-        steps += cost;
+        steps += cost + STEPS_TO_START;
         let has_telling = attempts.iter().any(|attempt| attempt.worth == Worth::Telling);
         let budget = if has_telling { STEPS_FOR_VARIETY } else { STEPS_PER_SCALE };
         if steps >= budget || is_enough(&attempts, template.block_count()) {
@@ -321,7 +327,7 @@ mod tests {
     #[test]
     fn input_sets_reach_different_blocks_and_avoid_undefined_ones() {
         let (job, verdicts) = job_and_verdicts(
-            "if (mode == 0) data[i] += 7 * i; else if (mode == 16) data[i] *= i; else data[i + 1000] = i;",
+            "if (mode == 0) data[i] += 7 * i; else if (mode == 16) data[i] *= i; else data[i + 10000000] = i;",
         );
         assert!(verdicts.iter().all(Result::is_ok));
         let modes: BTreeSet<_> =

@@ -115,7 +115,7 @@ pub struct ShaderEntry {
     /// The share, from 0 to 1, of the bytes that it writes which the reference pins or bounds.
     pub compared: Option<f64>,
     /// The share of its blocks that its inputs run.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub covered: Option<f64>,
     /// What else limits the test of a shader that was tested.
     pub note: Option<String>,

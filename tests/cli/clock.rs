@@ -14,7 +14,9 @@ fn on_volatile(scratch: &Scratch, command: &str) {
     scratch.write("a.amber", script(SOUND));
     scratch.write(
         "compiler.sh",
-        format!("if spirv-dis \"$1\" | grep -q Volatile; then {command}; fi; cp \"$1\" \"$2\""),
+        format!(
+            "if spirv-dis \"$1\" | grep -q 'OpLoad.*Volatile'; then {command}; fi; cp \"$1\" \"$2\""
+        ),
     );
 }
 

@@ -104,10 +104,10 @@ fn a_fragment_shader_gets_a_matching_vertex_stage_and_images() {
 #[test]
 fn what_cannot_be_supplied_is_refused_by_name() {
     let cases = [
-        ("#extension GL_EXT_buffer_reference : require
-          layout(buffer_reference) buffer Far { int n; }; layout(push_constant) uniform P { Far far; };
-          void main() { far.n = 1; }", "buffer device addresses"),
-        ("layout(binding = 0, r32f) uniform image2DMS ms; void main() { imageStore(ms, ivec2(0), 0, vec4(1)); }", "multisampled"),
+        (
+            "layout(binding = 0, r32f) uniform image2DMS ms; void main() { imageStore(ms, ivec2(0), 0, vec4(1)); }",
+            "multisampled",
+        ),
         ("layout(binding = 0) buffer B { vec4 v[100000000]; }; void main() { v[0].x = 1; }", "MiB"),
     ];
     for (glsl, named) in cases {

@@ -165,11 +165,14 @@ pub fn operands(module: &Module, inst: InstRef) -> Vec<(usize, Id)> {
 pub fn can_fold(module: &Module, id: Id) -> bool {
     fn within(module: &Module, id: Id, depth: u32) -> bool {
         let Some(def) = module.def_ref(id) else { return false };
+        let folds = |&(_, own): &(usize, Id)| within(module, own, depth - 1);
+        let operands_fold = || match (module[def].op, &operands(module, def)[..]) {
+            (Op::Select, [condition, sides @ ..]) => folds(condition) && sides.iter().any(folds),
+            (_, all) => all.iter().all(folds),
+        };
         module.is_fixed_constant(id)
             || is_specialized(module[def].op)
-            || (depth > 0
-                && is_arithmetic(module, def)
-                && operands(module, def).iter().all(|&(_, own)| within(module, own, depth - 1)))
+            || (depth > 0 && is_arithmetic(module, def) && operands_fold())
     }
     within(module, id, FOLDING_DEPTH)
 }

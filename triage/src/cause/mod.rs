@@ -11,6 +11,8 @@ use spvfuzz_ir::{InstRef, Module};
 
 /// A shader with more needs than this was not cut down to its cause.
 const MOST_CLEAR_NEEDS: usize = 4;
+/// Passes of `spirv-opt` that share one set of folding rules.
+const FOLDERS: [&str; 2] = ["ccp", "simplify-instructions"];
 
 /// An instruction or a construct, and what has to be true of it: `IMul(power of two, int64)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -118,7 +120,9 @@ impl Cause {
     }
 
     pub(crate) fn blames_alike(&self, other: &Self) -> bool {
-        let shares_pass = self.passes.iter().any(|pass| other.passes.contains(pass));
+        let folds = |cause: &Self| cause.passes.iter().any(|pass| FOLDERS.contains(&&**pass));
+        let shares_pass = self.passes.iter().any(|pass| other.passes.contains(pass))
+            || (folds(self) && folds(other));
         (shares_pass || self.passes.is_empty() || other.passes.is_empty())
             && (self.switches.iter().any(|switch| other.switches.contains(switch))
                 || self.switches == other.switches)

@@ -294,7 +294,10 @@ impl Lab<'_, '_> {
             if marks::can_fold(&self.base.module, id)
                 && self.fails_after(|draft| rewrite::veil(draft, &[usage])) == Some(false)
             {
-                needed.push((usage, marks::number(&self.base.module, id)));
+                // Of lanes that differ, the first need not be the one that matters.
+                let lanes = self.base.module.describe_constant(id).map(|own| own.bits);
+                let is_even = lanes.is_some_and(|bits| bits.iter().all(|&lane| lane == bits[0]));
+                needed.push((usage, marks::number(&self.base.module, id).filter(|_| is_even)));
             }
         }
         // Where several are, which values fail depends on all of them.
