@@ -40,6 +40,8 @@ enum Worth {
     Refused,
     /// Its loops are longer than this device runs them.
     OverLoopCap,
+    /// It writes nothing.
+    Idle,
     NothingCompared,
     AllTheSame,
     MostlyFree,
@@ -101,10 +103,12 @@ pub fn job_for(
             consider(&mut best, best_scale, seed.wrapping_mul(TURNS).wrapping_add(turn).max(1));
         }
     }
-    match best[0].worth {
-        Worth::Endless => {
+    match (best[0].worth, best.iter().find(|attempt| attempt.worth == Worth::Refused)) {
+        (Worth::Endless, _) => {
             compiling("with made-up inputs it runs the reference out of steps".to_owned())
         }
+        // Its refusal is the true reason why nothing is compared.
+        (Worth::Idle, Some(refused)) => Ok((refused.job.clone(), template.unmet)),
         _ => Ok((combine(&best), template.unmet)),
     }
 }
@@ -155,7 +159,7 @@ fn climb(template: &Template, all: &mut Vec<Attempt>, device: &DeviceInfo) {
             break;
         }
         idle += 1;
-        for number in [lanes, 0, 1, 2, 4, 32, lanes * 4, lanes / 2 + 1] {
+        for number in [lanes, 0, 1, 2, 4, 32, 256, lanes * 4, lanes / 2 + 1] {
             let mut job = all[0].job.clone();
             if field.read(&job.buffers[buffer].bytes) == Some(number) {
                 continue;
@@ -170,7 +174,7 @@ fn climb(template: &Template, all: &mut Vec<Attempt>, device: &DeviceInfo) {
             if attempt.score() > all[0].score() {
                 all.insert(0, attempt);
                 idle = 0;
-            } else if is_novel {
+            } else if is_novel || (attempt.worth, all[0].worth) == (Worth::Refused, Worth::Idle) {
                 all.push(attempt);
             }
         }
@@ -181,7 +185,7 @@ fn attempts(template: &Template, device: &DeviceInfo, seed: u64) -> Vec<Attempt>
     let (mut attempts, mut steps) = (Vec::<Attempt>::new(), 0);
     for number in 0..ATTEMPTS_WHILE_IDLE {
         let best = attempts.iter().map(|attempt| attempt.worth).max();
-        if number >= ATTEMPTS_PER_SCALE && best != Some(Worth::NothingCompared) {
+        if number >= ATTEMPTS_PER_SCALE && best != Some(Worth::Idle) {
             break;
         }
         let job = template.job(seed, number);
@@ -253,6 +257,8 @@ fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo, coverage: Covera
     let mut outputs = job.observations().into_iter().zip(&judgement.outputs);
     if loop_cap::check(judgement, device).is_err() {
         Worth::OverLoopCap
+    } else if written == 0 {
+        Worth::Idle
     } else if compared == 0 {
         Worth::NothingCompared
     } else if !outputs.any(|(seen, output)| is_varied(job, seen.buffer, &output.sample())) {
@@ -348,6 +354,12 @@ mod tests {
     fn a_race_between_workgroups_is_avoided() {
         let (_, verdicts) = job_and_verdicts("data[gl_LocalInvocationIndex] += i + 1;");
         assert!(verdicts.iter().all(Result::is_ok));
+    }
+
+    #[test]
+    fn a_shader_that_races_whenever_it_works_is_not_passed_off_as_idle() {
+        let (_, verdicts) = job_and_verdicts("if (count > 0) data[0] = i;");
+        assert!(matches!(verdicts[..], [Err(Refusal::Undefined(_))]));
     }
 
     #[test]
