@@ -168,7 +168,8 @@ impl Examiner<'_> {
         let mut causes = cut.first.has(cut.inquiry.cause.iter().chain(&found.cause).cloned());
         if causes.is_empty() {
             // Reduction has made what the variant does not have, and so may have left its own cause.
-            causes.extend(cut.inquiry.cause.clone().filter(Cause::has_remedy));
+            let is_foreign = |cause: &Cause| cause.has_remedy() && !cut.first.comes_to_have(cause);
+            causes.extend(cut.inquiry.cause.clone().filter(is_foreign));
         }
         cut.found.push(found);
         let mut behind = Behind::Unknown;

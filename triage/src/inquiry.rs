@@ -151,7 +151,27 @@ impl Inquiry {
     }
 
     pub fn without_causes(&self, causes: &[Cause], rig: &mut Rig) -> Result<Behind, Halt> {
-        self.look_behind(self.variant.clone(), [&self.avoided, causes].concat(), rig)
+        match self.look_behind(self.variant.clone(), [&self.avoided, causes].concat(), rig)? {
+            Behind::Alarm(rest) if rest.is_cured_as_values(causes, rig)? => Ok(Behind::Nothing),
+            behind => Ok(behind),
+        }
+    }
+
+    /// A value can leave a loop inside a variable or through a call, where it cannot be rewritten.
+    fn is_cured_as_values(&self, causes: &[Cause], rig: &mut Rig) -> Result<bool, Halt> {
+        let (case, route) = (self.shrunk().case, Route::to(self.recheck.route.target));
+        let both = |device| {
+            causes.iter().any(Cause::is_escape).then_some(())?;
+            let module = reduce::optimize(case.words(), reduce::INTO_VALUES)?;
+            let job = case.job.with_shader(case.shader, &module.to_words(), None);
+            let plain = Case { job, ..case };
+            let oracle = Oracle::judge(&plain.job, device).ok()?;
+            let cleared = explain::clear((&plain, &oracle), causes, device)?;
+            Some([(plain, oracle), cleared])
+        };
+        let Some([plain, cleared]) = both(rig.info(route.target)) else { return Ok(false) };
+        Ok(matches!(rig.test(&cleared.0, &cleared.1, route)?, Outcome::Pass)
+            && matches!(rig.test(&plain.0, &plain.1, route)?, Outcome::Alarm(_)))
     }
 
     fn look_behind(
@@ -198,6 +218,12 @@ impl Inquiry {
         let words = self.cleared.as_ref().map_or(self.variant.words(), |(case, _)| case.words());
         let Ok(module) = Module::from_words(words) else { return Vec::new() };
         causes.into_iter().filter(|cause| cause.is_in(&module)).collect()
+    }
+
+    /// Whether the shader has a cause once a compiler has taken its first steps.
+    pub fn comes_to_have(&self, cause: &Cause) -> bool {
+        let module = reduce::optimize(self.shrunk().case.words(), reduce::INTO_VALUES);
+        module.is_some_and(|module| cause.is_in(&module))
     }
 
     /// Whether the target's switches do for it what they do for a cause.

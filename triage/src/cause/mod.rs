@@ -144,6 +144,10 @@ impl Cause {
         !self.sites(module).is_empty()
     }
 
+    pub(crate) fn is_escape(&self) -> bool {
+        self.needs.iter().any(|need| marks::ESCAPES.contains(&need.name.as_str()))
+    }
+
     /// Whether it can be taken out of a shader with little harm to the rest.
     pub fn has_remedy(&self) -> bool {
         self.specific().next().is_some_and(|need| need.is_gentle() || !need.is_common())

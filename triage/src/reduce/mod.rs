@@ -20,8 +20,8 @@ mod variables;
 
 use std::rc::Rc;
 
-use spvfuzz_ir::{InstRef, Op};
-use spvfuzz_job::Command;
+use spvfuzz_ir::{InstRef, Module, Op};
+use spvfuzz_job::{Command, tools};
 use spvfuzz_reference::Options;
 
 use crate::draft::Draft;
@@ -79,6 +79,25 @@ const PASSES: [Pass; 26] = [
     (job::resources, Style::Single),
     (job::contents, Style::Safe),
 ];
+
+/// Steps of `spirv-opt` that get past where single changes are stuck. They also bring shaders with
+/// one cause to one form. A bug in them does no harm, since the result is only a candidate.
+const OPTIMIZATIONS: [&str; 5] = [
+    "--private-to-local --scalar-replacement=0 --convert-local-access-chains --ssa-rewrite",
+    INTO_VALUES,
+    "--freeze-spec-const --fold-spec-const-op-composite --ccp --eliminate-dead-branches",
+    "--simplify-instructions --redundancy-elimination --if-conversion --merge-blocks",
+    "-Os",
+];
+
+/// What every compiler does first: calls are inlined, and variables become values.
+pub const INTO_VALUES: &str = "--wrap-opkill --eliminate-dead-branches --merge-return \
+    --inline-entry-points-exhaustive --scalar-replacement=0 --ssa-rewrite";
+
+pub fn optimize(words: &[u32], flags: &str) -> Option<Module> {
+    let flags = Vec::from_iter(flags.split(' ').chain(["--eliminate-dead-code-aggressive"]));
+    Module::from_words(&tools::optimize(words, &flags).ok()?).ok()
+}
 
 /// A case on the way down.
 #[derive(Clone)]
@@ -162,8 +181,36 @@ impl Reducer<'_, '_> {
         &self.stages[self.stages.len() - 1]
     }
 
-    /// Goes round the passes until each has failed on the same case.
     fn reduce_shader(&mut self, shader: usize) -> Result<(), Stopped> {
+        self.run_passes(shader)?;
+        while let Some(failing) = self.optimized(shader)? {
+            self.stages.push(Stage { failing, departures: None });
+            self.run_passes(shader)?;
+        }
+        Ok(())
+    }
+
+    fn optimized(&mut self, shader: usize) -> Result<Option<Failing>, Stopped> {
+        let best = &self.best().failing;
+        let Some(draft) = Draft::open(&best.case, shader) else { return Ok(None) };
+        let (words, limit) = (draft.module.to_words(), best.step_limit());
+        let cost = Candidate::new(draft.clone(), Rc::default()).cost();
+        for flags in OPTIMIZATIONS {
+            self.filter.go_on()?;
+            let Some(module) = optimize(&words, flags) else { continue };
+            let mut candidate = Candidate::new(draft.clone(), Rc::default());
+            candidate.draft.module = module;
+            if candidate.cost() < cost
+                && let Some(failing) = self.filter.run(&candidate.draft, limit, true)?
+            {
+                return Ok(Some(failing));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Goes round the passes until each has failed on the same case.
+    fn run_passes(&mut self, shader: usize) -> Result<(), Stopped> {
         let (mut idle, mut known) = (0, None);
         for pass in PASSES.iter().cycle() {
             let draft = Draft::open(&self.best().failing.case, shader);
