@@ -504,7 +504,11 @@ impl Inquiry {
 
     /// What the finding is grouped by.
     pub fn signature(&self) -> Signature {
-        let symptom = Signature::of_symptom(&self.alarm).unwrap_or_else(|| self.shape());
+        // The validator names whatever uses a wrong value, and reduction takes that away.
+        let reduced = self.reduced.as_ref().map(|stage| &stage.failing.alarm);
+        let alarm = reduced.filter(|own| Kind::of(&own.symptom) == Kind::InvalidOutput);
+        let symptom =
+            Signature::of_symptom(alarm.unwrap_or(&self.alarm)).unwrap_or_else(|| self.shape());
         symptom.with_cause(self.cause.clone())
     }
 

@@ -73,6 +73,7 @@ pub fn needs(
             let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
             if !lab.needs_opcode(inst, is_driving).unwrap_or(is_plain) {
                 of_family.extend(lab.family_need(inst));
+                weak.extend((!is_mismatch && !has_loop).then_some(inst));
             } else if has_loop && !is_wrong && drives_a_loop(module, inst) {
                 weak.push(inst);
             } else {
@@ -258,7 +259,7 @@ impl Lab<'_, '_> {
                 && self.fails(Some(sent.clone())) == Some(true)
             {
                 self.base = sent;
-                return;
+                return self.drop_victims();
             }
         }
     }
