@@ -73,6 +73,8 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let mut contents = variant_files(&evidence.original, &evidence.variant);
     contents.push(("reduced.spv".to_owned(), bytes_from_words(evidence.reduced.case.words())));
     contents.extend(texts.map(|(name, text)| (name.to_owned(), text.into_bytes())));
+    let cleared = evidence.is_cleared().then(|| amber::write(&evidence.shrunk.case.job).ok());
+    contents.extend(cleared.flatten().map(|text| ("cleared.amber".to_owned(), text.into_bytes())));
     let for_piglit = repro::vkrunner_script(&evidence.reduced, finding);
     contents.extend(for_piglit.map(|text| ("repro.vk_shader_test".to_owned(), text.into_bytes())));
     for (_, script) in contents.iter_mut().filter(|(name, _)| name.ends_with(".amber")) {

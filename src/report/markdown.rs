@@ -60,6 +60,10 @@ pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str)
     text += &format!("\n## To reproduce\n\nIn this folder:\n\n{}", block("sh", &commands(finding)));
     text += &format!("\n## The reduced shader\n\n{}", block("", reduced));
     text += "\n## How it was made\n\n";
+    if evidence.is_cleared() {
+        text += "The triggers of other findings were taken out of the shader below, which gave `cleared.amber`. \
+            This failure may show only there.\n\n";
+    }
     if finding.met_in_reducing {
         return text + "Reducing another failure made `original.spv`, which fails as it is.\n";
     } else if log.steps().is_empty() {

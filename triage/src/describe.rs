@@ -37,6 +37,13 @@ pub struct Evidence {
     pub needless: Vec<String>,
 }
 
+impl Evidence {
+    /// Whether other causes were taken out of the variant before it failed in this way.
+    pub fn is_cleared(&self) -> bool {
+        self.shrunk.case.words() != self.variant.words()
+    }
+}
+
 /// A failing case, what it should give, and for a mismatch what it gave.
 pub struct Witness {
     pub case: Case,
