@@ -5,7 +5,7 @@ use spvfuzz_ir::{Module, Version};
 use super::numbers::name_of;
 use crate::{
     BufferRange, Check, Command, Comparator, DescriptorKind, Draw, Element, Expectation, Job,
-    Number, Pipeline, Stage, SubgroupControl, amber, tools,
+    Number, Pipeline, ScalarType, Stage, SubgroupControl, amber, tools,
 };
 
 const WORDS_PER_LINE: usize = 8;
@@ -19,7 +19,7 @@ pub fn write(job: &Job) -> Option<String> {
     lines.extend(match versions.map(|module| module.version()).max()? {
         Version(_, 0) => None,
         Version(_, minor) => {
-            Some(format!("vulkan 1.{}", [1, 1, 1, 1, 2, 2, 3].get(usize::from(minor))?))
+            Some(format!("vulkan 1.{}.0", [1, 1, 1, 1, 2, 2, 3].get(usize::from(minor))?))
         }
     });
     let asked = amber::requirements(job).into_iter().filter(|line| line.starts_with("DEVICE_"));
@@ -102,18 +102,42 @@ fn probe(job: &Job, pipeline: &Pipeline, expectation: &Expectation) -> Option<St
     let relation = match comparator {
         Comparator::Eq => "==",
         Comparator::Ne => "!=",
-        Comparator::Lt => "<",
-        Comparator::Le => "<=",
+        // VkRunner reads `<=` as `<` and a stray sign.
+        Comparator::Lt | Comparator::Le => "<",
         Comparator::Gt => ">",
         Comparator::Ge => ">=",
     };
-    let values = values.iter().map(|value| match value {
-        Number::Int(whole) => format!(" {whole}"),
-        Number::Float(real) => format!(" {real:?}"),
+    let end = match ty.scalar {
+        ScalarType::Int(width) => 1 << (width - 1),
+        _ => 1 << (ty.scalar.bytes() * 8),
+    };
+    let values = values.iter().map(|value| match (value, comparator) {
+        (Number::Int(whole), Comparator::Le) => {
+            (whole + 1 < end).then(|| format!(" {}", whole + 1))
+        }
+        (Number::Float(_), Comparator::Le) => None,
+        (Number::Int(whole), _) => Some(format!(" {whole}")),
+        (Number::Float(real), _) => Some(format!(" {real:?}")),
     });
-    let (name, values) = (name_of(ty.scalar)?, String::from_iter(values));
+    let (name, values) = (name_of(ty.scalar)?, values.collect::<Option<String>>()?);
     Some(format!(
         "probe ssbo {name} {}:{} {offset} {relation}{values}",
         binding.set, binding.binding
     ))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn versions_and_upper_bounds_are_in_forms_that_vkrunner_reads() {
+        let script = "#!amber\nSHADER compute s GLSL TARGET_ENV spv1.3\n#version 450
+            layout(binding = 0) buffer B { uint n; }; void main() { n = 7; }\nEND
+            BUFFER b DATA_TYPE uint32 DATA 0 END
+            PIPELINE compute p\nATTACH s\nBIND BUFFER b AS storage DESCRIPTOR_SET 0 BINDING 0\nEND
+            RUN p 1 1 1\nEXPECT b IDX 0 LE 7";
+        let job = crate::amber::parse_with(script, &|_| Ok(Vec::new())).unwrap();
+        let written = super::write(&job).unwrap();
+        assert!(written.contains("\nvulkan 1.1.0\n"), "{written}");
+        assert!(written.ends_with("probe ssbo uint 0:0 0 < 8\n"), "{written}");
+    }
 }
