@@ -4,11 +4,11 @@ use std::process::Command;
 
 use crate::support::*;
 
-fn with_samples(format: u32) -> Scratch {
+fn with_samples(folder: &str) -> Scratch {
     let scratch = Scratch::new();
     let copied = Command::new("cp")
         .arg("-R")
-        .arg(in_repository(&format!("tests/samples/format-{format}/.")))
+        .arg(in_repository(&format!("tests/samples/format-{folder}/.")))
         .arg(scratch.path(""))
         .status();
     assert!(copied.unwrap().success());
@@ -17,7 +17,7 @@ fn with_samples(format: u32) -> Scratch {
 
 #[test]
 fn logs_replay_whole_and_to_the_same_bytes() {
-    let scratch = with_samples(1);
+    let scratch = with_samples("1");
     let folders: Vec<_> = std::fs::read_dir(scratch.path("logs"))
         .unwrap()
         .map(|entry| entry.unwrap().path())
@@ -35,7 +35,7 @@ fn logs_replay_whole_and_to_the_same_bytes() {
 
 #[test]
 fn a_campaign_and_its_findings_can_be_checked_merged_and_resumed() {
-    let scratch = with_samples(1);
+    let scratch = with_samples("1");
     let before = scratch.json("campaign/summary.json");
     let finding = format!("campaign/{}", before["findings"][0]["dir"].as_str().unwrap());
     scratch.run(&format!("check {finding}")).exits(1);
@@ -47,7 +47,7 @@ fn a_campaign_and_its_findings_can_be_checked_merged_and_resumed() {
 
 #[test]
 fn the_waiting_alarms_of_a_campaign_are_finished() {
-    let scratch = with_samples(2);
+    let scratch = with_samples("2");
     scratch.run("check campaign/findings/mismatch-unfinished-0-0-1-0").exits(1).says("NOTE=sample");
     scratch.run("--resume --out campaign --reduce-time 2s --strict").exits(1);
     let summary = scratch.json("campaign/summary.json");
@@ -56,8 +56,23 @@ fn the_waiting_alarms_of_a_campaign_are_finished() {
 }
 
 #[test]
+fn causes_coverage_set_values_and_known_lists_are_read_back() {
+    let scratch = with_samples("2/kernel");
+    let before = scratch.json("campaign/summary.json");
+    let finding = format!("campaign/{}", before["findings"][0]["dir"].as_str().unwrap());
+    scratch.run(&format!("check {finding}")).exits(1);
+    scratch.run(&format!("exec {finding}/repro.vk_shader_test --device reference")).exits(0);
+    scratch.run("--resume --out campaign --known known.txt").exits(0);
+    let after = scratch.json("campaign/summary.json");
+    assert_eq!(results(&after), results(&before));
+    assert_eq!(after["plan"], before["plan"]);
+    assert_eq!(after["findings"][0]["cause"], before["findings"][0]["cause"]);
+    assert_eq!(after["findings"][0]["note"], "a note");
+}
+
+#[test]
 fn zero_words_after_a_module_are_padding() {
-    let scratch = with_samples(1);
+    let scratch = with_samples("1");
     scratch.write("padded.spv", [scratch.read("logs/0/original.spv"), vec![0; 12]].concat());
     scratch.run("replay padded.spv logs/0/transformations.json -o variant.spv").exits(0);
     assert_eq!(scratch.read("variant.spv"), scratch.read("logs/0/variant.spv"));
