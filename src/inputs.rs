@@ -273,7 +273,8 @@ fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo, coverage: Covera
 /// Whether the elements that changed in a buffer have more than one value between them.
 fn is_varied(job: &Job, buffer: usize, after: &[u8]) -> bool {
     let buffer = &job.buffers[buffer];
-    let stride = buffer.element.layout().stride;
+    // A small buffer is one struct, whose members count as its elements.
+    let stride = Some(buffer.element.layout().stride).filter(|&own| own < after.len()).unwrap_or(4);
     let pairs = after.chunks(stride).zip(buffer.bytes.chunks(stride));
     let mut changed = pairs.filter(|(after, before)| after != before).map(|(after, _)| after);
     changed.next().is_some_and(|first| changed.any(|other| other != first))

@@ -42,7 +42,10 @@ fn a_campaign_and_its_findings_can_be_checked_merged_and_resumed() {
     scratch.run("merge campaign --out merged").exits(1);
     assert_eq!(results(&scratch.json("merged/summary.json")), results(&before));
     scratch.run("--resume --out campaign --known merged/summary.json").exits(0);
-    assert_eq!(results(&scratch.json("campaign/summary.json")), results(&before));
+    // Resuming judges the file again, and adds what the first release did not measure.
+    let mut after = scratch.json("campaign/summary.json");
+    assert_eq!(after["shaders"][0].as_object_mut().unwrap().remove("covered").unwrap(), 1.0);
+    assert_eq!(results(&after), results(&before));
 }
 
 #[test]
@@ -64,7 +67,8 @@ fn causes_coverage_set_values_and_known_lists_are_read_back() {
     scratch.run(&format!("exec {finding}/repro.vk_shader_test --device reference")).exits(0);
     scratch.run("--resume --out campaign --known known.txt").exits(0);
     let after = scratch.json("campaign/summary.json");
-    assert_eq!(results(&after), results(&before));
+    assert_eq!(after["shaders"], before["shaders"]);
+    assert_eq!(after["findings"][0]["dir"], before["findings"][0]["dir"]);
     assert_eq!(after["plan"], before["plan"]);
     assert_eq!(after["findings"][0]["cause"], before["findings"][0]["cause"]);
     assert_eq!(after["findings"][0]["note"], "a note");

@@ -165,7 +165,10 @@ impl Template {
             true => self.wishes.members(module, (ty, &leaves), &mut self.unmet)?,
             false => Vec::new(),
         };
-        let named = named_layout(module, ty, &leaves, length);
+        // A runtime array is data, which a fill gives better than a list of names.
+        let last = module.def(ty).and_then(|block| block.ids().last());
+        let is_data = last.and_then(|id| module.op_of(id)) == Some(spirv::Op::TypeRuntimeArray);
+        let named = named_layout(module, ty, &leaves, length).filter(|_| !is_data);
         let (buffer, index) =
             (self.add_filled(name, length, leaves, is_settings)?, self.inputs.len() - 1);
         self.inputs[index].given = given;

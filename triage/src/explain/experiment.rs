@@ -27,7 +27,7 @@ struct Lab<'f, 'a> {
     filter: &'f mut Filter<'a>,
     base: Draft,
     step_limit: u64,
-    /// Causes of other findings. A changed shader that has one would fail for that.
+    /// Causes of other findings. A changed shader that has one may fail for that.
     others: Vec<&'f Cause>,
 }
 
@@ -58,6 +58,7 @@ pub fn needs(
     // What a failure in running needs of a loop is its trips, and any arithmetic can make those.
     let is_driving = has_loop && lab.filter.judges();
     let suspects = suspects(module, wrong, is_driving);
+    let arithmetic_count = subjects.iter().filter(|&&it| marks::is_arithmetic(module, it)).count();
     let (mut needed, mut weak, mut of_family) = (Vec::new(), Vec::new(), Vec::new());
     for inst in subjects {
         let (op, is_wrong) = (module[inst].op, Some(inst) == wrong);
@@ -73,7 +74,7 @@ pub fn needs(
             let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
             if !lab.needs_opcode(inst, is_driving).unwrap_or(is_plain) {
                 of_family.extend(lab.family_need(inst));
-                weak.extend((!is_mismatch && !has_loop).then_some(inst));
+                weak.extend((!is_mismatch && arithmetic_count == 1).then_some(inst));
             } else if has_loop && !is_wrong && drives_a_loop(module, inst) {
                 weak.push(inst);
             } else {
@@ -180,11 +181,11 @@ fn suspects(module: &Module, wrong: Option<InstRef>, is_driving: bool) -> BTreeS
 }
 
 impl Lab<'_, '_> {
-    /// `None` if the changed shader could not be run.
+    /// `None` if the changed shader could not be run, or may have failed for another cause.
     fn fails(&mut self, draft: Option<Draft>) -> Option<bool> {
-        let draft =
-            draft.filter(|draft| self.others.iter().all(|own| !own.is_in(&draft.module)))?;
-        self.filter.fails(&draft, self.step_limit)
+        let draft = draft?;
+        let is_alone = || self.others.iter().all(|own| !own.is_in(&draft.module));
+        self.filter.fails(&draft, self.step_limit).filter(|&fails| !fails || is_alone())
     }
 
     fn fails_after(&mut self, change: impl FnOnce(&mut Draft) -> Option<()>) -> Option<bool> {
