@@ -91,7 +91,7 @@ pub fn escape(module: &Module, inst: InstRef) -> Option<&'static str> {
     if own.op == Op::Store {
         // Compilers make values of such variables.
         let variable = own.id(0).filter(|&id| module.op_of(id) == Some(Op::Variable))?;
-        let is_load = |usage: &Use| module[usage.inst].op == Op::Load;
+        let is_load = |usage: &Use| matches!(module[usage.inst].op, Op::Load | Op::AccessChain);
         let is_read = uses_after_loop(module, inst, variable).iter().any(is_load);
         return (is_read && of_memory(module, inst) == ["local"]).then_some(ESCAPES[0]);
     }

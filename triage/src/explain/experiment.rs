@@ -95,11 +95,14 @@ pub fn needs(
             weak.push(inst);
         }
     }
+    let mut needs = lab.needed_escapes();
     // What only carries a value tells causes apart where nothing else does.
-    if of_family.is_empty() && needed.iter().all(|&inst| lab.need(inst, None).is_setting()) {
+    if needs.is_empty()
+        && of_family.is_empty()
+        && needed.iter().all(|&inst| lab.need(inst, None).is_setting())
+    {
         needed.splice(..0, weak);
     }
-    let mut needs = lab.needed_escapes();
     if !needs.is_empty() {
         // The rest is there to make the loop's trips differ, and to keep it a loop.
         needed.retain(|&inst| {
