@@ -162,7 +162,8 @@ impl Signature {
         match (&self.cause, &other.cause) {
             _ if self.names_its_cause() => is_same_symptom,
             (Some(one), Some(own)) if self.kind == Kind::InvalidOutput && !is_same_symptom => {
-                self.kind == other.kind && one.has_remedy() && one.is_like(own)
+                self.kind == other.kind
+                    && (one.has_remedy() && one.is_like(own) || one.shares_constant(own))
             }
             (Some(one), Some(other)) if self.has_words() => {
                 is_same_symptom && one.may_be_like(other)

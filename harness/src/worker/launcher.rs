@@ -62,6 +62,9 @@ impl Launcher {
 
     pub(super) fn command(&self, icd: Option<&Path>) -> Command {
         let named = self.program.read_link().unwrap_or_else(|_| self.program.clone());
+        // A launcher needs a path, so after a rebuild it gets the new program.
+        let rebuilt = named.as_os_str().as_bytes().strip_suffix(b" (deleted)");
+        let named = rebuilt.map_or(named.as_path(), |path| Path::new(OsStr::from_bytes(path)));
         let mut command;
         if let Some(wrapper) = &self.wrapper {
             command = wrapper.command(&[]);

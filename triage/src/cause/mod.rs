@@ -119,6 +119,14 @@ impl Cause {
             && self.blames_alike(other)
     }
 
+    /// Whether both need one instruction on one number, whatever else uses its result.
+    pub(crate) fn shares_constant(&self, other: &Self) -> bool {
+        let has_number = |need: &&Need| need.marks.iter().any(|it| marks::value_of(it).is_some());
+        let is_shared =
+            |need: &Need| other.needs.iter().filter(has_number).any(|it| it.is_like(need));
+        self.needs.iter().filter(has_number).any(is_shared) && self.blames_alike(other)
+    }
+
     pub(crate) fn blames_alike(&self, other: &Self) -> bool {
         let folds = |cause: &Self| cause.passes.iter().any(|pass| FOLDERS.contains(&&**pass));
         let shares_pass = self.passes.iter().any(|pass| other.passes.contains(pass))
@@ -197,6 +205,16 @@ impl From<String> for Need {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_number_is_shared_only_with_its_value_and_its_pass() {
+        let parse = |text: &str| Cause::parse(&Vec::from_iter(text.split("; "))).unwrap();
+        let one = parse("needs IAdd(constant 0, mixed signs) + SMulExtended; pass ccp");
+        let shares = |text| one.shares_constant(&parse(text));
+        assert!(shares("needs INotEqual + BitwiseOr(constant 0, mixed signs); pass ccp"));
+        assert!(!shares("needs SDiv(constant 1, mixed signs) + SMulExtended; pass ccp"));
+        assert!(!shares("needs IAdd(constant 0, mixed signs); pass merge-return"));
+    }
 
     #[test]
     fn causes_are_alike_if_they_differ_only_in_what_an_experiment_may_overstate() {
