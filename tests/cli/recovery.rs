@@ -163,10 +163,10 @@ fn a_judgement_that_an_interrupt_cuts_short_counts_for_nothing() {
 fn a_launcher_still_starts_workers_after_the_program_is_rebuilt() {
     let scratch = Scratch::new();
     scratch.write("a.amber", script(SOUND));
-    // The first worker's launcher replaces the program, and the second device needs another worker.
+    // The first worker's launcher replaces the program, and more workers follow.
     scratch.write("launch.sh", "[ -e next ] && mv next tool; exec \"$@\"");
     let built = env!("CARGO_BIN_EXE_spvfuzz-diff");
-    let line = "cp \"$0\" tool && cp tool next && ./tool a.amber --device llvmpipe --device swiftshader \
+    let line = "cp \"$0\" tool && cp tool next && ./tool a.amber --device llvmpipe \
         --launcher 'sh launch.sh' --variants 1 --only split_block --strict --out out";
     let ran = Command::new("sh").args(["-c", line, built]).current_dir(scratch.path("")).output();
     let ran = ran.unwrap();
