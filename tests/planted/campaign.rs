@@ -65,7 +65,7 @@ impl Campaign {
         let names = Vec::from_iter(faults.iter().map(|fault| fault.name)).join(",");
         let kinds = faults.iter().flat_map(|fault| fault.needs).chain(&BYSTANDERS);
         let kinds = Vec::from_iter(kinds.copied()).join(",");
-        let hangs = faults.iter().any(|fault| matches!(fault.harm, Harm::Hang));
+        let hangs = faults.iter().any(|fault| fault.kind() == "hang");
         let variants = (4 + 12 * faults.iter().map(|it| it.needs.len()).sum::<usize>()).to_string();
         let arguments = [
             &["subject.amber", "--out", "out", "--seed", "1", "--jobs", "1"][..],

@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{Seek, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use spvfuzz_ir::spirv::{FunctionControl, LoopControl, MemoryAccess, SelectionControl};
 use spvfuzz_ir::{Editor, Inst, InstRef, Module, Op, TypeKind, Use};
@@ -25,6 +26,8 @@ pub enum Harm {
     Crash,
     SilentCrash,
     Hang,
+    /// For a time in proportion to the trips of all loops.
+    Delay,
     Refusal,
 }
 
@@ -127,6 +130,27 @@ pub const FAULTS: [Fault; 13] = [
     },
 ];
 
+pub const SLOW_UNROLLING: Fault = Fault {
+    name: "each_product_is_slow_to_unroll",
+    needs: &[],
+    is_hit_by: |module, inst| module[inst].op == Op::IMul,
+    harm: Harm::Delay,
+};
+const DELAY_FOR_A_TRIP: Duration = Duration::from_millis(3);
+
+fn trips(module: &Module) -> u32 {
+    let is_in_loop = |inst| {
+        let label = module.block_of(inst).unwrap();
+        module.cfg_of(label).loops_around(label).next().is_some()
+    };
+    let decides = |&inst: &InstRef| {
+        let users = module.uses(module[inst].result.unwrap());
+        users.iter().any(|&user| module[user].op == Op::BranchConditional) && is_in_loop(inst)
+    };
+    let tests = module.all_insts().filter(|&inst| module[inst].op == Op::SLessThan);
+    tests.filter(decides).filter_map(|inst| module.constant_u32(module[inst].id(1)?)).sum()
+}
+
 fn has(inst: &Inst, operand: usize, bit: u32) -> bool {
     inst.literal(operand).is_some_and(|mask| mask & bit != 0)
 }
@@ -178,7 +202,8 @@ fn leave_at_the_back_edge(edit: &mut Editor<'_>, merge: InstRef) {
 
 impl Fault {
     pub fn named(name: &str) -> &'static Self {
-        FAULTS.iter().chain(&crate::crowd::CROWD).find(|fault| fault.name == name).unwrap()
+        let mut all = FAULTS.iter().chain(&crate::crowd::CROWD).chain([&SLOW_UNROLLING]);
+        all.find(|fault| fault.name == name).unwrap()
     }
 
     pub fn sites(&self, module: &Module) -> Vec<InstRef> {
@@ -191,7 +216,7 @@ impl Fault {
             Harm::WrongCode(_) | Harm::SometimesWrongCode(_) => "mismatch",
             Harm::InvalidCode(_) => "invalid_output",
             Harm::Crash | Harm::SilentCrash => "crash",
-            Harm::Hang => "hang",
+            Harm::Hang | Harm::Delay => "hang",
             Harm::Refusal => "compile_error",
         }
     }
@@ -214,6 +239,7 @@ pub fn compile(faults: &str, input: &Path, output: &Path) -> ExitCode {
                 Harm::Hang => loop {
                     std::thread::park();
                 },
+                Harm::Delay => std::thread::sleep(DELAY_FOR_A_TRIP * trips(&module)),
                 Harm::Refusal => {
                     eprintln!("error: cannot specialize {}", module[site].result.unwrap());
                     return ExitCode::FAILURE;

@@ -14,7 +14,7 @@ use spvfuzz_job::tools;
 
 use campaign::{Campaign, Finding};
 use crowd::CROWD;
-use faults::{FAULTS, Fault};
+use faults::{FAULTS, Fault, SLOW_UNROLLING};
 
 /// These run on the first Vulkan device, and the others on the reference.
 const ON_A_DRIVER: [&str; 2] = ["subtraction_is_reversed", "negation_is_lost"];
@@ -39,6 +39,7 @@ fn main() -> ExitCode {
     let mut tests = Vec::from_iter(FAULTS.iter().map(|it| test(it.name, || is_found(it))));
     tests.extend(TRIOS.map(|(name, faults)| test(name, move || are_told_apart(faults))));
     tests.push(test("twelve_faults_at_once_give_one_finding_each", crowd_is_told_apart));
+    tests.push(test("a_compile_that_is_only_slow_is_cut_down", slow_compile_is_cut_down));
     libtest_mimic::run(&Arguments::from_args(), tests).exit_code()
 }
 
@@ -97,6 +98,18 @@ fn crowd_is_told_apart() {
         assert_eq!(is_cured, CROWD[shown[0]].name == "minimum", "{signature}");
     }
     assert_eq!(counts, [1; 12], "{:#?}", signatures(&findings));
+}
+
+/// Seven of the eight products are needed to outlast the limit, unless the loop gets more trips.
+fn slow_compile_is_cut_down() {
+    let source = "#version 450
+        layout(binding = 0) buffer Data { int n; };
+        void main() { for (int i = 0; i < 64; i++) n = n * n * n * n * n * n * n * n * n; }";
+    let campaign = Campaign::run_on(source, &[&SLOW_UNROLLING], "reference", &[]);
+    let findings = campaign.findings();
+    assert_eq!(findings.len(), 1, "{:#?}", signatures(&findings));
+    assert_eq!(SLOW_UNROLLING.sites(&findings[0].reduced()).len(), 1);
+    campaign.check(&findings[0], SLOW_UNROLLING.name, 1);
 }
 
 fn signatures(findings: &[Finding]) -> Vec<String> {

@@ -77,6 +77,8 @@ pub struct Inquiry {
     pub(crate) first_steps: usize,
     pub(crate) shrink_runs: usize,
     pub(crate) reduced: Option<Stage>,
+    /// Where reduction stood before `spirv-opt` helped. Released `--known` lists describe that.
+    unoptimized: Option<Stage>,
     pub(crate) reduce_runs: usize,
     pub(crate) explaining_time: Duration,
 }
@@ -100,6 +102,7 @@ impl Inquiry {
             first_steps: variant.log().steps().len(),
             shrink_runs: 0,
             reduced: None,
+            unoptimized: None,
             cause: None,
             avoided: Vec::new(),
             cleared: None,
@@ -423,10 +426,12 @@ impl Inquiry {
             let Searched { runs, is_paused, strays } = filter.finish()?;
             self.strays.extend(strays);
             self.reduce_runs += runs;
-            let last = stages.last().map(|stage| stage.failing.case.job.clone());
+            let helped = stages.windows(2).find(|pair| pair[1].is_optimized);
+            self.unoptimized = self.unoptimized.take().or(helped.map(|pair| pair[0].clone()));
+            let count = stages.len();
             let kept = self.last_that_stands(stages, rig)?;
-            let has_slid = last.as_ref() != kept.as_ref().map(|stage| &stage.failing.case.job);
-            self.reduced = kept.or(self.reduced.take());
+            let has_slid = kept.as_ref().map_or(0, |(index, _)| index + 1) < count;
+            self.reduced = kept.map(|(_, stage)| stage).or(self.reduced.take());
             if is_paused {
                 return Ok(Step::Reduce);
             } else if !(has_slid && self.recheck.lengthen_search_timeout(rig)) {
@@ -435,12 +440,12 @@ impl Inquiry {
         }
     }
 
-    /// Goes back through the stages in strides that double.
+    /// Goes back through the stages in strides that double, and gives the index too.
     fn last_that_stands(
         &self,
         mut stages: Vec<Stage>,
         rig: &mut Rig,
-    ) -> Result<Option<Stage>, Halt> {
+    ) -> Result<Option<(usize, Stage)>, Halt> {
         let mut stride = 0;
         while let Some(mut stage) = stages.pop() {
             let Failing { case, oracle, alarm } = &mut stage.failing;
@@ -448,7 +453,9 @@ impl Inquiry {
                 .is_ok_and(|script| amber::parse(&script, "".as_ref()).is_ok());
             if is_writable && let Some((again, _)) = self.stands(case, oracle, rig)? {
                 *alarm = again;
-                return Ok(Some(stage));
+                return Ok(Some((stages.len(), stage)));
+            } else if is_writable && let Some(slower) = self.slowed(case, rig)? {
+                return Ok(Some((stages.len(), Stage::new(slower))));
             }
             stages.truncate(stages.len().saturating_sub(stride));
             stride = stride * 2 + 1;
@@ -456,10 +463,24 @@ impl Inquiry {
         Ok(None)
     }
 
+    /// A compile that is only very slow is cut down to where it just outlasts the short limit.
+    /// With more trips for its loops, the same code may outlast the full one.
+    fn slowed(&self, case: &Case, rig: &mut Rig) -> Result<Option<Failing>, Halt> {
+        let is_slow = matches!(self.alarm.symptom, Symptom::Hang { phase: Phase::Compile, .. });
+        for case in reduce::with_longer_loops(case).take_while(|_| is_slow) {
+            let judged = Oracle::judge(&case.job, rig.info(self.recheck.route.target));
+            let oracle = judged.unwrap_or(Oracle::CompileOnly);
+            if let Some((alarm, _)) = self.stands(&case, &oracle, rig)? {
+                return Ok(Some(Failing { case, oracle, alarm }));
+            }
+        }
+        Ok(None)
+    }
+
     /// Looks harder than reduction did, unless that has found the wrong values of this very shader.
     fn locate(&mut self, budget: &Budget, rig: &mut Rig) -> Result<Step, Halt> {
         let unlocated = self.reduced.as_mut().filter(|stage| stage.first_wrong().is_none());
-        let Some(Stage { failing, departures }) = unlocated else { return Ok(Step::Explain) };
+        let Some(Stage { failing, departures, .. }) = unlocated else { return Ok(Step::Explain) };
         let budget = Budget { time: budget.time / LOCATING_SHARE, ..budget.clone() };
         let search = Search::new(&self.recheck, &budget, rig);
         let mut filter = Filter::new(search, Demand::Comparable, &failing.case.job);
@@ -513,7 +534,8 @@ impl Inquiry {
     }
 
     pub(crate) fn shape(&self) -> Signature {
-        Signature::worded(&self.alarm, Wording::Released).unwrap_or_else(|| match &self.reduced {
+        let reduced = self.unoptimized.as_ref().or(self.reduced.as_ref());
+        Signature::worded(&self.alarm, Wording::Released).unwrap_or_else(|| match reduced {
             Some(stage) => Signature::of_reduced(
                 stage.failing.case.words(),
                 stage.first_wrong().map(|it| it.blamed),

@@ -10,6 +10,7 @@ mod flow;
 mod hidden;
 mod job;
 mod known;
+mod longer;
 mod mend;
 mod output;
 mod sweep;
@@ -32,6 +33,7 @@ use crate::search::Stopped;
 use candidate::{Candidate, Change, Context};
 pub use declarations::drop_hints;
 use known::Known;
+pub use longer::with_longer_loops;
 
 /// How many runs of the device may go into finding a wrong value to send to the output.
 const LOCATING_RUNS: usize = 6;
@@ -105,9 +107,15 @@ pub struct Stage {
     pub failing: Failing,
     /// `None` until they have been looked for.
     pub departures: Option<Vec<Departure>>,
+    /// Whether `spirv-opt` made it from the stage before.
+    pub is_optimized: bool,
 }
 
 impl Stage {
+    pub fn new(failing: Failing) -> Self {
+        Self { failing, departures: None, is_optimized: false }
+    }
+
     pub fn first_wrong(&self) -> Option<&Departure> {
         self.departures.as_ref()?.first()
     }
@@ -116,7 +124,7 @@ impl Stage {
 /// The case after each pass that made it smaller, until none does or the filter stops.
 pub fn reduce(failing: &Failing, filter: &mut Filter<'_>) -> Vec<Stage> {
     let Ok(Some(first)) = first_stage(failing, filter) else { return Vec::new() };
-    let mut reducer = Reducer { filter, stages: vec![Stage { failing: first, departures: None }] };
+    let mut reducer = Reducer { filter, stages: vec![Stage::new(first)] };
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
     let mut shaders = std::iter::once(under_test).chain(others);
@@ -184,7 +192,7 @@ impl Reducer<'_, '_> {
     fn reduce_shader(&mut self, shader: usize) -> Result<(), Stopped> {
         self.run_passes(shader)?;
         while let Some(failing) = self.optimized(shader)? {
-            self.stages.push(Stage { failing, departures: None });
+            self.stages.push(Stage { is_optimized: true, ..Stage::new(failing) });
             self.run_passes(shader)?;
         }
         Ok(())
@@ -225,7 +233,7 @@ impl Reducer<'_, '_> {
             let mut smaller = None;
             let outcome = self.run_pass(pass, draft, &current, &mut smaller);
             (idle, known) = if smaller.is_some() { (0, None) } else { (idle + 1, Some(current)) };
-            self.stages.extend(smaller.map(|failing| Stage { failing, departures: None }));
+            self.stages.extend(smaller.map(Stage::new));
             outcome?;
         }
         Ok(())
@@ -233,7 +241,7 @@ impl Reducer<'_, '_> {
 
     fn locate(&mut self) -> Result<(), Stopped> {
         let last = self.stages.len() - 1;
-        let Stage { failing, departures } = &mut self.stages[last];
+        let Stage { failing, departures, .. } = &mut self.stages[last];
         if departures.is_none() {
             *departures = Some(locate::departures(failing, LOCATING_RUNS, self.filter)?);
         }
