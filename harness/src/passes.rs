@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use spvfuzz_process::{Limits, Stop};
+use spvfuzz_process::Limits;
 
 use crate::command_line::CommandLine;
 
@@ -62,14 +62,10 @@ impl Passes {
         CommandLine { command, ..self.line.clone() }
     }
 
-    /// Through a file, since only the end of what a command prints is kept.
     fn help(&self) -> Option<String> {
-        let file = tempfile::NamedTempFile::new().ok()?;
-        let script = ["sh", "-c", r#""$@" --help >"$0""#, file.path().to_str()?].map(str::to_owned);
-        let line = self.line_of([&script, &self.bare[..self.place]].concat());
-        let limits = Limits { time: HELP_TIME, resident_bytes: None, stop: Stop::default() };
-        spvfuzz_process::run(line.command(&[]), &limits, |_| {}).ok()?.ok()?;
-        std::fs::read_to_string(file.path()).ok()
+        let mut command = self.line_of(self.bare[..self.place].to_vec()).command(&[]);
+        command.arg("--help");
+        Some(spvfuzz_process::run(command, &Limits::of_time(HELP_TIME), |_| {}).ok()?.ok()?.log)
     }
 }
 

@@ -10,14 +10,17 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self as system, Pid, Resource, Rlimit, Signal};
 use rustix::process::{WaitId, WaitIdOptions, WaitOptions};
 
-use crate::tree;
+use crate::linux;
+use crate::orphans::KillOnExit;
 use crate::watch::{Breach, Limits, Watch};
 
 /// How long a process gets to die. One that is stuck in the kernel is then left behind.
 const DYING_TIME: Duration = Duration::from_secs(10);
 const DYING_GAP: Duration = Duration::from_micros(200);
-/// This much is kept of each end of the output: a tool says first what is wrong, and a crash last.
-const LOG_END_BYTES: usize = 8 << 10;
+/// Output is kept whole up to twice this size, because a compiler may print its error in the middle
+/// of a long dump. Of longer output, this much is kept from each end.
+const LOG_END_BYTES: usize = 4 << 20;
+const LEFT_OUT: &[u8] = b"\n[the middle of the output was left out]\n";
 /// The most that one read takes, so that endless output cannot hold off the watchdog.
 const READ_BYTES: u64 = 1 << 20;
 
@@ -81,7 +84,7 @@ impl Child {
 
     /// Sends a signal, to a thread that is at work if it has one.
     pub fn signal_busy_thread(&self, signal: Signal) {
-        let thread = tree::busy_thread(self.id()).and_then(Pid::from_raw);
+        let thread = linux::busy_thread(self.id()).and_then(Pid::from_raw);
         system::kill_process(thread.unwrap_or(self.pid), signal).ok();
     }
 
@@ -95,7 +98,7 @@ impl Child {
     }
 
     pub fn resident_bytes(&self) -> u64 {
-        tree::alone(self.id()).resident_bytes
+        linux::alone(self.id()).resident_bytes
     }
 
     /// Sleeps until there is output, `other` is ready or the time is up.
@@ -113,8 +116,9 @@ impl Child {
             self.output = None;
         }
         String::from_utf8_lossy(&self.log[start..]).lines().for_each(self.echo);
-        if self.log.len() > 2 * LOG_END_BYTES {
-            self.log.drain(LOG_END_BYTES..self.log.len() - LOG_END_BYTES);
+        if self.log.len() > 2 * LOG_END_BYTES + LEFT_OUT.len() {
+            self.log.drain(LOG_END_BYTES + LEFT_OUT.len()..self.log.len() - LOG_END_BYTES);
+            self.log[LOG_END_BYTES..][..LEFT_OUT.len()].copy_from_slice(LEFT_OUT);
         }
     }
 
@@ -156,24 +160,19 @@ pub struct Ended {
     pub spent: Duration,
 }
 
-/// Runs a command to its end, with no input and no core dump. On Linux it dies with this thread.
+/// Runs a command to its end, with no input and no core dump. It is killed if this process dies.
 pub fn run(
     mut command: Command,
     limits: &Limits,
     echo: fn(&str),
 ) -> io::Result<Result<Ended, Breach>> {
-    let tether = || {
-        system::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) })?;
-        #[cfg(target_os = "linux")]
-        system::set_parent_process_death_signal(Some(Signal::KILL))?;
-        Ok(())
-    };
-    #[expect(unsafe_code, reason = "std has no other way to set these for a child")]
-    // SAFETY: `tether` makes plain system calls, which are safe between fork and exec.
-    unsafe {
-        command.stdin(Stdio::null()).pre_exec(tether)
-    };
+    // The command inherits this limit.
+    let core = system::getrlimit(Resource::Core);
+    system::setrlimit(Resource::Core, Rlimit { current: Some(0), ..core })?;
+    let mut kill_on_exit = KillOnExit::new()?;
+    command.stdin(Stdio::null());
     let (mut child, start) = (Child::spawn(command, None, echo)?, Instant::now());
+    kill_on_exit.register(child.id());
     let mut watch = Watch::new(child.id(), limits);
     while !child.has_exited() {
         let gap = match watch.check() {
@@ -198,12 +197,59 @@ mod tests {
         run(command, &Limits::of_time(time), |_| {}).unwrap()
     }
 
+    const PATIENCE: Duration = Duration::from_secs(120);
+
     #[test]
-    fn both_ends_of_a_long_output_are_kept() {
-        let script = "echo first; seq 300000; echo last >&2; exit 3";
-        let Ended { status, log, .. } = shell(script, Duration::from_secs(60)).unwrap();
-        assert!(log.starts_with("first\n") && log.ends_with("300000\nlast\n"));
-        assert_eq!((status.code(), log.len()), (Some(3), 2 * LOG_END_BYTES));
+    fn output_is_kept_whole_up_to_a_bound() {
+        let log = shell("seq 300000", PATIENCE).unwrap().log;
+        assert!(log.lines().map(|line| line.parse::<u32>().unwrap()).eq(1..=300_000));
+
+        let script = "echo first; seq 1500000; echo last >&2; exit 3";
+        let Ended { status, log, .. } = shell(script, PATIENCE).unwrap();
+        assert!(log.starts_with("first\n") && log.ends_with("1500000\nlast\n"));
+        assert_eq!((status.code(), log.len()), (Some(3), 2 * LOG_END_BYTES + LEFT_OUT.len()));
+        assert_eq!(log.matches("left out").count(), 1);
+    }
+
+    #[test]
+    fn a_command_dumps_no_core() {
+        assert_eq!(shell("ulimit -c", PATIENCE).unwrap().log, "0\n");
+    }
+
+    #[test]
+    fn the_memory_limit_holds_behind_a_script() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "(x=$(head -c 40000000 /dev/zero | tr '\\0' x); sleep 1000; :); :"]);
+        let limits = Limits { resident_bytes: Some(20 << 20), ..Limits::of_time(PATIENCE) };
+        assert_eq!(run(command, &limits, |_| {}).unwrap().err(), Some(Breach::Memory));
+    }
+
+    #[test]
+    fn a_command_and_its_children_die_with_us() {
+        const NAME: &str = "child::tests::a_command_and_its_children_die_with_us";
+        if std::env::args().any(|argument| argument == "as-parent") {
+            shell("true", PATIENCE).unwrap();
+            let mut command = Command::new("sh");
+            command.args(["-c", "sleep 1000 & echo $!; wait"]);
+            run(command, &Limits::of_time(PATIENCE), |line| eprintln!("{line}")).unwrap().ok();
+            return;
+        }
+        let mut parent = Command::new(std::env::current_exe().unwrap());
+        parent.args(["--exact", "--nocapture", NAME, "as-parent"]);
+        let mut parent = parent.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut pid = String::new();
+        io::BufRead::read_line(&mut io::BufReader::new(parent.stderr.take().unwrap()), &mut pid)
+            .unwrap();
+        let stat = format!("/proc/{}/stat", pid.trim().parse::<u32>().unwrap());
+        let is_alive = || std::fs::read_to_string(&stat).is_ok_and(|stat| !stat.contains(") Z "));
+        assert!(is_alive());
+        parent.kill().unwrap();
+        parent.wait().unwrap();
+        let start = Instant::now();
+        while is_alive() {
+            assert!(start.elapsed() < PATIENCE, "the command's child lives on");
+            std::thread::sleep(Duration::from_millis(10));
+        }
     }
 
     #[test]

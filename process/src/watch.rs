@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use crate::linux::{self, Sample};
 use crate::stop::Stop;
-use crate::tree::{self, Sample};
 
 /// A process is looked at this often in its time limit, within the two bounds below.
 const LOOKS: u32 = 20;
@@ -51,7 +51,7 @@ pub struct Watch<'a> {
 
 impl<'a> Watch<'a> {
     pub fn new(pid: u32, limits: &'a Limits) -> Self {
-        let cpu_time = tree::alone(pid).cpu_time;
+        let cpu_time = linux::alone(pid).cpu_time;
         Self {
             pid,
             limits,
@@ -77,7 +77,7 @@ impl<'a> Watch<'a> {
         }
         if self.last_look.elapsed() >= gap {
             let passed = std::mem::replace(&mut self.last_look, Instant::now()).elapsed();
-            self.note(passed.min(SUSPENSION), &tree::sample(self.pid))?;
+            self.note(passed.min(SUSPENSION), &linux::sample(self.pid))?;
         }
         Ok(gap.saturating_sub(self.last_look.elapsed()).min(SHORTEST_GAP * 5))
     }

@@ -1,4 +1,4 @@
-//! What `/proc` says of a process and its descendants. Without `/proc` they seem to be asleep.
+//! What Linux's `/proc` says of a process and its descendants. Without `/proc` they seem to be asleep.
 
 use std::fs;
 use std::time::Duration;
@@ -7,7 +7,7 @@ use std::time::Duration;
 pub struct Sample {
     /// With that of the descendants, living or waited for.
     pub cpu_time: Duration,
-    /// Of the first process alone.
+    /// Of the largest process. A sum would count the pages that forked processes share many times.
     pub resident_bytes: u64,
     /// Whether some thread has a core or is waiting for one.
     pub is_runnable: bool,
@@ -19,10 +19,12 @@ pub fn cpu_time(pid: u32) -> Duration {
 }
 
 pub fn sample(pid: u32) -> Sample {
-    let mut sum = Sample { resident_bytes: alone(pid).resident_bytes, ..Sample::default() };
+    let mut sum = Sample::default();
     let mut pending = vec![pid];
     while let Some(pid) = pending.pop() {
-        sum.cpu_time += alone(pid).cpu_time;
+        let own = alone(pid);
+        sum.cpu_time += own.cpu_time;
+        sum.resident_bytes = sum.resident_bytes.max(own.resident_bytes);
         for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
             let read = |name| fs::read_to_string(thread.path().join(name)).unwrap_or_default();
             sum.is_runnable = sum.is_runnable || parse(&read("stat")).is_runnable;
