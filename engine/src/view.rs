@@ -220,10 +220,12 @@ impl View {
     /// Whether a block, or one that dominates it, is known never to run.
     pub fn is_dead(&self, label: Id) -> bool {
         let cfg = self.cfg_of(label);
-        let mut dominators =
+        let dominators =
             std::iter::successors(Some(label), |&below| cfg.immediate_dominator(below));
-        !self.facts.all(Fact::DeadBlock).is_empty()
-            && dominators.any(|above| self.facts.holds(Fact::DeadBlock, above))
+        // Either list settles the question by itself, so stop at the end of the shorter one.
+        dominators.zip(self.facts.all(Fact::DeadBlock)).any(|(above, &dead)| {
+            self.facts.holds(Fact::DeadBlock, above) || cfg.dominates(dead, label)
+        })
     }
 
     pub fn is_dead_inst(&self, inst: InstRef) -> bool {
