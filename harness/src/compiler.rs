@@ -9,11 +9,11 @@ use std::time::Duration;
 use spvfuzz_ir::bytes_from_words;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::{Ended, Limits};
+use spvfuzz_worker::protocol::Environment;
 use tempfile::TempDir;
 
 use crate::command_line::CommandLine;
 use crate::failure::{Failure, Phase};
-use crate::setup::Environment;
 use crate::target::{Output, Target, Test};
 
 /// The exit status of a Rust program that panicked.

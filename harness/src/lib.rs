@@ -4,21 +4,25 @@
 
 mod command_line;
 mod compiler;
-mod failure;
 mod interpreter;
 mod passes;
 mod refinement;
+mod settings;
 mod setup;
 mod target;
 mod target_file;
 #[doc(hidden)]
 pub mod testing;
 mod via;
-mod vulkan;
 pub mod worker;
 
+use spvfuzz_worker::failure;
+
 pub use command_line::CommandLine;
-pub use failure::{BEFORE_NAME, Failure, LOST_LATE, Phase};
+pub use failure::{Failure, LOST_LATE, Phase};
 pub use passes::Passes;
-pub use setup::{Environment, Flags, Maker, Restrictions, Setup, parse_variable};
+pub use settings::{Flags, Restrictions, parse_variable};
+pub use setup::{Maker, Setup};
+pub use spvfuzz_worker::Frame;
+pub use spvfuzz_worker::protocol::Environment;
 pub use target::{Mode, Output, Target, Test, Usage};

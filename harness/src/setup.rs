@@ -1,44 +1,28 @@
 //! What `--device`, the flags beside it or a target file says a target is, and opening it.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use serde::{Deserialize, Serialize};
-use spvfuzz_ir::Code;
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Reference;
+use spvfuzz_worker::protocol::Environment;
 
 use crate::command_line::CommandLine;
 use crate::compiler::{Compiler, Offline};
+use crate::settings::{Flags, Restrictions, has_extension, parse_variable};
 use crate::target::Target;
-use crate::target_file;
+use crate::target_file::{self, Settings};
 use crate::via::Behind;
 use crate::worker::{self, Launcher, Options, Worker};
 
 /// That of lavapipe on most processors.
 const REFERENCE_SUBGROUP_SIZE: u32 = 8;
 
-pub type Environment = BTreeMap<String, String>;
-
 /// Makes one more of a target, for another thread. Its process starts with its first test.
 pub type Maker = Arc<dyn Fn() -> Box<dyn Target> + Send + Sync>;
-
-/// The flags that say more of a target than `--device` does, as they were given.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Flags {
-    pub via: Option<String>,
-    pub env: Environment,
-    pub launcher: Option<String>,
-    pub compiler: Option<String>,
-    pub compile_only: bool,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub switches: Vec<String>,
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Setup {
@@ -57,32 +41,23 @@ pub struct Setup {
     pub restrictions: Restrictions,
 }
 
-/// What a target file says that its compiler does not take.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Restrictions {
-    /// The only ones that a variant may add.
-    pub capabilities: Option<BTreeSet<u32>>,
-    /// Of the newest SPIR-V version that a variant may move to.
-    pub spirv_minor: Option<u8>,
-    /// Kinds of transformation.
-    pub skip: Vec<String>,
-    /// Instructions that generated programs do without.
-    pub avoid: Vec<Code>,
-    /// Words with which the compiler says that it lacks a feature.
-    pub unsupported: Vec<String>,
-}
-
 impl Setup {
     /// `spec` is what `--device` takes. The flags go before a target file's own.
     pub fn new(spec: &str, flags: &Flags) -> Result<Self> {
         let setup = match has_extension(spec, "toml") {
-            true => target_file::read(spec).with_context(|| spec.to_owned())?,
+            true => Self::of_file(spec).with_context(|| spec.to_owned())?,
             false => Self { device: spec.to_owned(), ..Self::default() },
         };
         setup.with(flags, Path::new("."))
     }
 
-    pub(crate) fn with(mut self, flags: &Flags, folder: &Path) -> Result<Self> {
+    fn of_file(path: &str) -> Result<Self> {
+        let Settings { device, flags, restrictions, folder } = target_file::read(path)?;
+        Self { file: Some(path.to_owned()), device, restrictions, ..Self::default() }
+            .with(&flags, &folder)
+    }
+
+    fn with(mut self, flags: &Flags, folder: &Path) -> Result<Self> {
         let line = |option, given: &Option<String>, needs| {
             given.as_ref().map(|given| CommandLine::new(option, given, needs, folder)).transpose()
         };
@@ -147,15 +122,4 @@ impl Setup {
         };
         Ok(Arc::new(move || Box::new(Behind { compiler: via.clone(), inner: device() })))
     }
-}
-
-/// Reads `KEY=VALUE`.
-pub fn parse_variable(pair: &str) -> Result<(String, String)> {
-    let parts = pair.split_once('=').filter(|(key, _)| !key.is_empty() && !pair.contains('\0'));
-    let (key, value) = parts.with_context(|| format!("`{pair}` is not KEY=VALUE"))?;
-    Ok((key.to_owned(), value.to_owned()))
-}
-
-pub(crate) fn has_extension(spec: &str, wanted: &str) -> bool {
-    Path::new(spec).extension().is_some_and(|own| own.eq_ignore_ascii_case(wanted))
 }

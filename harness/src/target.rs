@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
 use spvfuzz_job::{DeviceInfo, Job, Outputs};
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Judgement;
+pub use spvfuzz_worker::Mode;
 
 use crate::command_line::CommandLine;
 use crate::failure::Failure;
@@ -93,16 +93,6 @@ impl<'a> Test<'a> {
         };
         (0..self.job.shaders.len()).filter(is_tested)
     }
-}
-
-/// How far to take a job.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Mode {
-    /// Dispatches no workgroup and draws no triangle, so that a lazy driver compiles and no more.
-    Compile,
-    Run,
-    /// Like `Run`, but a target that knows all that it might output may answer with that.
-    Bound,
 }
 
 /// For each input set.

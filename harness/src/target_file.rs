@@ -1,12 +1,14 @@
 //! `NAME.toml`. Its paths are relative to its own folder.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use spirv::Capability;
 use spvfuzz_ir::Code;
 use spvfuzz_job::files;
 
-use crate::setup::{Flags, Restrictions, Setup, has_extension, parse_variable};
+use crate::settings::{Flags, Restrictions, has_extension, parse_variable};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,7 +29,16 @@ struct TargetFile {
     avoid: Vec<Code>,
 }
 
-pub(crate) fn read(path: &str) -> Result<Setup> {
+/// What a target file says.
+pub(crate) struct Settings {
+    pub device: String,
+    pub flags: Flags,
+    pub restrictions: Restrictions,
+    /// The file's folder, where its commands run.
+    pub folder: PathBuf,
+}
+
+pub(crate) fn read(path: &str) -> Result<Settings> {
     let file: TargetFile = toml::from_str(&files::decode_text(&files::read(path.as_ref())?))?;
     let TargetFile { via, launcher, compiler, compile_only, unsupported, skip, avoid, .. } = file;
     ensure!(file.device.is_none() || compiler.is_none(), "it names both a device and a compiler");
@@ -58,11 +69,8 @@ pub(crate) fn read(path: &str) -> Result<Setup> {
         avoid,
         unsupported,
     };
-    let setup = Setup { file: Some(path.to_owned()), device, restrictions, ..Setup::default() };
-    setup.with(
-        &Flags { env, via, launcher, compiler, compile_only, switches: file.switches },
-        &folder,
-    )
+    let flags = Flags { env, via, launcher, compiler, compile_only, switches: file.switches };
+    Ok(Settings { device, flags, restrictions, folder })
 }
 
 /// Numbers and truth values may go without quotes.

@@ -21,6 +21,15 @@ fn the_reference_needs_no_vulkan_and_the_library_no_command() {
     assert_eq!(dependencies("-p spvfuzz-reference"), [false, false]);
 }
 
+#[test]
+fn the_worker_needs_no_reference_engine_or_generator() {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.args(["tree", "--offline", "--prefix=none", "-p", "spvfuzz-worker"]);
+    let tree = finish(spawn(cargo.current_dir(in_repository("")))).exits(0).out;
+    let ours = tree.lines().filter_map(|line| line.strip_prefix("spvfuzz-")?.split(' ').next());
+    assert_eq!(BTreeSet::from_iter(ours), BTreeSet::from(["ir", "job", "process", "worker"]));
+}
+
 /// A module's code, with that of the modules within it.
 fn code_of(path: &Path) -> String {
     match std::fs::read_dir(path) {
@@ -46,6 +55,9 @@ fn no_modules_depend_on_each_other() {
     let folders = [
         ("src", "crate::"),
         ("triage/src", "crate::"),
+        ("harness/src", "crate::"),
+        ("harness/src/worker", "super::"),
+        ("worker/src", "crate::"),
         ("src/campaign", "super::"),
         ("src/cli", "super::"),
         ("src/report", "super::"),

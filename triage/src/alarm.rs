@@ -25,11 +25,20 @@ impl Outcome {
             Failure::CompileError(message) => Symptom::CompileError(message),
             Failure::InvalidOutput(message) => Symptom::InvalidOutput(message),
             Failure::UndefinedOutput(how) => Symptom::Undefined(how),
-            Failure::Crash { phase, cause, log, frames } => {
-                Symptom::Crash { phase, cause, log, frames }
+            Failure::Crash { phase, cause, log, frames } => Symptom::Crash {
+                phase,
+                cause,
+                log,
+                frames: frames.into_iter().map(Into::into).collect(),
+            },
+            Failure::Hang { phase, frames } => {
+                Symptom::Hang { phase, frames: frames.into_iter().map(Into::into).collect() }
             }
-            Failure::Hang { phase, frames } => Symptom::Hang { phase, frames },
-            Failure::Unsupported(_) | Failure::OutOfMemory | Failure::LinkDown(_) => {
+            Failure::OutOfMemory { phase: phase @ Phase::Compile } => {
+                let (cause, log) = ("out of memory".to_owned(), String::new());
+                Symptom::Crash { phase, cause, log, frames: Vec::new() }
+            }
+            Failure::Unsupported(_) | Failure::OutOfMemory { .. } | Failure::LinkDown(_) => {
                 return Ok(Self::Skipped(failure.to_string()));
             }
             Failure::InvalidJob(reason) => return Ok(Self::Invalid(reason)),

@@ -5,7 +5,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::{BEFORE_NAME, Phase};
+use spvfuzz_harness::Phase;
 use spvfuzz_ir::{Id, Module};
 
 use crate::alarm::{Alarm, Culprit, Symptom, first_line};
@@ -91,7 +91,7 @@ impl Signature {
                 (Some(said), Wording::Current) => format!("{cause}{BEFORE_WORDS}{}", plain(said)),
                 (Some(said), Wording::Released) => format!("{cause}, {}", plain(said)),
                 (None, _) => {
-                    let places = frames.iter().filter_map(|frame| frame.split(BEFORE_NAME).next());
+                    let places = frames.iter().filter_map(|frame| frame.split(" in ").next());
                     Vec::from_iter([cause.as_str()].into_iter().chain(places.take(MAX_FRAMES)))
                         .join(", ")
                 }

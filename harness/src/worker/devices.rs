@@ -3,40 +3,12 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use spvfuzz_process::Stop;
+use spvfuzz_worker::protocol::{Reply, Request};
+use spvfuzz_worker::{Description, INSTALL_ADVICE, start_limits, swiftshader_icd};
 
 use super::launcher::Launcher;
-use super::process::{Process, start_limits};
-use super::protocol::{Reply, Request};
 use crate::failure::Failure;
-
-pub(crate) const INSTALL_ADVICE: &str = "lavapipe runs Vulkan on any CPU. To get it on Debian or \
-    Ubuntu, run `apt install mesa-vulkan-drivers libvulkan1`; on Fedora, install \
-    mesa-vulkan-drivers and vulkan-loader; on Arch, vulkan-swrast and vulkan-icd-loader.";
-
-/// Where browsers keep SwiftShader, which they do not register with the loader.
-const BROWSER_FOLDERS: [&str; 7] = [
-    "/usr/lib/chromium",
-    "/usr/lib64/chromium",
-    "/usr/lib/chromium-browser",
-    "/usr/lib64/chromium-browser",
-    "/snap/chromium/current/usr/lib/chromium-browser",
-    "/opt/google/chrome",
-    "/opt/microsoft/msedge",
-];
-
-/// What a device says of itself before it is opened.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Description {
-    pub name: String,
-    /// The driver's name and version.
-    pub driver: String,
-    /// Vulkan's (major, minor, patch).
-    pub api_version: (u32, u32, u32),
-    /// Whether it runs on the CPU.
-    pub is_software: bool,
-}
 
 /// A device, and how a worker gets to it.
 #[derive(Clone, Debug)]
@@ -110,12 +82,6 @@ fn pick(devices: &[DeviceChoice], spec: &str) -> Result<DeviceChoice, DeviceErro
     Err(DeviceError(format!("{problem} `{spec}`. The devices are:{}", lines.collect::<String>())))
 }
 
-pub(crate) fn swiftshader_icd() -> Option<PathBuf> {
-    let mut paths =
-        BROWSER_FOLDERS.iter().map(|folder| Path::new(folder).join("vk_swiftshader_icd.json"));
-    paths.find(|path| path.is_file())
-}
-
 fn with_swiftshader(
     launcher: &Launcher,
     listed: Result<Vec<DeviceChoice>, DeviceError>,
@@ -159,7 +125,7 @@ fn ask_worker(
         launcher.env.insert("VK_LOADER_DEBUG".to_owned(), format!("error,warn{more}"));
     }
     let failed = |failure: Failure| DeviceError(failure.in_full());
-    let mut process = Process::spawn(&launcher, icd).map_err(failed)?;
+    let mut process = launcher.start(icd).map_err(failed)?;
     let reply = process.ask(Request::List, &start_limits(stop)).map_err(failed)?;
     let choice =
         |(index, description)| DeviceChoice { description, icd: icd.map(Path::to_owned), index };

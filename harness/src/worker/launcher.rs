@@ -7,9 +7,10 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::protocol::VERSION;
+use spvfuzz_worker::protocol::{Environment, VERSION};
+use spvfuzz_worker::{Failure, Process};
+
 use crate::command_line::CommandLine;
-use crate::setup::Environment;
 
 /// Thousands of variants would fill a disk cache, and a hit in it would hide a flaky compiler.
 const NO_DISK_CACHE: [(&str, &str); 4] = [
@@ -51,7 +52,7 @@ impl Launcher {
     }
 
     /// All that a worker gets beyond what it inherits.
-    pub(super) fn variables(&self, icd: Option<&Path>) -> Environment {
+    fn variables(&self, icd: Option<&Path>) -> Environment {
         let mut env = Environment::from(NO_DISK_CACHE.map(|(key, on)| (key.into(), on.into())));
         env.extend(self.env.clone());
         for key in ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"] {
@@ -60,7 +61,12 @@ impl Launcher {
         env
     }
 
-    pub(super) fn command(&self, icd: Option<&Path>) -> Command {
+    /// Starts a worker, with the driver of this manifest if one is given.
+    pub(super) fn start(&self, icd: Option<&Path>) -> Result<Process, Failure> {
+        Process::spawn(self.command(icd), self.wrapper.as_ref().map(|_| self.variables(icd)))
+    }
+
+    fn command(&self, icd: Option<&Path>) -> Command {
         let named = self.program.read_link().unwrap_or_else(|_| self.program.clone());
         // A launcher needs a path, so after a rebuild it gets the new program.
         let rebuilt = named.as_os_str().as_bytes().strip_suffix(b" (deleted)");

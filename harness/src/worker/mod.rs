@@ -1,22 +1,14 @@
-//! Drivers in worker processes, so that a crash or a hang costs one job and not the campaign.
+//! The host's side of a Vulkan device: it finds the device, starts workers and replaces them.
 //!
-//! The parent never loads a driver. It starts its own program again, which calls [`serve`].
-//! Behind `--launcher` that program calls [`relay`], and supervises the worker where it runs.
+//! The host never loads a driver, so a crash or a hang costs one job and not the campaign. It starts
+//! its own program again, which calls [`serve`], or [`relay`] behind `--launcher`.
 
-mod crash;
 mod devices;
 mod launcher;
 mod pool;
-mod process;
-mod protocol;
-mod relay;
-mod server;
-mod stack;
 mod supervisor;
 
-pub use devices::{Description, DeviceChoice, DeviceError, find_device, list_devices};
-pub(crate) use devices::{INSTALL_ADVICE, swiftshader_icd};
+pub use devices::{DeviceChoice, DeviceError, find_device, list_devices};
 pub use launcher::Launcher;
-pub use relay::relay;
-pub use server::serve;
+pub use spvfuzz_worker::{Description, relay, serve};
 pub use supervisor::{Options, Worker};

@@ -5,8 +5,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use spvfuzz_process::Stop;
+use spvfuzz_worker::Process;
 
-use super::process::Process;
 use crate::failure::Failure;
 
 /// A device that is being reset refuses for a moment.

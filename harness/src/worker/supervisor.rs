@@ -5,15 +5,14 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::{Limits, Stop};
+use spvfuzz_worker::protocol::{Reply, Request};
+use spvfuzz_worker::{Process, loop_cap, start_limits};
 
 use super::devices::DeviceChoice;
 use super::launcher::Launcher;
 use super::pool::Pool;
-use super::process::{Process, start_limits};
-use super::protocol::{Reply, Request};
 use crate::failure::{Failure, Phase};
 use crate::target::{Mode, Output, Target, Test, Usage};
-use crate::vulkan;
 
 /// Drivers leak a little with each pipeline, so a process is retired after this many jobs.
 const JOBS_PER_PROCESS: u32 = 2_000;
@@ -61,7 +60,10 @@ impl Worker {
         let (info, floor, pool, number, wants_new_process, usage) = Default::default();
         let mut worker =
             Self { launcher, choice, options, info, floor, pool, number, wants_new_process, usage };
-        worker.info.loop_cap = vulkan::loop_cap(&mut worker, stop)?;
+        worker.info.loop_cap = loop_cap(worker.runs(), |job| {
+            let test = Test { stop: stop.clone(), ..Test::new(job, Mode::Run) };
+            worker.test(&test).map(Output::into_values)
+        })?;
         Ok(worker)
     }
 
@@ -86,7 +88,7 @@ impl Worker {
     }
 
     fn open(&mut self, stop: &Stop) -> Result<Process, Failure> {
-        let mut process = Process::spawn(&self.launcher, self.choice.icd.as_deref())?;
+        let mut process = self.launcher.start(self.choice.icd.as_deref())?;
         let Options { validation, compile_only, .. } = self.options;
         let request = Request::Open { index: self.choice.index, validation, compile_only };
         let name = &self.choice.description.name;
@@ -105,7 +107,7 @@ impl Worker {
         let was_running = self.pid().is_some();
         match self.attempt(test) {
             // The memory may have gone to earlier jobs.
-            Err(Failure::OutOfMemory) if was_running => self.attempt(test),
+            Err(Failure::OutOfMemory { .. }) if was_running => self.attempt(test),
             Err(down @ Failure::LinkDown(_)) => {
                 tracing::info!("{down}");
                 self.attempt(test)
@@ -135,7 +137,7 @@ impl Worker {
             | Err(Failure::Unsupported(_) | Failure::InvalidJob(_) | Failure::CompileError(_)) => {
                 (false, process.child.resident_bytes() > most)
             }
-            Err(ref failure) => (true, *failure == Failure::OutOfMemory),
+            Err(ref failure) => (true, matches!(failure, Failure::OutOfMemory { .. })),
         };
         self.usage.memory_replacements += u64::from(has_ballooned);
         self.usage.driver_time += std::mem::take(&mut process.driver_time);

@@ -214,7 +214,7 @@ fn a_worker_that_balloons_is_replaced_and_not_blamed() {
     let mut worker = start(Options { memory_limit: 1 << 20, ..Options::default() });
     // Once for each job of the probe.
     assert_eq!((worker.take_usage().memory_replacements, worker.pid()), (2, None));
-    assert_eq!(worker.run(&ENDLESS), Err(Failure::OutOfMemory));
+    assert!(matches!(worker.run(&ENDLESS), Err(Failure::OutOfMemory { .. })));
     assert_eq!(worker.take_usage().memory_replacements, 1);
 }
 
