@@ -14,6 +14,9 @@ use spvfuzz_job::tools;
 
 use support::{BINARY, BUILT_IN, figure, finish, timed};
 
+/// How many times the CPU time an input of ten times the size may cost.
+const MOST_GROWTH: f64 = 15.0;
+
 #[derive(Parser)]
 struct Args {
     /// What to measure [default: all]
@@ -30,6 +33,9 @@ struct Args {
     /// How many variants memory is watched over
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     variants: u64,
+    /// The size of the smaller corpus, which is compared with one of ten times as many files
+    #[arg(long, value_name = "N", default_value_t = 500)]
+    files: u32,
     /// Cargo passes this.
     #[arg(long, hide = true)]
     bench: bool,
@@ -39,28 +45,36 @@ struct Args {
 enum Part {
     Jobs,
     Growth,
+    /// Fails if ten times a shader's branches make variants cost over 15 times the CPU
+    Branches,
+    /// Fails if ten times the files make a campaign cost over 15 times the CPU
+    Files,
     Memory,
     /// How much of the CPU time is the compiler's, on RADV
     Share,
 }
 
 /// A compute shader that grows by a loop, a branch and about 50 instructions with each part.
-fn source(parts: usize, salt: usize) -> String {
+fn source(parts: usize) -> String {
     let part = |index: usize| {
         format!(
             "for (uint i = 0; i < 3; i++) {{ if ((x & 4) != 0) x = x * {}u + i; else x ^= x >> 3; }}\n",
-            2 * (index + salt) + 1
+            2 * index + 1
         )
     };
+    with_main(&(0..parts).map(part).collect::<String>())
+}
+
+/// A compute shader in which `body` changes the variable `x`.
+fn with_main(body: &str) -> String {
     format!(
         "#version 450\nlayout(binding = 0) buffer Data {{ uint data[4]; }};\n\
-        void main() {{ uint x = data[0];\n{} data[1] = x; }}",
-        (0..parts).map(part).collect::<String>()
+        void main() {{ uint x = data[0];\n{body} data[1] = x; }}"
     )
 }
 
-fn module(parts: usize, salt: usize) -> Result<Vec<u32>> {
-    Ok(tools::compile_glsl(&source(parts, salt), Stage::Compute, None)?)
+fn module(source: &str) -> Result<Vec<u32>> {
+    Ok(tools::compile_glsl(source, Stage::Compute, None)?)
 }
 
 fn jobs(device: &str, work: &Path) -> Result<()> {
@@ -99,7 +113,7 @@ fn share(radv: &str, work: &Path) -> Result<()> {
 /// The CPU milliseconds and the steps of a variant, on average.
 fn generation(parts: usize, steps: usize) -> Result<(f64, usize)> {
     const VARIANTS: usize = 40;
-    let shader = Shader::from_words(&module(parts, 0)?)?;
+    let shader = Shader::from_words(&module(&source(parts))?)?;
     let make = |seed| {
         Ok(shader.fuzz(&FuzzOptions::default().seed(seed).steps(steps))?.log().steps().len())
     };
@@ -108,18 +122,22 @@ fn generation(parts: usize, steps: usize) -> Result<(f64, usize)> {
 }
 
 /// The CPU seconds of a campaign outside the driver.
-fn own_seconds(files: usize, device: &str, work: &Path) -> Result<f64> {
+fn own_seconds(files: u32, device: &str, work: &Path) -> Result<f64> {
     let (corpus, out) = (work.join(format!("corpus-{files}")), work.join(format!("out-{files}")));
     std::fs::create_dir(&corpus)?;
-    for salt in 0..files {
-        let bytes = spvfuzz_ir::bytes_from_words(&module(1, salt)?);
-        std::fs::write(corpus.join(format!("{salt}.spv")), bytes)?;
+    // The files differ in one constant.
+    const MARK: u32 = 0x1234_5678;
+    let words = module(&with_main(&format!("if ((x & 4) != 0) x *= {MARK}u;")))?;
+    for index in 0..files {
+        let own = words.iter().map(|&word| if word == MARK { MARK + index } else { word });
+        let bytes = spvfuzz_ir::bytes_from_words(&Vec::from_iter(own));
+        std::fs::write(corpus.join(format!("{index}.spv")), bytes)?;
     }
     let summary = finish(campaign(device, 1, 1, &out).arg(&corpus), &out)?;
     Ok(figure(&summary, "/cpu_seconds/total")? - figure(&summary, "/cpu_seconds/driver")?)
 }
 
-fn growth(device: &str, work: &Path) -> Result<()> {
+fn growth() -> Result<()> {
     let base = generation(10, 100)?;
     let large = generation(100, 100)?;
     let long = generation(100, 1_000)?;
@@ -131,11 +149,31 @@ fn growth(device: &str, work: &Path) -> Result<()> {
             to / from
         );
     }
-    let (few, many) = (own_seconds(30, device, work)?, own_seconds(300, device, work)?);
-    println!(
-        "ten times the corpus: {few:.1} s, {many:.1} s outside the driver: {:.1} times",
-        many / few
-    );
+    Ok(())
+}
+
+/// Branches in a row make a dominator tree as deep, which shows any walk up that tree.
+fn branches() -> Result<()> {
+    const VARIANTS: u64 = 12;
+    let seconds = |count: u32| {
+        let branch =
+            |index| format!("if ((x & {}u) != 0) x = x * 3u + {index}u;\n", 1 << (index % 5));
+        let words = module(&with_main(&(0..count).map(branch).collect::<String>()))?;
+        let shader = Shader::from_words(&words)?;
+        let make = |seed| Ok(shader.fuzz(&FuzzOptions::default().seed(seed)).map(drop)?);
+        anyhow::Ok(timed(|| (0..VARIANTS).try_for_each(make))?.1)
+    };
+    check_growth("branches", seconds(1_000)?, seconds(10_000)?)
+}
+
+fn files(count: u32, device: &str, work: &Path) -> Result<()> {
+    check_growth("files", own_seconds(count, device, work)?, own_seconds(10 * count, device, work)?)
+}
+
+fn check_growth(what: &str, small: f64, large: f64) -> Result<()> {
+    let growth = large / small;
+    println!("ten times the {what}: {small:.1} and {large:.1} CPU seconds: {growth:.1} times");
+    ensure!(growth <= MOST_GROWTH, "that is more than {MOST_GROWTH} times");
     Ok(())
 }
 
@@ -157,7 +195,7 @@ fn children(pid: &str) -> Vec<String> {
 fn memory(device: &str, variants: u64, work: &Path) -> Result<()> {
     const PERIODS: usize = 5;
     let (path, out) = (work.join("tiny.spv"), work.join("memory"));
-    std::fs::write(&path, spvfuzz_ir::bytes_from_words(&module(0, 0)?))?;
+    std::fs::write(&path, spvfuzz_ir::bytes_from_words(&module(&source(0))?))?;
     let mut command = campaign(device, variants, 1, &out);
     command.arg(&path).args(["--only", "add_synonym,replace_id_with_synonym,split_block"]);
     let mut child = command.stderr(Stdio::null()).spawn()?;
@@ -185,7 +223,9 @@ fn main() -> Result<()> {
         match part {
             Part::Jobs => jobs(&args.device, work.path())?,
             Part::Share => share(&args.radv, work.path())?,
-            Part::Growth => growth(&args.device, work.path())?,
+            Part::Growth => growth()?,
+            Part::Branches => branches()?,
+            Part::Files => files(args.files, &args.device, work.path())?,
             Part::Memory => memory(&args.device, args.variants, work.path())?,
         }
     }
