@@ -1,9 +1,8 @@
 //! A compiler that is a command. As a target of its own, it is what `--compiler` names.
 
 use std::fs;
-use std::os::unix::process::ExitStatusExt;
+use std::io::Write;
 use std::path::Path;
-use std::process::ExitStatus;
 use std::time::Duration;
 
 use spvfuzz_ir::bytes_from_words;
@@ -12,21 +11,15 @@ use spvfuzz_process::{Ended, Limits};
 use spvfuzz_worker::protocol::Environment;
 use tempfile::TempDir;
 
+use crate::command_failure::{check_exit, says_it_cannot_start};
 use crate::command_line::CommandLine;
 use crate::failure::{Failure, Phase};
 use crate::target::{Output, Target, Test};
 
-/// The exit status of a Rust program that panicked.
-const PANIC_STATUS: i32 = 101;
-/// How compilers say that they lack a feature. A target file can add to these.
-const HONEST_REFUSALS: [&str; 6] = [
-    "unsupported",
-    "not supported",
-    "not yet supported",
-    "does not support",
-    "unimplemented",
-    "not implemented",
-];
+/// The resident bytes past which a compiler has run out of memory, as for a driver's worker.
+const MEMORY_LIMIT: u64 = 2 << 30;
+/// If a command leaves less room than this on the disk, it may have failed for that reason.
+const SPARE_DISK_BYTES: usize = 16 << 10;
 const INPUT: &str = "in.spv";
 pub(crate) const OUTPUT: &str = "out.spv";
 /// A finding keeps no larger file than this, and no more files than that.
@@ -66,14 +59,23 @@ impl Compiler {
         command.env("TMPDIR", folder).envs(&self.env);
         let cannot_run = self.cannot(&format!("run {}", command.get_program().display()));
         let time = if test.is_brief { test.timeout } else { test.timeout.max(self.timeout) };
-        let limits = Limits { time, resident_bytes: None, stop: test.stop.clone() };
+        let limits = Limits { time, resident_bytes: Some(MEMORY_LIMIT), stop: test.stop.clone() };
         let ended =
             spvfuzz_process::run(command, &limits, |line| tracing::info!("compiler: {line}"));
         let Ended { status, log, .. } = ended
             .map_err(cannot_run)?
             .map_err(|breach| Failure::of_breach(breach, Phase::Compile))?;
         let log = log.trim().replace(&format!("{}/", folder.display()), "");
-        self.failure(status, log).map_or(Ok(()), Err)
+        // A command that meets a full disk may say nothing, and leave its output cut short.
+        tempfile::tempfile()
+            .and_then(|mut probe| probe.write_all(&[0; SPARE_DISK_BYTES]))
+            .map_err(self.cannot(&format!("write in {}", std::env::temp_dir().display())))?;
+        check_exit(self.option, &self.unsupported, status, &log)?;
+        // A script without `set -e` succeeds even if it could not start its compiler.
+        if !output.exists() && says_it_cannot_start(&log) {
+            return Err(Failure::Internal(format!("{} cannot start", self.option)).with_log(&log));
+        }
+        Ok(())
     }
 
     pub fn files_left(&self, test: &Test<'_>) -> Vec<(String, Vec<u8>)> {
@@ -103,40 +105,6 @@ impl Compiler {
         let what = format!("cannot {what} for {}", self.option);
         move |error| Failure::Internal(format!("{what}: {error}"))
     }
-
-    fn failure(&self, status: ExitStatus, log: String) -> Option<Failure> {
-        if status.success() {
-            return None;
-        }
-        // A shell script reports its child's signal as 128 plus the number.
-        let signal = status
-            .signal()
-            .or(status.code().filter(|code| (129..160).contains(code)).map(|code| code - 128));
-        let name = |signal| {
-            signal_hook::low_level::signal_name(signal)
-                .map_or(format!("signal {signal}"), str::to_owned)
-        };
-        let cause =
-            signal.map(name).or((status.code() == Some(PANIC_STATUS)).then(|| "panic".to_owned()));
-        // A crash is a crash whatever it says, unless the target file knows better.
-        let usual = HONEST_REFUSALS.iter().copied().filter(|_| cause.is_none());
-        let signs = Vec::from_iter(usual.chain(self.unsupported.iter().map(String::as_str)));
-        if let Some(line) = line_with(&log, &signs) {
-            return Some(Failure::Unsupported(format!("{} lacks a feature: {line}", self.option)));
-        }
-        let said = line_with(&log, &["error"]).or(log.lines().last());
-        let said = said.map_or(status.to_string(), str::to_owned);
-        Some(match cause {
-            Some(cause) => Failure::Crash { phase: Phase::Compile, cause, log, frames: Vec::new() },
-            None if said == log => Failure::CompileError(said),
-            None => Failure::CompileError(said).with_log(&log),
-        })
-    }
-}
-
-fn line_with<'a>(log: &'a str, signs: &[&str]) -> Option<&'a str> {
-    log.lines()
-        .find(|line| signs.iter().any(|sign| line.to_lowercase().contains(&sign.to_lowercase())))
 }
 
 /// An offline compiler, in place of a device.

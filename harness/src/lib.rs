@@ -2,9 +2,12 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod command_failure;
 mod command_line;
 mod compiler;
+pub mod diagnostic;
 mod interpreter;
+mod message;
 mod passes;
 mod refinement;
 mod settings;

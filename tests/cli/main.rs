@@ -6,6 +6,7 @@ mod cases;
 mod causes;
 mod clock;
 mod compilers;
+mod diagnostics;
 mod engine;
 mod exec;
 mod formats;

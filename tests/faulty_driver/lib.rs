@@ -37,6 +37,9 @@ fn allocate_registers() {
         let wild: fn() = unsafe { std::mem::transmute(std::hint::black_box(8_usize)) };
         wild();
     }
+    if strikes("reported_error") {
+        eprintln!("ACO ERROR:\n    In file aco_validate.cpp:7\n    Wrong size: %3 = v_mov_b32 %2");
+    }
     if strikes("assertion") {
         eprintln!("out of registers");
         std::process::abort();

@@ -11,6 +11,7 @@ use spvfuzz_worker::{Process, loop_cap, start_limits};
 use super::devices::DeviceChoice;
 use super::launcher::Launcher;
 use super::pool::Pool;
+use crate::diagnostic::check_successful_log;
 use crate::failure::{Failure, Phase};
 use crate::target::{Mode, Output, Target, Test, Usage};
 
@@ -132,7 +133,10 @@ impl Worker {
             Reply::Finished(outputs) => Ok(Output::Values(outputs)),
             _ => Err(Failure::Internal("the worker answered out of turn".to_owned())),
         });
+        let reported = if result.is_ok() { check_successful_log(&process.log) } else { Ok(()) };
         let (is_spent, has_ballooned) = match result {
+            // The driver may have cached the shader, and would not report the check again.
+            _ if reported.is_err() => (true, false),
             Ok(_)
             | Err(Failure::Unsupported(_) | Failure::InvalidJob(_) | Failure::CompileError(_)) => {
                 (false, process.child.resident_bytes() > most)
@@ -147,7 +151,7 @@ impl Worker {
         } else {
             pool.put_back(self.number, process);
         }
-        result
+        reported.and(result)
     }
 }
 
@@ -169,12 +173,17 @@ impl Target for Worker {
         let _shared = (!is_alone).then(|| floor.read().unwrap_or_else(PoisonError::into_inner));
         match self.execute(test) {
             // Software drivers compile in the first dispatch, even in one that runs nothing.
-            Err(hang @ Failure::Hang { phase: Phase::Run, .. })
-                if test.mode != Mode::Compile && !self.is_hardware() =>
-            {
+            Err(
+                in_run @ (Failure::Hang { phase: Phase::Run, .. }
+                | Failure::OutOfMemory { phase: Phase::Run }),
+            ) if test.mode != Mode::Compile && !self.is_hardware() => {
                 Err(match self.execute(&Test { mode: Mode::Compile, ..test.clone() }) {
-                    Err(failure @ (Failure::Hang { .. } | Failure::Interrupted)) => failure,
-                    _ => hang,
+                    Err(
+                        failure @ (Failure::Hang { .. }
+                        | Failure::OutOfMemory { .. }
+                        | Failure::Interrupted),
+                    ) => failure,
+                    _ => in_run,
                 })
             }
             result => result,
