@@ -10,7 +10,7 @@ use spirv::Op;
 use spvfuzz_generator::{Features, generate};
 use spvfuzz_ir::{Code, Module};
 use spvfuzz_job::{Job, amber, tools};
-use spvfuzz_reference::{Options, Reference, judge};
+use spvfuzz_reference::{Assumption, Options, Reference, judge};
 
 fn features() -> Features {
     let capabilities = Reference::new(8).info().capabilities.clone();
@@ -27,17 +27,24 @@ fn module(job: &Job) -> Module {
     Module::from_words(&job.shaders[0].words).expect("it reads what it wrote")
 }
 
-/// The bytes that the reference compares, and those that are written.
-fn check(seed: u64) -> Result<[usize; 2], String> {
+/// The bytes that the reference compares, those that it still does without any assumption, and those
+/// that are written.
+fn check(seed: u64) -> Result<[usize; 3], String> {
     let features = Features { wants_small: seed % 2 == 1, ..features() };
-    let (job, mut bytes) = (generate(seed, &features), [0; 2]);
+    let (job, mut bytes) = (generate(seed, &features), [0; 3]);
     tools::validate(&job.shaders[0].words).map_err(|error| error.to_string())?;
     for input in 0..job.input_count() {
-        let judgement = judge(&job, input, Reference::new(8).info(), &Options::default());
-        for output in judgement.map_err(|refusal| refusal.to_string())?.outputs {
+        let judged = |doubted: &[Assumption]| {
+            let options =
+                Options { doubted: doubted.iter().copied().collect(), ..Options::default() };
+            judge(&job, input, Reference::new(8).info(), &options)
+        };
+        for output in judged(&[]).map_err(|refusal| refusal.to_string())?.outputs {
             bytes[0] += output.coverage().compared;
-            bytes[1] += output.coverage().written;
+            bytes[2] += output.coverage().written;
         }
+        let doubting = judged(Assumption::ALL).into_iter().flat_map(|judgement| judgement.outputs);
+        bytes[1] += doubting.map(|output| output.coverage().compared).sum::<usize>();
     }
     Ok(bytes)
 }
@@ -49,10 +56,11 @@ fn programs_are_valid_and_defined_and_mostly_compared() {
     let results: Vec<_> = (0..count).into_par_iter().map(named).collect();
     let faults = Vec::from_iter(results.iter().filter_map(|result| result.clone().err()));
     assert!(faults.is_empty(), "{} faults:\n{}", faults.len(), faults.join("\n"));
-    let [compared, written] =
-        [0, 1].map(|at| results.iter().flatten().map(|own| own[at]).sum::<usize>());
-    println!("{:.1}% of {written} bytes are compared", compared as f64 * 100.0 / written as f64);
-    assert!(compared * 10 >= written * 9, "{compared} of {written}");
+    let [compared, confirmable, written] =
+        [0, 1, 2].map(|at| results.iter().flatten().map(|own| own[at]).sum::<usize>());
+    let [percent, without] = [compared, confirmable].map(|it| it as f64 * 100.0 / written as f64);
+    println!("{percent:.1}% of {written} bytes are compared, and {without:.1}% with no assumption");
+    assert!(percent >= 90.0 && without >= 90.0, "{compared} and {confirmable} of {written}");
 }
 
 #[test]

@@ -22,6 +22,20 @@ impl Tracer {
         Self { followed, indices: FxHashMap::default(), trace: Trace::default() }
     }
 
+    /// Allows for another run, in which a value that was constant in this one may differ.
+    pub fn join(&mut self, other: &Self) {
+        for theirs in &other.trace.ids {
+            if let Some(&index) = self.indices.get(&theirs.id) {
+                let own = &mut self.trace.ids[index];
+                own.constant &= theirs.constant && own.first == theirs.first;
+            }
+        }
+        // The followed invocation's steps hold for both runs only as far as they agree.
+        let pairs = self.trace.sequence.iter().zip(&other.trace.sequence);
+        let common = pairs.take_while(|(own, theirs)| own == theirs).count();
+        self.trace.sequence.truncate(common);
+    }
+
     pub fn record(&mut self, by: Invocation, id: Id, values: &[Scalar], types: &[Option<Number>]) {
         let typed = values.iter().zip(types.iter().flatten());
         let values = typed.map(|(&value, &ty)| allowed(value, ty));

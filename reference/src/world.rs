@@ -7,7 +7,10 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::Job;
 
 use crate::image::{Hulls, Leeway};
-use crate::memory::{Actor, Buffer, Contention, Handovers, Races, Robustness, Space};
+use crate::memory::{
+    Actor, Buffer, Contention, Counters, Handovers, Races, Restrictions, Robustness, Space,
+    Unsettled,
+};
 use crate::program::unsupported;
 use crate::trace::Tracer;
 use crate::value::Scalar;
@@ -30,9 +33,10 @@ pub struct World<'a> {
     pub has_atomics: bool,
     pub contention: Contention,
     pub handovers: Handovers,
+    pub counters: Counters,
+    pub unsettled: Unsettled,
+    pub restrictions: Restrictions,
     pub robustness: Robustness,
-    /// The made-up address of each buffer.
-    pub bases: Vec<u64>,
     /// What the command has run so far, for explaining a race.
     pub has_barriers: bool,
     pub invocations: Vec<Invocation>,
@@ -42,6 +46,7 @@ pub struct World<'a> {
     pub loop_work: u64,
     /// Whether it has followed a branch or a pointer that may go more than one way.
     pub has_guessed: bool,
+    /// Add to these only through [`World::assume`].
     pub assumptions: BTreeSet<Assumption>,
     pub layouts: Layouts,
     pub spoiled_stores: u64,
@@ -53,27 +58,15 @@ pub struct World<'a> {
 }
 
 impl<'a> World<'a> {
-    pub fn new(
-        job: &'a Job,
-        input: usize,
-        device: &'a DeviceInfo,
-        options: &'a Options,
-        bases: Vec<u64>,
-    ) -> Self {
-        let buffer = |index| {
-            let (mut bytes, addresses) =
-                (job.initial_bytes(input, index).clone(), job.relocations(input, index, &bases));
-            if !addresses.is_empty() {
-                addresses.apply(&mut bytes);
-            }
-            Buffer::new(&bytes)
-        };
+    pub fn new(job: &'a Job, input: usize, device: &'a DeviceInfo, options: &'a Options) -> Self {
+        let buffer = |index| Buffer::of_job(job, input, index);
         let workgroup_blocks = Buffer::new(&Default::default());
+        let doubts_codes = options.doubted.contains(&Assumption::NearestCode);
         Self {
             job,
             device,
             options,
-            leeway: if options.any_neighbouring_code { Leeway::Utmost } else { Leeway::Full },
+            leeway: if doubts_codes { Leeway::Utmost } else { Leeway::Full },
             command: 0,
             buffers: (0..job.buffers.len()).map(buffer).chain([workgroup_blocks]).collect(),
             workgroup: Vec::new(),
@@ -83,8 +76,10 @@ impl<'a> World<'a> {
             has_barriers: false,
             has_atomics: false,
             handovers: Handovers::default(),
+            counters: Counters::Off,
+            unsettled: Unsettled::default(),
+            restrictions: Restrictions::default(),
             robustness: Robustness::of(job),
-            bases,
             invocations: Vec::new(),
             steps: 0,
             next_look: options.max_steps.min(STEPS_PER_LOOK),
@@ -97,6 +92,20 @@ impl<'a> World<'a> {
             uniform_indices: FxHashMap::default(),
             tracer: Tracer::new(options.trace.and_then(|request| request.invocation)),
         }
+    }
+
+    /// Says whether the run may rely on an assumption, and records it if so. If not, the caller
+    /// must make unknown whatever depends on it.
+    #[must_use]
+    pub fn assume(&mut self, assumption: Assumption) -> bool {
+        let holds = !self.options.doubted.contains(&assumption);
+        self.assumptions.extend(holds.then_some(assumption));
+        holds
+    }
+
+    /// Whether this is a second judgement, which does without some assumptions.
+    pub fn is_doubting(&self) -> bool {
+        !self.options.doubted.is_empty()
     }
 
     #[inline]

@@ -1,10 +1,12 @@
 //! Runs the fragment stage on quads, and hands what comes out to the attachments.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use spirv::BuiltIn;
+use spvfuzz_ir::InstRef;
 
 use super::coverage::{Presence, Quad, pixel_of};
 use super::target::Targets;
@@ -52,6 +54,11 @@ impl Shading {
         values.reduce(|a, b| a.join_as(b, ty)).unwrap_or(Scalar::ANY)
     }
 
+    /// Whether a clip plane may cut a primitive that the fragments come from.
+    pub fn is_cut(&self) -> bool {
+        self.primitives.iter().any(|primitive| primitive.triangle.is_cut())
+    }
+
     fn fragments(&self, member: usize) -> impl Iterator<Item = Fragment<'_>> {
         let (pixel, presence) = self.members[member];
         self.primitives.iter().map(move |primitive| {
@@ -85,7 +92,7 @@ pub(super) struct Shader<'x, 'a> {
     /// The inputs of a batch, kept for its storage.
     values: Vec<Scalar>,
     /// For each primitive, [`Machine::derivatives`] of its first quad.
-    derivatives: FxHashMap<usize, u64>,
+    derivatives: FxHashMap<usize, BTreeMap<InstRef, u64>>,
 }
 
 impl<'x, 'a> Shader<'x, 'a> {
@@ -139,11 +146,12 @@ impl<'x, 'a> Shader<'x, 'a> {
         self.machine.run(world, batch)?;
         let taken = self.machine.derivatives();
         for &index in quad.triangles.iter().filter(|_| self.needs_quads) {
-            if *self.derivatives.entry(index).or_insert(taken) != taken {
-                world.assumptions.insert(Assumption::QuadDerivatives);
-            }
-            if taken != 0 && primitives[index].triangle.is_cut() {
-                world.assumptions.insert(Assumption::NoSlivers);
+            let first = self.derivatives.entry(index).or_insert_with(|| taken.clone());
+            for inst in first.keys().chain(taken.keys()) {
+                if first.get(inst) != taken.get(inst) && !world.assume(Assumption::QuadDerivatives)
+                {
+                    world.unsettled.add_derivative(*inst);
+                }
             }
         }
         for (&lane, finish) in lanes.iter().zip(self.machine.finishes()) {

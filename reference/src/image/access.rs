@@ -134,6 +134,7 @@ pub(super) fn write(
 
     let values = call.values(inst.arguments.texel);
     let texel = [0, 1, 2, 3].map(|index| values.get(index).copied().unwrap_or(Scalar::ANY));
+    let texel = call.relax(texel, inst.number);
     let certain = block.count() == 1;
     block.indices().try_for_each(|index| texels.set(index, texel, inst.number, certain))
 }

@@ -12,6 +12,7 @@ use super::sample::{Precision, Texture};
 use super::view::{Texels, View};
 use super::{access, lookup};
 use crate::memory::{Agent, Space};
+use crate::ops::relax;
 use crate::program::{Object, unsupported};
 use crate::value::{Number, Scalar};
 use crate::world::World;
@@ -32,9 +33,15 @@ pub(crate) struct Call<'a> {
     pub pixel: [u32; 2],
     /// Set for a helper invocation, whose stray accesses do no harm.
     pub helper: bool,
+    /// Set if texels may lose precision as they pass between the image and the shader.
+    pub is_relaxed: bool,
 }
 
 impl Call<'_> {
+    pub(super) fn relax(&self, texel: Texel, ty: Number) -> Texel {
+        if self.is_relaxed { texel.map(|value| relax(value, ty)) } else { texel }
+    }
+
     /// The numbers of an operand. None if the instruction lacks it.
     pub(super) fn values(&self, argument: Option<Argument>) -> &[Scalar] {
         argument.map_or(&[], |argument| self.operands[argument.index])
@@ -99,7 +106,7 @@ impl Bound {
             (Some(fault), _) => Err(fault),
             (None, Action::Lod) => Ok(texel),
             (None, _) if !self.has_expected_format => Ok(UNDEFINED),
-            (None, _) => Ok(self.codec.for_shader(texel, inst.number)),
+            (None, _) => Ok(call.relax(self.codec.for_shader(texel, inst.number), inst.number)),
         }
     }
 
@@ -183,8 +190,11 @@ impl Texels for Stored<'_, '_> {
                 Scalar::ANY
             })
         });
-        if is_unknown && !texel.iter().any(|value| value.is_any()) {
-            self.agent.world.assumptions.insert(Assumption::SomeTexel);
+        if is_unknown
+            && !texel.iter().any(|value| value.is_any())
+            && !self.agent.world.assume(Assumption::SomeTexel)
+        {
+            return UNDEFINED;
         }
         texel
     }

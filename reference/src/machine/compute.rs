@@ -25,7 +25,9 @@ impl<'a> Machine<'a> {
         }
         let (count, ports) = (points(size).count(), self.program.inputs.len());
         let mut inputs = Vec::with_capacity(count * ports);
-        for workgroup in points(groups) {
+        let last = world.counters.last_workgroups();
+        for workgroup in points(groups).filter(|it| !last.contains(it)).chain(last.iter().copied())
+        {
             inputs.clear();
             for (index, local) in (0..).zip(points(size)) {
                 inputs.extend(self.program.inputs.iter().map(|port| {

@@ -1,5 +1,6 @@
 //! Runs what a subgroup does with cooperative matrices.
 
+use rustc_hash::FxHashSet;
 use spvfuzz_ir::InstRef;
 use spvfuzz_job::ScalarType;
 use spvfuzz_job::reflect::MatrixProduct;
@@ -51,6 +52,13 @@ impl<'a> Machine<'a> {
                 }
                 Work::Store(tile, value) => {
                     let (object, offsets) = tile.offsets(&mut agent, registers)?;
+                    let mut stored = FxHashSet::default();
+                    // Different invocations may hold the elements that would share a place.
+                    if !offsets.iter().all(|&at| stored.insert(at)) {
+                        let cause = "a cooperative matrix is stored with a stride that makes its \
+                                     rows or columns overlap";
+                        return Err(Refusal::Undefined(cause.to_owned()));
+                    }
                     for (at, &value) in offsets.into_iter().zip(&registers[value.range()]) {
                         agent.store(object, at, tile.ty, value, tile.non_private, true)?;
                     }
@@ -59,8 +67,11 @@ impl<'a> Machine<'a> {
                 Work::Multiply(product, operands) => {
                     agent.world.spend(to.len as u64 * u64::from(product.sizes[2]))?;
                     let is_float = matches!(product.types[0], ScalarType::Float(_));
-                    agent.world.assumptions.extend(is_float.then_some(Assumption::MatrixPrecision));
-                    multiply(product, operands.map(|slots| &registers[slots.range()]))
+                    if is_float && !agent.world.assume(Assumption::MatrixPrecision) {
+                        vec![Scalar::ANY; to.len]
+                    } else {
+                        multiply(product, operands.map(|slots| &registers[slots.range()]))
+                    }
                 }
             };
             for lane in present {

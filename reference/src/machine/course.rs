@@ -3,6 +3,7 @@
 //! Lanes run in lockstep, and so meet as early as they can. SPIR-V promises less: that they meet at
 //! the merge block of a construct which all entered together and all leave by that block.
 
+use std::collections::BTreeMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -27,14 +28,15 @@ pub struct Course {
     is_uniform: bool,
     /// For each subgroup or quad, whether its members have parted since flow was last uniform.
     has_parted: Vec<bool>,
-    /// A hash of the dynamic instances of derivatives so far, or zero for none.
-    pub derivatives: u64,
+    /// For each derivative that was taken, a hash of its dynamic instances so far.
+    pub derivatives: BTreeMap<InstRef, u64>,
 }
 
 impl Course {
     pub fn restart(&mut self, groups: usize) {
         self.open.clear();
-        (self.is_uniform, self.derivatives) = (true, 0);
+        self.is_uniform = true;
+        self.derivatives.clear();
         self.has_parted.clear();
         self.has_parted.resize(groups, false);
     }
@@ -102,7 +104,7 @@ impl Course {
     }
 
     pub fn note_derivative(&mut self, inst: InstRef) {
-        self.derivatives = self.instance((self.derivatives, inst));
+        self.derivatives.insert(inst, self.instance(self.derivatives.get(&inst)));
     }
 
     /// The same for one dynamic instance of `what`, in whichever batch it runs.

@@ -66,8 +66,11 @@ impl<'a> Machine<'a> {
     ) -> Result<(), Refusal> {
         let sure = match instruction {
             ImageInstruction::Image(access) if access.inst.needs_quad() => {
-                self.course.note_derivative(origin);
-                self.quad_lanes(lanes)
+                if self.note_derivative(world, origin) {
+                    self.quad_lanes(lanes)
+                } else {
+                    Vec::new()
+                }
             }
             _ => Vec::new(),
         };
@@ -108,9 +111,10 @@ impl<'a> Machine<'a> {
         let handle = access.handle(registers)?;
         let object = program.object(handle.image).ok_or_else(unknown_image)?;
         let is_query = matches!(inst.action, Action::Size | Action::Levels);
-        if !is_query && !access.is_relaxed && program.is_relaxed(object.variable) {
-            agent.world.assumptions.insert(Assumption::PreciseImage);
-        }
+        let is_relaxed = !is_query
+            && !access.is_relaxed
+            && program.is_relaxed(object.variable)
+            && !agent.world.assume(Assumption::PreciseImage);
         let sampler = program.object(handle.sampler).and_then(|object| object.descriptor.sampler);
         let mut bound = access.bound.borrow_mut();
         let bound = match bound.entry(handle.image) {
@@ -132,6 +136,7 @@ impl<'a> Machine<'a> {
                 _ => [0; 2],
             },
             helper: agent.is_helper,
+            is_relaxed,
         };
         if inst.action == Action::Pointer {
             let pointer = Pointer::new(handle.image, bound.texel_offset(inst, &call)? as u32);

@@ -16,7 +16,10 @@ mod step;
 mod subgroup;
 mod topology;
 
+use std::collections::BTreeMap;
+
 use spirv::BuiltIn;
+use spvfuzz_ir::InstRef;
 
 pub use image::ImageInstruction;
 
@@ -145,9 +148,9 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
-    /// Equal for two batches that took the same dynamic instances of derivatives. Zero for none.
-    pub fn derivatives(&self) -> u64 {
-        self.course.derivatives
+    /// For each derivative, a number that is equal for batches that took the same instances of it.
+    pub fn derivatives(&self) -> &BTreeMap<InstRef, u64> {
+        &self.course.derivatives
     }
 
     /// How the members of the last batch ended, in its order.

@@ -1,10 +1,14 @@
 //! Derivatives.
 
+use spvfuzz_ir::InstRef;
+
 use super::{LaneIndex, Machine};
-use crate::Refusal;
+use crate::draw::Shading;
 use crate::ops::Float;
 use crate::program::Derivative;
 use crate::value::{Number, Scalar};
+use crate::world::World;
+use crate::{Assumption, Refusal};
 
 /// The lanes of a member's quad, if all four are sure to be here. `sure` is by member.
 pub(super) fn quad_of(sure: &[Option<LaneIndex>], member: usize) -> Option<[LaneIndex; 4]> {
@@ -31,10 +35,20 @@ impl Derivative {
 }
 
 impl Machine<'_> {
+    /// Records that the quad takes a derivative. Says whether its result can be known, which it
+    /// cannot if it relies on a doubted assumption.
+    pub(super) fn note_derivative(&mut self, world: &mut World, origin: InstRef) -> bool {
+        self.course.note_derivative(origin);
+        let is_cut = self.shading.as_ref().is_some_and(Shading::is_cut);
+        (!is_cut || world.assume(Assumption::NoSlivers))
+            && !world.unsettled.contains_derivative(origin)
+    }
+
     pub(super) fn derivative(
         &mut self,
         lanes: &[LaneIndex],
         derivative: &Derivative,
+        is_known: bool,
     ) -> Result<(), Refusal> {
         let float = Float::new(derivative.width).relaxed(derivative.relaxed);
         let cause = "a derivative where its quad need not be whole and together";
@@ -43,7 +57,8 @@ impl Machine<'_> {
         for (to, from) in derivative.to.range().zip(derivative.value.range()) {
             let values = quad.map(|lane| self.lanes[lane].registers[from]);
             for (corner, lane) in quad.into_iter().enumerate() {
-                self.lanes[lane].registers[to] = derivative.at(corner, values, float);
+                self.lanes[lane].registers[to] =
+                    if is_known { derivative.at(corner, values, float) } else { Scalar::ANY };
             }
         }
         Ok(())

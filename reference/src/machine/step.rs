@@ -63,11 +63,13 @@ impl<'a> Machine<'a> {
                 let (mut agent, registers) = self.agent(world, index, origin);
                 agent.run(op, registers)?;
             }
-            Effect::Assume(assumption) => _ = world.assumptions.insert(assumption),
             Effect::Fence(semantics) => {
                 let classes = semantics.acquires.with(semantics.releases);
                 if world.has_atomics && member.helper == Some(false) {
                     world.handovers.fence(member.actor, semantics, world.races.order.tick());
+                    if member.lanes == 1 {
+                        world.counters.fence(member.actor, semantics, &world.races.order);
+                    }
                 }
                 lane.unfenced = lane.unfenced.without(classes);
                 lane.fenced = lane.fenced.with(classes);
@@ -85,9 +87,12 @@ impl<'a> Machine<'a> {
                     Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))
             }
             Effect::Expose(slots, ty) => {
-                let modes = &self.program.modes;
-                if lane.registers[slots.range()].iter().any(|&value| modes.may_lose(value, ty)) {
-                    world.assumptions.insert(Assumption::FloatBits);
+                for value in &mut lane.registers[slots.range()] {
+                    if self.program.modes.may_lose(*value, ty)
+                        && !world.assume(Assumption::FloatBits)
+                    {
+                        *value = value.without_special_bits(ty.width());
+                    }
                 }
             }
             Effect::Trace(id, slots) => {
@@ -153,8 +158,8 @@ impl<'a> Machine<'a> {
             }
             Joint::Cooperate(ref cooperation) => self.cooperate(world, cooperation, origin, lanes),
             Joint::Derivative(ref derivative) => {
-                self.course.note_derivative(origin);
-                self.derivative(lanes, derivative)
+                let is_known = self.note_derivative(world, origin);
+                self.derivative(lanes, derivative, is_known)
             }
         };
         done.map_err(|refusal| self.locate(world, refusal, origin, lanes[0]))

@@ -51,7 +51,7 @@ impl Machine<'_> {
             let is_whole = is_whole && !self.course.has_parted(index * size / subgroups.span());
             (subgroups.is_known && (is_whole || reconverges && is_sure)).then_some(active)
         }));
-        let float = Float::new(op.ty.width().max(16)).relaxed(op.relaxed);
+        let float = self.program.modes.float(op.ty.width().max(16)).relaxed(op.relaxed);
         let values = lanes.iter().flat_map(|&lane| &self.lanes[lane].registers[op.value.range()]);
         let unknown = Scalar::ANY.tainted_by_all(values.filter(|_| op.value != op.to));
         for &own in lanes {

@@ -1,10 +1,11 @@
 //! One invocation's accesses to shared memory, checked for bounds and races.
 
-use spvfuzz_ir::InstRef;
+use spvfuzz_ir::{InstRef, Op};
 use spvfuzz_job::{Address, Stage};
 
+use super::counters::Proof;
 use super::race::{Access, Kind, Target};
-use super::{Actor, Class, Classes, Space};
+use super::{Actor, Class, Classes, Counters, Order, Space};
 use crate::program::{Object, Pointer, Program, SharedOp, Slot, Transfer, unsupported};
 use crate::value::{Number, Scalar};
 use crate::world::World;
@@ -123,13 +124,15 @@ impl<'x> Agent<'x, '_> {
             }
         }
         for (slot, &(offset, ty)) in (store.value..).zip(store.leaves.iter()) {
-            let value =
+            let mut value =
                 if is_wide { Scalar::ANY.tainted_by(registers[slot]) } else { registers[slot] };
             self.world.spend(offsets.len() as u64 - 1)?;
-            if self.program.modes.may_lose(value, ty) {
-                // A stored NaN is free, and a stored zero may have either sign.
-                let is_infinite = value.float(ty.width()).min_abs().is_infinite();
-                self.world.assumptions.extend(is_infinite.then_some(Assumption::FloatBits));
+            // A stored zero may have either sign in any case, so only infinities and NaNs count.
+            if self.program.modes.may_lose(value, ty)
+                && value.float(ty.width()).min_abs().is_infinite()
+                && !self.world.assume(Assumption::FloatBits)
+            {
+                value = Scalar::ANY;
             }
             for base in offsets.clone() {
                 let start = base + offset as usize;
@@ -177,8 +180,13 @@ impl<'x> Agent<'x, '_> {
             return Err(unsupported("stores in a vertex shader"));
         }
         let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
-        self.check(object, at, if is_sure { Kind::Write } else { Kind::MaybeWrite }, non_private)?;
+        let kind = if is_sure { Kind::Write } else { Kind::MaybeWrite };
+        let value = if self.check(object, at, kind, non_private)? { value } else { Scalar::ANY };
         let is_output = at.class != Class::Workgroup;
+        // An address itself may be stored for later use, so only the end of the job can judge that.
+        if is_output && value.depends_on_placement() && !value.is_address() {
+            return Err(value.misuse("an output of"));
+        }
         self.world.spoiled_stores += u64::from(is_sure && is_output && value.is_surely_tainted());
         self.write(at, ty, if is_sure { value } else { self.read(object, at).join_as(value, ty) });
         Ok(())
@@ -203,7 +211,7 @@ impl<'x> Agent<'x, '_> {
     #[inline]
     pub(super) fn read(&self, object: &Object, at: Target) -> Scalar {
         match at.space {
-            _ if self.world.handovers.is_unsettled(at) => Scalar::ANY,
+            _ if self.world.unsettled.contains(at) => Scalar::ANY,
             Space::Buffer(index)
                 if at.class == Class::Workgroup
                     && !object.starts_as_zero
@@ -218,7 +226,7 @@ impl<'x> Agent<'x, '_> {
 
     #[inline]
     pub(super) fn write(&mut self, at: Target, ty: Number, value: Scalar) {
-        let is_unsettled = self.world.handovers.is_unsettled(at);
+        let is_unsettled = self.world.unsettled.contains(at);
         let value = if is_unsettled { Scalar::ANY.tainted_by(value) } else { value };
         match at.space {
             Space::Buffer(index) => {
@@ -239,7 +247,8 @@ impl<'x> Agent<'x, '_> {
         }
     }
 
-    /// Fails at a race. For a helper, which may race, says whether it does not.
+    /// Fails at a race. Otherwise says whether the value is sure, which it is not if a
+    /// helper races, or if only a doubted assumption orders it.
     #[inline]
     pub(super) fn check(
         &mut self,
@@ -257,23 +266,69 @@ impl<'x> Agent<'x, '_> {
         if self.program.stage.stage == Stage::Fragment {
             self.note_feedback(at, kind);
         }
-        let now = self.access(object, non_private);
-        let World { races, handovers, .. } = self.world;
-        let is_ordered = |earlier| handovers.orders(at, earlier, (kind, now), self.is_certain);
+        if self.program.has_restrict && object.kind.is_none() && object.class == Class::Buffer {
+            self.note_restricted(at, kind);
+        }
+        let (now, program, is_certain) =
+            (self.access(object, non_private), self.program, self.is_certain);
+        // Set if only an assumption orders this access, and says whether after an earlier read.
+        let mut assumed_after_read = None;
+        let World { races, handovers, counters, unsettled, .. } = self.world;
+        let is_ordered = |(earlier_kind, earlier): (Kind, Access), order: &Order| {
+            let proof = match counters {
+                Counters::Off => handovers
+                    .orders(at, (earlier_kind, earlier), (kind, now), is_certain, unsettled)
+                    .then_some(Proof::Assumed),
+                _ => counters.orders(at, earlier, now, order),
+            };
+            let is_wide = || [earlier, now].iter().all(|it| program.reaches_device(it.inst));
+            if proof.is_some_and(|proof| proof == Proof::Assumed || !is_wide()) {
+                *assumed_after_read.get_or_insert(false) |= earlier_kind.is_read();
+            }
+            proof.is_some()
+        };
         match races.access(at, kind, now, !self.is_helper, is_ordered) {
-            None => Ok(true),
-            Some(_) if self.is_helper => Ok(false),
-            Some(earlier) => Err(self.race(object, at, earlier, (kind, now))),
+            None => {}
+            Some(_) if self.is_helper => return Ok(false),
+            Some(earlier) => return Err(self.race(object, at, earlier, (kind, now))),
+        }
+        if std::mem::take(&mut self.world.races.has_trusted) {
+            self.rely_on(Assumption::Tickets, at);
+        }
+        match (assumed_after_read, kind) {
+            (None, _) => {}
+            (Some(false), Kind::Read | Kind::Write) => {
+                return Ok(self.world.assume(Assumption::Handover));
+            }
+            (Some(_), _) => self.rely_on(Assumption::Handover, at),
+        }
+        Ok(true)
+    }
+
+    /// The value at this place is known only if the assumption holds.
+    fn rely_on(&mut self, assumption: Assumption, at: Target) {
+        if !self.world.assume(assumption) {
+            self.world.unsettled.add(at);
         }
     }
 
     /// A fragment that is shaded twice would read its own write.
     fn note_feedback(&mut self, at: Target, kind: Kind) {
         let place = (at.space, at.offset);
-        if matches!(kind, Kind::Read | Kind::AtomicRead) {
+        if kind.is_read() {
             self.world.fragment_reads.insert(place);
         } else if self.world.fragment_reads.contains(&place) {
-            self.world.assumptions.insert(Assumption::ShadedOnce);
+            self.rely_on(Assumption::ShadedOnce, at);
+        }
+    }
+
+    fn note_restricted(&mut self, at: Target, kind: Kind) {
+        let module = self.program.module;
+        let inst = &module[self.origin];
+        let pointer = inst.id(usize::from(inst.op == Op::CopyMemory && kind.is_read()));
+        let restrictions = &mut self.world.restrictions;
+        if pointer.is_some_and(|id| restrictions.may_break(module, id, at, !kind.is_read())) {
+            self.rely_on(Assumption::Restricted, at);
         }
     }
 

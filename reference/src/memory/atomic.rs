@@ -2,13 +2,32 @@
 
 use spvfuzz_job::Stage;
 
-use super::Agent;
 use super::contention::{Effect, Summary, unordered_sum};
+use super::counters::Visit;
 use super::race::Kind;
-use crate::ops::{Float, Int, IntOp, select};
+use super::{Agent, Class};
+use crate::ops::{Int, IntOp, select};
 use crate::program::{Atomic, AtomicOp, FloatOp, Object};
-use crate::value::Scalar;
+use crate::value::{IntRange, Number, Scalar};
 use crate::{Assumption, Refusal};
+
+/// Vulkan sets no limit on how often a fragment is shaded, but with none a counter could wrap around
+/// to any value. This is far more than one shading for each sample, view and adjoining tile.
+const MOST_SHADINGS: i128 = 256;
+
+/// An operand with which one atomic has the effect of one or more with `given`.
+fn repeated(op: AtomicOp, given: Scalar, ty: Number) -> Scalar {
+    match op {
+        AtomicOp::Update(IntOp::Add | IntOp::Sub) => {
+            let (low, high) = given.int(ty.width()).bounds(true);
+            let (low, high) = (low.min(low * MOST_SHADINGS), high.max(high * MOST_SHADINGS));
+            Scalar::from(IntRange::new(low, high, ty.width())).tainted_by(given)
+        }
+        AtomicOp::Update(IntOp::Xor) => given.join_as(Scalar::ZERO, ty),
+        AtomicOp::Float(FloatOp::Add) => Scalar::ANY,
+        _ => given,
+    }
+}
 
 impl Agent<'_, '_> {
     pub(super) fn atomic(
@@ -62,13 +81,15 @@ impl Agent<'_, '_> {
         self.world.handovers.atomic(now, at, atomic.semantics, does);
         let is_idempotent = atomic.to.is_none()
             && matches!(atomic.op, AtomicOp::Exchange | AtomicOp::Update(IntOp::And | IntOp::Or));
-        if self.program.stage.stage == Stage::Fragment
+        // Vulkan may shade a fragment several times, and each time its atomics take effect.
+        let may_repeat = self.program.stage.stage == Stage::Fragment
             && kind == Kind::AtomicWrite
             && !is_idempotent
-        {
-            self.world.assumptions.insert(Assumption::ShadedOnce);
+            && !self.world.assume(Assumption::ShadedOnce);
+        let (old, mut given) = (self.read(object, at), registers[atomic.operand]);
+        if may_repeat {
+            given = repeated(atomic.op, given, ty);
         }
-        let (old, given) = (self.read(object, at), registers[atomic.operand]);
         let (effect, operand, new) = match atomic.op {
             AtomicOp::Load => (Effect::None, Scalar::ZERO, old),
             AtomicOp::Exchange => (Effect::Replaces, given, given),
@@ -82,7 +103,7 @@ impl Agent<'_, '_> {
             }
             AtomicOp::Update(op) => (Effect::Commutes(op), given, int.binary(op, old, given)),
             AtomicOp::Float(op) => {
-                let float = Float::new(ty.width());
+                let float = self.program.modes.float(ty.width());
                 let new = match op {
                     FloatOp::Add => float.add(old, given),
                     FloatOp::Min => float.min(old, given),
@@ -91,9 +112,22 @@ impl Agent<'_, '_> {
                 (Effect::Floats(op), given, new.tainted_by(old).tainted_by(given))
             }
         };
+        let may_count = effect == Effect::Commutes(IntOp::Add)
+            && is_sure
+            && atomic.to.is_some()
+            && atomic.semantics.is_device_wide
+            && at.class != Class::Workgroup;
+        let (actor, semantics, step) =
+            (self.actor, atomic.semantics, operand.bits().filter(|_| may_count));
+        let visit = Visit { actor, id: self.world.invocation(actor).id, at, old, step, semantics };
+        if let Some(count) = self.world.counters.visit(&visit, &self.world.races.order)? {
+            self.write(at, ty, new);
+            return Ok(count);
+        }
         let own = Summary::new(effect, ty, old, operand, atomic.to.is_some());
-        let rivals = self.world.contention.note(at, self.actor, own, &self.world.races.order);
-        if !atomic.device_wide && self.world.contention.spans_workgroups(at) {
+        let order = &self.world.races.order;
+        let rivals = self.world.contention.note(at, self.actor, own, order, may_repeat);
+        if !atomic.semantics.is_device_wide && self.world.contention.spans_workgroups(at) {
             let name = self.name(object);
             return Err(Refusal::Undefined(format!(
                 "a data race on {name}: several workgroups use an atomic of a narrower scope"

@@ -2,20 +2,26 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use spvfuzz_job::{Bytes, Relocations};
+use spvfuzz_job::{Bytes, Job};
 
 use super::Actor;
+use crate::Refusal;
 use crate::paged::Paged;
-use crate::value::{FloatRange, IntRange, Number, Scalar};
+use crate::program::unsupported;
+use crate::value::{AddressPart, FloatRange, IntRange, Number, Scalar};
 use crate::verdict::{Allowed, Cell, Expected, Field, Image, Mark};
 
 const BYTE: Number = Number::Int { width: 8, signed: false };
+
+const ADDRESS: Number = Number::Int { width: 64, signed: false };
 
 #[derive(Clone)]
 pub struct Buffer {
     image: Image,
     /// The loose values but for those that are merely unknown, by offset.
     notes: FxHashMap<usize, (Scalar, Number)>,
+    /// The addresses that it started with: where each is, and the buffer and offset that it names.
+    addresses: Vec<(usize, usize, u64)>,
 }
 
 /// The smallest float that is not a denormal.
@@ -94,7 +100,26 @@ fn fields(value: Scalar, ty: Number) -> SmallVec<[Field; 4]> {
 impl Buffer {
     pub fn new(bytes: &Bytes) -> Self {
         let image = Image { bytes: bytes.clone(), cells: Paged::default() };
-        Self { image, notes: FxHashMap::default() }
+        Self { image, notes: FxHashMap::default(), addresses: Vec::new() }
+    }
+
+    /// One of a job's buffers as it starts.
+    pub fn of_job(job: &Job, input: usize, index: usize) -> Self {
+        let bytes = job.initial_bytes(input, index);
+        let mut buffer = Self::new(bytes);
+        for address in job.addresses().filter(|address| address.holder == index) {
+            if let Some(offset) = address.field().read(bytes) {
+                let value = Scalar::address(address.target, AddressPart::Whole(offset));
+                buffer.write(address.offset, ADDRESS, value, 0);
+                buffer.addresses.push((address.offset, address.target, offset));
+            }
+        }
+        buffer
+    }
+
+    /// Takes the contents of a buffer of the same size.
+    pub fn copy_from(&mut self, other: Self) {
+        (self.image, self.notes) = (other.image, other.notes);
     }
 
     pub fn len(&self) -> usize {
@@ -177,14 +202,52 @@ impl Buffer {
         }
     }
 
-    pub fn expected(&self, relocations: &Relocations) -> Expected {
-        let mut image = self.image.clone();
-        if !relocations.is_empty() {
-            relocations.undo(&mut image.bytes);
+    /// Allows also for what another run left in this buffer, and says whether that widened a value.
+    /// `own_actor` translates that run's writers.
+    pub fn join(&mut self, other: &Self, own_actor: impl Fn(Actor) -> Actor) -> bool {
+        let mut has_widened = false;
+        for (start, size) in self.written_values().into_iter().chain(other.written_values()) {
+            let (own, theirs) = (self.read(start, size), other.read(start, size));
+            if own == theirs {
+                continue;
+            }
+            let noted = [&*self, other].map(|it| it.notes.get(&start).map(|note| note.1));
+            let ty = noted.into_iter().flatten().find(|ty| ty.width() as usize == size * 8);
+            let ty = ty.unwrap_or(Number::Int { width: size as u32 * 8, signed: false });
+            let writer =
+                self.image.cells[start].writer.max(own_actor(other.image.cells[start].writer));
+            self.write(start, ty, own.join_as(theirs, ty), writer);
+            has_widened = true;
+        }
+        has_widened
+    }
+
+    /// The offset and size of each value that was written.
+    fn written_values(&self) -> Vec<(usize, usize)> {
+        let cells = &self.image.cells;
+        let size = |start: usize| {
+            1 + (start + 1..).take_while(|&at| cells[at].mark == Mark::Later).count()
+        };
+        let starts = cells.touched().filter(|(_, cell)| cell.mark == Mark::First);
+        starts.map(|(start, _)| (start, size(start))).collect()
+    }
+
+    /// What a device may give for this buffer.
+    pub fn expected(&self) -> Result<Expected, Refusal> {
+        let mut own = self.clone();
+        // Whoever runs the job turns an address that is still in its place back into its offset.
+        for &(at, target, offset) in &self.addresses {
+            if own.read(at, 8) == Scalar::address(target, AddressPart::Whole(offset)) {
+                own.write(at, ADDRESS, Scalar::exact(offset), self.image.cells[at].writer);
+            }
+        }
+        let Self { image, notes, .. } = own;
+        if notes.values().any(|(value, _)| value.depends_on_placement()) {
+            return Err(unsupported("an output that depends on where a buffer lies"));
         }
         let each = |(&offset, &(value, ty)): (&usize, &(Scalar, Number))| {
             fields(value, ty).into_iter().map(move |field| (offset, field))
         };
-        Expected::new(image, self.notes.iter().filter(|note| !note.1.0.is_any()).flat_map(each))
+        Ok(Expected::new(image, notes.iter().filter(|note| !note.1.0.is_any()).flat_map(each)))
     }
 }

@@ -138,8 +138,8 @@ impl Summary {
 fn rounding(width: u32) -> (f64, f64) {
     let (epsilon, least) = match width {
         16 => (half::f16::EPSILON.into(), half::f16::MIN_POSITIVE.into()),
-        32 => (f32::EPSILON.into(), f32::MIN_POSITIVE.into()),
-        _ => (f64::EPSILON * 4.0, f64::MIN_POSITIVE),
+        // Doubles are promised only single precision.
+        _ => (f32::EPSILON.into(), f64::from(f32::MIN_POSITIVE)),
     };
     (epsilon, least * 3.0)
 }
@@ -206,12 +206,14 @@ impl Site {
 
 impl Contention {
     /// Notes an atomic. Gives what is known of its rivals, if it has any that matter.
+    /// One that `may_repeat` is its own rival.
     pub fn note(
         &mut self,
         at: Target,
         actor: Actor,
         own: Summary,
         order: &Order,
+        may_repeat: bool,
     ) -> Option<Rivals> {
         let ([phase, subgroup_phase], place) = (order.phases(at.class), (at.space, at.offset));
         let nothing = Summary { effect: Effect::None, sums: (0, 0), float_sums: [0.0; 3], ..own };
@@ -226,15 +228,16 @@ impl Contention {
             location.recent.summary.forget_values();
         }
         location.subgroup_phase = subgroup_phase;
+        let share = if may_repeat { (0, 0) } else { own.sums };
         let rivals = |phase, site: &Site| {
             let assumed = self.assumed.get(&(at.space, at.offset, phase))?;
             let have_written = site.summary.effect != Effect::None;
-            Some(Rivals { effect: assumed.effect, seen: assumed.seen_by(own.sums), have_written })
+            Some(Rivals { effect: assumed.effect, seen: assumed.seen_by(share), have_written })
         };
         let Location { whole, recent, .. } = location;
         let known = rivals(None, whole).or_else(|| rivals(Some(phase), recent));
         whole.is_contended |= at.class != Class::Workgroup && !order.is_in_workgroup(whole.first);
-        recent.is_contended |= recent.first != actor;
+        recent.is_contended |= may_repeat || recent.first != actor;
         (whole.summary, recent.summary) =
             (whole.summary.followed_by(own), recent.summary.followed_by(own));
         known

@@ -8,13 +8,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::InstRef;
 
 use super::race::{Access, Kind, Target};
-use super::{Actor, Classes, Space};
+use super::{Actor, Classes, Space, Unsettled};
 
 /// The memory that an atomic or a barrier acquires, and the memory that it releases.
 #[derive(Clone, Copy, Default)]
 pub struct Semantics {
     pub acquires: Classes,
     pub releases: Classes,
+    /// Whether its scope reaches other workgroups.
+    pub is_device_wide: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -36,24 +38,23 @@ pub struct Handovers {
     releasers: FxHashSet<Actor>,
     /// Writes, each with a read that was ordered after it in the first run.
     witnessed: FxHashSet<(InstRef, InstRef)>,
-    /// Places whose value depends on the order.
-    unsettled: FxHashSet<(Space, usize)>,
-    has_learned: bool,
-    pub has_trusted: bool,
 }
 
 impl Handovers {
-    /// Ends a run. Says whether the command has to run again.
-    pub fn learn(&mut self) -> bool {
+    pub fn end_run(&mut self) {
         let parties = self.parties.drain().filter(|(_, own)| own.released.0 != Classes::NONE);
         self.releasers.extend(parties.map(|(actor, _)| actor));
         self.is_later_run = true;
-        std::mem::take(&mut self.has_learned)
     }
 
     /// Whether something has been released through an atomic.
     pub fn is_in_use(&self) -> bool {
         !self.flags.is_empty()
+    }
+
+    /// Whether a release and an acquire ordered some accesses in the first run.
+    pub fn has_ordered(&self) -> bool {
+        !self.witnessed.is_empty()
     }
 
     pub fn fence(&mut self, actor: Actor, semantics: Semantics, clock: u32) {
@@ -90,6 +91,7 @@ impl Handovers {
         (earlier_kind, earlier): (Kind, Access),
         (kind, now): (Kind, Access),
         is_certain: bool,
+        unsettled: &mut Unsettled,
     ) -> bool {
         let [first, second] =
             [earlier, now].map(|own| self.parties.get(&own.actor).copied().unwrap_or_default());
@@ -109,17 +111,8 @@ impl Handovers {
         if !self.is_later_run {
             self.witnessed.insert(pair);
         } else if !(is_message && self.witnessed.contains(&pair)) {
-            for offset in at.offset..at.offset + at.size {
-                self.has_learned |= self.unsettled.insert((at.space, offset));
-            }
+            unsettled.add(at);
         }
-        self.has_trusted = true;
         true
-    }
-
-    #[inline]
-    pub fn is_unsettled(&self, at: Target) -> bool {
-        let mut places = (at.offset..at.offset + at.size).map(|offset| (at.space, offset));
-        !self.unsettled.is_empty() && places.any(|place| self.unsettled.contains(&place))
     }
 }

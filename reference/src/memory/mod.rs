@@ -4,16 +4,22 @@ mod agent;
 mod atomic;
 mod buffer;
 mod contention;
+mod counters;
 mod handover;
 mod race;
+mod restrict;
 mod robust;
+mod unsettled;
 
 pub use agent::Agent;
 pub use buffer::{Buffer, allowed};
 pub use contention::Contention;
+pub use counters::{Counters, Survey, Trial};
 pub use handover::{Handovers, Semantics};
 pub use race::{Class, Classes, Order, Races};
+pub use restrict::Restrictions;
 pub use robust::Robustness;
+pub use unsettled::Unsettled;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Space {

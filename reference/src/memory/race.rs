@@ -3,6 +3,8 @@
 //! Invocations run in one legal order. Each location remembers two earlier accesses of each kind,
 //! chosen so that whatever races with some earlier access races with one of the two.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 use spvfuzz_ir::InstRef;
 
@@ -17,7 +19,7 @@ pub enum Class {
     Image,
 }
 
-const CLASSES: [Class; 3] = [Class::Buffer, Class::Workgroup, Class::Image];
+pub const CLASSES: [Class; 3] = [Class::Buffer, Class::Workgroup, Class::Image];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Classes(u8);
@@ -65,6 +67,10 @@ impl Kind {
             AtomicRead => &[Write, MaybeWrite],
             AtomicWrite => &[Write, MaybeWrite, Read],
         }
+    }
+
+    pub fn is_read(self) -> bool {
+        matches!(self, Self::Read | Self::AtomicRead)
     }
 
     pub fn name(self) -> &'static str {
@@ -159,6 +165,16 @@ impl Order {
         self.phases[class as usize]
     }
 
+    /// Accesses to this class from before this time are ordered for the whole workgroup.
+    pub fn horizon(&self, class: Class) -> u32 {
+        self.horizons[class as usize]
+    }
+
+    /// The invocations of the running workgroup.
+    pub fn members(&self) -> Range<Actor> {
+        self.first..self.first + self.subgroups.len() as Actor
+    }
+
     pub fn is_in_workgroup(&self, actor: Actor) -> bool {
         actor >= self.first
     }
@@ -229,6 +245,13 @@ pub struct Target {
     pub size: usize,
 }
 
+impl Target {
+    /// Each byte or scalar of it.
+    pub fn places(self) -> impl Iterator<Item = (Space, usize)> {
+        (self.offset..self.offset + self.size).map(move |offset| (self.space, offset))
+    }
+}
+
 #[derive(Default)]
 pub struct Races {
     pub order: Order,
@@ -240,7 +263,7 @@ pub struct Races {
     /// Set once one order of atomics has been run without a race. Possible writes that then meet,
     /// such as those indexed by an atomic counter, are taken to be apart in every order.
     trusts_tickets: bool,
-    /// Whether that has let any pass.
+    /// Set when that lets an access pass, for the caller to take.
     pub has_trusted: bool,
 }
 
@@ -262,7 +285,7 @@ impl Races {
         kind: Kind,
         now: Access,
         keep: bool,
-        mut is_ordered: impl FnMut((Kind, Access)) -> bool,
+        mut is_ordered: impl FnMut((Kind, Access), &Order) -> bool,
     ) -> Option<(Kind, Access)> {
         let (shadow, shift) = match at.space {
             Space::Workgroup => (&mut self.workgroup, 0),
@@ -285,7 +308,7 @@ impl Races {
                 entries.clone().flat_map(|entry| &list[entry]).map(|&it| Access::unpack(it));
             let races =
                 |&then: &Access| !self.order.precedes(then, now, at.class) || then.aliases(now);
-            match earlier.find(|then| races(then) && !is_ordered((other, *then))) {
+            match earlier.find(|then| races(then) && !is_ordered((other, *then), &self.order)) {
                 Some(_) if self.trusts_tickets && [kind, other] == [Kind::MaybeWrite; 2] => {
                     self.has_trusted = true;
                 }

@@ -3,9 +3,10 @@
 use super::Float;
 use crate::value::{FloatRange, Form, History, Scalar, power_of_two};
 
-/// A sum is taken to be rearranged over at most this many roundings.
+/// Under [`crate::Assumption::LimitedRegrouping`], a sum is rearranged over at most this many
+/// roundings. Without it, a longer sum that rounds is unknown, since a history cannot count further.
 const SUM_WINDOW: u32 = 1000;
-/// And products to be regrouped or multiplied out at most this deep.
+/// Under the same assumption, products are regrouped or multiplied out at most this deep.
 const PRODUCT_WINDOW: u32 = 6;
 /// The roundings that an exact operand is charged with when it meets an inexact one.
 const EXACT_OPERAND_ROUNDINGS: u32 = 8;
@@ -92,7 +93,13 @@ impl Float {
         let error = DIVISION_ULPS * precision.unit();
         let reciprocal =
             divisor.map(|y| (1.0 - error) / y).join(divisor.map(|y| (1.0 + error) / y));
-        rules.mul_forms(a, self.leaf(reciprocal))
+        let mut reciprocal = self.leaf(reciprocal);
+        if self.regroups_freely && b.history.products > 0 {
+            // The divisor's own factors may be regrouped with the dividend, either way up.
+            reciprocal.history.growth += 2 * b.history.growth;
+            reciprocal.history.products = b.history.products;
+        }
+        rules.mul_forms(a, reciprocal)
     }
 
     /// The sum in any order.
@@ -120,6 +127,35 @@ impl Float {
         self.inherited(rules.add(rules.mul(a, b), c))
     }
 
+    /// `a * b + c` with one rounding, as `OpFmaKHR` computes it.
+    pub(super) fn fused(self, a: Scalar, b: Scalar, c: Scalar) -> Scalar {
+        // An operand that has a history may be regrouped into the operation, which splits it.
+        let leaf = |value| {
+            self.operand(value).filter(|it| it.history.roundings == 0 && it.range.is_finite())
+        };
+        let [Some(x), Some(y), Some(z)] = [a, b, c].map(leaf) else { return self.fma(a, b, c) };
+        let product = range_product(x.range, y.range);
+        // Later operations may split it too. Doubling the magnitude covers that second rounding.
+        let magnitude = 2.0 * (product.max_abs() + z.history.magnitude);
+        if magnitude > self.precision().max() {
+            return self.fma(a, b, c);
+        }
+        let both = product.join(z.range);
+        let history = History {
+            roundings: 1,
+            magnitude,
+            quantum: (x.history.quantum + y.history.quantum).min(z.history.quantum),
+            products: 1,
+            growth: (x.history.growth + y.history.growth).max(z.history.growth),
+            cancels: both.low < 0.0 && both.high > 0.0,
+            half: self.is_half(),
+        };
+        let (low, high) =
+            (real_sum(product.low, z.range.low), real_sum(product.high, z.range.high));
+        let exact = x.exact && y.exact && z.exact && product.is_point();
+        self.round(Form { range: FloatRange::new(low.low, high.high), exact, history })
+    }
+
     #[inline]
     pub(super) fn add_forms(self, mut a: Form, mut b: Form) -> Scalar {
         if !a.range.is_finite() || !b.range.is_finite() {
@@ -131,7 +167,7 @@ impl Float {
         if !self.precise && (a.history.magnitude == 0.0 || b.history.magnitude == 0.0) {
             return self.emit(if a.history.magnitude == 0.0 { b } else { a });
         }
-        if a.history.roundings + b.history.roundings >= SUM_WINDOW {
+        if !self.regroups_freely && a.history.roundings + b.history.roundings >= SUM_WINDOW {
             (a, b) = (a.settled(), b.settled());
         }
         let (low, high) =
@@ -158,6 +194,9 @@ impl Float {
             cancels: a.history.cancels || b.history.cancels || both.low < 0.0 && both.high > 0.0,
             half: self.is_half(),
         };
+        if history.roundings > SUM_WINDOW && !stays_exact {
+            return Scalar::POISON;
+        }
         self.round(Form { range: FloatRange::new(low.low, high.high), exact, history })
     }
 
@@ -169,7 +208,7 @@ impl Float {
         if a.is_one() || b.is_one() {
             return self.emit(if a.is_one() { b } else { a });
         }
-        if a.history.products.max(b.history.products) >= PRODUCT_WINDOW {
+        if !self.regroups_freely && a.history.products.max(b.history.products) >= PRODUCT_WINDOW {
             (a, b) = (a.settled(), b.settled());
         }
         let charge = |form: Form| match form.history.roundings {
@@ -178,9 +217,16 @@ impl Float {
         };
         // Either factor may be multiplied into the terms of the other.
         let spread = |sum: Form, factor: Form| sum.history.magnitude * factor.bounds().max_abs();
+        let mut roundings = charge(a) + charge(b) + 1;
+        let mut magnitude = spread(a, b).max(spread(b, a));
+        if self.regroups_freely {
+            // Both may be multiplied out, which gives a term for each pair of their terms.
+            roundings += charge(a) * charge(b);
+            magnitude = magnitude.max(a.history.magnitude * b.history.magnitude);
+        }
         let history = History {
-            roundings: charge(a) + charge(b) + 1,
-            magnitude: spread(a, b).max(spread(b, a)),
+            roundings,
+            magnitude,
             quantum: a.history.quantum + b.history.quantum,
             products: a.history.products.max(b.history.products) + 1,
             growth: a.history.growth + b.history.growth,
@@ -215,6 +261,8 @@ impl Float {
         let flushed = self.precision().min_normal() * power_of_two(history.growth);
         let cancelled = form.exact && form.range.low == 0.0;
         let least = if cancelled { history.magnitude } else { form.range.min_abs() };
+        // One term of a long expression may underflow alone, which shows if it outweighs a rounding.
+        let least = if self.regroups_freely { least * self.precision().unit() } else { least };
         if history.products > 1 && least < flushed {
             // The small factors may meet first and underflow.
             form.range = form.range_within(flushed);

@@ -68,6 +68,11 @@ impl Int {
 
     /// The low half of the result, then the high half: a carry, a borrow or the top of a product.
     pub(super) fn extended(self, op: IntOp, a: Scalar, b: Scalar, signed: bool) -> [Scalar; 2] {
+        if let Some(sum) = super::address::add_with_carry(a, b)
+            && (op, self.width) == (IntOp::Add, 32)
+        {
+            return sum;
+        }
         let high = match (op, a.bits().zip(b.bits())) {
             // This one may not fit a signed 128-bit number.
             (IntOp::Mul, Some((a, b))) if !signed => {

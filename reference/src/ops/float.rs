@@ -19,6 +19,10 @@ pub struct Float {
     pub(super) keeps_specials: bool,
     pub(super) keeps_denormals: bool,
     pub(super) rounding: Option<Rounding>,
+    /// Expressions of any length may be regrouped, and not only short ones.
+    pub(super) regroups_freely: bool,
+    /// Doubles may be held and computed in single precision, which is all that Vulkan promises.
+    pub(super) may_be_single: bool,
 }
 
 /// `RelaxedPrecision` promises nothing from this magnitude up.
@@ -35,6 +39,8 @@ impl Float {
             keeps_specials: false,
             keeps_denormals: false,
             rounding: None,
+            regroups_freely: false,
+            may_be_single: false,
         }
     }
 
@@ -67,7 +73,11 @@ impl Float {
     /// The coarsest format that a value may be held in.
     #[inline]
     pub(super) fn storage(self) -> Precision {
-        if self.relaxed { Precision::HALF } else { Precision::of(self.width) }
+        if self.relaxed || self.may_be_single {
+            self.precision()
+        } else {
+            Precision::of(self.width)
+        }
     }
 
     #[inline]
@@ -82,7 +92,12 @@ impl Float {
         if !form.range.is_finite() {
             return (self.keeps_specials && !self.relaxed).then(|| form.settled());
         }
-        let form = self.adopt(if self.precise { form.settled() } else { form });
+        let mut form = self.adopt(if self.precise { form.settled() } else { form });
+        if self.may_be_single {
+            form.range =
+                Some(form.range.rounded_out(Precision::SINGLE)).filter(|it| it.is_finite())?;
+            form.exact &= form.range.is_point();
+        }
         if self.relaxed && form.range.max_abs() >= RELAXED_LIMIT {
             return None;
         }

@@ -1,6 +1,6 @@
 //! Integer arithmetic, comparisons and logic, on exact values and on ranges.
 
-use super::Comparison;
+use super::{Comparison, address};
 use crate::value::{IntRange, Scalar, mask, sign_extend};
 
 /// An operation on two integers. Booleans are integers of one bit.
@@ -148,7 +148,8 @@ impl Int {
             (Some(a), Some(b)) => {
                 op.exact(a, b, self.width).map_or(Scalar::SURE_POISON, Scalar::exact)
             }
-            _ => self.ranged(op, a, b).tainted_by(a).tainted_by(b),
+            _ => address::binary(op, a, b, self.width)
+                .unwrap_or_else(|| self.ranged(op, a, b).tainted_by(a).tainted_by(b)),
         }
     }
 
@@ -206,6 +207,9 @@ impl Int {
     /// Converts an integer of `from` bits.
     #[inline]
     pub fn convert(self, value: Scalar, from: u32, signed: bool) -> Scalar {
+        if let Some(address) = address::convert(value, from, self.width, signed) {
+            return address;
+        }
         let range = value.int(from);
         self.between(Some(if from >= self.width { range.modular() } else { range.bounds(signed) }))
     }

@@ -4,6 +4,7 @@
 //! flattened values (matrices column by column, structs member by member). [`Float`] and [`Int`]
 //! offer the same arithmetic as plain functions.
 
+mod address;
 mod arithmetic;
 mod bits;
 mod convert;
@@ -18,6 +19,7 @@ mod table;
 
 use spvfuzz_ir::{Id, Module, TypeKind};
 
+pub(crate) use address::REACH;
 pub use float::Float;
 pub use int::{Int, IntOp};
 pub use modes::Modes;

@@ -1,11 +1,13 @@
 //! From execution modes and decorations to the rules of one float instruction.
 
+use std::collections::BTreeSet;
+
 use spirv::{Decoration, ExecutionMode, FPFastMathMode, FPRoundingMode, GlslStd450Op as Glsl, Op};
 use spvfuzz_ir::{Id, Inst, Module, Operand};
 
 use super::Float;
 use super::float::Rounding;
-
+use crate::Assumption;
 use crate::value::{Number, Scalar};
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,6 +25,11 @@ pub struct Modes {
     widths: [WidthModes; 3],
     /// Set with `maintenance8`.
     pub has_signed_remainders: bool,
+    /// Set when any assumption is doubted. See [`crate::Options::doubted`].
+    pub(super) is_doubting: bool,
+    pub(super) doubts_determinants: bool,
+    doubts_doubles: bool,
+    doubts_regrouping: bool,
 }
 
 fn slot(width: u32) -> Option<usize> {
@@ -53,6 +60,23 @@ impl Modes {
             }
         }
         modes
+    }
+
+    /// Does without those of these assumptions that are about arithmetic.
+    pub(crate) fn doubt(&mut self, doubted: &BTreeSet<Assumption>) {
+        self.is_doubting = !doubted.is_empty();
+        self.doubts_determinants = doubted.contains(&Assumption::DeterminantPrecision);
+        self.doubts_doubles = doubted.contains(&Assumption::DoublePrecision);
+        self.doubts_regrouping = doubted.contains(&Assumption::LimitedRegrouping);
+    }
+
+    /// The rules for arithmetic that neither decorations nor float controls bear on.
+    pub(crate) fn float(&self, width: u32) -> Float {
+        Float {
+            regroups_freely: self.doubts_regrouping,
+            may_be_single: self.doubts_doubles && width == 64,
+            ..Float::new(width)
+        }
     }
 
     /// Whether this is a NaN, an infinity or a negative zero that merely moving it need not keep.
@@ -87,23 +111,41 @@ impl Modes {
         }
         let basic = is_basic(inst.op);
         let tests_class = matches!(inst.op, Op::IsNan | Op::IsInf);
+        let plain = self.float(width).relaxed(has(Decoration::RelaxedPrecision));
+        let may_be_single = plain.may_be_single && !needs_no_rounding(module, inst);
         Float {
             precise,
-            rounding: rounding.filter(|_| inst.op != Op::ExtInst),
+            may_be_single,
+            rounding: rounding.filter(|_| inst.op != Op::ExtInst && !may_be_single),
             keeps_specials: keeps_specials && (basic || tests_class || inst.op == Op::FDiv),
             keeps_denormals: own.keeps_denormals
                 && (basic || module.glsl_op(inst).is_some_and(keeps_denormals)),
-            ..Float::new(width).relaxed(has(Decoration::RelaxedPrecision))
+            ..plain
         }
     }
+}
+
+fn compares(op: Op) -> bool {
+    (Op::FOrdEqual as u32..=Op::FUnordGreaterThanEqual as u32).contains(&(op as u32))
+}
+
+/// Whether the instruction only moves bits, or Vulkan's table asks for its "correct result".
+fn needs_no_rounding(module: &Module, inst: &Inst) -> bool {
+    use Glsl::*;
+    let is_exact = |op| {
+        matches!(op, FAbs | FSign | FMin | FMax | FClamp | NMin | NMax | NClamp)
+            || matches!(op, Frexp | FrexpStruct | PackDouble2x32 | UnpackDouble2x32)
+    };
+    compares(inst.op)
+        || matches!(inst.op, Op::FNegate | Op::IsNan | Op::IsInf)
+        || module.glsl_op(inst).is_some_and(is_exact)
 }
 
 /// Whether the instruction must honour both `SignedZeroInfNanPreserve` and `DenormPreserve`.
 fn is_basic(op: Op) -> bool {
     use Op::*;
-    let compares = (FOrdEqual as u32..=FUnordGreaterThanEqual as u32).contains(&(op as u32));
     let multiplies = (VectorTimesScalar as u32..=Dot as u32).contains(&(op as u32));
-    compares || multiplies || matches!(op, FConvert | FNegate | FAdd | FSub | FMul)
+    compares(op) || multiplies || matches!(op, FConvert | FNegate | FAdd | FSub | FMul)
 }
 
 fn keeps_denormals(op: Glsl) -> bool {

@@ -86,6 +86,8 @@ pub struct Operation {
     context: Context,
     operands: SmallVec<[Id; 4]>,
     relaxed: bool,
+    /// Whether poison and undefined behaviour give a merely unknown result.
+    is_doubting: bool,
     promises: SmallVec<[UndefinedBehaviour; 2]>,
 }
 
@@ -99,6 +101,11 @@ impl Operation {
         let rule = match glsl.map_or_else(|| table::core(inst.op), table::glsl)? {
             Rule::Int(IntOp::SRem) if modes.has_signed_remainders => Rule::Int(IntOp::SignedRem),
             Rule::Int(IntOp::SMod) if modes.has_signed_remainders => Rule::Int(IntOp::SignedMod),
+            _ if modes.doubts_determinants
+                && matches!(glsl, Some(Glsl::Determinant | Glsl::MatrixInverse)) =>
+            {
+                Rule::Whole(|_, _, out| out.fill(Scalar::ANY))
+            }
             rule => rule,
         };
         let mut operands: SmallVec<[Id; 4]> = inst.ids().skip(glsl.is_some().into()).collect();
@@ -129,6 +136,7 @@ impl Operation {
             context: Self::context(module, inst, modes, &operands, &types)?,
             operands,
             relaxed: has(Decoration::RelaxedPrecision),
+            is_doubting: modes.is_doubting,
             promises: promises.iter().filter(|pair| pair.0).map(|pair| pair.1).collect(),
         })
     }
@@ -184,6 +192,10 @@ impl Operation {
         }
         if operands.iter().copied().flatten().any(|value| value.is_tainted()) {
             self.taint(operands, out);
+        }
+        if self.is_doubting {
+            out.iter_mut().for_each(|value| *value = value.frozen());
+            return None;
         }
         self.promises.iter().copied().find(|&promise| self.may_break(promise, operands, out.len()))
     }

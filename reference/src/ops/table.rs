@@ -100,7 +100,7 @@ fn float(op: Op) -> Option<Rule> {
         Op::FDiv => Lanes(|c, [a, b, ..]| c.float.div(a, b)),
         Op::FRem => Lanes(|c, [a, b, ..]| c.float.modulo(a, b, f64::trunc)),
         Op::FMod => Lanes(|c, [a, b, ..]| c.float.modulo(a, b, f64::floor)),
-        Op::FmaKHR => Lanes(|c, [a, b, d, _]| c.float.fma(a, b, d)),
+        Op::FmaKHR => Lanes(|c, [a, b, d, _]| c.float.fused(a, b, d)),
         Op::Dot => Whole(|c, [a, b, _], out| out.fill(c.float.dot(a, b))),
         Op::VectorTimesMatrix => Whole(|c, [a, b, _], out| c.float.matrix_product(a, b, 1, out)),
         Op::MatrixTimesVector | Op::MatrixTimesMatrix => {

@@ -9,7 +9,6 @@ use spvfuzz_ir::{Id, InstRef, Op};
 use super::Cooperation;
 use super::physical::Targets;
 use super::pointer::Chain;
-use crate::Assumption;
 use crate::machine::ImageInstruction;
 use crate::memory::{Classes, Semantics};
 use crate::ops::{IntOp, Operation};
@@ -75,7 +74,6 @@ pub enum Effect {
     Shared(SharedOp),
     /// A memory barrier, or that part of a control barrier.
     Fence(Semantics),
-    Assume(Assumption),
     Demote,
     IsHelper(Slot),
     Trace(Id, Slots),
@@ -190,8 +188,6 @@ pub struct Atomic {
     /// `None` if nothing uses the old value.
     pub to: Option<Slot>,
     pub semantics: Semantics,
-    /// Whether its scope reaches other workgroups.
-    pub device_wide: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]

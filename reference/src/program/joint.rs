@@ -1,7 +1,7 @@
 //! Decodes the instructions by which invocations work together.
 
 use spirv::{GroupOperation, MemorySemantics as Bits, Scope};
-use spvfuzz_ir::{Id, Inst, Op};
+use spvfuzz_ir::{Id, Inst, InstRef, Op};
 use spvfuzz_job::Stage;
 
 use super::{
@@ -26,6 +26,10 @@ fn derivative_form(op: Op) -> Option<([bool; 2], bool)> {
         _ => return None,
     };
     Some((axes, matches!(op, Op::DPdxFine | Op::DPdyFine | Op::FwidthFine)))
+}
+
+fn is_device_wide(scope: Scope) -> bool {
+    matches!(scope, Scope::CrossDevice | Scope::Device | Scope::QueueFamily)
 }
 
 fn is_subgroup_op(op: Op) -> bool {
@@ -58,6 +62,7 @@ impl Program<'_> {
         scope.ok_or_else(|| invalid("a scope is unknown"))
     }
 
+    /// The semantics at this operand, whose scope is the operand before it.
     fn semantics(&mut self, inst: &Inst, index: usize) -> Result<Semantics, Refusal> {
         let semantics = Bits::from_bits_retain(self.constant(operand(inst, index)?)?);
         let classes = [
@@ -70,7 +75,25 @@ impl Program<'_> {
                 classes.iter().filter(|it| semantics.intersects(order) && semantics.contains(it.0));
             named.fold(Classes::NONE, |all, &(_, class)| all.with(class.into()))
         });
-        Ok(Semantics { acquires, releases })
+        Ok(Semantics {
+            acquires,
+            releases,
+            is_device_wide: is_device_wide(self.scope(inst, index - 1)?),
+        })
+    }
+
+    /// Whether a coherent access is sure to be coherent with other workgroups. Under the Vulkan
+    /// memory model it may name a narrower scope.
+    pub fn reaches_device(&self, access: InstRef) -> bool {
+        let inst = &self.module[access];
+        let is_wide =
+            |id| self.module.constant_u32(id).and_then(Scope::from_u32).is_some_and(is_device_wide);
+        match inst.op {
+            op if spvfuzz_ir::is_atomic(op) || !self.has_vulkan_memory_model() => true,
+            Op::Load => inst.ids().skip(1).all(is_wide),
+            Op::Store | Op::CopyMemory => inst.ids().skip(2).all(is_wide),
+            _ => false,
+        }
     }
 
     /// Whether all that releases this memory makes it available, and all that acquires it visible.
@@ -151,11 +174,9 @@ impl Builder<'_, '_> {
         };
         let is_used = |&id: &Id| module.uses(id).iter().any(|&u| module.block_of(u).is_some());
         let to = result.filter(is_used).map(|id| self.program.scalar(id)).transpose()?;
-        let scope = self.program.scope(inst, 1)?;
-        let device_wide = matches!(scope, Scope::CrossDevice | Scope::Device | Scope::QueueFamily);
         let semantics = self.program.semantics(inst, 2)?;
         let pointer = self.pointer(target)?;
-        let atomic = Atomic { op, ty, pointer, operand, to, semantics, device_wide };
+        let atomic = Atomic { op, ty, pointer, operand, to, semantics };
         self.act(Effect::Shared(SharedOp::Atomic(Box::new(atomic))));
         Ok(())
     }

@@ -30,7 +30,6 @@ pub use block::Builder;
 pub use code::*;
 pub use cooperative::{Cooperation, Tile, Work};
 pub use interface::{Address, Port};
-pub use physical::place_buffers;
 pub use pointer::{Handle, Pointer};
 pub use registers::join;
 pub use variables::{Object, WORKGROUP_BYTES};
@@ -80,6 +79,8 @@ pub struct Program<'a> {
     pub workgroup: Vec<Scalar>,
     /// Set if workgroup memory has an explicit layout. It is then one more buffer.
     pub has_workgroup_blocks: bool,
+    /// Set if some pointer by address is declared `Restrict`.
+    pub has_restrict: bool,
     objects: Vec<Object>,
     targets: physical::Targets,
     pub inputs: Vec<Port>,
@@ -97,7 +98,7 @@ pub struct Program<'a> {
 
 impl<'a> Program<'a> {
     pub fn new(
-        World { job, options, bases, .. }: &World<'a>,
+        World { job, options, .. }: &World<'a>,
         pipeline: &'a Pipeline,
         stage: &'a PipelineStage,
         module: &'a Module,
@@ -125,6 +126,7 @@ impl<'a> Program<'a> {
                 .capabilities()
                 .any(|own| own == Capability::WorkgroupMemoryExplicitLayoutKHR)
                 && entry.interface.iter().copied().any(is_block),
+            has_restrict: false,
             objects: Vec::new(),
             targets: physical::Targets::default(),
             inputs: Vec::new(),
@@ -139,7 +141,9 @@ impl<'a> Program<'a> {
             depth: 0,
         };
         program.modes.has_signed_remainders = job.asks_for("maintenance8");
-        program.add_targets(bases);
+        program.modes.doubt(&options.doubted);
+        program.has_restrict = program.declares_restrict();
+        program.add_targets();
         program.add_ports(&entry.interface)?;
         Ok(program)
     }

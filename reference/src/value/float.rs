@@ -213,6 +213,11 @@ impl Scalar {
         Form::leaf(range, width == 16).pack(width)
     }
 
+    /// What a negative zero, an infinity or a NaN may become where nothing preserves it.
+    pub(crate) fn without_special_bits(self, width: u32) -> Self {
+        if self.float(width).contains(0.0) { Self::float_range(0.0, 0.0, width) } else { Self::ANY }
+    }
+
     /// The floats of this width that it may be.
     pub fn float(self, width: u32) -> FloatRange {
         self.form(width).map_or(FloatRange::ALL, Form::bounds)

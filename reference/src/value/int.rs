@@ -134,7 +134,7 @@ impl Scalar {
                 between(low, high)
             }
             Kind::Float => self.float_bits(width),
-            Kind::Any => IntRange::full(width),
+            Kind::Address | Kind::Any => IntRange::full(width),
         }
     }
 }

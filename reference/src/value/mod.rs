@@ -1,5 +1,6 @@
 //! What the interpreter knows of one scalar: its bits, a range, or nothing.
 
+mod address;
 mod float;
 mod form;
 mod int;
@@ -10,6 +11,7 @@ mod taint;
 
 use std::fmt;
 
+pub(crate) use address::{AddressPart, aligned};
 pub use float::FloatRange;
 use float::decode;
 pub(crate) use form::{Form, History};
@@ -86,6 +88,8 @@ enum Kind {
     Bytes,
     /// Bit fields, each with its own range.
     Packed,
+    /// A number that is made from the address of a buffer.
+    Address,
     Any,
 }
 
@@ -153,9 +157,13 @@ impl Scalar {
     }
 
     fn kind(self) -> Kind {
-        [Kind::Exact, Kind::Float, Kind::Int, Kind::Bytes, Kind::Packed]
+        [Kind::Exact, Kind::Float, Kind::Int, Kind::Bytes, Kind::Packed, Kind::Address]
             .get(KIND.get(self.note) as usize)
             .map_or(Kind::Any, |&kind| kind)
+    }
+
+    fn has_no_range(self) -> bool {
+        self.is_any() || self.is_address()
     }
 
     /// The width that a range was made with.
@@ -183,10 +191,10 @@ impl Scalar {
                 return Self::unsigned_range(low, high, Self::exact(high).width_needed().max(32));
             }
             _ if self == other => return self,
-            _ if self.is_any() || other.is_any() => return self.either(other),
+            _ if self.has_no_range() || other.has_no_range() => return self.either(other),
             Kind::Float if ranged.is_part() => return Self::ANY,
             Kind::Float => Number::Float { width: ranged.own_width() },
-            Kind::Int | Kind::Bytes | Kind::Packed | Kind::Any => {
+            Kind::Int | Kind::Bytes | Kind::Packed | Kind::Address | Kind::Any => {
                 Number::Int { width: self.width_needed().max(other.width_needed()), signed: false }
             }
         };
@@ -200,7 +208,7 @@ impl Scalar {
             return self.with_history_of(other);
         }
         match ty {
-            _ if self.is_any() || other.is_any() => self.either(other),
+            _ if self.has_no_range() || other.has_no_range() => self.either(other),
             Number::Bool => Self::ANY,
             Number::Int { width, .. } => self.int(width).join(other.int(width)).into(),
             Number::Float { width } => match (self.form(width), other.form(width)) {
@@ -250,7 +258,7 @@ impl Scalar {
             Kind::Float => self.sample_float(),
             Kind::Int => self.int(self.own_width()).middle(),
             Kind::Bytes | Kind::Packed => self.bits & mask(32),
-            Kind::Any => 0,
+            Kind::Address | Kind::Any => 0,
         }
     }
 
@@ -312,6 +320,7 @@ impl fmt::Display for Scalar {
             Kind::Bytes => {
                 write!(f, "{:#x} to {:#x} in each byte", self.bits & mask(32), self.bits >> 32)
             }
+            Kind::Address => f.write_str("an address"),
             Kind::Int | Kind::Packed | Kind::Any => {
                 Typed(*self, Number::Int { width, signed: self.int(width).wraps() }).fmt(f)
             }

@@ -8,6 +8,10 @@ fn part_number(whole: u32, offset: u32, width: u32) -> u64 {
     u64::from(whole / width + offset / width - 1)
 }
 
+fn is_aligned(offset: u32, width: u32) -> bool {
+    width.is_power_of_two() && offset.is_multiple_of(width)
+}
+
 impl Scalar {
     /// The `width` bits from bit `offset` of a value that is `whole` bits wide.
     /// All three are multiples of 8.
@@ -25,14 +29,10 @@ impl Scalar {
 
     fn extract_ranged(self, whole: u32, offset: u32, width: u32) -> Self {
         match self.kind() {
-            Kind::Float if width.is_power_of_two() && offset.is_multiple_of(width) => {
-                let (start, own) = self.place();
-                if own != whole {
-                    return Self::ANY;
-                }
-                let number = part_number(self.own_width(), start + offset, width);
-                Self { bits: self.bits, note: self.whole().note | PART.put(number) }
+            Kind::Float if is_aligned(offset, width) => {
+                self.piece(whole, offset, width).unwrap_or(Self::ANY)
             }
+            Kind::Address => self.address_piece(whole, offset, width),
             Kind::Bytes if width <= 32 => {
                 let cut = |bound: u64| (bound & mask(32)) >> offset & mask(width);
                 Self::bytes_between(cut(self.bits), cut(self.bits >> 32), width)
@@ -42,8 +42,17 @@ impl Scalar {
         }
     }
 
+    /// An aligned piece of a ranged float or an address, which remembers what it is a piece of.
+    pub(super) fn piece(self, whole: u32, offset: u32, width: u32) -> Option<Self> {
+        let (start, own) = self.place();
+        (own == whole && is_aligned(offset, width)).then(|| {
+            let number = part_number(self.own_width(), start + offset, width);
+            Self { bits: self.bits, note: self.whole().note | PART.put(number) }
+        })
+    }
+
     /// The value made of `parts`, each `width` bits wide, lowest first. At most 64 bits in all.
-    /// The pieces of a ranged float give that float back.
+    /// The pieces of a ranged float or an address give it back.
     pub fn concat(parts: &[Self], width: u32) -> Self {
         let whole = width * parts.len() as u32;
         let placed = || parts.iter().zip((0..).step_by(width as usize));
@@ -53,13 +62,13 @@ impl Scalar {
         if parts.iter().all(|part| part.is_exact()) {
             return Self::exact(placed().fold(0, |bits, (part, at)| bits | part.bits << at));
         }
+        if let Some(value) = parts[0].enclosing(whole)
+            && placed().all(|(&part, at)| part == value.extract(whole, at, width))
+        {
+            return value;
+        }
         if parts.iter().any(|part| part.is_tainted()) {
             return Self::ANY.tainted_by_all(parts);
-        }
-        if let Some(float) = parts[0].enclosing(whole)
-            && placed().all(|(&part, at)| part == float.extract(whole, at, width))
-        {
-            return float;
         }
         let step = if whole <= 32 { 8 } else { width };
         let (mut low, mut high) = (0, 0);
@@ -85,10 +94,11 @@ impl Scalar {
         }
     }
 
-    /// The larger piece, `width` bits wide, of the ranged float that this piece would start.
+    /// The larger piece, `width` bits wide, that this piece would start.
     fn enclosing(self, width: u32) -> Option<Self> {
         let own = self.own_width();
-        let fits = self.kind() == Kind::Float && self.place().0 + width <= own;
+        let fits =
+            matches!(self.kind(), Kind::Float | Kind::Address) && self.place().0 + width <= own;
         fits.then(|| self.whole().extract(own, self.place().0, width))
     }
 

@@ -1,12 +1,15 @@
-//! Poison and undefined values. Both may be anything, and a branch on either is undefined behaviour.
+//! Values that spoil what is computed from them. Each may be anything, and none may be branched on.
+//!
+//! They are poison, undefined values, and numbers that depend on where the device placed a buffer.
 
 use super::Scalar;
 use crate::Refusal;
 
 /// The greater one wins where two meet. It is kept in the bits of [`Scalar::ANY`].
-const UNDEFINED: u64 = 2;
-const POISON: u64 = 4;
-/// Added to either where it is no mere possibility.
+const PLACEMENT: u64 = 2;
+const UNDEFINED: u64 = 4;
+const POISON: u64 = 8;
+/// Added to the last two where it is no mere possibility.
 const SURE: u64 = 1;
 
 impl Scalar {
@@ -18,10 +21,16 @@ impl Scalar {
 
     #[inline]
     fn taint(self) -> u64 {
-        if self.is_any() { self.bits } else { 0 }
+        if self.is_any() {
+            self.bits
+        } else if self.is_address() {
+            PLACEMENT
+        } else {
+            0
+        }
     }
 
-    /// Whether it may be poison or an undefined value.
+    /// Whether it may be poison or an undefined value, or depends on where a buffer lies.
     #[inline]
     pub fn is_tainted(self) -> bool {
         self.taint() != 0
@@ -34,6 +43,7 @@ impl Scalar {
     pub fn tainted_by(self, operand: Self) -> Self {
         match operand.taint() {
             0 => self,
+            PLACEMENT if self.is_address() => self,
             taint if taint < POISON && self.is_exact() => self,
             taint => Self { bits: taint.max(self.taint()), ..Self::ANY },
         }
@@ -50,12 +60,26 @@ impl Scalar {
         Self { bits: self.taint().max(other.taint()) & !SURE, ..Self::ANY }
     }
 
+    /// Makes poison and undefined values merely unknown.
+    pub(crate) fn frozen(self) -> Self {
+        if self.taint() >= UNDEFINED { Self::ANY } else { self }
+    }
+
+    pub(crate) fn depends_on_placement(self) -> bool {
+        self.taint() == PLACEMENT
+    }
+
     pub(crate) fn is_surely_tainted(self) -> bool {
         self.taint() & SURE != 0
     }
 
     /// For a use of this tainted value, which `usage` leads up to.
     pub(crate) fn misuse(self, usage: &str) -> Refusal {
+        if self.depends_on_placement() {
+            return Refusal::Unsupported(format!(
+                "{usage} a value that depends on where a buffer lies"
+            ));
+        }
         let name = if self.taint() >= POISON { "what may be poison" } else { "an undefined value" };
         Refusal::undefined(self.is_surely_tainted(), format!("{usage} {name}"))
     }

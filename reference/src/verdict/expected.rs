@@ -207,7 +207,20 @@ impl Expected {
         if own_len != other_len {
             return Some(own_len.min(other_len));
         }
-        [self.first_excluded(other), other.first_excluded(self)].into_iter().flatten().min()
+        let firsts = [self.excluded(other).next(), other.excluded(self).next()];
+        firsts.into_iter().flatten().map(|place| place.start).min()
+    }
+
+    /// One allowed result, but with the values of `other` wherever the two conflict.
+    pub(super) fn sample_against(&self, other: &Self) -> Vec<u8> {
+        let (mut bytes, theirs) = (self.sample(), other.sample());
+        if bytes.len() != theirs.len() {
+            return theirs;
+        }
+        for place in self.excluded(other).chain(other.excluded(self)) {
+            bytes[place.clone()].copy_from_slice(&theirs[place]);
+        }
+        bytes
     }
 
     /// The offset of the first byte that is compared here and free in `other`.
@@ -220,9 +233,9 @@ impl Expected {
         self.spans().into_iter().flat_map(each)
     }
 
-    /// The first of this one's values that rules out all that `other` allows there.
-    fn first_excluded(&self, other: &Self) -> Option<usize> {
-        let excludes = |place: &Range<usize>| {
+    /// The values for which this one rules out all that `other` allows.
+    fn excluded(&self, other: &Self) -> impl Iterator<Item = Range<usize>> {
+        let excludes = move |place: &Range<usize>| {
             let ((bytes, loose), (theirs, their_loose)) = (self.bits(place), other.bits(place));
             let their_range = |field: &Field| {
                 let mut ranges = other.ranges_at(place.start);
@@ -234,7 +247,7 @@ impl Expected {
             (bytes ^ theirs) & !loose & !their_loose != 0
                 || self.ranges_at(place.start).any(|f| !f.allowed.meets(&their_range(&f), f.bits))
         };
-        self.values().find(excludes).map(|place| place.start)
+        self.values().filter(excludes)
     }
 
     /// Splits the buffer into the values that were written, and the rest into words.

@@ -9,9 +9,10 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::Id;
+use spvfuzz_job::Outputs;
 
 pub use allowed::{Allowed, Field};
-pub use assumption::Assumption;
+pub use assumption::{Assumption, assumption_behind};
 pub(crate) use expected::{Cell, Image, Mark};
 pub use expected::{Coverage, Expected, Mismatch, Pin, Span};
 
@@ -35,8 +36,10 @@ pub struct Options {
     pub layouts: Layouts,
     /// Run helper invocations even where no output depends on them, to learn whether they end.
     pub all_helpers: bool,
-    /// Does without [`Assumption::NearestCode`].
-    pub any_neighbouring_code: bool,
+    /// The assumptions to do without. Set this only for a job that is known to be defined with
+    /// them in force: poison then counts as a merely unknown value, so that a doubt frees only
+    /// the outputs that it reaches. See [`assumption_behind`].
+    pub doubted: BTreeSet<Assumption>,
     pub trace: Option<TraceRequest>,
 }
 
@@ -49,7 +52,7 @@ impl Default for Options {
             any_subgroup_layout: false,
             layouts: Layouts::new(),
             all_helpers: false,
-            any_neighbouring_code: false,
+            doubted: BTreeSet::new(),
             trace: None,
         }
     }
@@ -93,6 +96,8 @@ pub struct Judgement {
     /// The most that a driver's loop counter can reach in one subgroup, if it walks both sides of
     /// every branch. The outputs hold only on a device whose `loop_cap` is above this.
     pub loop_work: u64,
+    /// The assumptions that the run was seen to use. Those about the precision of arithmetic are
+    /// not listed, since nearly every shader uses them.
     pub assumptions: BTreeSet<Assumption>,
     /// Those that it made use of. The outputs hold only on a device that forms subgroups so.
     pub layouts: Layouts,
@@ -124,6 +129,23 @@ impl Judgement {
         let freed = |(output, offset)| Change::Freed { output, offset };
         (first(Expected::conflicts_with).map(conflict))
             .or_else(|| first(Expected::pinned_but_free_in).map(freed))
+    }
+
+    /// Outputs that show where a rewrite of the job means something else: they hold the rewrite's
+    /// values wherever the two conflict, and allowed values elsewhere. `None` if they never do.
+    pub fn conflicting_outputs(&self, rewritten: &Self) -> Option<Outputs> {
+        let pairs = || self.outputs.iter().zip(&rewritten.outputs);
+        (pairs().any(|(own, other)| own.conflicts_with(other).is_some()))
+            .then(|| pairs().map(|(own, other)| own.sample_against(other).into()).collect())
+    }
+
+    /// Whether both judgements rule out one and the same value of these outputs.
+    fn shares_a_mismatch(&self, other: &Self, outputs: &Outputs) -> bool {
+        self.outputs.iter().zip(&other.outputs).zip(outputs).any(|((own, other), actual)| {
+            let bytes = |wrong: Mismatch| wrong.offset..wrong.offset + wrong.width;
+            let wrong = BTreeSet::from_iter(other.mismatches(actual).flat_map(bytes));
+            own.mismatches(actual).flat_map(bytes).any(|byte| wrong.contains(&byte))
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! What device features and extensions add to the rules.
 
+use spvfuzz_ir::{At, Editor, Inst, Module, Op};
 use spvfuzz_job::{Address, Job};
 use spvfuzz_reference::Assumption;
 
@@ -137,4 +138,68 @@ fn addresses_lead_to_their_buffers_and_may_not_leak() {
     assert_undefined(&job("o[2 + id] = pair[200].x;"), &["out of bounds"]);
     assert_undefined(&job("o[2 + id] = Pair(bits + uvec2(4, 0)).x;"), &["aligned"]);
     assert_unsupported(&job("o[2 + id] = int(bits.x >> 9 & 1u);"), "where a buffer lies");
+}
+
+#[test]
+fn a_fused_multiply_add_rounds_once() {
+    // With a = 1 + 2^-12 and c = -(1 + 2^-11), a * a + c is 2^-24, but 0 if the product is rounded.
+    let allows_zero = |expression: &str, is_fused: bool| {
+        let job = shape(1, 1, 1).glsl(
+            "",
+            &format!(
+                "float a = intBitsToFloat(n[0] + 0x3f800800), c = intBitsToFloat(n[0] + 0xbf801000);
+                 o[0] = floatBitsToInt({expression});"
+            ),
+        );
+        // Older tools do not know `OpFmaKHR`, so it is put in place of `Fma` here.
+        let mut module = Module::from_words(&job.shaders[0].words).expect("a module");
+        let fma = module.all_insts().find(|&inst| module.glsl_op(&module[inst]).is_some());
+        Editor::new(&mut module).modify(fma.expect("an Fma"), |inst| {
+            if is_fused {
+                inst.op = Op::FmaKHR;
+                inst.operands.drain(..2);
+            }
+        });
+        let job = job.with_shader(0, &module.to_words(), None);
+        last_output(judged(&job)).mismatches(&[0; 4]).next().is_none()
+    };
+    assert!(!allows_zero("fma(a, a, c)", true));
+    assert!(allows_zero("fma(a, a, c)", false));
+    // A compiler may regroup it with the sum around it, and then the product is rounded.
+    assert!(allows_zero("fma(a, a, c + 1.0) - 1.0", true));
+}
+
+#[test]
+fn the_rows_of_a_stored_cooperative_matrix_may_not_overlap() {
+    let job = |stride: u32| {
+        let job = shape(8, 1, 16).assembly(
+            "",
+            "",
+            "%matrix = OpTypeVector %int 4\n%shape = OpConstantComposite %matrix %c3 %c2 %c8 %c2",
+            &format!("%m = OpCompositeConstruct %matrix %c7 %c7 %c0 %c{stride}\nOpReturn"),
+        );
+        // Older tools do not know cooperative matrices, so a vector stands in until here. The
+        // constant holds the matrix's scope, rows, columns and use.
+        let mut module = Module::from_words(&job.shaders[0].words).expect("a module");
+        let find = |op| module.all_insts().filter(|&it| module[it].op == op).collect::<Vec<_>>();
+        let [ty, shape, value] =
+            [Op::TypeVector, Op::ConstantComposite, Op::CompositeConstruct].map(|op| find(op)[0]);
+        let (pointer, end) = (module[find(Op::AccessChain)[1]].result, find(Op::Return)[0]);
+        let operands = pointer.into_iter().chain(module[value].result);
+        let store =
+            Inst::new(Op::CooperativeMatrixStoreKHR, operands.chain(module[value].ids().skip(2)));
+        let parameters = module[shape].operands.clone();
+        let mut editor = Editor::new(&mut module);
+        editor.modify(ty, |inst| {
+            inst.op = Op::TypeCooperativeMatrixKHR;
+            inst.operands.truncate(1);
+            inst.operands.extend(parameters);
+        });
+        editor.modify(value, |inst| inst.operands.truncate(1));
+        editor.insert(At::Before(end), store);
+        job.with_shader(0, &module.to_words(), None)
+    };
+    assert_outline(&job(8), &["7"; 16].join(" "));
+    assert_undefined(&job(4), &["overlap"]);
+    assert_undefined(&job(0), &["overlap"]);
 }

@@ -6,7 +6,7 @@ use super::support::*;
 
 /// Shades a 2 by 2 picture of integers that starts as 99s. `x` and `y` are the pixel, and `v` is
 /// 1, 2, 4 and 8 from pixel to pixel.
-fn quad(main: &str) -> Job {
+pub fn quad(main: &str) -> Job {
     script(&format!(
         "SHADER vertex corners GLSL
 #version 450

@@ -1,5 +1,8 @@
 //! Runs a job's commands.
 
+mod last;
+mod snapshot;
+
 use std::collections::BTreeSet;
 use std::collections::btree_map::{BTreeMap, Entry};
 use std::sync::Arc;
@@ -11,10 +14,11 @@ use spvfuzz_job::{Command, Job, Stage};
 use crate::draw;
 use crate::image::Leeway;
 use crate::machine::Machine;
-use crate::memory::{Races, Robustness};
-use crate::program::{Program, invalid, place_buffers, unsupported};
+use crate::memory::{Races, Restrictions, Robustness};
+use crate::program::{Program, invalid, unsupported};
 use crate::world::World;
-use crate::{Assumption, Judgement, Options, Refusal};
+use crate::{Judgement, Options, Refusal};
+use snapshot::Snapshot;
 
 /// After this many runs of a command, atomics whose bounds still grow may read anything.
 const PATIENT_RUNS: usize = 4;
@@ -44,28 +48,13 @@ pub fn run(
     options: &Options,
     schedules: Schedules,
 ) -> Result<Judgement, Refusal> {
-    let placed = |is_second| {
-        let bases = place_buffers(job.buffers.len(), is_second);
-        run_in(World::new(job, input, device, options, bases), input, schedules)
-    };
-    let judgement = placed(false)?;
-    let gist = |own: &Judgement| {
-        Vec::from_iter(own.outputs.iter().map(|it| (it.sample(), it.coverage().compared)))
-    };
-    if job.addresses().next().is_some() && gist(&placed(true)?) != gist(&judgement) {
-        return Err(unsupported("an output that depends on where a buffer lies"));
-    }
-    Ok(judgement)
-}
-
-fn run_in(world: World<'_>, input: usize, schedules: Schedules) -> Result<Judgement, Refusal> {
-    let job = world.job;
     let modules =
         job.shaders.iter().map(|shader| Module::from_words(&shader.words).map_err(invalid));
     let modules: Vec<Module> = modules.collect::<Result<_, _>>()?;
-    let mut world = world;
+    let mut world = World::new(job, input, device, options);
     world.has_atomics = modules.iter().any(has_atomics);
-    let may_learn = schedules == Schedules::All && (world.has_atomics || world.robustness.is_on());
+    let may_learn = schedules == Schedules::All
+        && (world.has_atomics || world.robustness.is_on() || world.is_doubting());
     if schedules == Schedules::One {
         world.leeway = Leeway::None;
     }
@@ -75,13 +64,14 @@ fn run_in(world: World<'_>, input: usize, schedules: Schedules) -> Result<Judgem
     for (index, command) in job.commands.iter().enumerate() {
         world.command = index;
         world.hulls.clear();
-        settle(&mut world, &mut stages, command, may_learn).map_err(|refusal| match refusal {
-            Refusal::Undefined(cause) => Refusal::undefined(!world.has_guessed, cause),
-            other => other,
-        })?;
+        run_command(&mut world, &mut stages, command, may_learn).map_err(
+            |refusal| match refusal {
+                Refusal::Undefined(cause) => Refusal::undefined(!world.has_guessed, cause),
+                other => other,
+            },
+        )?;
         while let Some(due) = observations.next_if(|next| next.commands_run == index + 1) {
-            let addresses = job.relocations(input, due.buffer, &world.bases);
-            outputs.push(world.buffers[due.buffer].expected(&addresses));
+            outputs.push(world.buffers[due.buffer].expected()?);
         }
     }
     let invocations = Arc::from(world.invocations);
@@ -108,42 +98,52 @@ fn has_atomics(module: &Module) -> bool {
     insts.any(|inst| spvfuzz_ir::is_atomic(module[inst].op))
 }
 
-/// Runs a command until its atomics hold no more surprises.
-fn settle<'a>(
+fn run_command<'a>(
     world: &mut World<'a>,
     stages: &mut Stages<'a>,
     command: &Command,
     may_learn: bool,
 ) -> Result<(), Refusal> {
+    let start = may_learn.then(|| Snapshot::of(world, command));
+    let outcome = settle(world, stages, command, start.as_ref());
+    // Where atomics pass data between invocations, a closer look may show more than that did.
+    let passes_data = matches!(command, Command::Dispatch { .. })
+        && (world.handovers.has_ordered() || outcome.is_err() && world.handovers.is_in_use());
+    let Some(start) = start.filter(|_| passes_data) else { return outcome };
+    let end = Snapshot::of(world, command);
+    let closer = last::try_each(world, stages, command, &start);
+    closer.as_ref().unwrap_or(&end).restore(world);
+    if closer.is_some() { Ok(()) } else { outcome }
+}
+
+/// Runs a command from `start` until a run learns nothing new. With no `start`, it runs once.
+fn settle<'a>(
+    world: &mut World<'a>,
+    stages: &mut Stages<'a>,
+    command: &Command,
+    start: Option<&Snapshot>,
+) -> Result<(), Refusal> {
     let mut writable = world.job.written_by(command);
     writable.push(world.job.buffers.len());
-    let saved = may_learn.then(|| {
-        let buffers: Vec<_> = writable.iter().map(|&index| world.buffers[index].clone()).collect();
-        (buffers, world.steps, world.invocations.len(), world.tracer.clone())
-    });
-    (world.contention, world.handovers) = Default::default();
+    (world.contention, world.handovers, world.unsettled) = Default::default();
     world.robustness = Robustness::of(world.job);
     for runs in 1..=MAX_RUNS {
-        world.races = Races::new(world.buffers.len(), &writable, runs > 1);
+        // A job that is judged again with doubts has already been run in one order without a race.
+        world.races = Races::new(world.buffers.len(), &writable, runs > 1 || world.is_doubting());
+        world.restrictions = Restrictions::default();
         world.has_barriers = false;
         world.uniform_indices.clear();
         world.fragment_reads.clear();
         perform(world, stages, command)?;
-        world.assumptions.extend(world.races.has_trusted.then_some(Assumption::Tickets));
-        world.assumptions.extend(world.handovers.has_trusted.then_some(Assumption::Handover));
-        let learned = saved.as_ref().filter(|_| {
+        world.handovers.end_run();
+        world.counters.end_run()?;
+        let learned = start.filter(|_| {
             world.contention.learn(runs >= PATIENT_RUNS)
-                | world.handovers.learn()
+                | std::mem::take(&mut world.unsettled.has_learned)
                 | std::mem::take(&mut world.robustness.has_learned)
         });
-        let Some((buffers, steps, invocations, tracer)) = learned else {
-            return Ok(());
-        };
-        for (&index, buffer) in writable.iter().zip(buffers) {
-            world.buffers[index].clone_from(buffer);
-        }
-        world.invocations.truncate(*invocations);
-        (world.steps, world.tracer) = (*steps, tracer.clone());
+        let Some(start) = learned else { return Ok(()) };
+        start.restore(world);
     }
     Err(unsupported("long chains of atomics that depend on each other's order"))
 }
@@ -163,7 +163,8 @@ fn perform<'a>(
             if world.buffers[from].len() != world.buffers[to].len() {
                 return Err(unsupported("a copy between buffers of different sizes"));
             }
-            world.buffers[to] = world.buffers[from].clone();
+            let source = world.buffers[from].clone();
+            world.buffers[to].copy_from(source);
             Ok(())
         }
         Command::Compile { .. } | Command::Expect(_) => Ok(()),
