@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use spvfuzz_harness::LOST_LATE;
 use spvfuzz_job::{Command, DeviceInfo, Job, Outputs, tools};
 use spvfuzz_reference::{
-    Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, judge,
+    Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, assumption_behind,
+    judge,
 };
 
 use crate::alarm::{Alarm, Halt, Layout, Symptom};
@@ -169,20 +170,12 @@ fn weigh(
     if let Some(reached) = outputs.and(loop_cap::check(&variant, device).err()) {
         return Verdict::Excused(Excuse::LoopCap(reached));
     }
-    let has_rounding_excuse = |outputs| {
-        let lenient = Options { any_neighbouring_code: true, ..options.clone() };
-        job.buffers.iter().any(|buffer| buffer.format().is_some())
-            && judge(job, input, device, &lenient).is_ok_and(|own| !violates(&own, outputs))
-    };
-    let mut assumed = original.assumptions.union(&variant.assumptions).copied();
+    let judgement = if outputs.is_some() { original } else { &variant };
     let doubt = match symptom {
         Symptom::Crash { cause, .. } if cause == LOST_LATE && variant.steps > BRIEF_RUN => {
             Some(Doubt::Watchdog)
         }
-        Symptom::Mismatch { outputs, .. } => (assumed.next())
-            .or_else(|| has_rounding_excuse(outputs).then_some(Assumption::NearestCode))
-            .map(Doubt::Assumes),
-        _ => assumed.next().map(Doubt::Assumes),
+        _ => assumption_behind(job, input, device, options, judgement, outputs).map(Doubt::Assumes),
     };
     doubt.map_or(Verdict::Confirmed, Verdict::Unconfirmed)
 }

@@ -1,13 +1,12 @@
 //! Whether an edited case is valid and defined, and still fails. The cheap questions come first.
 
-use std::collections::BTreeSet;
 use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
 use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
-    Assumption, Expected, Judgement, Options, Pin, Refusal, TraceRequest, judge,
+    Expected, Judgement, Options, Pin, Refusal, TraceRequest, assumption_behind, judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
@@ -42,8 +41,6 @@ pub struct Filter<'a> {
     extensions: Option<Vec<&'static str>>,
     /// Whether the reference can follow the first job's helper invocations. `None` until it is run.
     follows_helpers: Option<bool>,
-    /// What the first job's judgement takes for granted. No candidate may add to that.
-    assumptions: Option<BTreeSet<Assumption>>,
     /// Set once [`loop_cap::idle_lanes_end`] holds of a failing job, and then it must of all.
     strict_idle_lanes: bool,
     /// Set once a failing job has given a wrong value, which says more than an undefined one.
@@ -62,7 +59,6 @@ impl<'a> Filter<'a> {
             demand,
             extensions,
             follows_helpers: None,
-            assumptions: None,
             strict_idle_lanes: false,
             has_wrong_value: false,
             tried: FxHashSet::default(),
@@ -103,6 +99,13 @@ impl<'a> Filter<'a> {
         {
             return Ok(None);
         }
+        if let (Some(outputs), [judgement]) = (alarm.symptom.outputs(), oracle.judgements()) {
+            let options = Options { layouts: judgement.layouts.clone(), ..Options::default() };
+            let (job, device) = (&case.job, &self.device);
+            if assumption_behind(job, 0, device, &options, judgement, Some(outputs)).is_some() {
+                return Ok(None);
+            }
+        }
         let failing = Failing { case, oracle, alarm };
         let idle_lanes_end = !self.judges()
             || loop_cap::idle_lanes_end(
@@ -141,10 +144,6 @@ impl<'a> Filter<'a> {
             return Some(Oracle::CompileOnly);
         }
         let judgement = self.judge(job, &Options { max_steps, ..Options::default() })?;
-        let allowed = self.assumptions.get_or_insert_with(|| judgement.assumptions.clone());
-        if self.demand == Demand::Comparable && !judgement.assumptions.is_subset(allowed) {
-            return None;
-        }
         let is_pinned = |output: &Expected| output.spans().iter().any(|it| it.pin != Pin::Free);
         let is_of_use = self.demand == Demand::Defined || judgement.outputs.iter().any(is_pinned);
         (is_of_use && self.helpers_end(job, judgement.steps))

@@ -7,6 +7,7 @@ use spvfuzz_engine::{FuzzOptions, Interest, Shader, Variant};
 use spvfuzz_harness::Phase;
 use spvfuzz_ir::Module;
 use spvfuzz_job::{DeviceInfo, amber};
+use spvfuzz_reference::{Assumption, forbid_regrouping};
 
 use crate::alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
@@ -291,6 +292,9 @@ impl Inquiry {
         if matches!(self.verdict, Verdict::Excused(_) | Verdict::EngineFault(_)) {
             return Ok(Step::Done);
         }
+        if self.verdict == Verdict::Unconfirmed(Doubt::Assumes(Assumption::LimitedRegrouping)) {
+            self.strays.extend(self.failure_without_regrouping(&case, rig)?);
+        }
         // A shader that the reference did not see to its end may well have none.
         let may_be_endless = matches!(oracle, Oracle::Baseline(_))
             && matches!(self.alarm.symptom, Symptom::Hang { phase: Phase::Run, .. });
@@ -315,6 +319,20 @@ impl Inquiry {
         }
         self.recheck.leave_out_via_if_blameless(&case, oracle, rig)?;
         Ok(if self.reproduced.failures == 0 { Step::Done } else { Step::Shrink })
+    }
+
+    /// A failure that regrouped floats may excuse is a bug if it persists where they are forbidden.
+    fn failure_without_regrouping(
+        &self,
+        case: &Case,
+        rig: &mut Rig,
+    ) -> Result<Option<Failing>, Halt> {
+        let route = Route::to(self.recheck.route.target);
+        let Some(job) = forbid_regrouping(&case.job) else { return Ok(None) };
+        let Ok(oracle) = Oracle::judge(&job, rig.info(route.target)) else { return Ok(None) };
+        let case = Case { job, shader: case.shader };
+        let Outcome::Alarm(alarm) = rig.test(&case, &oracle, route)? else { return Ok(None) };
+        Ok(Some(Failing { case, oracle, alarm }))
     }
 
     /// A GPU's state outlasts the process, and an earlier fault may have left it unfit for any job.

@@ -2,7 +2,7 @@
 
 use spvfuzz_harness::{Mode, Output};
 use spvfuzz_job::{Buffer, DeviceInfo, Field, Job, Numeric, Outputs, ScalarType};
-use spvfuzz_reference::{Change, Coverage, Expected, Judgement, Options, Refusal, judge};
+use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 
 use crate::alarm::Symptom;
 
@@ -68,8 +68,9 @@ impl Oracle {
             Output::Values(each) => {
                 each.into_iter().enumerate().find(|(input, own)| self.rules_out(job, *input, own))
             }
-            Output::Bounds(each) => (self.judgements().iter().zip(&each).enumerate())
-                .find_map(|(input, (expected, own))| Some((input, conflicting(expected, own)?))),
+            Output::Bounds(each) => (self.judgements().iter().zip(&each).enumerate()).find_map(
+                |(input, (expected, own))| Some((input, expected.conflicting_outputs(own)?)),
+            ),
         }?;
         Some(Symptom::Mismatch { input, outputs })
     }
@@ -88,20 +89,6 @@ impl Oracle {
             Self::CompileOnly => false,
         }
     }
-}
-
-/// A target that gives ranges is wrong only if no value in them is expected. These are outputs that
-/// show it: right up to the conflict, and the target's own from there.
-fn conflicting(expected: &Judgement, own: &Judgement) -> Option<Outputs> {
-    let Change::Conflict { output, offset } = expected.change_in(own)? else { return None };
-    let sample = |(index, (expected, own)): (usize, (&Expected, &Expected))| {
-        let mut bytes = if index > output { own.sample() } else { expected.sample() };
-        if index == output {
-            bytes.splice(offset.., own.sample().split_off(offset));
-        }
-        bytes.into()
-    };
-    Some(expected.outputs.iter().zip(&own.outputs).enumerate().map(sample).collect())
 }
 
 pub(crate) fn violates(judgement: &Judgement, outputs: &Outputs) -> bool {
