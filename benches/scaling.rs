@@ -152,13 +152,15 @@ fn growth() -> Result<()> {
     Ok(())
 }
 
-/// Branches in a row make a dominator tree as deep, which shows any walk up that tree.
+/// Branches in a row make a deep dominator tree, and each of them uses the same variable and buffer.
+/// That shows any walk up the tree or over all the uses.
 fn branches() -> Result<()> {
     const VARIANTS: u64 = 12;
     let seconds = |count: u32| {
-        let branch =
-            |index| format!("if ((x & {}u) != 0) x = x * 3u + {index}u;\n", 1 << (index % 5));
-        let words = module(&with_main(&(0..count).map(branch).collect::<String>()))?;
+        let branch = |index| format!("if (x == {index}u) data[{}] += x;\n", index % 4);
+        let body = String::from_iter((0..count).map(branch));
+        let words =
+            module(&with_main(&format!("{{ uint x = gl_GlobalInvocationID.x;\n{body} }}")))?;
         let shader = Shader::from_words(&words)?;
         let make = |seed| Ok(shader.fuzz(&FuzzOptions::default().seed(seed)).map(drop)?);
         anyhow::Ok(timed(|| (0..VARIANTS).try_for_each(make))?.1)

@@ -166,13 +166,16 @@ impl Module {
         None
     }
 
+    fn annotations(&self, id: Id) -> impl Iterator<Item = &Inst> {
+        self.annotated_by.get(&id).into_iter().flatten().map(|&user| &self[user])
+    }
+
     fn users_with(&self, id: Id, op: Op) -> impl Iterator<Item = &Inst> {
-        self.uses(id).iter().map(|&user| &self[user]).filter(move |inst| inst.op == op)
+        self.annotations(id).filter(move |inst| inst.op == op)
     }
 
     fn direct_decorations(&self, id: Id) -> impl Iterator<Item = (Decoration, &[Operand])> {
-        let users = self.uses(id).iter().map(|&user| &self[user]);
-        users
+        self.annotations(id)
             .filter(|inst| matches!(inst.op, Op::Decorate | Op::DecorateId | Op::DecorateString))
             .filter(move |inst| inst.id(0) == Some(id))
             .filter_map(|inst| split_decoration(inst, 1))

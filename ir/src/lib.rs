@@ -6,6 +6,7 @@ mod analysis;
 mod annotations;
 mod edit;
 mod grammar;
+mod id_table;
 mod inst;
 mod module;
 mod read;

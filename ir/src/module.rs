@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use crate::analysis::Uniformity;
+use crate::id_table::IdTable;
 use crate::{CallGraph, Cfg, Id, Inst, InstRef, Operand};
 
 /// A SPIR-V version as (major, minor).
@@ -128,10 +129,12 @@ pub struct Module {
     pub(crate) sections: [Vec<InstRef>; SECTION_COUNT],
     pub(crate) function_order: Vec<Id>,
     pub(crate) functions: FxHashMap<Id, Function>,
-    pub(crate) blocks: FxHashMap<Id, Block>,
+    pub(crate) blocks: IdTable<Block>,
     /// One more than the defining instruction's index; zero for none.
     pub(crate) defs: Vec<u32>,
-    pub(crate) uses: FxHashMap<Id, Vec<InstRef>>,
+    pub(crate) uses: IdTable<Vec<InstRef>>,
+    /// The uses that are names or decorations. A buffer may have thousands of other uses.
+    pub(crate) annotated_by: IdTable<Vec<InstRef>>,
     /// Only ever added to, so an entry may since have been removed or have changed its opcode.
     pub(crate) by_op: FxHashMap<Op, Vec<InstRef>>,
     /// The first undecorated declaration of each type and constant, keyed without its result id.
@@ -163,9 +166,10 @@ impl Module {
             sections: Default::default(),
             function_order: Vec::new(),
             functions: FxHashMap::default(),
-            blocks: FxHashMap::default(),
+            blocks: IdTable::default(),
             defs: Vec::new(),
-            uses: FxHashMap::default(),
+            uses: IdTable::default(),
+            annotated_by: IdTable::default(),
             by_op: FxHashMap::default(),
             declared: FxHashMap::default(),
             calls: OnceLock::new(),
@@ -295,8 +299,17 @@ impl Module {
         }
         for id in mentions(inst) {
             self.uses.entry(id).or_default().push(handle);
+            if is_annotation(inst.op) {
+                self.annotated_by.entry(id).or_default().push(handle);
+            }
         }
     }
+}
+
+pub(crate) fn is_annotation(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Name | Decorate | DecorateId | DecorateString | GroupDecorate)
+        || matches!(op, MemberDecorate | MemberDecorateString | GroupMemberDecorate)
 }
 
 /// Every id that an instruction may refer to. An opaque word counts, to be safe.

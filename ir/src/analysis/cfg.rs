@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
 use spirv::Op;
 
 use super::dominators::Dominators;
+use crate::id_table::IdTable;
 use crate::{Id, Inst, Module};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub struct Construct {
 #[derive(Debug)]
 pub struct Cfg {
     labels: Vec<Id>,
-    nodes: FxHashMap<Id, u32>,
+    nodes: IdTable<u32>,
     plain: Dominators,
     structural: Dominators,
     constructs: Vec<Construct>,
@@ -56,7 +56,7 @@ impl Module {
 impl Cfg {
     fn new(module: &Module, function: Id) -> Self {
         let labels = module.function(function).blocks().to_vec();
-        let nodes: FxHashMap<Id, u32> = labels.iter().copied().zip(0..).collect();
+        let nodes: IdTable<u32> = labels.iter().copied().zip(0..).collect();
         // Each node's branch targets and then its structural edges, with where the two end.
         let mut edges = Vec::with_capacity(labels.len() * 2);
         let mut ends = Vec::with_capacity(labels.len());

@@ -12,7 +12,7 @@ use spirv::Op;
 
 pub use copy::IdMap;
 
-use crate::module::mentions;
+use crate::module::{is_annotation, mentions};
 use crate::{Id, Inst, InstRef, Module, Operand, Place, Section, Use, grammar};
 
 /// Where an instruction goes. Several inserted at the same `At` stand in the order of insertion.
@@ -274,6 +274,9 @@ impl<'a> Editor<'a> {
             let users = self.module.uses.entry(id).or_default();
             if let Some(index) = users.iter().rposition(|&user| user == handle) {
                 users.swap_remove(index);
+            }
+            if is_annotation(inst.op) {
+                self.module.annotated_by.entry(id).or_default().retain(|&user| user != handle);
             }
         }
     }
