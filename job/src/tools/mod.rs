@@ -2,6 +2,7 @@
 
 mod build;
 mod program;
+mod relaxed;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -19,7 +20,8 @@ pub use validate::{validate, validator_flags};
 pub enum ErrorKind {
     /// The tool found fault with its input.
     Invalid,
-    /// The input uses a real feature that the installed tool does not know.
+    /// The input uses a real feature that the installed tool does not know, or breaks a rule that
+    /// later releases of the tool have relaxed.
     TooOld,
     /// The tool is not installed.
     Missing,

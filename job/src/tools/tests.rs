@@ -64,3 +64,19 @@ fn a_real_capability_is_never_called_invalid() {
 fn every_tool_gives_its_version() {
     assert_eq!(versions().len(), 6, "{:?}", versions());
 }
+
+#[test]
+fn a_branch_to_a_continue_target_from_outside_its_loop_counts_only_if_it_can_be_reached() {
+    let with_exit = |exit: &str| {
+        let body = format!(
+            "OpBranch %header
+             %header = OpLabel OpLoopMerge %merge %continue None OpBranch %continue
+             %continue = OpLabel OpBranch %header
+             %stray = OpLabel OpBranch %continue
+             %merge = OpLabel {exit} %end = OpLabel"
+        );
+        validate(&assemble(&assembly("", &body), Some(Version(1, 0))).unwrap())
+    };
+    assert_eq!(with_exit("OpBranch %end"), Ok(()));
+    assert_eq!(with_exit("OpBranch %stray").unwrap_err().kind, ErrorKind::Invalid);
+}

@@ -1,12 +1,17 @@
-//! Validation that debug information alone cannot fail.
+//! Validation with `spirv-val`, which neither debug information nor the validator's age may turn
+//! into a verdict that a module is invalid.
+
+use std::sync::OnceLock;
 
 use spirv::{Capability, Op, SourceLanguage};
-use spvfuzz_ir::{Module, Section, Version, bytes_from_words};
+use spvfuzz_ir::{Editor, Inst, Module, Section, Version, bytes_from_words};
 
+use super::relaxed::may_be_too_strict;
 use super::{Error, ErrorKind, Program};
 
 const HEADER_WORDS: usize = 5;
 const DEBUG_SET: &str = "NonSemantic.Shader.DebugInfo";
+const BRANCH_FROM_OUTSIDE_LOOP: &str = "is not contained in the associated loop construct";
 
 /// What a device may turn on. Whether it has is the executor's business.
 const RELAXATIONS: [&str; 3] =
@@ -27,9 +32,22 @@ pub fn validate(words: &[u32]) -> Result<(), Error> {
     } else {
         Err(error)
     };
-    outcome.map_err(
-        |error| if is_news_to_validator(&error, &module) { too_old(&error) } else { error },
-    )
+    // The rules of structure do not bind a block that is structurally unreachable. Validators before
+    // 2024.4 hold its branch against it, and optimisers often leave such blocks behind.
+    let outcome = outcome.or_else(|error| match error.message.contains(BRANCH_FROM_OUTSIDE_LOOP) {
+        true => run_validator(&without_debug_set(&without_unreachable_branches(&module), &module)),
+        false => Err(error),
+    });
+    outcome.map_err(|error| {
+        let is_too_old = is_news_to_validator(&error, &module)
+            || validator_version().is_some_and(|own| may_be_too_strict(own, &error.message));
+        if is_too_old { too_old(&error) } else { error }
+    })
+}
+
+fn validator_version() -> Option<&'static str> {
+    static VERSION: OnceLock<Option<String>> = OnceLock::new();
+    VERSION.get_or_init(|| Program::Validator.version()).as_deref()
 }
 
 fn run_validator(words: &[u32]) -> Result<(), Error> {
@@ -121,4 +139,19 @@ fn without_debug_set(words: &[u32], module: &Module) -> Vec<u32> {
     };
     let kept = instructions(words).filter(|inst| !is_debug(inst)).flatten();
     words.iter().take(HEADER_WORDS).chain(kept).copied().collect()
+}
+
+/// Ends each structurally unreachable block with `OpUnreachable`.
+fn without_unreachable_branches(module: &Module) -> Vec<u32> {
+    let mut edited = module.clone();
+    let mut edit = Editor::new(&mut edited);
+    let blocks = module.functions().iter().flat_map(|&id| module.function(id).blocks());
+    for &label in blocks.filter(|&&label| !module.cfg_of(label).is_structurally_reachable(label)) {
+        module.successors(label).for_each(|target| edit.remove_phi_inputs(target, label));
+        if let Some(merge) = module.merge_inst(label) {
+            edit.remove(merge);
+        }
+        edit.replace(module.terminator(label), Inst::bare(Op::Unreachable));
+    }
+    edited.to_words()
 }
