@@ -15,6 +15,8 @@ use crate::{Error, Kind, Log, Shader, Step, Variant, kinds, uniforms};
 const STEPS_PER_CHECK: usize = 16;
 /// How often a variant goes back to its last state within the budget, before it ends there.
 const MAX_ROLLBACKS: u32 = 3;
+/// How many steps a variant may take back for the sake of `OpKill`, before it ends. Each costs a replay.
+const MAX_KILL_ROLLBACKS: u32 = 24;
 /// From this many steps on, a copy of the module to go back to costs less than a replay would.
 const COSTLY_REPLAY: usize = 256;
 /// Going back wastes work, so a variant ends near its budget. One that is to have this many steps
@@ -117,7 +119,7 @@ impl Shader {
     pub fn fuzz(&self, options: &FuzzOptions) -> Result<Variant, Error> {
         let (view, log) = self.apply(&self.empty_log(options.setting.clone()))?;
         let limit = Cost::of(&view).limit();
-        let mut fuzzer = Fuzzer::new(view, log, options);
+        let mut fuzzer = Fuzzer::new(self, view, log, options);
         let target = options.steps.unwrap_or_else(|| fuzzer.draw_step_count());
         let mut rollbacks = 0;
         while fuzzer.log.steps.len() < target && rollbacks <= MAX_ROLLBACKS {
@@ -149,6 +151,7 @@ impl Shader {
 }
 
 struct Fuzzer<'a> {
+    original: &'a Shader,
     view: View,
     log: Log,
     rng: Xoshiro256PlusPlus,
@@ -160,10 +163,13 @@ struct Fuzzer<'a> {
     follow_ups: Vec<(&'static Kind, Vec<InstRef>)>,
     /// Once unset, a kind is given up as soon as one of its steps adds an instruction.
     may_grow: bool,
+    /// [`View::irregular_kills`] of the original, which no step may raise.
+    irregular_kills: usize,
+    kill_rollbacks: u32,
 }
 
 impl<'a> Fuzzer<'a> {
-    fn new(view: View, log: Log, options: &'a FuzzOptions) -> Self {
+    fn new(original: &'a Shader, view: View, log: Log, options: &'a FuzzOptions) -> Self {
         let mut rng = Xoshiro256PlusPlus::seed_from_u64(options.seed);
         let mut allowed = kinds().to_vec();
         allowed.retain(|kind| !options.excluded.contains(&kind.name()));
@@ -180,6 +186,9 @@ impl<'a> Fuzzer<'a> {
             }
         }
         Self {
+            original,
+            irregular_kills: view.irregular_kills(),
+            kill_rollbacks: 0,
             view,
             log,
             rng,
@@ -214,6 +223,9 @@ impl<'a> Fuzzer<'a> {
     }
 
     fn attempt(&mut self) -> bool {
+        if self.kill_rollbacks > MAX_KILL_ROLLBACKS {
+            return false;
+        }
         let drawn =
             || Some((self.swarm.choose_weighted(&mut self.rng, |each| each.1).ok()?.0, Vec::new()));
         let Some((kind, focus)) = self.follow_ups.pop().or_else(drawn) else { return false };
@@ -224,6 +236,12 @@ impl<'a> Fuzzer<'a> {
         let Some(footprint) = transformation.try_apply(number, &mut self.view) else {
             return false;
         };
+        if self.view.irregular_kills() > self.irregular_kills {
+            self.view = self.original.apply(&self.log).expect("the log is of this shader").0;
+            self.follow_ups.clear();
+            self.kill_rollbacks += 1;
+            return false;
+        }
         self.log.steps.push(Step { number, kind, transformation });
         if self.may_grow {
             self.queue_follow_ups(kind, &footprint.created);

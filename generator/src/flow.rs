@@ -207,6 +207,8 @@ impl<'a> Writer<'a> {
             }
             match target {
                 Some(target) => it.statement(Op::Branch, [target]),
+                // `OpKill` may only demote the invocation, which then goes on at the merge block.
+                // That is safe because the block has no phi, and no value's domain rests on a branch.
                 None if it.dice.style.is_fragment && it.dice.chance(30) => {
                     it.statement(Op::Kill, [])
                 }

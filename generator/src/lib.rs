@@ -1,7 +1,20 @@
 //! Writes compute and fragment jobs from a seed, valid and defined by construction.
 //!
-//! It computes no result. Each operand has a domain in which its instruction is defined, and a
-//! value is either made within that domain or forced into it.
+//! Variants of existing shaders mostly vary control flow, and hold only the arithmetic that their
+//! originals had. Generated programs reach the rest of a compiler: its algebraic rules, constant
+//! folding, narrow types and buffer layouts.
+//!
+//! A seed first gives a swarm configuration: a policy, and the features and weights that this one
+//! program uses. Programs then differ widely, and each is dense in what it tests. `flow` writes
+//! statements, `pattern` writes small expression trees for them from the instructions in `table/`,
+//! and `record` gives each input and output a place in a buffer and makes up the inputs.
+//!
+//! The generator computes no result. Each operand has a domain in which its instruction is
+//! defined, and a value is either made within that domain or forced into it. So it shares no
+//! evaluation code with the reference interpreter, and one mistake cannot be in both.
+//!
+//! No branch guards a domain, and every loop has a counter. A program therefore ends and stays
+//! defined on any path, including that of a helper invocation or of one that runs on after `OpKill`.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 

@@ -118,3 +118,37 @@ fn what_all_invocations_of_another_stage_do_together_stays_in_uniform_flow() {
         }
     }
 }
+
+#[test]
+fn variants_are_safe_for_an_invocation_that_runs_on_after_a_kill() {
+    let script = "#!amber\nSHADER vertex v PASSTHROUGH\nSHADER fragment f GLSL TARGET_ENV spv1.3
+#version 450
+layout(location = 0) out int color;
+int step(int x) { if (x == 5) discard; return 1 + x % 2; }
+void main() {
+    int table[12] = int[](3, 1, 4, 1, 5, 9, 2, 6, 5, 3, 5, 8), sum = 0;
+    for (int i = int(gl_FragCoord.x); i < 12; i += step(i)) {
+        if (i + int(gl_FragCoord.y) == 2) discard;
+        sum += table[i];
+    }
+    color = sum;
+}
+END
+BUFFER frame FORMAT R32_SINT
+PIPELINE graphics p\nATTACH v\nATTACH f\nFRAMEBUFFER_SIZE 8 2\nBIND BUFFER frame AS color LOCATION 0
+END
+RUN p DRAW_RECT POS 0 0 SIZE 8 2\n";
+    let job = amber::parse(script, "".as_ref()).unwrap();
+    let how = Options { fixed_subgroups: true, max_steps: 20_000_000, ..Options::default() };
+    let judged = |job| judge(&job, 0, Reference::new(8).info(), &how);
+    let (shader, expected) =
+        (Shader::from_words(&job.shaders[1].words).unwrap(), judged(job.clone()).unwrap());
+    assert!(expected.reaches_kill);
+    for seed in 0..std::env::var("VARIANTS").map_or(40, |count| count.parse().unwrap()) {
+        let variant = shader.fuzz(&options().seed(seed).steps(120)).unwrap();
+        let buffer = variant.opaque_buffer().map(|own| (own.set, own.binding, &own.words[..]));
+        let actual = judged(job.with_shader(1, variant.words(), buffer));
+        let actual = actual.unwrap_or_else(|refusal| panic!("seed {seed}: {refusal}"));
+        assert_eq!(expected.change_in(&actual), None, "seed {seed}");
+    }
+}

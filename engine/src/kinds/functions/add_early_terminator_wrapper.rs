@@ -23,7 +23,7 @@ pub(super) const WRAPPED: [Op; 3] = [Op::Kill, Op::TerminateInvocation, Op::Unre
 
 impl Transformation for AddEarlyTerminatorWrapper {
     const NAME: &str = "add_early_terminator_wrapper";
-    const SUMMARY: &str = "Adds a function that does nothing but end the invocation.";
+    const SUMMARY: &str = "Adds a function that holds only a discard or `OpUnreachable`.";
     const WEIGHT: u32 = 2;
     const ENABLES: &[&str] = &["wrap_early_terminator_in_function"];
     type Plan = Op;

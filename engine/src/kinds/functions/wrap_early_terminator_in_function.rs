@@ -2,7 +2,11 @@ use super::add_early_terminator_wrapper::{WRAPPED, wrapped_by};
 use crate::kinds::prelude::*;
 
 /// Replaces a terminator with a call of a function that holds only that terminator. The block then
-/// ends in a return or in `OpUnreachable`, neither of which is reached.
+/// ends in a return or in `OpUnreachable`.
+///
+/// `OpKill` may only demote the invocation, and then the call returns. So an `OpKill` that can run
+/// is never followed by `OpUnreachable`. It is proposed only in an entry point, where the return
+/// ends the invocation and does not hand its caller a made-up value or unfinished work.
 #[derive(Debug, Serialize, Deserialize)]
 struct WrapEarlyTerminatorInFunction {
     terminator: Name,
@@ -29,8 +33,12 @@ impl Transformation for WrapEarlyTerminatorInFunction {
     fn propose(view: &View, pick: &mut Picker<'_>) -> Option<Self> {
         let wrapper = pick.function_where(|id| wrapped_by(view, id).is_some())?;
         let op = wrapped_by(view, wrapper)?;
-        let end = pick.inst_of(&[op], |end| view.function_of(end) != Some(wrapper))?;
-        let then_return = pick.chance(70);
+        let is_entry = |function| view.entry_points().any(|entry| entry.function == function);
+        let end = pick.inst_of(&[op], |end| {
+            view.function_of(end)
+                .is_some_and(|own| own != wrapper && (is_entry(own) || !may_run_on(view, end)))
+        })?;
+        let then_return = pick.chance(70) || may_run_on(view, end);
         Some(Self { terminator: view.name(end)?, wrapper: view.name_of(wrapper)?, then_return })
     }
 
@@ -41,6 +49,7 @@ impl Transformation for WrapEarlyTerminatorInFunction {
         let caller = view.block(block).function();
         let returned = view.type_of(caller).filter(|_| self.then_return);
         let fits = caller != wrapper
+            && (self.then_return || !may_run_on(view, end))
             && wrapped_by(view, wrapper) == Some(view[end].op)
             && !view.cfg(caller).is_in_continue(block)
             && returned.is_none_or(|ty| view.is_plain(ty) || view.type_kind(ty) == TypeKind::Void);
@@ -56,6 +65,10 @@ impl Transformation for WrapEarlyTerminatorInFunction {
         };
         edit.replace(plan.end, new);
     }
+}
+
+fn may_run_on(view: &View, end: InstRef) -> bool {
+    view[end].op == Op::Kill && !view.is_dead_inst(end)
 }
 
 #[cfg(test)]
@@ -85,7 +98,8 @@ mod tests {
         case.refuse(KIND, wrap(&own, "1.Function", true));
         case.apply("add_function", json!({ "code": ["v1 = function", "kill", "end"] }));
         case.refuse(KIND, wrap(&first, "3.Function@1", true));
-        case.apply(KIND, wrap(&first, "1.Function", false));
+        case.refuse(KIND, wrap(&first, "1.Function", false));
+        case.apply(KIND, wrap(&first, "1.Function", true));
         case.apply(KIND, wrap(&second, "1.Function", true));
         assert_eq!(case.count(Op::Kill), 2);
     }

@@ -1,7 +1,8 @@
 use crate::kinds::prelude::*;
 
 /// Replaces an `OpKill` with `OpTerminateInvocation`, which is one of the two ways in which a
-/// driver may carry it out. The reverse would give the driver a new choice.
+/// driver may carry it out. The reverse would be wrong, because `OpKill` may also leave the
+/// invocation running as a helper.
 #[derive(Debug, Serialize, Deserialize)]
 struct ReplaceKillWithTerminateInvocation {
     kill: Name,

@@ -55,8 +55,10 @@ impl Site {
     pub fn find(view: &View, usage: &UseName, capabilities: &[Capability]) -> Option<Self> {
         let (detour, is_fragment) =
             (Detour::find(view, usage)?, stage(view)? == ExecutionModel::Fragment);
-        // After a demotion, the built-in may no longer tell which invocations are helpers.
-        let demotes = view.has_capability(Capability::DemoteToHelperInvocation);
+        // After a demotion, which `OpKill` may be too, the built-in may no longer tell which
+        // invocations are helpers.
+        let demotes = view.has_capability(Capability::DemoteToHelperInvocation)
+            || view.may_follow_kill(detour.at);
         let fits = is_exchangeable(view, detour.ty)
             && capabilities.iter().all(|&needed| view.may_declare(needed))
             && view.can_read_built_in(BuiltIn::SubgroupLocalInvocationId)
