@@ -24,6 +24,7 @@ use spvfuzz_worker::failure;
 pub use command_line::CommandLine;
 pub use failure::{Failure, LOST_LATE, Phase};
 pub use passes::Passes;
+pub use refinement::{Blame, blame, unsafe_variant};
 pub use settings::{Flags, Restrictions, parse_variable};
 pub use setup::{Maker, Setup};
 pub use spvfuzz_worker::Frame;

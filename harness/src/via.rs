@@ -1,9 +1,13 @@
 //! A SPIR-V to SPIR-V compiler under test, in front of another target.
+//!
+//! The compiler's output is validated and judged before the device gets it. So a fault of the
+//! compiler is not taken for one of the driver, and cannot hang the device.
 
 use std::path::Path;
 
 use spvfuzz_ir::{Module, words_from_bytes};
 use spvfuzz_job::{DeviceInfo, Job, tools};
+use spvfuzz_reference::Refusal;
 
 use crate::compiler::{Compiler, OUTPUT};
 use crate::failure::Failure;
@@ -18,6 +22,15 @@ pub(crate) struct Behind {
     pub inner: Box<dyn Target>,
 }
 
+impl Behind {
+    /// Whether the reason for which the compiler's output was refused keeps it off the device. If
+    /// the input is no safer, the caller has chosen to run it regardless, as `exec` does.
+    fn became_unsafe(&self, input: &Job, why: &Refusal) -> bool {
+        let may_run = |why: &Refusal| why.allows_running(self.is_hardware());
+        !may_run(why) && refinement::bounds(input, self.info()).err().is_none_or(|it| may_run(&it))
+    }
+}
+
 impl Target for Behind {
     fn info(&self) -> &DeviceInfo {
         self.inner.info()
@@ -30,18 +43,21 @@ impl Target for Behind {
             // The reference would only be held against itself.
             return Ok(Output::Compiled);
         }
-        // `Mode::Run` of one shader is for jobs that the reference has given up on.
-        let is_judged =
-            test.mode == Mode::Bound || (test.mode == Mode::Run && test.shader.is_none());
-        if is_changed && is_judged {
+        if is_changed && test.mode != Mode::Compile {
             let bounds = refinement::bounds(&job, self.info());
             refuse(
                 refinement::meaning_fault(test.job, &bounds, self.info())
                     .map(Failure::UndefinedOutput),
             )?;
+            let unjudged = |why| Failure::Unsupported(format!("after --via, {why}"));
             if test.mode == Mode::Bound && self.inner.gives_bounds() {
-                let unjudged = |why| Failure::Unsupported(format!("after --via, {why}"));
                 return bounds.map(Output::Bounds).map_err(unjudged);
+            }
+            if let Err(why) = bounds
+                && self.became_unsafe(test.job, &why)
+            {
+                self.inner.test(&Test { job: &job, mode: Mode::Compile, ..test.clone() })?;
+                return Err(unjudged(why));
             }
         }
         match self.inner.test(&Test { job: &job, ..test.clone() }) {
@@ -126,6 +142,9 @@ fn check_output(words: &[u32]) -> Result<(), Failure> {
     match tools::validate(words) {
         Ok(()) => Ok(()),
         Err(error) if error.kind == tools::ErrorKind::Invalid => Err(invalid(&error.message)),
+        Err(error) if error.kind == tools::ErrorKind::TooOld => {
+            Err(Failure::Unsupported(format!("after --via, {error}")))
+        }
         Err(error) => Err(Failure::Internal(error.to_string())),
     }
 }

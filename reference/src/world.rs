@@ -44,6 +44,7 @@ pub struct World<'a> {
     /// Past this many steps, it is time to ask whether to go on.
     next_look: u64,
     pub loop_work: u64,
+    pub reaches_kill: bool,
     /// Whether it has followed a branch or a pointer that may go more than one way.
     pub has_guessed: bool,
     /// Add to these only through [`World::assume`].
@@ -84,6 +85,7 @@ impl<'a> World<'a> {
             steps: 0,
             next_look: options.max_steps.min(STEPS_PER_LOOK),
             loop_work: 0,
+            reaches_kill: false,
             has_guessed: false,
             assumptions: BTreeSet::new(),
             layouts: Layouts::new(),

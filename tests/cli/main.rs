@@ -18,6 +18,7 @@ mod layout;
 mod programs;
 mod recovery;
 mod reports;
+mod safety;
 mod shipped;
 mod stages;
 mod support;

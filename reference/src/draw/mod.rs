@@ -55,7 +55,7 @@ pub fn draw<'a>(
             }
         }
     }
-    Ok(())
+    shader.run_helpers(world, &primitives)
 }
 
 fn graphics(job: &Job, pipeline: usize) -> Result<&Graphics, Refusal> {

@@ -1,4 +1,10 @@
 //! Runs the fragment stage on quads, and hands what comes out to the attachments.
+//!
+//! A draw has two passes. The first works out the outputs: it runs helper invocations only if the
+//! shader can observe them, and lets `OpKill` terminate. The second runs the helpers that a device
+//! may have besides, including those that `OpKill` may leave behind. They change no output, but
+//! they can hang a device or access memory out of bounds. This pass comes last so that a helper's
+//! load allows for every store of the draw.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,7 +19,7 @@ use super::target::Targets;
 use super::triangle::Screen;
 use super::varyings::{Fragment, Source};
 use super::vertex::Primitive;
-use crate::image::Span;
+use crate::image::{Leeway, Span};
 use crate::machine::{Finish, Machine, Start};
 use crate::program::{Address, Port, Slot};
 use crate::value::{Number, Scalar};
@@ -23,6 +29,9 @@ use crate::{Assumption, InvocationId, Refusal};
 /// The offsets at which every device can interpolate, and the coarsest step that it may use.
 const SURE_OFFSETS: Span = Span { low: -0.5, high: 0.4375 };
 const OFFSET_STEP: f64 = 1.0 / 16.0;
+
+/// Some lanes of a quad, in order.
+type Lanes = SmallVec<[usize; 4]>;
 
 /// The fragments of a running batch, whose inputs a shader may ask for again.
 pub struct Shading {
@@ -93,6 +102,8 @@ pub(super) struct Shader<'x, 'a> {
     values: Vec<Scalar>,
     /// For each primitive, [`Machine::derivatives`] of its first quad.
     derivatives: FxHashMap<usize, BTreeMap<InstRef, u64>>,
+    /// The quads of the helper pass, each with the lanes to run.
+    helpers: Vec<(Quad, Lanes)>,
 }
 
 impl<'x, 'a> Shader<'x, 'a> {
@@ -109,25 +120,33 @@ impl<'x, 'a> Shader<'x, 'a> {
         let sample_mask = program.outputs.iter().find(is_mask).map(|port| port.slot);
         targets.connect(&program.outputs);
         let needs_quads = program.needs_quads();
-        let (values, derivatives) = Default::default();
-        Ok(Self { machine, screen, inputs, needs_quads, sample_mask, targets, values, derivatives })
+        let (values, derivatives, helpers) = Default::default();
+        Ok(Self {
+            machine,
+            screen,
+            inputs,
+            needs_quads,
+            sample_mask,
+            targets,
+            values,
+            derivatives,
+            helpers,
+        })
     }
 
-    pub fn shade(
+    fn run_lanes(
         &mut self,
         world: &mut World<'a>,
         quad: &Quad,
+        lanes: &[usize],
         primitives: &[Rc<Primitive>],
     ) -> Result<(), Refusal> {
-        let needs_quads = self.needs_quads || world.options.all_helpers;
-        let lanes = (0..4).filter(|&lane| needs_quads || quad.lanes[lane].may_write());
-        let lanes: SmallVec<[usize; 4]> = lanes.collect();
         let shading = Shading {
             screen: Rc::clone(&self.screen),
             inputs: Rc::clone(&self.inputs),
             primitives: quad.triangles.iter().map(|&index| Rc::clone(&primitives[index])).collect(),
             members: lanes.iter().map(|&n| (pixel_of(quad.origin, n), quad.lanes[n])).collect(),
-            needs_quads,
+            needs_quads: self.needs_quads || self.machine.is_helper_pass,
         };
         self.values.clear();
         (0..lanes.len()).for_each(|member| shading.add_inputs(member, &mut self.values));
@@ -143,7 +162,23 @@ impl<'x, 'a> Shader<'x, 'a> {
             }
         });
         self.machine.shading = Some(shading);
-        self.machine.run(world, batch)?;
+        self.machine.run(world, batch)
+    }
+
+    pub fn shade(
+        &mut self,
+        world: &mut World<'a>,
+        quad: &Quad,
+        primitives: &[Rc<Primitive>],
+    ) -> Result<(), Refusal> {
+        let lanes = (0..4).filter(|&lane| self.needs_quads || quad.lanes[lane].may_write());
+        let lanes: Lanes = lanes.collect();
+        self.run_lanes(world, quad, &lanes, primitives)?;
+        // As a device, the reference makes one legal choice, which is to have no further helpers.
+        // A run that doubts assumptions is of a job whose helpers have been judged already.
+        if world.leeway != Leeway::None && world.options.doubted.is_empty() {
+            self.queue_helpers(quad, &lanes);
+        }
         let taken = self.machine.derivatives();
         for &index in quad.triangles.iter().filter(|_| self.needs_quads) {
             let first = self.derivatives.entry(index).or_insert_with(|| taken.clone());
@@ -163,6 +198,46 @@ impl<'x, 'a> Shader<'x, 'a> {
             }
         }
         Ok(())
+    }
+
+    /// Notes which lanes of the quad that has just been shaded need the helper pass.
+    fn queue_helpers(&mut self, quad: &Quad, shaded: &[usize]) {
+        let mut has_killed = [false; 4];
+        for (&lane, finish) in shaded.iter().zip(self.machine.finishes()) {
+            has_killed[lane] = finish.has_killed;
+        }
+        let is_needed = |&lane: &usize| match self.needs_quads {
+            true => has_killed.contains(&true),
+            false => has_killed[lane] || quad.lanes[lane] != Presence::Certain,
+        };
+        let lanes: Lanes = (0..4).filter(is_needed).collect();
+        if !lanes.is_empty() {
+            self.helpers.push((quad.clone(), lanes));
+        }
+    }
+
+    /// The helper pass. A device need not run these invocations, so no fault in them is certain.
+    pub fn run_helpers(
+        mut self,
+        world: &mut World<'a>,
+        primitives: &[Rc<Primitive>],
+    ) -> Result<(), Refusal> {
+        // No output depends on this pass, so none rests on what it assumes.
+        let assumptions = world.assumptions.clone();
+        self.machine.is_helper_pass = true;
+        let outcome = std::mem::take(&mut self.helpers)
+            .iter()
+            .try_for_each(|(quad, lanes)| self.run_lanes(world, quad, lanes, primitives));
+        self.machine.is_helper_pass = false;
+        world.assumptions = assumptions;
+        outcome.map_err(|refusal| {
+            let refusal = match refusal {
+                Refusal::Undefined(cause) => Refusal::MaybeUndefined(cause),
+                Refusal::OutOfSteps => Refusal::MayNotEnd("the reference ran out of steps".into()),
+                other => other,
+            };
+            refusal.with(" (in a helper invocation, which `OpKill` may also leave running)")
+        })
     }
 
     /// Frees the pixels of a quad that is not shaded.

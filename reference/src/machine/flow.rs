@@ -4,6 +4,7 @@
 //! that part at a branch thus meet again at its merge block.
 
 use smallvec::{SmallVec, smallvec};
+use spvfuzz_ir::Id;
 
 use super::{LaneIndex, Machine};
 use crate::Refusal;
@@ -28,7 +29,7 @@ impl Exit {
                     cases.binary_search_by_key(&registers[*selector].bits()?, |case| case.0);
                 Some(found.map_or(*default, |index| cases[index].1))
             }
-            Self::Kill | Self::Unreachable => None,
+            Self::Kill(_) | Self::Terminate | Self::Unreachable => None,
         }
     }
 
@@ -40,7 +41,7 @@ impl Exit {
                 value.is_tainted().then(|| value.misuse("a branch on"))
             }
             Self::Unreachable => Some(Refusal::Undefined("unreachable code is reached".to_owned())),
-            Self::Jump(_) | Self::Kill => None,
+            Self::Jump(_) | Self::Kill(_) | Self::Terminate => None,
         }
     }
 
@@ -59,7 +60,7 @@ impl Exit {
                 targets.dedup();
                 targets
             }
-            Self::Kill | Self::Unreachable => SmallVec::new(),
+            Self::Kill(_) | Self::Terminate | Self::Unreachable => SmallVec::new(),
         }
     }
 }
@@ -171,6 +172,14 @@ impl<'a> Machine<'a> {
         if let Some(refusal) = block.exit.fault(&self.lanes[lane].registers) {
             return Err(self.locate(world, refusal, block.exit_origin, lane));
         }
+        if let Exit::Kill(label) = block.exit {
+            world.reaches_kill = true;
+            self.members[self.lanes[lane].member].has_killed = true;
+            if self.is_helper_pass {
+                let target = self.resume_as_helper(world, label, lane)?;
+                return self.arrive(world, target, lane, waiting);
+            }
+        }
         let targets = block.exit.possible_targets(&self.lanes[lane].registers);
         if targets.is_empty() {
             self.spare_lanes.push(lane);
@@ -185,6 +194,24 @@ impl<'a> Machine<'a> {
             self.arrive(world, target, twin, waiting)?;
         }
         Ok(())
+    }
+
+    /// Demotes a lane at the `OpKill` that ends a block, and returns the block where it goes on.
+    fn resume_as_helper(
+        &mut self,
+        world: &mut World,
+        label: Id,
+        lane: LaneIndex,
+    ) -> Result<BlockIndex, Refusal> {
+        let resumption = self.program.resumption_after(label)?;
+        self.grow(world)?;
+        world.spend(resumption.undefined.len() as u64)?;
+        let lane = &mut self.lanes[lane];
+        lane.demote(&self.program.inputs);
+        for slot in resumption.undefined {
+            lane.registers[slot] = Scalar::UNDEFINED;
+        }
+        Ok(resumption.target)
     }
 
     #[inline]

@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use super::{Lane, LaneIndex, Machine};
 use crate::Refusal;
 use crate::ops::IntOp;
-use crate::program::{Test, join, unsupported};
+use crate::program::{Test, join};
 use crate::value::{IntRange, Scalar};
 use crate::world::World;
 
@@ -27,7 +27,8 @@ impl Machine<'_> {
         member.forks += u32::from(count > 1);
         world.has_guessed |= count > 1;
         if member.forks > MAX_FORKS {
-            return Err(unsupported("a loop whose end depends on a value that is not known"));
+            let cause = "the end of a loop depends on a value that is not known";
+            return Err(Refusal::MayNotEnd(cause.to_owned()));
         }
         let mut twins = smallvec![lane];
         for _ in 1..count {

@@ -15,6 +15,7 @@ mod reduce;
 mod step;
 mod subgroup;
 mod topology;
+mod uniform;
 
 use std::collections::BTreeMap;
 
@@ -63,6 +64,8 @@ pub struct Finish<'x> {
     pub actor: Actor,
     /// Whether it was killed or demoted. `None` if it may have been.
     pub discarded: Option<bool>,
+    /// Whether it may have executed `OpKill`, after which a device may run it on as a helper.
+    pub has_killed: bool,
     /// Its outputs are at their ports' slots. Empty if it is sure to have been killed.
     pub registers: &'x [Scalar],
 }
@@ -85,6 +88,7 @@ struct Member {
     /// How many lanes stand for it, killed ones included.
     lanes: u32,
     forks: u32,
+    has_killed: bool,
     /// The lane that has reached the end.
     finished: Option<LaneIndex>,
 }
@@ -93,6 +97,10 @@ pub struct Machine<'a> {
     pub program: Program<'a>,
     /// Where the fragments of the batch come from.
     pub shading: Option<Shading>,
+    /// While this is set, no member of a batch writes to memory, and `OpKill` only demotes.
+    pub is_helper_pass: bool,
+    /// Whether the running batch has executed a subgroup operation.
+    has_run_subgroup_op: bool,
     subgroups: Subgroups,
     members: Vec<Member>,
     lanes: Vec<Lane>,
@@ -110,6 +118,8 @@ impl<'a> Machine<'a> {
         Ok(Self {
             program,
             shading: None,
+            is_helper_pass: false,
+            has_run_subgroup_op: false,
             subgroups,
             members,
             lanes,
@@ -132,6 +142,7 @@ impl<'a> Machine<'a> {
         self.spare_lanes.clear();
         self.spare_lanes.extend((0..self.lanes.len()).rev());
         self.loops.restart();
+        self.has_run_subgroup_op = false;
         let mut lanes = self.list();
         for start in batch {
             lanes.push(self.start(world, &start)?);
@@ -162,14 +173,22 @@ impl<'a> Machine<'a> {
                 discarded => discarded,
             };
             let registers = lane.map_or(&[][..], |lane| &lane.registers);
-            Finish { actor: member.actor, discarded, registers }
+            Finish { actor: member.actor, discarded, has_killed: member.has_killed, registers }
         })
     }
 
     fn start(&mut self, world: &mut World, start: &Start) -> Result<LaneIndex, Refusal> {
         let (index, member) = (self.spare_lane()?, self.members.len());
         let (actor, &Start { helper, stands_in, .. }) = (world.enrol(start.id)?, start);
-        self.members.push(Member { actor, helper, stands_in, lanes: 1, forks: 0, finished: None });
+        self.members.push(Member {
+            actor,
+            helper,
+            stands_in,
+            lanes: 1,
+            forks: 0,
+            has_killed: false,
+            finished: None,
+        });
         self.loops.add(start.id, self.subgroups.size);
         let lane = &mut self.lanes[index];
         (lane.member, lane.demoted) = (member, Some(false));

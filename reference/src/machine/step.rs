@@ -2,16 +2,24 @@
 
 use spirv::BuiltIn;
 use spvfuzz_ir::InstRef;
-use spvfuzz_job::Stage;
 
 use super::{Lane, LaneIndex, Machine, Member};
 use crate::memory::{Agent, Classes};
-use crate::program::{Action, Address, Effect, Joint, Slot, Step};
+use crate::program::{Action, Address, Effect, Joint, Port, Step};
 use crate::value::Scalar;
 use crate::world::World;
 use crate::{Assumption, Refusal};
 
 impl Lane {
+    pub(super) fn demote(&mut self, inputs: &[Port]) {
+        self.demoted = Some(true);
+        // Whether the built-in follows depends on how it is declared and loaded.
+        let built_in = Address::BuiltIn(BuiltIn::HelperInvocation, 0);
+        for port in inputs.iter().filter(|port| port.address == built_in) {
+            self.registers[port.slot] = Scalar::ANY;
+        }
+    }
+
     fn is_helper(&self, member: &Member) -> Option<bool> {
         match (member.helper, self.demoted) {
             (Some(true), _) | (_, Some(true)) => Some(true),
@@ -74,14 +82,7 @@ impl<'a> Machine<'a> {
                 lane.unfenced = lane.unfenced.without(classes);
                 lane.fenced = lane.fenced.with(classes);
             }
-            Effect::Demote => {
-                lane.demoted = Some(true);
-                // Whether the built-in follows depends on how it is declared and loaded.
-                let built_in = Address::BuiltIn(BuiltIn::HelperInvocation, 0);
-                for port in self.program.inputs.iter().filter(|port| port.address == built_in) {
-                    lane.registers[port.slot] = Scalar::ANY;
-                }
-            }
+            Effect::Demote => lane.demote(&self.program.inputs),
             Effect::IsHelper(to) => {
                 lane.registers[to] =
                     Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))
@@ -95,6 +96,7 @@ impl<'a> Machine<'a> {
                     }
                 }
             }
+            Effect::Trace(..) if self.is_helper_pass => {}
             Effect::Trace(id, slots) => {
                 let types = &self.program.register_types[slots.range()];
                 let by = world.invocation(member.actor);
@@ -113,7 +115,7 @@ impl<'a> Machine<'a> {
     ) -> (Agent<'x, 'a>, &'x mut [Scalar]) {
         let lane = &mut self.lanes[lane];
         let member = &self.members[lane.member];
-        let helper = lane.is_helper(member);
+        let helper = if self.is_helper_pass { Some(true) } else { lane.is_helper(member) };
         let agent = Agent {
             world,
             program: &self.program,
@@ -147,13 +149,16 @@ impl<'a> Machine<'a> {
                 self.subgroup_barrier(world, lanes, classes);
                 Ok(())
             }
-            Joint::Uniform(index) => self.check_uniform(world, origin, lanes, index),
+            Joint::Uniform { index, is_descriptor } => {
+                self.check_uniform(world, origin, lanes, index, is_descriptor)
+            }
             Joint::Subgroup(ref op) => {
                 // Each lane looks at its whole subgroup.
                 world.spend(
                     ((lanes.len() * self.subgroups.size + self.members.len()) / 16) as u64,
                 )?;
                 self.subgroups.rely_on_layout(self.program.stage.shader, world);
+                self.has_run_subgroup_op = true;
                 self.subgroup_op(lanes, op)
             }
             Joint::Cooperate(ref cooperation) => self.cooperate(world, cooperation, origin, lanes),
@@ -212,32 +217,6 @@ impl<'a> Machine<'a> {
                 world.races.order.barrier(Some(index), classes.with(fenced));
             }
         }
-    }
-
-    /// A batch is a whole workgroup, but only a part of a draw, whose subgroups may be any part.
-    fn check_uniform(
-        &self,
-        world: &mut World,
-        origin: InstRef,
-        lanes: &[LaneIndex],
-        index: Slot,
-    ) -> Result<(), Refusal> {
-        let value = |&lane: &LaneIndex| self.lanes[lane].registers[index].bits();
-        let stage = self.program.stage.stage;
-        let agreed = value(&lanes[0]).map(|own| match stage {
-            Stage::Compute => own,
-            _ => {
-                let instance = self.course.instance((stage as u8, origin, index));
-                *world.uniform_indices.entry(instance).or_insert(own)
-            }
-        });
-        if agreed.is_none() || lanes.iter().any(|lane| value(lane) != agreed) {
-            let cause = "an index into push constants, or into descriptors without NonUniform, \
-                         may differ between invocations";
-            let is_sure = lanes.iter().all(|lane| value(lane).is_some());
-            return Err(Refusal::undefined(is_sure, cause.to_owned()));
-        }
-        Ok(())
     }
 
     /// Adds where and for whom to a refusal.

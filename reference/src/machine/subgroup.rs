@@ -54,7 +54,15 @@ impl Machine<'_> {
         let float = self.program.modes.float(op.ty.width().max(16)).relaxed(op.relaxed);
         let values = lanes.iter().flat_map(|&lane| &self.lanes[lane].registers[op.value.range()]);
         let unknown = Scalar::ANY.tainted_by_all(values.filter(|_| op.value != op.to));
+        let is_quad_op =
+            matches!(op.op, Op::GroupNonUniformQuadBroadcast | Op::GroupNonUniformQuadSwap);
+        let may_omit_helpers = self.is_helper_pass && !is_quad_op && !subgroups.is_maximal;
         for &own in lanes {
+            // A device may leave a demoted invocation out, which then gets no result.
+            if may_omit_helpers && self.lanes[own].demoted != Some(false) {
+                self.lanes[own].registers[op.to.range()].fill(unknown);
+                continue;
+            }
             let member = self.lanes[own].member;
             let seat = subgroups.seat(member);
             let (index, tangle) = (subgroups.lane_of(member), tangles[seat / size]);

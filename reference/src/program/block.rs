@@ -173,7 +173,7 @@ impl<'p, 'a> Builder<'p, 'a> {
         match inst.op {
             Op::Undef => {}
             Op::Phi => {
-                let from = self.phi_input(inst)?;
+                let from = self.program.phi_input(inst)?;
                 self.copy(to, from)?;
             }
             Op::FunctionCall => self.call(inst, to)?,
@@ -196,17 +196,6 @@ impl<'p, 'a> Builder<'p, 'a> {
             },
         }
         Ok(false)
-    }
-
-    fn phi_input(&mut self, phi: &Inst) -> Result<Slots, Refusal> {
-        let id = phi.result.ok_or_else(|| invalid("a phi has no result"))?;
-        if let Some(&slots) = self.program.phi_inputs.get(&id) {
-            return Ok(slots);
-        }
-        let ty = self.program.type_of(id)?;
-        let slots = self.program.allocate(&ty)?;
-        self.program.phi_inputs.insert(id, slots);
-        Ok(slots)
     }
 
     fn call(&mut self, inst: &Inst, to: Slots) -> Result<(), Refusal> {
@@ -236,7 +225,7 @@ impl<'p, 'a> Builder<'p, 'a> {
             for phi in head.filter(|inst| inst.op == Op::Phi) {
                 let incoming = phi.incoming().find(|&(_, from)| from == label);
                 let (value, _) = incoming.ok_or_else(|| invalid("a phi lacks a predecessor"))?;
-                let (to, from) = (self.phi_input(phi)?, self.program.value(value)?);
+                let (to, from) = (self.program.phi_input(phi)?, self.program.value(value)?);
                 self.copy(to, from)?;
             }
         }
@@ -273,7 +262,8 @@ impl<'p, 'a> Builder<'p, 'a> {
                 self.copy(to, from)?;
                 Exit::Jump(RETURN)
             }
-            Op::Kill | Op::TerminateInvocation => Exit::Kill,
+            Op::Kill => Exit::Kill(label),
+            Op::TerminateInvocation => Exit::Terminate,
             Op::Unreachable => Exit::Unreachable,
             _ => return Err(unsupported("this instruction")),
         })

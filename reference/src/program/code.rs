@@ -217,7 +217,10 @@ pub enum Joint {
         classes: Classes,
     },
     /// An index into descriptors or push constants, which all must agree on.
-    Uniform(Slot),
+    Uniform {
+        index: Slot,
+        is_descriptor: bool,
+    },
     Subgroup(SubgroupOp),
     Derivative(Derivative),
     Cooperate(Box<Cooperation>),
@@ -261,7 +264,9 @@ pub enum Exit {
         cases: Vec<(u64, BlockIndex)>,
         default: BlockIndex,
     },
-    Kill,
+    /// `OpKill` in the block with this label. It either terminates the invocation or demotes it.
+    Kill(Id),
+    Terminate,
     Unreachable,
 }
 

@@ -81,6 +81,18 @@ impl Program<'_> {
         Ok(result)
     }
 
+    /// The registers in which a phi's predecessors leave its next value.
+    pub(super) fn phi_input(&mut self, phi: &Inst) -> Result<Slots, Refusal> {
+        let id = phi.result.ok_or_else(|| invalid("a phi has no result"))?;
+        if let Some(&slots) = self.phi_inputs.get(&id) {
+            return Ok(slots);
+        }
+        let ty = self.type_of(id)?;
+        let slots = self.allocate(&ty)?;
+        self.phi_inputs.insert(id, slots);
+        Ok(slots)
+    }
+
     fn add_function(&mut self, id: Id) -> Result<Function, Refusal> {
         let module = self.module;
         let entry = module.function(id).blocks().first();

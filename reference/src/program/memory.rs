@@ -248,7 +248,8 @@ impl Builder<'_, '_> {
     }
 
     fn demand_uniform(&mut self, place: &Place) {
-        place.uniform.iter().for_each(|&index| self.join(Joint::Uniform(index)));
+        let is_descriptor = place.class != StorageClass::PushConstant;
+        place.uniform.iter().for_each(|&index| self.join(Joint::Uniform { index, is_descriptor }));
     }
 
     fn descend(&mut self, place: &mut Place, index: Id, chain: &mut Chain) -> Result<(), Refusal> {

@@ -11,6 +11,7 @@ mod cooperative;
 mod functions;
 mod interface;
 mod joint;
+mod kill;
 mod memory;
 mod physical;
 mod pointer;

@@ -85,6 +85,7 @@ pub fn run(
         outputs,
         steps,
         loop_work,
+        reaches_kill: world.reaches_kill,
         assumptions: world.assumptions,
         layouts: world.layouts,
         spoiled_stores: world.spoiled_stores,

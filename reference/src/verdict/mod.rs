@@ -34,8 +34,6 @@ pub struct Options {
     pub any_subgroup_layout: bool,
     /// Layouts that a device has reported, in place of that assumption.
     pub layouts: Layouts,
-    /// Run helper invocations even where no output depends on them, to learn whether they end.
-    pub all_helpers: bool,
     /// The assumptions to do without. Set this only for a job that is known to be defined with
     /// them in force: poison then counts as a merely unknown value, so that a doubt frees only
     /// the outputs that it reaches. See [`assumption_behind`].
@@ -51,7 +49,6 @@ impl Default for Options {
             fixed_subgroups: false,
             any_subgroup_layout: false,
             layouts: Layouts::new(),
-            all_helpers: false,
             doubted: BTreeSet::new(),
             trace: None,
         }
@@ -61,6 +58,7 @@ impl Default for Options {
 /// Why there is no judgement.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum Refusal {
+    /// The reference cannot run the shader, and has seen nothing wrong with it.
     #[error("the reference does not support {0}")]
     Unsupported(String),
     #[error("undefined behaviour: {0}")]
@@ -68,11 +66,23 @@ pub enum Refusal {
     /// It cannot be ruled out, for values that are known only roughly.
     #[error("undefined behaviour: {0}")]
     MaybeUndefined(String),
-    #[error("the reference ran out of steps")]
+    /// A loop may go on for ever, as one that waits for another invocation does.
+    #[error("the shader may never end: {0}")]
+    MayNotEnd(String),
+    #[error("the reference ran out of steps before the shader ended")]
     OutOfSteps,
 }
 
 impl Refusal {
+    /// Whether a job that was refused for this reason may still run on a device. If not, it is only
+    /// compiled.
+    ///
+    /// A shader that may be undefined or endless never runs. One that the reference does not
+    /// support may run on a software driver, where the worst outcome is a lost process.
+    pub fn allows_running(&self, is_hardware: bool) -> bool {
+        matches!(self, Self::Unsupported(_)) && !is_hardware
+    }
+
     pub(crate) fn undefined(is_sure: bool, cause: String) -> Self {
         if is_sure { Self::Undefined(cause) } else { Self::MaybeUndefined(cause) }
     }
@@ -83,6 +93,7 @@ impl Refusal {
             Self::Unsupported(what) => Self::Unsupported(format!("{what}{more}")),
             Self::Undefined(cause) => Self::Undefined(format!("{cause}{more}")),
             Self::MaybeUndefined(cause) => Self::MaybeUndefined(format!("{cause}{more}")),
+            Self::MayNotEnd(cause) => Self::MayNotEnd(format!("{cause}{more}")),
             Self::OutOfSteps => self,
         }
     }
@@ -96,6 +107,9 @@ pub struct Judgement {
     /// The most that a driver's loop counter can reach in one subgroup, if it walks both sides of
     /// every branch. The outputs hold only on a device whose `loop_cap` is above this.
     pub loop_work: u64,
+    /// Whether an invocation may execute `OpKill`. Where it goes on from there depends on the shape
+    /// of the control flow, so a rewrite of this job has to be judged before it runs.
+    pub reaches_kill: bool,
     /// The assumptions that the run was seen to use. Those about the precision of arithmetic are
     /// not listed, since nearly every shader uses them.
     pub assumptions: BTreeSet<Assumption>,

@@ -195,13 +195,15 @@ fn an_undefined_position_is_refused() {
 }
 
 #[test]
-fn a_loop_that_only_helpers_never_leave_shows_when_they_are_asked_for() {
+fn a_loop_that_only_helpers_never_leave_is_refused() {
     let fragment = "layout(location = 0) out vec4 color;
         void main() { int x = int(gl_FragCoord.x); while (x != 0) x ^= 2; color = vec4(1); }";
     let commands = "RUN p DRAW_RECT POS 0 0 SIZE 1 1";
     let job = Scene { fragment, size: [1, 1], commands, ..Scene::default() }.job();
     let options = Options { max_steps: 10_000, ..Options::default() };
-    assert!(judged(&job, &options).is_ok());
-    let with_helpers = judged(&job, &Options { all_helpers: true, ..options });
-    assert_eq!(with_helpers.err(), Some(Refusal::OutOfSteps));
+    let refusal = judged(&job, &options).unwrap_err();
+    assert!(
+        matches!(refusal, Refusal::MayNotEnd(_)) && !refusal.allows_running(false),
+        "{refusal}"
+    );
 }

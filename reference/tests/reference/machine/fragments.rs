@@ -1,6 +1,7 @@
 //! Derivatives, quads, discard, demote and helper invocations, on one quad.
 
 use spvfuzz_job::Job;
+use spvfuzz_reference::{Options, Refusal};
 
 use super::support::*;
 
@@ -80,4 +81,29 @@ fn a_quad_is_known_and_a_subgroup_is_not() {
 #[test]
 fn fragments_race() {
     assert_undefined(&quad("count = x; o = 0;"), &["race", "fragment (0, 0)", "fragment (1, 0)"]);
+}
+
+#[test]
+fn a_discard_guards_no_index_and_ends_no_loop() {
+    let options = Options { max_steps: 100_000, fixed_subgroups: true, ..Options::default() };
+    let refusal = |main| judge_with(&quad(main), 8, &options).err();
+    let index = refusal("int a[1] = int[](5); if (x > 0) discard; o = a[x];");
+    assert!(matches!(index, Some(Refusal::MaybeUndefined(_))), "{index:?}");
+    for main in [
+        "for (o = x; o != 8; o += 2) if (o == 3) discard;",
+        "o = 0; while (x == 1) discard;",
+        // After the discard, the invocation may be left out of the vote.
+        "if (x == 1) discard; o = 0; while (subgroupOr(0) != 0) o++;",
+    ] {
+        assert!(matches!(refusal(main), Some(Refusal::MayNotEnd(_))), "{main}");
+    }
+}
+
+#[test]
+fn a_discard_that_is_safe_either_way_is_judged_and_writes_nothing_after_it() {
+    let job = quad("int a[2] = int[](5, 6); if (y > 0) discard; atomicAdd(count, 1); o = a[x];");
+    assert_outline(&job, "5 6 99 99");
+    assert_eq!(outline(&judged(&job).outputs[0]), "2");
+    assert!(judged(&job).reaches_kill);
+    assert!(!judged(&quad("if (y > 5) discard; o = 1;")).reaches_kill);
 }
