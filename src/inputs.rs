@@ -229,7 +229,9 @@ impl Attempt {
         };
         let mut judgement = match judge(&job, 0, device, &options) {
             Ok(judgement) => judgement,
-            Err(Refusal::OutOfSteps) => return (unjudged(job, Worth::Endless), options.max_steps),
+            Err(Refusal::OutOfSteps | Refusal::MayNotEnd(_)) => {
+                return (unjudged(job, Worth::Endless), options.max_steps);
+            }
             Err(_) => return (unjudged(job, Worth::Refused), 0),
         };
         let coverages = judgement.outputs.iter().map(|output| output.coverage());

@@ -31,7 +31,11 @@ pub fn failure(
     let case = Case { job, shader };
     let oracle = match finding.compile_only {
         true => Oracle::CompileOnly,
-        false => Oracle::judge(&case.job, rig.info(target)).unwrap_or(Oracle::Baseline(Vec::new())),
+        false => match Oracle::judge(&case.job, rig.info(target)) {
+            Ok(oracle) => oracle,
+            Err(why) if why.allows_running(rig.is_hardware(target)) => Oracle::Baseline(Vec::new()),
+            Err(why) => bail!("repro.amber is not safe to run on this device: {why}"),
+        },
     };
     // A failure that looked steady gets a second run, in case it is not.
     for _ in 0..finding.reproduced.attempts().max(2) {

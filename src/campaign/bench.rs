@@ -3,7 +3,7 @@
 use spvfuzz_harness::Failure;
 use spvfuzz_ir::{Id, Module};
 use spvfuzz_job::{Command, Job, expect};
-use spvfuzz_reference::{Judgement, Refusal};
+use spvfuzz_reference::Judgement;
 use spvfuzz_triage::{Alarm, Case, Halt, Oracle, Outcome, Rig, Route, Symptom, loop_cap};
 
 use crate::report::{ShaderEntry, Status};
@@ -112,7 +112,7 @@ fn choose_oracle(case: &Case, target: usize, rig: &Rig) -> (Status, Option<Strin
             (Status::CompileOnly, Some(why_nothing_is_compared(&oracle).to_owned()), oracle)
         }
         Ok(oracle) => (Status::Tested, None, oracle),
-        Err(refusal @ (Refusal::Undefined(_) | Refusal::MaybeUndefined(_))) => {
+        Err(refusal) if !refusal.allows_running(rig.is_hardware(target)) => {
             (Status::CompileOnly, Some(refusal.to_string()), Oracle::CompileOnly)
         }
         Err(refusal) => {

@@ -116,8 +116,6 @@ fn interpret(
     let outputs = symptom.outputs();
     let options = Options {
         pixels: outputs.and_then(|outputs| wrong_pixels(job, original, outputs)),
-        // A helper invocation that never ends is enough to hang a sound device.
-        all_helpers: outputs.is_none(),
         // A run that gave no outputs reported no layout.
         any_subgroup_layout: outputs.is_none() && !original.layouts.is_empty(),
         layouts: outputs.map(|_| original.layouts.clone()).unwrap_or_default(),

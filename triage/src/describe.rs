@@ -1,10 +1,9 @@
 //! Puts what an inquiry found into words.
 
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::Failure;
+use spvfuzz_harness::{Blame, Failure};
 use spvfuzz_ir::Module;
 use spvfuzz_job::{Buffer, Job, Outputs, tools};
-use spvfuzz_reference::{Options, judge};
 
 use crate::alarm::{Culprit, Halt, Outcome, Symptom};
 use crate::case::Case;
@@ -221,9 +220,8 @@ fn blame(failing: &Failing, target: usize, rig: &Rig) -> Result<Culprit, Halt> {
             Err(Failure::Interrupted) => return Err(Halt::Interrupted),
             other => other?,
         };
-        let options = Options { layouts: expected.layouts.clone(), ..Options::default() };
-        let compiled = judge(&job, 0, rig.info(target), &options);
-        if !compiled.is_ok_and(|compiled| expected.change_in(&compiled).is_none()) {
+        let blame = |actual| spvfuzz_harness::blame(expected, &job, actual, rig.info(target));
+        if alarm.symptom.outputs().is_some_and(|actual| blame(actual) != Blame::Device) {
             return Ok(Culprit::Via);
         }
     }

@@ -4,9 +4,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
-use spvfuzz_job::{Command, DeviceInfo, Job, amber, tools};
+use spvfuzz_job::{DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
-    Expected, Judgement, Options, Pin, Refusal, TraceRequest, assumption_behind, judge,
+    Expected, Judgement, Options, Pin, TraceRequest, assumption_behind, judge,
 };
 use xxhash_rust::xxh3::Xxh3;
 
@@ -20,7 +20,7 @@ use crate::{layout, loop_cap};
 
 /// From this many steps on, the interpreter costs more than the validator.
 const CHEAP_STEPS: u64 = 200_000;
-/// How many times as long a draw may take with all its helper invocations.
+/// How many times as long a dispatch may take with all its idle lanes.
 const HELPER_ALLOWANCE: u64 = 16;
 
 /// What is asked of a candidate.
@@ -39,8 +39,6 @@ pub struct Filter<'a> {
     demand: Demand,
     /// What the first job needs beyond Amber's own syntax, or `None` if it cannot be written at all.
     extensions: Option<Vec<&'static str>>,
-    /// Whether the reference can follow the first job's helper invocations. `None` until it is run.
-    follows_helpers: Option<bool>,
     /// Set once [`loop_cap::idle_lanes_end`] holds of a failing job, and then it must of all.
     strict_idle_lanes: bool,
     /// Set once a failing job has given a wrong value, which says more than an undefined one.
@@ -58,7 +56,6 @@ impl<'a> Filter<'a> {
             device,
             demand,
             extensions,
-            follows_helpers: None,
             strict_idle_lanes: false,
             has_wrong_value: false,
             tried: FxHashSet::default(),
@@ -146,24 +143,7 @@ impl<'a> Filter<'a> {
         let judgement = self.judge(job, &Options { max_steps, ..Options::default() })?;
         let is_pinned = |output: &Expected| output.spans().iter().any(|it| it.pin != Pin::Free);
         let is_of_use = self.demand == Demand::Defined || judgement.outputs.iter().any(is_pinned);
-        (is_of_use && self.helpers_end(job, judgement.steps))
-            .then(|| Oracle::Judged(vec![judgement]))
-    }
-
-    /// A device runs whole quads. If a loop is left to end only for the pixels that are drawn, their
-    /// neighbours hang it or use up its loop cap.
-    fn helpers_end(&mut self, job: &Job, steps: u64) -> bool {
-        if !job.commands.iter().any(|command| matches!(command, Command::Draw { .. })) {
-            return true;
-        }
-        let max_steps = (steps + SPARE_STEPS) * HELPER_ALLOWANCE;
-        let options = Options { max_steps, all_helpers: true, ..Options::default() };
-        let outcome = judge(job, 0, &self.device, &options);
-        let must_follow = *self.follows_helpers.get_or_insert(outcome.is_ok());
-        match outcome {
-            Ok(judgement) => self.is_under_loop_cap(&judgement),
-            Err(refusal) => !must_follow && refusal != Refusal::OutOfSteps,
-        }
+        is_of_use.then(|| Oracle::Judged(vec![judgement]))
     }
 
     fn is_under_loop_cap(&self, judgement: &Judgement) -> bool {

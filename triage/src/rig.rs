@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use spvfuzz_harness::worker::Launcher;
-use spvfuzz_harness::{CommandLine, Failure, Maker, Mode, Output, Setup, Target, Test, Usage};
+use spvfuzz_harness::{
+    CommandLine, Failure, Maker, Mode, Output, Setup, Target, Test, Usage, unsafe_variant,
+};
 use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
 use spvfuzz_process::Stop;
 
@@ -149,10 +151,16 @@ impl Rig {
         route: Route,
         limit: Limit,
     ) -> Result<Outcome, Halt> {
-        let output = match self.run(case, oracle.mode(), route, limit) {
+        let (device, is_hardware) = (self.info(route.target), self.is_hardware(route.target));
+        let unsafety = unsafe_variant(oracle.judgements(), &case.job, device, is_hardware);
+        let mode = if unsafety.is_some() { Mode::Compile } else { oracle.mode() };
+        let output = match self.run(case, mode, route, limit) {
             Ok(output) => output,
             Err(failure) => return Outcome::of(failure),
         };
+        if let Some(why) = unsafety {
+            return Ok(Outcome::Skipped(format!("only compiled: {why}")));
+        }
         let Some(symptom) = oracle.first_wrong(&case.job, output) else { return Ok(Outcome::Pass) };
         let (alarm, device) =
             (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
