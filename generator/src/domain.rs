@@ -5,7 +5,7 @@ use rand::RngExt;
 use spirv::{GlslStd450Op as Glsl, Op};
 use spvfuzz_ir::Code;
 
-use crate::dice::Dice;
+use crate::rng::Rng;
 use crate::ty::{Kind, Ty};
 
 /// It holds for every scalar of a value.
@@ -76,7 +76,7 @@ const TRIES: usize = 6;
 
 /// The constants of a pattern, which its other numbers are often drawn in relation to.
 #[derive(Clone, Debug, Default)]
-pub struct Kin {
+pub struct RelatedConstants {
     pub ints: Vec<i128>,
     pub reals: Vec<f64>,
 }
@@ -86,7 +86,7 @@ const FAVOURITES: u32 = 40;
 /// The same for an input that is a limit of its type, or next to zero.
 const LIMITS: u32 = 25;
 
-impl Dice {
+impl Rng {
     /// The bits of a number that compilers look for beside this instruction, if it is one's turn.
     pub fn favourite(&mut self, code: Code, ty: Ty, domain: Domain) -> Option<u64> {
         use Op::*;
@@ -129,50 +129,55 @@ impl Dice {
     }
 
     /// The same as [`Self::number`], but most members of a buffer get each limit in some row.
-    pub fn input(&mut self, ty: Ty, domain: Domain, kin: &Kin) -> u64 {
+    pub fn input(&mut self, ty: Ty, domain: Domain, related: &RelatedConstants) -> u64 {
         if !(ty.is_int() && domain == Domain::Any && self.chance(LIMITS)) {
-            return self.number(ty, domain, kin);
+            return self.number(ty, domain, related);
         }
         let (least, most) = (ty.signed_min(), ty.signed_max());
         (self.one_of(&[0, -1, least, least, most, 1]) & ty.unsigned_max()) as u64
     }
 
     /// The bits of one scalar.
-    pub fn number(&mut self, ty: Ty, domain: Domain, kin: &Kin) -> u64 {
+    pub fn number(&mut self, ty: Ty, domain: Domain, related: &RelatedConstants) -> u64 {
         let mask = ty.unsigned_max();
         match (ty.kind, domain) {
             (Kind::Bool, _) => self.chance(50).into(),
-            (Kind::Float, Domain::Reals(low, high)) => self.real_within(ty, low, high, &kin.reals),
-            (Kind::Float, _) if self.chance(50) => self.real_within(ty, -4.0, 4.0, &kin.reals),
+            (Kind::Float, Domain::Reals(low, high)) => {
+                self.real_within(ty, low, high, &related.reals)
+            }
+            (Kind::Float, _) if self.chance(50) => self.real_within(ty, -4.0, 4.0, &related.reals),
             (Kind::Float, _) => {
                 let specials =
                     [-0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40, -3e38];
                 encode(self.one_of(&specials), ty.width)
             }
             (_, Domain::Ints(low, high)) => {
-                (self.int_within(ty, low, high, &kin.ints) & mask) as u64
+                (self.int_within(ty, low, high, &related.ints) & mask) as u64
             }
-            (_, Domain::Masked { free, fixed }) => self.int(ty, &kin.ints) as u64 & free | fixed,
-            _ => (self.int(ty, &kin.ints) & mask) as u64,
+            (_, Domain::Masked { free, fixed }) => {
+                self.int(ty, &related.ints) as u64 & free | fixed
+            }
+            _ => (self.int(ty, &related.ints) & mask) as u64,
         }
     }
 
-    fn int_within(&mut self, ty: Ty, low: i128, high: i128, kin: &[i128]) -> i128 {
+    fn int_within(&mut self, ty: Ty, low: i128, high: i128, related: &[i128]) -> i128 {
         for _ in 0..TRIES {
-            let drawn = if self.chance(12) { self.one_of(&[low, high]) } else { self.int(ty, kin) };
+            let drawn =
+                if self.chance(12) { self.one_of(&[low, high]) } else { self.int(ty, related) };
             let number = low + ((drawn - low) & ty.unsigned_max());
             if number <= high {
                 return number;
             }
         }
-        self.rng.random_range(low..=high)
+        self.source.random_range(low..=high)
     }
 
-    fn int(&mut self, ty: Ty, kin: &[i128]) -> i128 {
+    fn int(&mut self, ty: Ty, related: &[i128]) -> i128 {
         let (width, nudge) = (i128::from(ty.width), self.one_of(&[-1, 0, 0, 0, 1]));
         let power = 1i128 << self.below(ty.width);
-        if !kin.is_empty() && self.chance(50) {
-            let (one, other) = (self.one_of(kin), self.one_of(kin));
+        if !related.is_empty() && self.chance(50) {
+            let (one, other) = (self.one_of(related), self.one_of(related));
             let shift = one.rem_euclid(width);
             // The same number but for its top bit is where a product or a sum wraps.
             let top = if self.chance(12) { ty.signed_min() } else { 0 };
@@ -196,26 +201,26 @@ impl Dice {
         }
         match self.below(20) {
             0..3 => self.one_of(&[0, 1, -1]),
-            3..6 => self.rng.random_range(2..10),
-            6 => self.rng.random_range(-9..-1),
+            3..6 => self.source.random_range(2..10),
+            6 => self.source.random_range(-9..-1),
             7..10 => power + nudge,
             10 => nudge - power,
             11..13 => self.one_of(&[ty.signed_min(), ty.signed_max()]) + nudge,
             13 => self.one_of(&[width, width - 1, width / 2, width - 8]),
             14 => self.one_of(&[0xff, 0xffff, 0x7f, 0x7fff, 0x80, 0x8000, 0xff_ffff, 0xffff_ffff]),
             15 => self.one_of(&[0xff, 0xffff, power - 1]) << (self.below(ty.width / 8) * 8),
-            16 => self.rng.random_range(10..300),
-            _ => self.rng.random::<i64>().into(),
+            16 => self.source.random_range(10..300),
+            _ => self.source.random::<i64>().into(),
         }
     }
 
     /// Mostly numbers of few bits, whose sums and products are exact.
-    fn real_within(&mut self, ty: Ty, low: f64, high: f64, kin: &[f64]) -> u64 {
+    fn real_within(&mut self, ty: Ty, low: f64, high: f64, related: &[f64]) -> u64 {
         for _ in 0..TRIES {
             let sign = self.one_of(&[1.0, 1.0, -1.0]);
             let real = match self.below(20) {
-                0..5 if !kin.is_empty() => {
-                    let one = self.one_of(kin);
+                0..5 if !related.is_empty() => {
+                    let one = self.one_of(related);
                     self.one_of(&[one, one, -one, one + 0.25, one - 0.25, 1.0 - one, 1.0 / one])
                 }
                 0..9 => sign * self.one_of(&[0.0, 1.0, 1.0, 2.0, 0.5]),
@@ -224,7 +229,7 @@ impl Dice {
                     sign * 2f64
                         .powi(self.below(high.max(-low).max(1.0).log2() as u32 + 5) as i32 - 4)
                 }
-                13 => self.rng.random_range(low..=high),
+                13 => self.source.random_range(low..=high),
                 _ => sign * f64::from(self.below(17)) / self.one_of(&[1.0, 2.0, 2.0, 4.0, 8.0]),
             };
             // Without the float controls, a negative zero is not sure to stay one.

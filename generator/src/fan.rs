@@ -3,7 +3,7 @@
 
 use spirv::Op;
 
-use crate::domain::Kin;
+use crate::domain::RelatedConstants;
 use crate::leaf::Want;
 use crate::pattern::TRIES;
 use crate::table::Arg;
@@ -16,26 +16,27 @@ const MOST_TERMS: usize = 8;
 impl Writer<'_> {
     pub fn fan(&mut self) {
         let results = self.in_new_pattern(|it| {
-            let size = it.dice.one_of(&[1, 1, 1, 1, 2]);
+            let size = it.rng.one_of(&[1, 1, 1, 1, 2]);
             let trunk = it.any_root(size);
-            it.dice.follow(trunk.ty);
-            let (first, mut all, mut results) = (it.pattern.clone(), Kin::default(), vec![]);
+            it.rng.follow(trunk.ty);
+            let (first, mut all, mut results) =
+                (it.pattern.clone(), RelatedConstants::default(), vec![]);
             // Few instructions take a truth value.
-            for _ in 0..it.dice.within(if trunk.ty.is_bool() { 2..=5 } else { 8..=24 }) {
+            for _ in 0..it.rng.within(if trunk.ty.is_bool() { 2..=5 } else { 8..=24 }) {
                 // Each branch's constants relate to the trunk's, and not to those of all the others.
                 it.pattern = first.clone();
                 it.pattern.values.push(trunk);
                 let mut tip = trunk;
-                for _ in 0..it.dice.one_of(&[1, 1, 1, 1, 2]) {
+                for _ in 0..it.rng.one_of(&[1, 1, 1, 1, 2]) {
                     let Some(user) = it.user_of(tip) else { break };
                     results.push(user);
                     tip = user;
                     it.pattern.values.push(user);
                 }
-                all.ints.extend(it.dice.any_of(it.pattern.kin.ints.iter().copied()));
-                all.reals.extend(it.dice.any_of(it.pattern.kin.reals.iter().copied()));
+                all.ints.extend(it.rng.any_of(it.pattern.related.ints.iter().copied()));
+                all.reals.extend(it.rng.any_of(it.pattern.related.reals.iter().copied()));
             }
-            (it.pattern, it.pattern.kin) = (first, all);
+            (it.pattern, it.pattern.related) = (first, all);
             if results.is_empty() { vec![trunk] } else { results }
         });
         self.keep_together(results);
@@ -44,11 +45,11 @@ impl Writer<'_> {
     /// An instruction that takes `value`, most often first, beside leaves.
     fn user_of(&mut self, value: Value) -> Option<Value> {
         for _ in 0..TRIES {
-            let relation = self.dice.one_of(&[0, 1, 1, 5, 5, 5, 5, 5, 5, 5, 5, 5]);
+            let relation = self.rng.one_of(&[0, 1, 1, 5, 5, 5, 5, 5, 5, 5, 5, 5]);
             let choice = self.related_choice(relation);
             let Ty { lanes, .. } = value.ty;
-            let (int, float) = (self.dice.int_type(lanes), self.dice.float_type(lanes));
-            let (other, rare) = (self.dice.other_width(value.ty), self.dice.rare_type());
+            let (int, float) = (self.rng.int_type(lanes), self.rng.float_type(lanes));
+            let (other, rare) = (self.rng.other_width(value.ty), self.rng.rare_type());
             let types = [value.ty, BOOL.times(lanes), int, float, value.ty.scalar(), rare];
             for ty in types.into_iter().chain(other.filter(|_| !value.ty.is_bool())) {
                 let want = Want { is_exact: false, ..Want::usual(ty) };
@@ -60,9 +61,9 @@ impl Writer<'_> {
                 };
                 let places = Vec::from_iter((0..call.args.len()).filter(|&i| takes(&call.args[i])));
                 let Some(&first) = places.first() else { continue };
-                let place = if self.dice.chance(50) { first } else { self.dice.one_of(&places) };
+                let place = if self.rng.chance(50) { first } else { self.rng.one_of(&places) };
                 let size =
-                    if self.dice.chance(if value.ty.is_bool() { 70 } else { 8 }) { 2 } else { 1 };
+                    if self.rng.chance(if value.ty.is_bool() { 70 } else { 8 }) { 2 } else { 1 };
                 return Some(self.apply(choice, call, want, size, Some((place, value))));
             }
         }

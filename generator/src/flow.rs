@@ -4,16 +4,16 @@ use rand::seq::IndexedRandom;
 use spirv::{FunctionControl, LoopControl, Op, SelectionControl};
 use spvfuzz_ir::{At, Code, Id, Inst, Operand};
 
-use crate::domain::{Domain, Kin};
+use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
-use crate::style::Policy;
+use crate::swarm::Policy;
 use crate::ty::{BOOL, I32, Ty, U32};
 use crate::writer::{Scope, Source, Value, Writer};
 
 const MOST_DEPTH: u32 = 5;
-/// With these trips, a statement runs at most 64 times for each call of its function.
+/// With these iterations, a statement runs at most 64 times for each call of its function.
 const MOST_LOOPS: u32 = 3;
-const MOST_TRIPS: i128 = 4;
+const MOST_ITERATIONS: i128 = 4;
 
 /// The constructs around a place.
 #[derive(Clone, Copy, Default)]
@@ -38,14 +38,14 @@ pub struct Helper {
     function: Id,
     parameters: Vec<Ty>,
     returns: Ty,
-    has_parted: bool,
+    has_diverged: bool,
 }
 
 type Statement<'a> = fn(&mut Writer<'a>);
 
 impl<'a> Writer<'a> {
-    pub fn is_together(&self) -> bool {
-        self.scope.nest.depth == 0 && !self.scope.has_parted && self.scope.returns.is_none()
+    pub fn is_converged(&self) -> bool {
+        self.scope.nest.depth == 0 && !self.scope.has_diverged && self.scope.returns.is_none()
     }
 
     pub fn statements(&mut self, count: u32) {
@@ -57,15 +57,15 @@ impl<'a> Writer<'a> {
     }
 
     fn any_statement(&mut self) {
-        let (policy, Nest { depth, loops, .. }) = (self.dice.style.policy, self.scope.nest);
+        let (policy, Nest { depth, loops, .. }) = (self.rng.swarm.policy, self.scope.nest);
         let (flow, variables) = match policy {
             Policy::Algebra | Policy::Folding | Policy::FloatControls => (0, 0),
             Policy::Divergence => (6, 25),
             Policy::Pressure | Policy::Arrays => (3, 40),
-            Policy::Layouts | Policy::Narrow | Policy::Together => (1, 8),
+            Policy::Layouts | Policy::Narrow | Policy::Cooperation => (1, 8),
         };
         let (nested, shares) =
-            (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Together));
+            (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Cooperation));
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
         let kinds: [(u32, Statement<'a>); 11] = [
             (40, |it| {
@@ -77,21 +77,21 @@ impl<'a> Writer<'a> {
             (variables / 6, Self::declare_variable),
             (nested * 2, Self::selection),
             (nested * 2 * u32::from(loops < MOST_LOOPS), Self::counted_loop),
-            (nested * u32::from(!self.dice.style.avoids(Code::Core(Op::Switch))), Self::switch),
+            (nested * u32::from(!self.rng.swarm.avoids(Code::Core(Op::Switch))), Self::switch),
             (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
             (nested * u32::from(self.scope.returns.is_none() && loops < 2), Self::call),
             (shares * 6, Self::atomics),
-            (shares * 3 * u32::from(self.is_together()), Self::exchange),
+            (shares * 3 * u32::from(self.is_converged()), Self::exchange),
         ];
         let (_, write) =
-            kinds.choose_weighted(&mut self.dice.rng, |kind| kind.0).expect("some have weight");
+            kinds.choose_weighted(&mut self.rng.source, |kind| kind.0).expect("some have weight");
         write(self);
     }
 
     /// Sends a value to an output, and lets later patterns use it.
     pub fn keep(&mut self, value: Value) {
-        let is_late = self.dice.style.policy == Policy::Pressure && self.scope.nest.depth == 0;
-        if value.is_exact && (is_late || self.dice.chance(40)) {
+        let is_late = self.rng.swarm.policy == Policy::Pressure && self.scope.nest.depth == 0;
+        if value.is_exact && (is_late || self.rng.chance(40)) {
             self.scope.values.push(Value { source: Source::Computed, ..value });
         }
         if !(is_late && value.is_exact) {
@@ -105,7 +105,7 @@ impl<'a> Writer<'a> {
             let value = self.load(&variable);
             self.output(value);
         }
-        let is_late = self.dice.style.policy == Policy::Pressure;
+        let is_late = self.rng.swarm.policy == Policy::Pressure;
         for value in self.scope.values.clone() {
             if is_late && value.source == Source::Computed {
                 self.output(value);
@@ -113,10 +113,10 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// From 0 to 3. In a loop it often changes with the trip, so that lanes leave at different times.
+    /// From 0 to 3. In a loop it often changes with the iteration, so that lanes leave at different times.
     fn selector(&mut self) -> Id {
         let small = self.pattern(Want::new(U32, Domain::Ints(0, 3)), 1).id;
-        let Some(Loop { counter, .. }) = self.scope.nest.innermost.filter(|_| self.dice.chance(70))
+        let Some(Loop { counter, .. }) = self.scope.nest.innermost.filter(|_| self.rng.chance(70))
         else {
             return small;
         };
@@ -125,8 +125,7 @@ impl<'a> Writer<'a> {
     }
 
     fn test_of_selector(&mut self, ops: &[Op]) -> Id {
-        let (selector, op, bound) =
-            (self.selector(), self.dice.one_of(ops), self.dice.within(1..=2));
+        let (selector, op, bound) = (self.selector(), self.rng.one_of(ops), self.rng.within(1..=2));
         let bound = self.edit.u32(bound);
         self.emit(op, BOOL, [selector, bound])
     }
@@ -142,13 +141,13 @@ impl<'a> Writer<'a> {
     }
 
     fn some_statements(&mut self, most: u32) {
-        let count = self.dice.within(1..=most);
+        let count = self.rng.within(1..=most);
         self.statements(count);
     }
 
     fn open_selection(&mut self) -> Id {
         let (merge, none) = (self.new_block(), SelectionControl::NONE);
-        let hint = self.dice.one_of(&[
+        let hint = self.rng.one_of(&[
             none,
             none,
             none,
@@ -163,18 +162,18 @@ impl<'a> Writer<'a> {
     }
 
     fn selection(&mut self) {
-        let condition = match self.dice.chance(50) {
+        let condition = match self.rng.chance(50) {
             true => {
                 self.test_of_selector(&[Op::INotEqual, Op::ULessThanEqual, Op::UGreaterThanEqual])
             }
             false => self.pattern(Want::usual(BOOL), 3).id,
         };
-        let (merge, ty) = (self.open_selection(), self.dice.plain_type());
+        let (merge, ty) = (self.open_selection(), self.rng.plain_type());
         let [second, first] = [self.new_block(), self.new_block()];
         self.statement(Op::BranchConditional, [condition, first, second]);
         let incoming = [(first, 85), (second, 40)].map(|(arm, percent)| {
             self.inside(arm, self.scope.nest, |it| {
-                if it.dice.chance(percent) {
+                if it.rng.chance(percent) {
                     it.some_statements(4);
                 }
                 let value = it.pattern(Want::usual(ty), 2).id;
@@ -192,7 +191,7 @@ impl<'a> Writer<'a> {
     fn jump(&mut self) {
         let Nest { innermost, switch_merge, .. } = self.scope.nest;
         let targets = innermost.into_iter().flat_map(|own| [own.merge, own.merge, own.continuing]);
-        let target = self.dice.any_of(targets.chain(switch_merge)).filter(|_| self.dice.chance(88));
+        let target = self.rng.any_of(targets.chain(switch_merge)).filter(|_| self.rng.chance(88));
         let mut condition = self.test_of_selector(&[Op::IEqual]);
         if target.is_none() && self.scope.returns.is_none() {
             // The rest of the program is to be tested too.
@@ -202,20 +201,18 @@ impl<'a> Writer<'a> {
         let (merge, arm) = (self.open_selection(), self.new_block());
         self.statement(Op::BranchConditional, [condition, arm, merge]);
         self.inside(arm, self.scope.nest, |it| {
-            if it.dice.chance(50) {
+            if it.rng.chance(50) {
                 it.some_statements(2);
             }
             match target {
                 Some(target) => it.statement(Op::Branch, [target]),
                 // `OpKill` may only demote the invocation, which then goes on at the merge block.
                 // That is safe because the block has no phi, and no value's domain rests on a branch.
-                None if it.dice.style.is_fragment && it.dice.chance(30) => {
-                    it.statement(Op::Kill, [])
-                }
+                None if it.rng.swarm.is_fragment && it.rng.chance(30) => it.statement(Op::Kill, []),
                 None => it.finish_function(),
             }
         });
-        self.scope.has_parted |= target.is_none();
+        self.scope.has_diverged |= target.is_none();
         self.scope.block = merge;
     }
 
@@ -230,28 +227,28 @@ impl<'a> Writer<'a> {
     }
 
     fn switch(&mut self) {
-        let base = self.dice.one_of(&[0, 0, 0, 5, i32::MAX as u32 - 1, u32::MAX - 1]);
+        let base = self.rng.one_of(&[0, 0, 0, 5, i32::MAX as u32 - 1, u32::MAX - 1]);
         let mut selector = self.selector();
         if base != 0 {
             selector = self.with_word(Op::IAdd, selector, base);
         }
         let merge = self.open_selection();
-        let mut cases = Vec::from_iter((0..self.dice.within(1..=4)).map(|_| self.new_block()));
+        let mut cases = Vec::from_iter((0..self.rng.within(1..=4)).map(|_| self.new_block()));
         cases.reverse();
         // A case has to be listed just before the one that it falls into, so labels go in order.
-        let default = self.dice.chance(60).then(|| cases[cases.len() - 1]);
+        let default = self.rng.chance(60).then(|| cases[cases.len() - 1]);
         let labelled = &cases[..cases.len() - usize::from(default.is_some())];
         let (mut operands, mut label) =
             (vec![Operand::Id(selector), Operand::Id(default.unwrap_or(merge))], base);
         for &case in labelled {
-            for _ in 0..self.dice.one_of(&[1, 1, 1, 2]) {
+            for _ in 0..self.rng.one_of(&[1, 1, 1, 2]) {
                 operands.extend([Operand::Literal(label), Operand::Id(case)]);
                 label = label.wrapping_add(1);
             }
         }
         self.edit.insert(self.here(), Inst::new(Op::Switch, operands));
         for (index, &case) in cases.iter().enumerate() {
-            let next = labelled.get(index + 1).copied().filter(|_| self.dice.chance(30));
+            let next = labelled.get(index + 1).copied().filter(|_| self.rng.chance(30));
             self.inside(case, Nest { switch_merge: Some(merge), ..self.scope.nest }, |it| {
                 it.some_statements(3);
                 it.statement(Op::Branch, [next.unwrap_or(merge)]);
@@ -262,28 +259,31 @@ impl<'a> Writer<'a> {
 
     /// A loop that tests at its top or its bottom, and counts from near some edge.
     fn counted_loop(&mut self) {
-        let (ty, tests_last) = (self.dice.one_of(&[U32, I32]), self.dice.chance(35));
+        let (ty, tests_last) = (self.rng.one_of(&[U32, I32]), self.rng.chance(35));
         let (least, most) =
             if ty == I32 { (ty.signed_min(), ty.signed_max()) } else { (0, ty.unsigned_max()) };
-        let step = self.dice.one_of(&[1, 1, 1, 2, 3, -1, -2]);
-        let room = Domain::Ints(least - step.min(0) * MOST_TRIPS, most - step.max(0) * MOST_TRIPS);
-        let first = if step > 0 && self.dice.chance(60) {
+        let step = self.rng.one_of(&[1, 1, 1, 2, 3, -1, -2]);
+        let room = Domain::Ints(
+            least - step.min(0) * MOST_ITERATIONS,
+            most - step.max(0) * MOST_ITERATIONS,
+        );
+        let first = if step > 0 && self.rng.chance(60) {
             0
         } else {
-            self.dice.number(ty, room, &Kin::default())
+            self.rng.number(ty, room, &RelatedConstants::default())
         };
         let [start, stride] = [first, step as u64].map(|bits| self.splat(ty, bits));
-        let end = if self.dice.chance(45) {
-            let trips = u64::from(self.dice.within(1..=MOST_TRIPS as u32));
-            self.splat(ty, first.wrapping_add(trips.wrapping_mul(step as u64)))
+        let end = if self.rng.chance(45) {
+            let iterations = u64::from(self.rng.within(1..=MOST_ITERATIONS as u32));
+            self.splat(ty, first.wrapping_add(iterations.wrapping_mul(step as u64)))
         } else {
-            let trips =
-                self.pattern(Want::new(ty, Domain::Ints(tests_last.into(), MOST_TRIPS)), 1).id;
-            let length = self.emit(Op::IMul, ty, [trips, stride]);
+            let iterations =
+                self.pattern(Want::new(ty, Domain::Ints(tests_last.into(), MOST_ITERATIONS)), 1).id;
+            let length = self.emit(Op::IMul, ty, [iterations, stride]);
             self.emit(Op::IAdd, ty, [start, length])
         };
         let goes_on = match (step > 0, ty == I32) {
-            _ if self.dice.chance(20) => Op::INotEqual,
+            _ if self.rng.chance(20) => Op::INotEqual,
             (true, true) => Op::SLessThan,
             (true, false) => Op::ULessThan,
             (false, true) => Op::SGreaterThan,
@@ -295,20 +295,20 @@ impl<'a> Writer<'a> {
         self.statement(Op::Branch, [header]);
         self.scope.block = header;
         let counter = self.emit(Op::Phi, ty, [start, before, next, continuing]);
-        let hint = self.dice.one_of(&[none, none, LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
+        let hint = self.rng.one_of(&[none, none, LoopControl::UNROLL, LoopControl::DONT_UNROLL]);
         self.edit.insert(
             self.here(),
             Inst::new(Op::LoopMerge, [merge, continuing]).with_literals([hint.bits()]),
         );
         self.statement(Op::Branch, [top]);
 
-        // What is made here is available after the loop, as its last trip left it.
+        // What is made here is available after the loop, as its last iteration left it.
         self.scope.values.push(Value::exact(counter, ty, Domain::Any));
         (self.scope.block, self.scope.nest.depth) = (top, self.scope.nest.depth + 1);
-        let carried = self.dice.chance(60).then(|| {
+        let carried = self.rng.chance(60).then(|| {
             let (other, op) = (
                 self.pattern(Want::usual(ty), 2).id,
-                self.dice.one_of(&[Op::IAdd, Op::BitwiseXor, Op::IMul]),
+                self.rng.one_of(&[Op::IAdd, Op::BitwiseXor, Op::IMul]),
             );
             Value::exact(self.emit(op, ty, [counter, other]), ty, Domain::Any)
         });
@@ -343,22 +343,22 @@ impl<'a> Writer<'a> {
     }
 
     fn call(&mut self) {
-        let known = self.dice.any_of(self.helpers.iter().cloned()).filter(|_| self.dice.chance(40));
+        let known = self.rng.any_of(self.helpers.iter().cloned()).filter(|_| self.rng.chance(40));
         let helper = known.unwrap_or_else(|| self.write_helper());
         let mut operands = vec![helper.function, self.scope.row];
         operands.extend(helper.parameters.iter().map(|&ty| self.pattern(Want::usual(ty), 1).id));
         let result = self.emit(Op::FunctionCall, helper.returns, operands);
-        self.scope.has_parted |= helper.has_parted;
+        self.scope.has_diverged |= helper.has_diverged;
         self.keep(Value::exact(result, helper.returns, Domain::usual(helper.returns)));
     }
 
     fn write_helper(&mut self) -> Helper {
-        let (returns, none) = (self.dice.plain_type(), FunctionControl::NONE);
-        let parameters = Vec::from_iter((0..self.dice.below(4)).map(|_| self.dice.plain_type()));
+        let (returns, none) = (self.rng.plain_type(), FunctionControl::NONE);
+        let parameters = Vec::from_iter((0..self.rng.below(4)).map(|_| self.rng.plain_type()));
         let [return_type, word] = [returns, U32].map(|ty| self.type_id(ty));
         let (function, block) = self.edit.add_function(return_type);
         let hint =
-            self.dice.one_of(&[none, none, FunctionControl::INLINE, FunctionControl::DONT_INLINE]);
+            self.rng.one_of(&[none, none, FunctionControl::INLINE, FunctionControl::DONT_INLINE]);
         let header = self.edit.def_ref(function).expect("it has just been added");
         self.edit.modify(header, |inst| inst.operands[0] = Operand::Literal(hint.bits()));
         let row = self.edit.add_parameter(function, word);
@@ -377,13 +377,13 @@ impl<'a> Writer<'a> {
             values,
             variables,
             nest,
-            has_parted: false,
+            has_diverged: false,
         };
         let caller = std::mem::replace(&mut self.scope, own);
         self.some_statements(7);
         self.finish_function();
-        let Scope { has_parted, .. } = std::mem::replace(&mut self.scope, caller);
-        self.helpers.push(Helper { function, parameters, returns, has_parted });
+        let Scope { has_diverged, .. } = std::mem::replace(&mut self.scope, caller);
+        self.helpers.push(Helper { function, parameters, returns, has_diverged });
         self.helpers[self.helpers.len() - 1].clone()
     }
 }

@@ -65,7 +65,7 @@ impl Writer<'_> {
     /// The ways in which people keep a number in range, which compilers' range analyses follow.
     fn int_guard(&mut self, ty: Ty, low: i128, high: i128) -> (Code, Vec<i128>) {
         let bits = i128::from((high + 1).max(1).ilog2());
-        match (low, self.dice.below(4)) {
+        match (low, self.rng.below(4)) {
             (..0, _) => (Code::Glsl(Glsl::SClamp), vec![low, high]),
             (0, 0) => (Code::Glsl(Glsl::UMin), vec![high]),
             (0, 1) if ty.is_unsigned() && high < ty.unsigned_max() => {

@@ -3,10 +3,10 @@
 use spirv::{Decoration, Op};
 use spvfuzz_ir::{Code, Id, Inst};
 
-use crate::dice::Dice;
 use crate::domain::{Domain, decode};
 use crate::record::Buffer;
-use crate::style::Policy;
+use crate::rng::Rng;
+use crate::swarm::Policy;
 use crate::ty::{Kind, Ty};
 use crate::writer::{Source, Value, Writer};
 
@@ -51,12 +51,12 @@ pub enum Leaves {
 }
 
 impl Leaves {
-    pub fn draw(dice: &mut Dice) -> Self {
-        let policy = dice.style.policy;
+    pub fn draw(rng: &mut Rng) -> Self {
+        let policy = rng.swarm.policy;
         match policy {
-            Policy::Folding if dice.chance(85) => Self::Constant,
-            _ if dice.chance(4) => Self::Constant,
-            _ if dice.chance(8) => Self::Uniform,
+            Policy::Folding if rng.chance(85) => Self::Constant,
+            _ if rng.chance(4) => Self::Constant,
+            _ if rng.chance(8) => Self::Uniform,
             _ => Self::Divergent,
         }
     }
@@ -64,9 +64,9 @@ impl Leaves {
 
 impl Writer<'_> {
     pub fn with_any_sign(&mut self, want: Want) -> Want {
-        match want.has_any_sign && self.dice.chance(self.dice.style.mixed_signs) {
+        match want.has_any_sign && self.rng.chance(self.rng.swarm.mixed_signs) {
             true => Want {
-                ty: want.ty.with_kind(self.dice.one_of(&[Kind::Signed, Kind::Unsigned])),
+                ty: want.ty.with_kind(self.rng.one_of(&[Kind::Signed, Kind::Unsigned])),
                 ..want
             },
             false => want,
@@ -76,9 +76,9 @@ impl Writer<'_> {
     pub fn leaf(&mut self, want: Want, must_vary: bool) -> Value {
         let own = self.pattern.values.iter().filter(|value| want.takes(value));
         let again = self
-            .dice
+            .rng
             .any_of(own.copied().filter(|value| !must_vary || value.source != Source::Constant));
-        if let Some(value) = again.filter(|_| self.dice.chance(if must_vary { 55 } else { 22 })) {
+        if let Some(value) = again.filter(|_| self.rng.chance(if must_vary { 55 } else { 22 })) {
             return value;
         }
         let want = self.with_any_sign(want);
@@ -90,13 +90,12 @@ impl Writer<'_> {
             75
         };
         let buffer = match self.pattern.leaves {
-            _ if !must_vary && self.dice.chance(constants) => return self.constant(want),
+            _ if !must_vary && self.rng.chance(constants) => return self.constant(want),
             Leaves::Constant => return self.constant(want),
-            Leaves::Divergent if self.dice.chance(92) => Buffer::Inputs,
+            Leaves::Divergent if self.rng.chance(92) => Buffer::Inputs,
             _ => Buffer::Uniforms,
         };
-        let earlier =
-            (buffer == Buffer::Inputs && self.dice.chance(25)).then(|| self.earlier(want));
+        let earlier = (buffer == Buffer::Inputs && self.rng.chance(25)).then(|| self.earlier(want));
         if let Some(value) = earlier.flatten() {
             return value;
         }
@@ -106,28 +105,25 @@ impl Writer<'_> {
         let loaded = self.scope.values.iter().filter(|value| want.takes(value)).filter(is_loaded);
         let loaded = loaded.filter(is_unused).filter(|value| want.is_narrow() || is_wide(value));
         // Loads are much of what a program costs to compile, so inputs are shared.
-        let sharing = if self.dice.style.policy == Policy::Layouts { 30 } else { 80 };
-        self.dice.any_of(loaded.copied()).filter(|_| self.dice.chance(sharing)).unwrap_or_else(
-            || {
-                let value = self.input(buffer, want.ty, self.within_reach(want));
-                self.scope.values.push(value);
-                value
-            },
-        )
+        let sharing = if self.rng.swarm.policy == Policy::Layouts { 30 } else { 80 };
+        self.rng.any_of(loaded.copied()).filter(|_| self.rng.chance(sharing)).unwrap_or_else(|| {
+            let value = self.input(buffer, want.ty, self.within_reach(want));
+            self.scope.values.push(value);
+            value
+        })
     }
 
     /// What earlier statements left: a result, a counter or a variable.
     fn earlier(&mut self, want: Want) -> Option<Value> {
         let fits = |value: &Value| want.takes(&Value { domain: want.domain, ..*value });
         let variables = self.scope.variables.iter().filter(|own| fits(&own.content));
-        if let Some(variable) =
-            self.dice.any_of(variables.cloned()).filter(|_| self.dice.chance(60))
+        if let Some(variable) = self.rng.any_of(variables.cloned()).filter(|_| self.rng.chance(60))
         {
             return Some(self.load(&variable));
         }
         let results =
             self.scope.values.iter().filter(|own| own.source == Source::Computed && fits(own));
-        self.dice.any_of(results.copied())
+        self.rng.any_of(results.copied())
     }
 
     /// Small floats keep sums exact, and products within their domains.
@@ -141,28 +137,28 @@ impl Writer<'_> {
 
     pub fn constant(&mut self, want: Want) -> Value {
         let (ty, mut domain) = (want.ty, self.within_reach(want));
-        let is_splat = !ty.is_matrix() && self.dice.chance(70);
+        let is_splat = !ty.is_matrix() && self.rng.chance(70);
         let count = if is_splat { 1 } else { ty.scalars() };
         let bits = Vec::from_iter((0..count).map(|_| {
-            let favourite = want.user.and_then(|code| self.dice.favourite(code, ty, domain));
-            favourite.unwrap_or_else(|| self.dice.number(ty, domain, &self.pattern.kin))
+            let favourite = want.user.and_then(|code| self.rng.favourite(code, ty, domain));
+            favourite.unwrap_or_else(|| self.rng.number(ty, domain, &self.pattern.related))
         }));
         if let Domain::Reals(..) = domain {
             let reals = Vec::from_iter(bits.iter().map(|&bits| decode(bits, ty.width)));
             let end = |pick: fn(f64, f64) -> f64| reals.iter().copied().fold(reals[0], pick);
             domain = Domain::Reals(end(f64::min), end(f64::max));
-            self.pattern.kin.reals.extend(reals);
+            self.pattern.related.reals.extend(reals);
         } else if ty.is_int() {
             let unused = 64 - ty.width;
             self.pattern
-                .kin
+                .related
                 .ints
                 .extend(bits.iter().map(|bits| i128::from((bits << unused) as i64 >> unused)));
         }
         let type_id = self.type_id(ty);
-        let (id, source) = if !ty.is_matrix() && self.dice.chance(self.dice.style.spec_constants) {
+        let (id, source) = if !ty.is_matrix() && self.rng.chance(self.rng.swarm.spec_constants) {
             (self.spec_constant(ty, &bits), Source::SpecConstant)
-        } else if bits.iter().all(|&bits| bits == 0) && self.dice.chance(35) {
+        } else if bits.iter().all(|&bits| bits == 0) && self.rng.chance(35) {
             (self.edit.declare(Inst::typed::<Id>(Op::ConstantNull, type_id, [])), Source::Constant)
         } else {
             (self.edit.constant_of(type_id, &bits), Source::Constant)
@@ -172,7 +168,7 @@ impl Writer<'_> {
 
     /// Its first scalar can be specialized. The pipeline sets some of 32 bits, whose defaults are then wrong.
     fn spec_constant(&mut self, ty: Ty, bits: &[u64]) -> Id {
-        let is_set = ty.width == 32 && self.dice.chance(50);
+        let is_set = ty.width == 32 && self.rng.chance(50);
         let default = self.splat(ty.scalar(), if is_set { bits[0] ^ 0x10 } else { bits[0] });
         let mut inst = self.edit.def(default).expect("it has just been declared").clone();
         inst.op = match inst.op {

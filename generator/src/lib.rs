@@ -18,7 +18,6 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
-mod dice;
 mod domain;
 mod fan;
 mod flow;
@@ -28,10 +27,11 @@ mod memory;
 mod pattern;
 mod program;
 mod record;
-mod style;
+mod rng;
+mod swarm;
 mod table;
 mod ty;
 mod writer;
 
 pub use program::{donor, generate};
-pub use style::Features;
+pub use swarm::Features;

@@ -3,10 +3,10 @@
 use spirv::{Capability, MemorySemantics, Op, Scope, StorageClass};
 use spvfuzz_ir::{Code, Id, Inst, Type};
 
-use crate::domain::{Domain, Kin};
+use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::record::Buffer;
-use crate::style::Policy;
+use crate::swarm::Policy;
 use crate::ty::{F32, Kind, Ty, U32};
 use crate::writer::{Source, Value, Writer};
 
@@ -62,8 +62,8 @@ impl Variable {
 
 impl Writer<'_> {
     pub fn index_below(&mut self, end: u32) -> Id {
-        if self.dice.chance(35) {
-            let index = self.dice.below(end);
+        if self.rng.chance(35) {
+            let index = self.rng.below(end);
             return self.edit.u32(index);
         }
         let want = Want::new(U32, Domain::Ints(0, i128::from(end) - 1));
@@ -71,20 +71,19 @@ impl Writer<'_> {
     }
 
     pub fn declare_variable(&mut self) {
-        self.dice.change_theme();
-        let ty = self.dice.plain_type();
+        self.rng.change_theme();
+        let ty = self.rng.plain_type();
         let most_layers =
-            if self.dice.style.policy == Policy::Arrays { 3 } else { self.dice.chance(15).into() };
+            if self.rng.swarm.policy == Policy::Arrays { 3 } else { self.rng.chance(15).into() };
         let layer = |it: &mut Self| {
-            if it.dice.chance(20) { Layer::Struct } else { Layer::Array(it.dice.within(1..=5)) }
+            if it.rng.chance(20) { Layer::Struct } else { Layer::Array(it.rng.within(1..=5)) }
         };
-        let mut layers =
-            Vec::from_iter((0..self.dice.within(0..=most_layers)).map(|_| layer(self)));
+        let mut layers = Vec::from_iter((0..self.rng.within(0..=most_layers)).map(|_| layer(self)));
         let domain = if ty.is_float() { Domain::around_zero(8.0) } else { Domain::Any };
         // A fragment that reads what the draw writes may be shaded twice.
-        let fits_buffer = ty.is_int() && ty.width >= 32 && !self.dice.style.is_fragment;
-        let (id, class, prefix) = if fits_buffer && self.dice.chance(25) {
-            let length = self.dice.within(1..=5);
+        let fits_buffer = ty.is_int() && ty.width >= 32 && !self.rng.swarm.is_fragment;
+        let (id, class, prefix) = if fits_buffer && self.rng.chance(25) {
+            let length = self.rng.within(1..=5);
             let member = self.add_member(Buffer::Outputs, ty, Some(length), domain);
             layers = vec![Layer::Array(length)];
             let prefix = self.path_to(Buffer::Outputs, self.scope.row, member);
@@ -96,11 +95,12 @@ impl Writer<'_> {
                 Layer::Struct => Type::Struct(vec![ty.into(), inner]),
             });
             let whole = self.edit.type_id(&whole);
-            let count = self.dice.one_of(&[0, 1, 7, 7]);
-            let bits =
-                Vec::from_iter((0..count).map(|_| self.dice.number(ty, domain, &Kin::default())));
+            let count = self.rng.one_of(&[0, 1, 7, 7]);
+            let bits = Vec::from_iter(
+                (0..count).map(|_| self.rng.number(ty, domain, &RelatedConstants::default())),
+            );
             let first = Some(self.edit.constant_of(whole, &bits));
-            match self.dice.chance(20) {
+            match self.rng.chance(20) {
                 true => (
                     self.edit.add_global_variable(StorageClass::Private, whole, first),
                     StorageClass::Private,
@@ -139,24 +139,24 @@ impl Writer<'_> {
 
     /// Stores to a variable, often something that is made of what it held.
     pub fn assign(&mut self) {
-        let Some(variable) = self.dice.any_of(self.scope.variables.iter().cloned()) else {
+        let Some(variable) = self.rng.any_of(self.scope.variables.iter().cloned()) else {
             return self.declare_variable();
         };
-        if !variable.layers.is_empty() && variable.prefix.is_empty() && self.dice.chance(20) {
+        if !variable.layers.is_empty() && variable.prefix.is_empty() && self.rng.chance(20) {
             return self.copy_within(&variable);
         }
         let Value { id, mut ty, domain, is_exact, .. } = variable.content;
         let mut path = self.path_into(&variable, variable.layers.len());
-        if ty.is_vector() && self.dice.chance(35) {
+        if ty.is_vector() && self.rng.chance(35) {
             path.push(self.index_below(ty.lanes));
             ty = ty.scalar();
         }
         let pointer = self.pointer(variable.class, ty, id, &path);
         let mut value = self.pattern(Want { is_exact, ..Want::new(ty, domain) }, 2).id;
-        if ty.is_int() && self.dice.chance(60) {
+        if ty.is_int() && self.rng.chance(60) {
             let (old, op) = (
                 self.emit(Op::Load, ty, [pointer]),
-                self.dice.one_of(&[Op::IAdd, Op::ISub, Op::BitwiseXor]),
+                self.rng.one_of(&[Op::IAdd, Op::ISub, Op::BitwiseXor]),
             );
             value = self.emit(op, ty, [value, old]);
         }
@@ -166,7 +166,7 @@ impl Writer<'_> {
     /// Copies a part of an array over another.
     fn copy_within(&mut self, variable: &Variable) {
         let (id, layers) =
-            (variable.content.id, self.dice.within(1..=variable.layers.len() as u32) as usize);
+            (variable.content.id, self.rng.within(1..=variable.layers.len() as u32) as usize);
         let whole = self.edit.pointee(id).map(|(_, ty)| ty);
         let part = (0..layers)
             .fold(whole, |ty, _| self.edit.part_type(ty?, 1))
@@ -182,21 +182,20 @@ impl Writer<'_> {
 
     /// Some atomics on an invocation's own member, or one on a member that several share.
     pub fn atomics(&mut self) {
-        let (needed, op) = self.dice.one_of(&FLOAT_ATOMICS);
-        if self.dice.style.leans_on_features && self.dice.style.has(needed) && self.dice.chance(50)
-        {
+        let (needed, op) = self.rng.one_of(&FLOAT_ATOMICS);
+        if self.rng.swarm.leans_on_features && self.rng.swarm.has(needed) && self.rng.chance(50) {
             self.require(needed);
             return self.float_atomic(op);
         }
-        let mut ty = self.dice.int_type(1);
-        if ty.width == 64 && self.dice.style.has(Capability::Int64Atomics) {
+        let mut ty = self.rng.int_type(1);
+        if ty.width == 64 && self.rng.swarm.has(Capability::Int64Atomics) {
             self.require(Capability::Int64Atomics);
         } else {
             ty.width = 32;
         }
         let (member, is_shared) =
-            (self.add_member(Buffer::Outputs, ty, None, Domain::Any), self.dice.chance(40));
-        let mask = self.dice.one_of(&[0, 1, 6]);
+            (self.add_member(Buffer::Outputs, ty, None, Domain::Any), self.rng.chance(40));
+        let mask = self.rng.one_of(&[0, 1, 6]);
         let row = if is_shared {
             self.with_word(Op::BitwiseAnd, self.scope.row, mask)
         } else {
@@ -210,9 +209,9 @@ impl Writer<'_> {
             &path,
         );
         let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
-        for _ in 0..if is_shared { 1 } else { self.dice.within(1..=3) } {
-            let op = self.dice.one_of(&ATOMICS[..if is_shared { 9 } else { ATOMICS.len() }]);
-            let op = if self.dice.style.avoids(Code::Core(op)) { Op::AtomicIAdd } else { op };
+        for _ in 0..if is_shared { 1 } else { self.rng.within(1..=3) } {
+            let op = self.rng.one_of(&ATOMICS[..if is_shared { 9 } else { ATOMICS.len() }]);
+            let op = if self.rng.swarm.avoids(Code::Core(op)) { Op::AtomicIAdd } else { op };
             let mut operands = vec![pointer, scope, relaxed];
             match op {
                 Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}
@@ -239,7 +238,7 @@ impl Writer<'_> {
     fn float_atomic(&mut self, op: Op) {
         let (member, mask) = (
             self.add_member(Buffer::Outputs, F32, None, Domain::Any),
-            self.dice.one_of(&[1, 6, u32::MAX]),
+            self.rng.one_of(&[1, 6, u32::MAX]),
         );
         let row = self.with_word(Op::BitwiseAnd, self.scope.row, mask);
         let (path, outputs) = (
@@ -256,7 +255,7 @@ impl Writer<'_> {
 
     /// An array with an element for each invocation, and the indices that lead to it.
     fn workgroup_array(&mut self, ty: Ty) -> (Id, Vec<Id>) {
-        if !self.dice.style.has_workgroup_blocks() {
+        if !self.rng.swarm.has_workgroup_blocks() {
             let array = self.edit.type_id(&Type::Array(Box::new(ty.into()), self.invocations));
             return (
                 self.edit.add_global_variable(StorageClass::Workgroup, array, None),
@@ -277,8 +276,8 @@ impl Writer<'_> {
 
     /// Passes a value to another invocation through workgroup memory. All have to be here.
     pub fn exchange(&mut self) {
-        let ty = self.dice.plain_type();
-        let is_narrow = self.dice.style.has_workgroup_blocks() && (ty.width < 32 || ty.is_matrix());
+        let ty = self.rng.plain_type();
+        let is_narrow = self.rng.swarm.has_workgroup_blocks() && (ty.width < 32 || ty.is_matrix());
         let ty = if ty.kind == Kind::Bool || is_narrow { U32 } else { ty };
         let value = self.pattern(Want::usual(ty), 2);
         let (shared, prefix) = self.workgroup_array(ty);

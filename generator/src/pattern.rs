@@ -5,10 +5,10 @@ use rand::distr::weighted::WeightedIndex;
 use spirv::{Capability, Decoration, Op};
 use spvfuzz_ir::{Code, Id, Inst, Operand, Type, Version};
 
-use crate::dice::Dice;
-use crate::domain::{Domain, Kin};
+use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::{Leaves, Want};
-use crate::style::Policy;
+use crate::rng::Rng;
+use crate::swarm::Policy;
 use crate::table::{Arg, Call, Family, Signature, TABLE};
 use crate::ty::{Kind, Ty};
 use crate::writer::{Source, Value, Writer};
@@ -21,39 +21,39 @@ const SLACK: f64 = 1.03;
 type Choice = (&'static Signature, Code);
 
 /// The instructions of one program, with its own weights.
-pub struct Menu {
+pub struct Weights {
     choices: Vec<Choice>,
-    weights: WeightedIndex<u32>,
+    distribution: WeightedIndex<u32>,
 }
 
-impl Menu {
-    pub fn draw(dice: &mut Dice) -> Self {
+impl Weights {
+    pub fn draw(rng: &mut Rng) -> Self {
         use Family::*;
-        let style = dice.style.clone();
+        let swarm = rng.swarm.clone();
         let favours: Vec<u32> =
-            (0..=Subgroup as usize).map(|_| dice.one_of(&[1, 2, 2, 2, 6])).collect();
+            (0..=Subgroup as usize).map(|_| rng.one_of(&[1, 2, 2, 2, 6])).collect();
         let weight = |&(row, code): &Choice| {
             let is_offered = row.needs.iter().all(|&needed| {
-                style.has(needed)
-                    && (style.is_fragment || needed != Capability::InterpolationFunction)
+                swarm.has(needed)
+                    && (swarm.is_fragment || needed != Capability::InterpolationFunction)
             });
-            let favour = match (style.policy, row.family) {
-                (Policy::Together, Subgroup) | (Policy::Narrow, Conversion) => 6,
+            let favour = match (swarm.policy, row.family) {
+                (Policy::Cooperation, Subgroup) | (Policy::Narrow, Conversion) => 6,
                 (Policy::FloatControls, FloatArithmetic | FloatOrder) => 20,
                 (_, Subgroup) => 0,
                 (_, family) => favours[family as usize],
             };
-            row.weight * favour * u32::from(is_offered && !style.avoids(code))
+            row.weight * favour * u32::from(is_offered && !swarm.avoids(code))
         };
         let choices = Vec::from_iter(
             TABLE.iter().flat_map(|row| row.codes.iter().map(move |&code| (row, code))),
         );
         let weights = WeightedIndex::new(choices.iter().map(weight));
-        Self { weights: weights.expect("an addition is never avoided"), choices }
+        Self { distribution: weights.expect("an addition is never avoided"), choices }
     }
 
-    fn any(&self, dice: &mut Dice) -> Choice {
-        self.choices[dice.rng.sample(&self.weights)]
+    fn any(&self, rng: &mut Rng) -> Choice {
+        self.choices[rng.source.sample(&self.distribution)]
     }
 }
 
@@ -62,7 +62,7 @@ impl Menu {
 pub struct Pattern {
     pub leaves: Leaves,
     pub values: Vec<Value>,
-    pub kin: Kin,
+    pub related: RelatedConstants,
     /// The greatest magnitude of its float leaves.
     pub reach: f64,
     chosen: Vec<Choice>,
@@ -71,19 +71,16 @@ pub struct Pattern {
 impl Writer<'_> {
     /// A new pattern of any type, which is only fit to be stored.
     pub fn free_pattern(&mut self) -> Value {
-        let size = self.dice.one_of(&[1, 2, 2, 3, 3, 4, 4, 5, 6, 7]);
+        let size = self.rng.one_of(&[1, 2, 2, 3, 3, 4, 4, 5, 6, 7]);
         self.in_new_pattern(|it| it.any_root(size))
     }
 
     pub fn any_root(&mut self, size: u32) -> Value {
         loop {
-            let choice = self.menu.any(&mut self.dice);
+            let choice = self.weights.any(&mut self.rng);
             for attempt in 0..TRIES {
-                let ty = if attempt < TRIES / 2 {
-                    self.dice.plain_type()
-                } else {
-                    self.dice.rare_type()
-                };
+                let ty =
+                    if attempt < TRIES / 2 { self.rng.plain_type() } else { self.rng.rare_type() };
                 let want = Want { is_exact: false, ..Want::usual(ty) };
                 if let Some(call) = self.call_of(choice, want) {
                     return self.apply(choice, call, want, size, None);
@@ -95,21 +92,21 @@ impl Writer<'_> {
     /// A new pattern of up to `size` instructions.
     pub fn pattern(&mut self, want: Want, size: u32) -> Value {
         self.in_new_pattern(|it| {
-            let size = it.dice.within(0..=size);
+            let size = it.rng.within(0..=size);
             it.operand(want, size, true)
         })
     }
 
     pub fn in_new_pattern<T>(&mut self, write: impl FnOnce(&mut Self) -> T) -> T {
-        self.dice.change_theme();
-        let reach = self.dice.one_of(&[2.0, 4.0, 4.0, 8.0, 8.0, 8.0, 32.0, f64::MAX]);
-        let new = Pattern { leaves: Leaves::draw(&mut self.dice), reach, ..Pattern::default() };
+        self.rng.change_theme();
+        let reach = self.rng.one_of(&[2.0, 4.0, 4.0, 8.0, 8.0, 8.0, 32.0, f64::MAX]);
+        let new = Pattern { leaves: Leaves::draw(&mut self.rng), reach, ..Pattern::default() };
         let outer = std::mem::replace(&mut self.pattern, new);
         let value = write(self);
-        let Pattern { values, kin, .. } = std::mem::replace(&mut self.pattern, outer);
+        let Pattern { values, related, .. } = std::mem::replace(&mut self.pattern, outer);
         for used in values {
             if let Source::Input(buffer, member) = used.source {
-                self.records[buffer as usize].relate(member, &kin);
+                self.records[buffer as usize].relate(member, &related);
             }
         }
         value
@@ -117,7 +114,7 @@ impl Writer<'_> {
 
     /// A value of `size` instructions. If that is 0 and it `must_vary`, it is no constant.
     fn operand(&mut self, want: Want, size: u32, must_vary: bool) -> Value {
-        let drawn = self.dice.below(10);
+        let drawn = self.rng.below(10);
         let found = (0..if size > 0 { TRIES } else { 0 }).find_map(|attempt| {
             // A relative that cannot have this type must not leave the place to a leaf.
             let relation = if attempt < TRIES / 4 { drawn } else { u32::MAX };
@@ -142,22 +139,22 @@ impl Writer<'_> {
     }
 
     pub fn related_choice(&mut self, relation: u32) -> Choice {
-        let neighbour = self.dice.any_of(self.pattern.chosen.iter().copied());
+        let neighbour = self.rng.any_of(self.pattern.chosen.iter().copied());
         match (neighbour, relation) {
             (Some(same), 0) => same,
             (Some(near), 1..5) => {
-                let mut draws = (0..TRIES).map(|_| self.menu.any(&mut self.dice));
+                let mut draws = (0..TRIES).map(|_| self.weights.any(&mut self.rng));
                 draws.find(|(row, _)| row.family == near.0.family).unwrap_or(near)
             }
-            _ => self.menu.any(&mut self.dice),
+            _ => self.weights.any(&mut self.rng),
         }
     }
 
     pub fn call_of(&mut self, (row, _): Choice, want: Want) -> Option<Call> {
         let fits = (row.gives)(want.ty)
             && (row.is_exact || !want.is_exact)
-            && (row.family != Family::Subgroup || self.is_together());
-        fits.then(|| (row.takes)(&mut self.dice, want.ty))?
+            && (row.family != Family::Subgroup || self.is_converged());
+        fits.then(|| (row.takes)(&mut self.rng, want.ty))?
     }
 
     /// `given` is one of its operands, with its place.
@@ -185,12 +182,12 @@ impl Writer<'_> {
         );
         let mut sizes = vec![0; wants.len()];
         // Compilers put the constant of a pair last, and people do too.
-        let first = places.first().copied().filter(|_| self.dice.chance(50));
+        let first = places.first().copied().filter(|_| self.rng.chance(50));
         let varying = first
-            .or_else(|| self.dice.any_of(places.iter().copied()))
+            .or_else(|| self.rng.any_of(places.iter().copied()))
             .filter(|_| size <= 1 && given.is_none());
         for _ in (1..size).filter(|_| !places.is_empty()) {
-            sizes[self.dice.one_of(&places)] += 1;
+            sizes[self.rng.one_of(&places)] += 1;
         }
         let (mut operands, mut values) = (Vec::new(), Vec::new());
         for (index, (&arg, want)) in call.args.iter().zip(wants).enumerate() {
@@ -206,8 +203,8 @@ impl Writer<'_> {
                 _ => Operand::Id(self.fixed_operand(arg)),
             });
         }
-        let is_special = is_specializable(code, ty, self.dice.style.version)
-            && !self.dice.style.avoids(Code::Core(Op::SpecConstantOp))
+        let is_special = is_specializable(code, ty, self.rng.swarm.version)
+            && !self.rng.swarm.avoids(Code::Core(Op::SpecConstantOp))
             && values.iter().any(|own| own.source == Source::SpecConstant)
             && values
                 .iter()
@@ -242,14 +239,14 @@ impl Writer<'_> {
             Arg::Value(ty, domain) => Want::new(ty, domain),
             Arg::Loose(ty, domain) => Want { has_any_sign: ty.is_int(), ..Want::new(ty, domain) },
             Arg::Sure(ty, domain) => return Some(Want::new(ty, domain)),
-            Arg::Special(ty) if is_root && ty.width == 32 && self.dice.style.keeps_specials() => {
+            Arg::Special(ty) if is_root && ty.width == 32 && self.rng.swarm.keeps_specials() => {
                 return Some(Want { is_exact: false, ..Want::new(ty, Domain::Any) });
             }
             Arg::Special(ty) => Want::usual(ty),
             Arg::Constant(..) | Arg::Literal(_) | Arg::Out(_) | Arg::Varying => return None,
         };
         let is_exact = match want.ty.kind {
-            Kind::Float => result.ty.kind != Kind::Float && self.dice.chance(80),
+            Kind::Float => result.ty.kind != Kind::Float && self.rng.chance(80),
             _ => want.is_narrow(),
         };
         Some(Want { is_exact: is_exact || result.is_exact, ..want })
@@ -259,7 +256,8 @@ impl Writer<'_> {
         match arg {
             Arg::Constant(ty, domain) => {
                 let bits = Vec::from_iter(
-                    (0..ty.lanes).map(|_| self.dice.number(ty, domain, &Kin::default())),
+                    (0..ty.lanes)
+                        .map(|_| self.rng.number(ty, domain, &RelatedConstants::default())),
                 );
                 let ty = self.type_id(ty);
                 self.edit.constant_of(ty, &bits)
@@ -295,7 +293,7 @@ impl Writer<'_> {
         let id = self.edit.insert_value(self.here(), inst);
         let may_contract =
             matches!(code, Code::Core(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate));
-        if may_contract && self.dice.style.policy == Policy::FloatControls && self.dice.chance(60) {
+        if may_contract && self.rng.swarm.policy == Policy::FloatControls && self.rng.chance(60) {
             self.edit.decorate(id, Decoration::NoContraction, &[]);
         }
         pair.map_or(id, |(_, member)| self.extract(ty, id, member))

@@ -10,11 +10,11 @@ use spvfuzz_job::{
     Stage,
 };
 
-use crate::dice::Dice;
 use crate::leaf::Want;
-use crate::pattern::Menu;
+use crate::pattern::Weights;
 use crate::record::{Buffer, Record};
-use crate::style::{Features, Policy};
+use crate::rng::Rng;
+use crate::swarm::{Features, Policy};
 use crate::ty::{F32, U32};
 use crate::writer::{Scope, Writer};
 
@@ -26,7 +26,7 @@ const INPUT_SETS: usize = 2;
 
 /// The same seed and features give the same job, within one release.
 pub fn generate(seed: u64, features: &Features) -> Job {
-    write(Dice::new(seed, features))
+    write(Rng::new(seed, features))
 }
 
 /// A module with functions for variants to take. It needs no optional feature.
@@ -39,20 +39,20 @@ pub fn donor(seed: u64) -> Vec<u32> {
         avoided,
         wants_small: true,
     };
-    let mut dice = Dice::new(seed, &features);
-    dice.style.policy = Policy::Divergence;
-    write(dice).shaders[0].words.to_vec()
+    let mut rng = Rng::new(seed, &features);
+    rng.swarm.policy = Policy::Divergence;
+    write(rng).shaders[0].words.to_vec()
 }
 
-fn write(mut dice: Dice) -> Job {
-    let (policy, is_fragment) = (dice.style.policy, dice.style.is_fragment);
+fn write(mut rng: Rng) -> Job {
+    let (policy, is_fragment) = (rng.swarm.policy, rng.swarm.is_fragment);
     let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
-    let mut module = Module::empty(dice.style.version);
+    let mut module = Module::empty(rng.swarm.version);
     let mut edit = Editor::new(&mut module);
     let (function, block) = begin(&mut edit, stage);
     let (values, variables, nest, pattern, helpers, specialization) = Default::default();
     let mut writer = Writer {
-        menu: Menu::draw(&mut dice),
+        weights: Weights::draw(&mut rng),
         scope: Scope {
             function,
             block,
@@ -61,15 +61,15 @@ fn write(mut dice: Dice) -> Job {
             values,
             variables,
             nest,
-            has_parted: false,
+            has_diverged: false,
         },
         records: Buffer::ALL.map(|_| Record::new(&mut edit)),
         invocations: match policy {
-            Policy::Together => INVOCATIONS.max(dice.style.subgroup_sizes.1),
+            Policy::Cooperation => INVOCATIONS.max(rng.swarm.subgroup_sizes.1),
             Policy::Folding if !is_fragment => 2,
             _ => INVOCATIONS,
         },
-        statements_left: dice.within(match (policy, dice.style.is_small) {
+        statements_left: rng.within(match (policy, rng.swarm.is_small) {
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
             (Policy::Pressure, _) => 80..=160,
@@ -81,7 +81,7 @@ fn write(mut dice: Dice) -> Job {
         workgroup_bytes: 0,
         spec_ids: 0,
         edit,
-        dice,
+        rng,
         pattern,
         helpers,
         specialization,
@@ -129,10 +129,10 @@ impl Writer<'_> {
 
     /// Gives the number of workgroups.
     fn write_main(&mut self) -> u32 {
-        let style = self.dice.style.clone();
+        let swarm = self.rng.swarm.clone();
         let groups =
-            if style.policy == Policy::Together { 1 } else { self.dice.one_of(&[1, 1, 2]) };
-        if style.is_fragment {
+            if swarm.policy == Policy::Cooperation { 1 } else { self.rng.one_of(&[1, 1, 2]) };
+        if swarm.is_fragment {
             self.add_mode(ExecutionMode::OriginUpperLeft, &[]);
             self.varying = Some(located(&mut self.edit, StorageClass::Input, &F32.times(2).into()));
             let position = self.read_built_in(BuiltIn::FragCoord, F32.times(4));
@@ -147,16 +147,16 @@ impl Writer<'_> {
             let id = self.read_built_in(BuiltIn::GlobalInvocationId, U32.times(3));
             self.scope.row = self.extract(U32, id, 0);
         }
-        if style.policy == Policy::FloatControls {
+        if swarm.policy == Policy::FloatControls {
             let controls = [
                 (Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
-                self.dice.one_of(&[
+                self.rng.one_of(&[
                     (Capability::RoundingModeRTE, ExecutionMode::RoundingModeRTE),
                     (Capability::RoundingModeRTZ, ExecutionMode::RoundingModeRTZ),
                     (Capability::DenormPreserve, ExecutionMode::DenormPreserve),
                 ]),
             ];
-            for (capability, mode) in controls.into_iter().filter(|&(needed, _)| style.has(needed))
+            for (capability, mode) in controls.into_iter().filter(|&(needed, _)| swarm.has(needed))
             {
                 self.require(capability);
                 self.add_mode(mode, &[32]);
@@ -164,7 +164,7 @@ impl Writer<'_> {
         }
         self.statements(self.statements_left);
         self.output_the_rest();
-        if style.is_fragment {
+        if swarm.is_fragment {
             let color = located(&mut self.edit, StorageClass::Output, &U32.times(4).into());
             let value = self.pattern(Want::usual(U32.times(4)), 3).id;
             self.statement(Op::Store, [color, value]);
@@ -192,9 +192,9 @@ impl Writer<'_> {
                 record.blank(rows)
             } else {
                 for set in &mut job.further_inputs {
-                    set.buffers.push((index, record.fill(rows, &mut self.dice).into()));
+                    set.buffers.push((index, record.fill(rows, &mut self.rng).into()));
                 }
-                record.fill(rows, &mut self.dice)
+                record.fill(rows, &mut self.rng)
             };
             let (name, element) = (
                 format!("{buffer:?}").to_lowercase(),

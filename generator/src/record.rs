@@ -3,9 +3,9 @@
 use spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, Operand, Section};
 
-use crate::dice::Dice;
-use crate::domain::{Domain, Kin};
-use crate::style::Policy;
+use crate::domain::{Domain, RelatedConstants};
+use crate::rng::Rng;
+use crate::swarm::Policy;
 use crate::ty::{Ty, U32};
 use crate::writer::{Source, Value, Writer};
 
@@ -38,7 +38,7 @@ struct Member {
     matrix_stride: u32,
     is_row_major: bool,
     domain: Domain,
-    kin: Kin,
+    related: RelatedConstants,
 }
 
 pub struct Record {
@@ -62,9 +62,9 @@ impl Record {
     }
 
     /// Lets the member's numbers sit on the edges that these constants make.
-    pub fn relate(&mut self, member: usize, kin: &Kin) {
-        self.members[member].kin.ints.extend(&kin.ints);
-        self.members[member].kin.reals.extend(&kin.reals);
+    pub fn relate(&mut self, member: usize, related: &RelatedConstants) {
+        self.members[member].related.ints.extend(&related.ints);
+        self.members[member].related.reals.extend(&related.reals);
     }
 
     fn stride(&self) -> u32 {
@@ -75,7 +75,7 @@ impl Record {
         vec![UNWRITTEN; (self.stride() * rows) as usize]
     }
 
-    pub fn fill(&self, rows: u32, dice: &mut Dice) -> Vec<u8> {
+    pub fn fill(&self, rows: u32, rng: &mut Rng) -> Vec<u8> {
         let mut bytes = vec![0; (self.stride().next_multiple_of(16) * rows) as usize];
         for (row, member) in (0..rows).flat_map(|row| self.members.iter().map(move |it| (row, it)))
         {
@@ -92,7 +92,7 @@ impl Record {
                     + element * stride
                     + major * member.matrix_stride
                     + minor * size;
-                let mut bits = dice.input(member.ty, member.domain, &member.kin);
+                let mut bits = rng.input(member.ty, member.domain, &member.related);
                 if member.ty.is_float() || member.ty.is_matrix() {
                     bits = crate::domain::encode(
                         crate::domain::decode(bits, member.ty.width),
@@ -118,7 +118,7 @@ impl Writer<'_> {
             (16, true) => Capability::UniformAndStorageBuffer16BitAccess,
             _ => return ty,
         };
-        if !self.dice.style.has(needed) {
+        if !self.rng.swarm.has(needed) {
             return Ty { width: 32, ..ty };
         }
         self.require(needed);
@@ -133,10 +133,10 @@ impl Writer<'_> {
         domain: Domain,
     ) -> usize {
         let stored = self.stored_type(buffer, ty);
-        let (dice, record) = (&mut self.dice, &mut self.records[buffer as usize]);
-        let is_odd = dice.style.policy == Policy::Layouts;
+        let (rng, record) = (&mut self.rng, &mut self.records[buffer as usize]);
+        let is_odd = rng.swarm.policy == Policy::Layouts;
         let mut gap =
-            |unit: u32| if is_odd && dice.chance(25) { unit * dice.within(1..=3) } else { 0 };
+            |unit: u32| if is_odd && rng.chance(25) { unit * rng.within(1..=3) } else { 0 };
         let is_row_major = ty.is_matrix() && gap(1) + gap(1) > 0;
         let (major, minor) =
             if is_row_major { (ty.lanes, ty.columns) } else { (ty.columns, ty.lanes) };
@@ -160,7 +160,7 @@ impl Writer<'_> {
         record.alignment =
             record.alignment.max(if is_relaxed { alignment.max(16) } else { alignment });
         record.size = offset + size;
-        let kin = Kin::default();
+        let related = RelatedConstants::default();
         record.members.push(Member {
             ty,
             stored,
@@ -169,7 +169,7 @@ impl Writer<'_> {
             matrix_stride,
             is_row_major,
             domain,
-            kin,
+            related,
         });
         record.members.len() - 1
     }
@@ -182,15 +182,15 @@ impl Writer<'_> {
 
     /// A pointer to a new member for `ty`, which may be in a vector or an array, and the type there.
     fn new_place(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> (usize, Id, Ty) {
-        let nesting = match self.dice.style.policy {
+        let nesting = match self.rng.swarm.policy {
             Policy::Layouts => 25,
             Policy::Divergence | Policy::Arrays if buffer == Buffer::Uniforms => 35,
             _ => 0,
         };
-        let length = self.dice.chance(nesting).then(|| self.dice.within(1..=5));
+        let length = self.rng.chance(nesting).then(|| self.rng.within(1..=5));
         let mut whole = ty;
-        if !ty.is_matrix() && self.dice.chance(nesting) {
-            let count = self.dice.vector_size();
+        if !ty.is_matrix() && self.rng.chance(nesting) {
+            let count = self.rng.vector_size();
             whole = if ty.is_scalar() {
                 ty.times(count)
             } else if ty.is_float() {
@@ -222,7 +222,7 @@ impl Writer<'_> {
 
     /// Its variable is then a push constant with its address.
     pub fn is_addressed(&self, buffer: Buffer) -> bool {
-        buffer == Buffer::Inputs && self.dice.style.has_addresses()
+        buffer == Buffer::Inputs && self.rng.swarm.has_addresses()
     }
 
     pub fn input(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> Value {
@@ -306,7 +306,7 @@ impl Writer<'_> {
             block = self.edit.add_global(Inst::new(Op::TypeStruct, [rows]));
             self.edit.decorate_member(block, 0, Decoration::Offset, &[0]);
         }
-        if buffer == Buffer::Inputs && self.dice.chance(70) {
+        if buffer == Buffer::Inputs && self.rng.chance(70) {
             self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
         }
         self.edit.decorate(block, Decoration::Block, &[]);

@@ -3,12 +3,12 @@
 use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
 
-use crate::dice::{Dice, capability_of};
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
 use crate::memory::Variable;
-use crate::pattern::{Menu, Pattern};
+use crate::pattern::{Pattern, Weights};
 use crate::record::{Buffer, Record};
+use crate::rng::{Rng, capability_of};
 use crate::ty::{Ty, U32};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,13 +49,13 @@ pub struct Scope {
     pub variables: Vec<Variable>,
     pub nest: Nest,
     /// Whether some invocations may have left, or be apart for good.
-    pub has_parted: bool,
+    pub has_diverged: bool,
 }
 
 pub struct Writer<'a> {
     pub edit: Editor<'a>,
-    pub dice: Dice,
-    pub menu: Menu,
+    pub rng: Rng,
+    pub weights: Weights,
     pub scope: Scope,
     pub pattern: Pattern,
     /// By [`Buffer`].
@@ -92,7 +92,7 @@ impl Writer<'_> {
             GroupNonUniformRotateKHR => (u8::MAX, "SPV_KHR_subgroup_rotate"),
             _ => return,
         };
-        if self.dice.style.version < Version(1, core_since) {
+        if self.rng.swarm.version < Version(1, core_since) {
             self.edit.require_extension(extension);
         }
     }

@@ -6,8 +6,8 @@ use super::Arg::{Loose, Special, Sure, Value};
 use super::Family::Conversion;
 use super::floats::not_zero;
 use super::{Arg, Call, Signature, call, either_sign, loose, reals, usual};
-use crate::dice::Dice;
 use crate::domain::Domain::{self, Any, Ints, Masked, Reals};
+use crate::rng::Rng;
 use crate::ty::{F32, F64, Kind, Ty, U32};
 
 /// A half holds no more than twice this.
@@ -24,37 +24,37 @@ fn tame_floats(int: Ty, width: u32) -> Domain {
 }
 
 /// A type of as many bits as `ty`.
-fn same_size(dice: &mut Dice, ty: Ty, kind: Kind) -> Option<Ty> {
+fn same_size(rng: &mut Rng, ty: Ty, kind: Kind) -> Option<Ty> {
     let like = ty.with_kind(kind);
-    let other = if dice.chance(50) { dice.other_width(like).unwrap_or(like) } else { like };
+    let other = if rng.chance(50) { rng.other_width(like).unwrap_or(like) } else { like };
     let bits = ty.width * ty.lanes;
     let is_whole = bits.is_multiple_of(other.width) && bits / other.width <= 4;
-    let exists = dice.has_type(other) && (other.is_int() || other.width > 8);
+    let exists = rng.has_type(other) && (other.is_int() || other.width > 8);
     Some(other.times(bits / other.width)).filter(|&own| is_whole && exists && own != ty)
 }
 
-fn to_int(dice: &mut Dice, result: Ty, least: i128, most: i128) -> Option<Call> {
-    let float = dice.float_type(result.lanes);
+fn to_int(rng: &mut Rng, result: Ty, least: i128, most: i128) -> Option<Call> {
+    let float = rng.float_type(result.lanes);
     let limit = if float.width == 16 { MOST_OF_HALF } else { f64::MAX };
     // Just short of the limit, in a number that every width holds.
     let high = (most + 1) as f64 / 256.0 * 255.0;
     call([Sure(float, Reals((least as f64).max(-limit), high.min(limit)))])
 }
 
-fn to_float(dice: &mut Dice, result: Ty, least: i128) -> Option<Call> {
-    let int = dice.int_type(result.lanes);
-    let is_small = int.width > 8 && (result.width == 16 || dice.chance(50));
+fn to_float(rng: &mut Rng, result: Ty, least: i128) -> Option<Call> {
+    let int = rng.int_type(result.lanes);
+    let is_small = int.width > 8 && (result.width == 16 || rng.chance(50));
     call([Loose(int, if is_small { Ints(least, 255) } else { Any })])
 }
 
 pub fn numbers() -> Vec<Signature> {
-    let (family, resize) = (Conversion, |dice: &mut Dice, r| call([loose(dice.other_width(r)?)]));
+    let (family, resize) = (Conversion, |rng: &mut Rng, r| call([loose(rng.other_width(r)?)]));
     vec![
         family.core(&[Op::UConvert], Ty::is_unsigned, resize).weight(30),
         family.core(&[Op::SConvert], Ty::is_int, resize).weight(30),
         family
-            .core(&[Op::FConvert], Ty::is_float, |dice, r| {
-                let other = dice.other_width(r)?;
+            .core(&[Op::FConvert], Ty::is_float, |rng, r| {
+                let other = rng.other_width(r)?;
                 call([if r.width == 16 { Value(other, Domain::usual(r)) } else { Special(other) }])
             })
             .weight(20),
@@ -66,28 +66,28 @@ pub fn numbers() -> Vec<Signature> {
             )
             .rough()
             .weight(3),
-        family.core(&[Op::ConvertFToU], Ty::is_unsigned, |dice, r| {
-            to_int(dice, r, 0, r.unsigned_max())
+        family.core(&[Op::ConvertFToU], Ty::is_unsigned, |rng, r| {
+            to_int(rng, r, 0, r.unsigned_max())
         }),
-        family.core(&[Op::ConvertFToS], Ty::is_int, |dice, r| {
-            to_int(dice, r, r.signed_min(), r.signed_max())
+        family.core(&[Op::ConvertFToS], Ty::is_int, |rng, r| {
+            to_int(rng, r, r.signed_min(), r.signed_max())
         }),
         family
-            .core(&[Op::ConvertUToF], Ty::is_float, |dice, r| to_float(dice, r, 0))
+            .core(&[Op::ConvertUToF], Ty::is_float, |rng, r| to_float(rng, r, 0))
             .bound(|m| (0.0, m)),
-        family.core(&[Op::ConvertSToF], Ty::is_float, |dice, r| to_float(dice, r, -256)),
+        family.core(&[Op::ConvertSToF], Ty::is_float, |rng, r| to_float(rng, r, -256)),
         family
-            .core(&[Op::Bitcast], Ty::is_int, |dice, r| {
-                let kind = dice.one_of(&[Kind::Signed, Kind::Unsigned, Kind::Float]);
-                let other = same_size(dice, r, kind)?;
+            .core(&[Op::Bitcast], Ty::is_int, |rng, r| {
+                let kind = rng.one_of(&[Kind::Signed, Kind::Unsigned, Kind::Float]);
+                let other = same_size(rng, r, kind)?;
                 // A computed zero may have either sign.
-                call([if other.is_int() { usual(other) } else { not_zero(dice, other) }])
+                call([if other.is_int() { usual(other) } else { not_zero(rng, other) }])
             })
             .weight(20),
         family
-            .core(&[Op::Bitcast], Ty::is_float, |dice, r| {
+            .core(&[Op::Bitcast], Ty::is_float, |rng, r| {
                 let int =
-                    same_size(dice, r, Kind::Unsigned).filter(|own| own.width * 2 >= r.width)?;
+                    same_size(rng, r, Kind::Unsigned).filter(|own| own.width * 2 >= r.width)?;
                 call([Loose(int, tame_floats(int, r.width))])
             })
             .bound(|_| either_sign(2.0))
@@ -129,7 +129,7 @@ pub fn packing() -> Vec<Signature> {
         family.glsl(
             &[UnpackDouble2x32],
             |r| r == U32.times(2),
-            |dice, _| call([not_zero(dice, F64)]).filter(|_| dice.has_type(F64)),
+            |rng, _| call([not_zero(rng, F64)]).filter(|_| rng.has_type(F64)),
         ),
     ];
     rows.map(|row| row.bound(|_| either_sign(2.0)).rough().weight(2)).into()

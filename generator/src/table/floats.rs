@@ -6,8 +6,8 @@ use spirv::{GlslStd450Op as Glsl, Op};
 use super::Arg::{Constant, Out, Special, Value, Varying};
 use super::Family::{Elementary, FloatArithmetic, FloatOrder, Geometry};
 use super::{Arg, Call, Signature, call, either_sign, reals, usual};
-use crate::dice::Dice;
 use crate::domain::Domain::{self, Ints};
+use crate::rng::Rng;
 use crate::ty::{F32, I32, Ty};
 
 /// The least magnitude of a divisor.
@@ -30,8 +30,8 @@ fn positive(ty: Ty) -> Arg {
     reals(ty, LEAST, Domain::most(ty))
 }
 
-pub(super) fn not_zero(dice: &mut Dice, ty: Ty) -> Arg {
-    if dice.chance(70) { positive(ty) } else { reals(ty, -Domain::most(ty), -LEAST) }
+pub(super) fn not_zero(rng: &mut Rng, ty: Ty) -> Arg {
+    if rng.chance(70) { positive(ty) } else { reals(ty, -Domain::most(ty), -LEAST) }
 }
 
 fn small(ty: Ty) -> Arg {
@@ -43,8 +43,7 @@ fn products(most: f64) -> (f64, f64) {
 }
 
 pub fn arithmetic() -> Vec<Signature> {
-    let (family, divide) =
-        (FloatArithmetic, |dice: &mut Dice, r| call([usual(r), not_zero(dice, r)]));
+    let (family, divide) = (FloatArithmetic, |rng: &mut Rng, r| call([usual(r), not_zero(rng, r)]));
     vec![
         family
             .core(&[Op::FAdd, Op::FSub], Ty::is_float, |_, r| call([Special(r); 2]))
@@ -75,8 +74,8 @@ pub fn arithmetic() -> Vec<Signature> {
             .bound(|m| either_sign(16.0 * m))
             .weight(4),
         family
-            .glsl(&[Glsl::Frexp], Ty::is_float, |dice, r| {
-                call([not_zero(dice, r), Out(I32.times(r.lanes))])
+            .glsl(&[Glsl::Frexp], Ty::is_float, |rng, r| {
+                call([not_zero(rng, r), Out(I32.times(r.lanes))])
             })
             .bound(|_| either_sign(1.0))
             .weight(1),
@@ -84,18 +83,18 @@ pub fn arithmetic() -> Vec<Signature> {
             .glsl(
                 &[Glsl::FrexpStruct],
                 |r| r.is_float() || r.scalar() == I32,
-                |dice, r| {
-                    let float = if r.is_float() { r } else { dice.float_type(r.lanes) };
+                |rng, r| {
+                    let float = if r.is_float() { r } else { rng.float_type(r.lanes) };
                     let pair = Some(([float, I32.times(r.lanes)], r.is_int().into()));
-                    Some(Call { args: vec![not_zero(dice, float)], pair })
+                    Some(Call { args: vec![not_zero(rng, float)], pair })
                 },
             )
             .bound(|_| either_sign(1.0))
             .weight(3),
         family.glsl(&[Glsl::Modf], Ty::is_float, |_, r| call([usual(r), Out(r)])).weight(1),
         family
-            .glsl(&[Glsl::ModfStruct], Ty::is_float, |dice, r| {
-                Some(Call { args: vec![usual(r)], pair: Some(([r; 2], dice.below(2))) })
+            .glsl(&[Glsl::ModfStruct], Ty::is_float, |rng, r| {
+                Some(Call { args: vec![usual(r)], pair: Some(([r; 2], rng.below(2))) })
             })
             .weight(3),
     ]
@@ -121,10 +120,10 @@ pub fn order() -> Vec<Signature> {
             FUnordGreaterThanEqual,
         ],
     ];
-    let (family, unary) = (FloatOrder, |_: &mut Dice, r| call([usual(r)]));
-    let compare = |dice: &mut Dice, r: Ty| call([Special(dice.float_type(r.lanes)); 2]);
-    let clamp = |dice: &mut Dice, r| {
-        let (pivot, most) = (dice.one_of(&[-1.0, 0.0, 0.0, 0.5, 1.0]), Domain::most(r));
+    let (family, unary) = (FloatOrder, |_: &mut Rng, r| call([usual(r)]));
+    let compare = |rng: &mut Rng, r: Ty| call([Special(rng.float_type(r.lanes)); 2]);
+    let clamp = |rng: &mut Rng, r| {
+        let (pivot, most) = (rng.one_of(&[-1.0, 0.0, 0.0, 0.5, 1.0]), Domain::most(r));
         call([usual(r), reals(r, -most, pivot), reals(r, pivot, most)])
     };
     let (whole, unit) = (|m: f64| either_sign(m + 1.0), |_| (0.0, 1.0));
@@ -132,7 +131,7 @@ pub fn order() -> Vec<Signature> {
         family.core(&comparisons[0], Ty::is_bool, compare).weight(8),
         family.core(&comparisons[1], Ty::is_bool, compare).weight(4),
         family
-            .core(&[IsNan, IsInf], Ty::is_bool, |dice, r| call([Special(dice.float_type(r.lanes))]))
+            .core(&[IsNan, IsInf], Ty::is_bool, |rng, r| call([Special(rng.float_type(r.lanes))]))
             .weight(2),
         family.glsl(&[Glsl::FMin, Glsl::FMax], Ty::is_float, |_, r| call([usual(r); 2])).weight(15),
         family.glsl(&[Glsl::NMin, Glsl::NMax], Ty::is_float, |_, r| call([usual(r); 2])).weight(3),
@@ -177,7 +176,7 @@ pub fn elementary() -> Vec<Signature> {
             .glsl(&[Atan, Tanh, Asinh], is_single, |_, r| call([small(r)]))
             .bound(|_| either_sign(3.5)),
         family
-            .glsl(&[Atan2], is_single, |dice, r| call([not_zero(dice, r), not_zero(dice, r)]))
+            .glsl(&[Atan2], is_single, |rng, r| call([not_zero(rng, r), not_zero(rng, r)]))
             .bound(|_| either_sign(3.5)),
         family.glsl(&[Sinh, Cosh], is_single, |_, r| call([small(r)])).bound(|_| either_sign(30.0)),
         family
@@ -218,8 +217,8 @@ pub fn elementary() -> Vec<Signature> {
 pub fn geometry() -> Vec<Signature> {
     let (family, is_square) = (Geometry, |r: Ty| r.is_matrix() && r.columns == r.lanes);
     let sums = [
-        family.core(&[Op::Dot], is_float_scalar, |dice, r| {
-            call([usual(r.times(dice.vector_size())); 2])
+        family.core(&[Op::Dot], is_float_scalar, |rng, r| {
+            call([usual(r.times(rng.vector_size())); 2])
         }),
         family.core(&[Op::VectorTimesScalar], is_float_vector, |_, r| {
             call([usual(r), usual(r.scalar())])
@@ -227,16 +226,16 @@ pub fn geometry() -> Vec<Signature> {
         family.core(&[Op::MatrixTimesScalar], Ty::is_matrix, |_, r| {
             call([usual(r), usual(r.scalar())])
         }),
-        family.core(&[Op::VectorTimesMatrix], is_float_vector, |dice, r| {
-            let inner = dice.vector_size();
+        family.core(&[Op::VectorTimesMatrix], is_float_vector, |rng, r| {
+            let inner = rng.vector_size();
             call([usual(r.times(inner)), usual(r.matrix(r.lanes, inner))])
         }),
-        family.core(&[Op::MatrixTimesVector], is_float_vector, |dice, r| {
-            let inner = dice.vector_size();
+        family.core(&[Op::MatrixTimesVector], is_float_vector, |rng, r| {
+            let inner = rng.vector_size();
             call([usual(r.matrix(inner, r.lanes)), usual(r.times(inner))])
         }),
-        family.core(&[Op::MatrixTimesMatrix], Ty::is_matrix, |dice, r| {
-            let inner = dice.vector_size();
+        family.core(&[Op::MatrixTimesMatrix], Ty::is_matrix, |rng, r| {
+            let inner = rng.vector_size();
             call([usual(r.matrix(inner, r.lanes)), usual(r.matrix(r.columns, inner))])
         }),
         family.core(&[Op::OuterProduct], Ty::is_matrix, |_, r| {
@@ -246,17 +245,17 @@ pub fn geometry() -> Vec<Signature> {
     ];
     let rough = [
         family
-            .glsl(&[Glsl::Length], is_float_scalar, |dice, r| {
-                call([usual(r.times(dice.within(1..=4)))])
+            .glsl(&[Glsl::Length], is_float_scalar, |rng, r| {
+                call([usual(r.times(rng.within(1..=4)))])
             })
             .bound(|m| (0.0, 2.0 * m)),
         family
-            .glsl(&[Glsl::Distance], is_float_scalar, |dice, r| {
-                call([small(r.times(dice.within(1..=4))); 2])
+            .glsl(&[Glsl::Distance], is_float_scalar, |rng, r| {
+                call([small(r.times(rng.within(1..=4))); 2])
             })
             .bound(|_| (0.0, 16.0)),
         family
-            .glsl(&[Glsl::Normalize], Ty::is_float, |dice, r| call([not_zero(dice, r)]))
+            .glsl(&[Glsl::Normalize], Ty::is_float, |rng, r| call([not_zero(rng, r)]))
             .bound(|_| either_sign(1.0)),
         family.glsl(&[Glsl::FaceForward], Ty::is_float, |_, r| call([usual(r); 3])),
         family
@@ -268,8 +267,8 @@ pub fn geometry() -> Vec<Signature> {
             })
             .bound(|_| either_sign(16.0)),
         family
-            .glsl(&[Glsl::Determinant], is_float_scalar, |dice, r| {
-                let size = dice.vector_size();
+            .glsl(&[Glsl::Determinant], is_float_scalar, |rng, r| {
+                let size = rng.vector_size();
                 call([small(r.matrix(size, size))])
             })
             .bound(|_| either_sign(6200.0)),

@@ -7,9 +7,9 @@ use spirv::{GlslStd450Op as Glsl, Op};
 use super::Arg::{Literal, Loose, Value};
 use super::Family::{Arithmetic, Bits, Order};
 use super::{Arg, Call, Signature, below, call, loose, usual};
-use crate::dice::Dice;
 use crate::domain::Domain::{Any, Ints};
-use crate::domain::Kin;
+use crate::domain::RelatedConstants;
+use crate::rng::Rng;
 use crate::ty::{Kind, Ty, U32};
 
 /// Vulkan takes no other width for these without `maintenance9`.
@@ -21,8 +21,8 @@ fn is_int_scalar(ty: Ty) -> bool {
     ty.is_int() && ty.is_scalar()
 }
 
-fn extended(dice: &mut Dice, ty: Ty) -> Option<Call> {
-    Some(Call { args: vec![usual(ty); 2], pair: Some(([ty; 2], dice.below(2))) })
+fn extended(rng: &mut Rng, ty: Ty) -> Option<Call> {
+    Some(Call { args: vec![usual(ty); 2], pair: Some(([ty; 2], rng.below(2))) })
 }
 
 pub fn arithmetic() -> Vec<Signature> {
@@ -38,7 +38,7 @@ pub fn arithmetic() -> Vec<Signature> {
             })
             .weight(20),
         Arithmetic
-            .core(&[Op::SDiv], Ty::is_int, |dice, r| match dice.chance(65) {
+            .core(&[Op::SDiv], Ty::is_int, |rng, r| match rng.chance(65) {
                 true => call([loose(r), Loose(r, Ints(1, r.signed_max()))]),
                 false => call([
                     Loose(r, Ints(-r.signed_max(), r.signed_max())),
@@ -57,8 +57,8 @@ pub fn arithmetic() -> Vec<Signature> {
 }
 
 /// An offset and a count that stay within a word.
-fn field(dice: &mut Dice) -> [Arg; 2] {
-    let split = if dice.chance(50) { dice.below(5) * 8 } else { dice.below(33) };
+fn field(rng: &mut Rng) -> [Arg; 2] {
+    let split = if rng.chance(50) { rng.below(5) * 8 } else { rng.below(33) };
     [split, 32 - split].map(|most| below(U32, most + 1))
 }
 
@@ -70,15 +70,15 @@ pub fn bits() -> Vec<Signature> {
         })
         .weight(30),
         Bits.core(&[Op::Not], Ty::is_int, |_, r| call([loose(r)])).weight(20),
-        Bits.core(&shifts, Ty::is_int, |dice, r| {
-            call([loose(r), below(dice.int_type(r.lanes), r.width)])
+        Bits.core(&shifts, Ty::is_int, |rng, r| {
+            call([loose(r), below(rng.int_type(r.lanes), r.width)])
         })
         .weight(30),
-        Bits.core(&[Op::BitFieldUExtract, Op::BitFieldSExtract], is_word, |dice, r| {
-            call([usual(r)].into_iter().chain(field(dice)))
+        Bits.core(&[Op::BitFieldUExtract, Op::BitFieldSExtract], is_word, |rng, r| {
+            call([usual(r)].into_iter().chain(field(rng)))
         }),
-        Bits.core(&[Op::BitFieldInsert], is_word, |dice, r| {
-            call([usual(r); 2].into_iter().chain(field(dice)))
+        Bits.core(&[Op::BitFieldInsert], is_word, |rng, r| {
+            call([usual(r); 2].into_iter().chain(field(rng)))
         }),
         Bits.core(&[Op::BitReverse], is_word, |_, r| call([usual(r)])).weight(7),
         Bits.core(&[Op::BitCount], is_word, |_, r| call([loose(r)])).weight(7),
@@ -90,15 +90,15 @@ pub fn bits() -> Vec<Signature> {
 }
 
 /// A value, and bounds that do not cross.
-fn clamped(dice: &mut Dice, ty: Ty, least: i128, most: i128) -> Option<Call> {
-    let bits = i128::from(dice.number(ty, Any, &Kin::default()));
+fn clamped(rng: &mut Rng, ty: Ty, least: i128, most: i128) -> Option<Call> {
+    let bits = i128::from(rng.number(ty, Any, &RelatedConstants::default()));
     let pivot = least + ((bits - least) & ty.unsigned_max());
-    let pivot = if dice.chance(50) { pivot } else { dice.rng.random_range(0..4) };
+    let pivot = if rng.chance(50) { pivot } else { rng.source.random_range(0..4) };
     call([loose(ty), Loose(ty, Ints(least, pivot)), Loose(ty, Ints(pivot, most))])
 }
 
 pub fn order() -> Vec<Signature> {
-    let compare = |dice: &mut Dice, r: Ty| call([loose(dice.int_type(r.lanes)); 2]);
+    let compare = |rng: &mut Rng, r: Ty| call([loose(rng.int_type(r.lanes)); 2]);
     let unsigned = [Op::ULessThan, Op::ULessThanEqual, Op::UGreaterThan, Op::UGreaterThanEqual];
     let signed = [Op::SLessThan, Op::SLessThanEqual, Op::SGreaterThan, Op::SGreaterThanEqual];
     vec![
@@ -109,17 +109,17 @@ pub fn order() -> Vec<Signature> {
                 call([loose(r); 2])
             })
             .weight(15),
-        Order.glsl(&[Glsl::UClamp], Ty::is_int, |dice, r| clamped(dice, r, 0, r.unsigned_max())),
-        Order.glsl(&[Glsl::SClamp], Ty::is_int, |dice, r| {
-            clamped(dice, r, r.signed_min(), r.signed_max())
+        Order.glsl(&[Glsl::UClamp], Ty::is_int, |rng, r| clamped(rng, r, 0, r.unsigned_max())),
+        Order.glsl(&[Glsl::SClamp], Ty::is_int, |rng, r| {
+            clamped(rng, r, r.signed_min(), r.signed_max())
         }),
     ]
 }
 
 /// Two vectors. If `accumulates`, their own sum must not overflow.
-fn vectors(dice: &mut Dice, result: Ty, accumulates: bool) -> Option<Call> {
-    let lanes = dice.vector_size();
-    let ty = Some(dice.int_type(lanes)).filter(|own| own.width <= result.width)?;
+fn vectors(rng: &mut Rng, result: Ty, accumulates: bool) -> Option<Call> {
+    let lanes = rng.vector_size();
+    let ty = Some(rng.int_type(lanes)).filter(|own| own.width <= result.width)?;
     let is_roomy = !accumulates || result.width >= 4 * ty.width;
     let vector = Value(ty.with_kind(Kind::Unsigned), if is_roomy { Any } else { Ints(0, 5) });
     call([vector; 2].into_iter().chain(accumulates.then(|| usual(result))))
@@ -143,8 +143,8 @@ pub fn dot_products() -> Vec<Signature> {
                     call([usual(U32), usual(U32), usual(r), Literal(0)]).filter(|_| r.width >= 32)
                 })
                 .needs(packed),
-            Arithmetic.core(plain, gives, |dice, r| vectors(dice, r, false)).needs(all),
-            Arithmetic.core(saturating, gives, |dice, r| vectors(dice, r, true)).needs(all),
+            Arithmetic.core(plain, gives, |rng, r| vectors(rng, r, false)).needs(all),
+            Arithmetic.core(saturating, gives, |rng, r| vectors(rng, r, true)).needs(all),
         ]
     });
     rows.map(|row| row.weight(1)).collect()

@@ -9,8 +9,8 @@ mod subgroups;
 use spirv::{Capability, GlslStd450Op, Op};
 use spvfuzz_ir::Code;
 
-use crate::dice::Dice;
 use crate::domain::Domain;
+use crate::rng::Rng;
 use crate::ty::Ty;
 
 /// Instructions that optimisers tend to match together.
@@ -73,8 +73,8 @@ fn reals(ty: Ty, low: f64, high: f64) -> Arg {
 }
 
 type Gives = fn(Ty) -> bool;
-/// The operands for a result type, if it has any within the program's style.
-type Takes = fn(&mut Dice, Ty) -> Option<Call>;
+/// The operands for a result type, if it has any within the program's swarm configuration.
+type Takes = fn(&mut Rng, Ty) -> Option<Call>;
 
 #[derive(Clone)]
 pub struct Signature {

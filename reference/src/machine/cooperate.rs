@@ -36,7 +36,7 @@ impl<'a> Machine<'a> {
             if present.is_empty() && !is_forked {
                 continue;
             } else if present.len() < size
-                || !(self.subgroups.is_fixed || self.is_together(index))
+                || !(self.subgroups.is_fixed || self.is_converged(index))
                 || !present.iter().all(agrees)
             {
                 let cause = "a subgroup may not be whole and of one mind at a cooperative matrix";

@@ -1,4 +1,4 @@
-//! Where a batch is in the control flow, and which of its members are sure to be together.
+//! Where a batch is in the control flow, and which of its members are sure to be converged.
 //!
 //! Lanes run in lockstep, and so meet as early as they can. SPIR-V promises less: that they meet at
 //! the merge block of a construct which all entered together and all leave by that block.
@@ -19,15 +19,15 @@ struct Open {
     number: u32,
     was_uniform: bool,
     /// Whether it is a switch on a selector that differs between lanes.
-    has_parted_cases: bool,
+    has_diverged_cases: bool,
 }
 
 #[derive(Default)]
 pub struct Course {
     open: Vec<Open>,
     is_uniform: bool,
-    /// For each subgroup or quad, whether its members have parted since flow was last uniform.
-    has_parted: Vec<bool>,
+    /// For each subgroup or quad, whether its members have diverged since flow was last uniform.
+    has_diverged: Vec<bool>,
     /// For each derivative that was taken, a hash of its dynamic instances so far.
     pub derivatives: BTreeMap<InstRef, u64>,
 }
@@ -37,8 +37,8 @@ impl Course {
         self.open.clear();
         self.is_uniform = true;
         self.derivatives.clear();
-        self.has_parted.clear();
-        self.has_parted.resize(groups, false);
+        self.has_diverged.clear();
+        self.has_diverged.resize(groups, false);
     }
 
     /// Gives what [`Course::leave_call`] takes.
@@ -53,7 +53,7 @@ impl Course {
 
     fn push(&mut self, blocks: Range<BlockIndex>, number: u32) {
         let was_uniform = self.is_uniform;
-        self.open.push(Open { blocks, number, was_uniform, has_parted_cases: false });
+        self.open.push(Open { blocks, number, was_uniform, has_diverged_cases: false });
     }
 
     /// Lanes are about to run a block. `merge` is its merge block, if it is a header.
@@ -62,7 +62,7 @@ impl Course {
         while let Some(left) = self.open.pop_if(|open| !open.blocks.contains(&at)) {
             if left.was_uniform && left.blocks.end == at && is_whole {
                 self.is_uniform = true;
-                self.has_parted.fill(false);
+                self.has_diverged.fill(false);
             }
         }
         match (merge, self.open.last_mut()) {
@@ -72,7 +72,7 @@ impl Course {
         }
     }
 
-    /// A call in a selection's header may have parted the lanes before they enter it.
+    /// A call in a selection's header may have made the lanes diverge before they enter it.
     pub fn leave_header(&mut self, at: BlockIndex) {
         if let Some(open) =
             self.open.last_mut().filter(|own| own.blocks.start == at && own.number == 0)
@@ -82,11 +82,11 @@ impl Course {
     }
 
     /// Lanes may choose differently at the end of the block. `groups` are those that split.
-    pub fn part(&mut self, groups: impl Iterator<Item = usize>, is_switch: bool) {
+    pub fn diverge(&mut self, groups: impl Iterator<Item = usize>, is_switch: bool) {
         self.is_uniform = false;
-        groups.for_each(|group| self.has_parted[group] = true);
+        groups.for_each(|group| self.has_diverged[group] = true);
         if let Some(switch) = self.open.last_mut().filter(|_| is_switch) {
-            switch.has_parted_cases = true;
+            switch.has_diverged_cases = true;
         }
     }
 
@@ -94,13 +94,13 @@ impl Course {
         self.is_uniform
     }
 
-    pub fn has_parted(&self, group: usize) -> bool {
-        self.has_parted[group]
+    pub fn has_diverged(&self, group: usize) -> bool {
+        self.has_diverged[group]
     }
 
     /// Even maximal reconvergence leaves open who shares a case, unless their selectors are equal.
-    pub fn is_in_parted_switch(&self) -> bool {
-        self.open.iter().any(|open| open.has_parted_cases)
+    pub fn is_in_divergent_switch(&self) -> bool {
+        self.open.iter().any(|open| open.has_diverged_cases)
     }
 
     pub fn note_derivative(&mut self, inst: InstRef) {

@@ -1,7 +1,7 @@
 //! Takes lanes through the blocks of a function.
 //!
 //! The lanes at the lowest-numbered block always run first. By the way blocks are numbered, those
-//! that part at a branch thus meet again at its merge block.
+//! that diverge at a branch thus meet again at its merge block.
 
 use smallvec::{SmallVec, smallvec};
 use spvfuzz_ir::Id;
@@ -91,7 +91,7 @@ impl<'a> Machine<'a> {
             }
             let common = self.common_target(&block.exit, &lanes);
             if common.is_none() || matches!(block.exit, Exit::Switch { .. }) {
-                self.note_parting(&block.exit, &lanes);
+                self.note_divergence(&block.exit, &lanes);
             }
             if let Some(target) = common
                 && waiting.last().is_none_or(|&(next, _)| target < next)
@@ -143,8 +143,8 @@ impl<'a> Machine<'a> {
         agree.then_some(common)
     }
 
-    /// Lanes part if they choose by different values, even where those lead to the same block.
-    fn note_parting(&mut self, exit: &Exit, lanes: &[LaneIndex]) {
+    /// Lanes diverge if they choose by different values, even where those lead to the same block.
+    fn note_divergence(&mut self, exit: &Exit, lanes: &[LaneIndex]) {
         let (Exit::Branch { condition: slot, .. } | Exit::Switch { selector: slot, .. }) = *exit
         else {
             return;
@@ -157,7 +157,7 @@ impl<'a> Machine<'a> {
             choices.sort_by_key(|&(group, _)| group);
             let groups = choices.chunk_by(|a, b| a.0 == b.0);
             let split = groups.filter(|own| own.iter().any(|each| !each.1.same(own[0].1)));
-            self.course.part(split.map(|own| own[0].0), matches!(exit, Exit::Switch { .. }));
+            self.course.diverge(split.map(|own| own[0].0), matches!(exit, Exit::Switch { .. }));
         }
     }
 

@@ -261,17 +261,17 @@ impl<'a> Machine<'a> {
 
     /// Whether a device has the same lanes together here as the machine does.
     fn reconverges(&self) -> bool {
-        self.subgroups.is_maximal && !self.course.is_in_parted_switch()
+        self.subgroups.is_maximal && !self.course.is_in_divergent_switch()
     }
 
-    /// Whether a subgroup or a quad whose members are all here is sure to be together on a device.
-    fn is_together(&self, group: usize) -> bool {
-        !self.course.has_parted(group) || self.reconverges()
+    /// Whether a subgroup or a quad whose members are all here is sure to be converged on a device.
+    fn is_converged(&self, group: usize) -> bool {
+        !self.course.has_diverged(group) || self.reconverges()
     }
 
-    /// [`Machine::sure_lanes`] for a batch of fragments, or none if they may not be together.
+    /// [`Machine::sure_lanes`] for a batch of fragments, or none if they may not be converged.
     fn quad_lanes(&self, lanes: &[LaneIndex]) -> Vec<Option<LaneIndex>> {
-        if self.is_together(0) { self.sure_lanes(lanes) } else { Vec::new() }
+        if self.is_converged(0) { self.sure_lanes(lanes) } else { Vec::new() }
     }
 
     /// For each seat, its member's lane if that is sure to be among these, and on no other path.

@@ -211,8 +211,8 @@ impl<'a> Machine<'a> {
         let sure = self.sure_lanes(lanes);
         let each = sure.chunks(self.subgroups.size).zip(self.attendance(&sure));
         for (index, (subgroup, (is_whole, _))) in each.enumerate() {
-            let is_together = self.subgroups.is_fixed || self.is_together(index);
-            if is_together && is_whole {
+            let is_converged = self.subgroups.is_fixed || self.is_converged(index);
+            if is_converged && is_whole {
                 let fenced = self.fenced_by(subgroup.iter().flatten().copied());
                 world.races.order.barrier(Some(index), classes.with(fenced));
             }

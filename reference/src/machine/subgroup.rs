@@ -45,10 +45,10 @@ impl Machine<'_> {
             return Err(invalid("a subgroup operation has the wrong type"));
         }
         let reconverges = subgroups.is_fixed || self.reconverges();
-        let is_quad = self.program.stage.stage == Stage::Fragment && self.is_together(0);
+        let is_quad = self.program.stage.stage == Stage::Fragment && self.is_converged(0);
         let each = sure.chunks(size).zip(self.attendance(&sure)).enumerate();
         let tangles = Vec::from_iter(each.map(|(index, (active, (is_whole, is_sure)))| {
-            let is_whole = is_whole && !self.course.has_parted(index * size / subgroups.span());
+            let is_whole = is_whole && !self.course.has_diverged(index * size / subgroups.span());
             (subgroups.is_known && (is_whole || reconverges && is_sure)).then_some(active)
         }));
         let float = self.program.modes.float(op.ty.width().max(16)).relaxed(op.relaxed);

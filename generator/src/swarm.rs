@@ -38,7 +38,7 @@ pub enum Policy {
     Narrow,
     FloatControls,
     /// Subgroup operations, atomics and workgroup memory.
-    Together,
+    Cooperation,
 }
 
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
@@ -52,11 +52,11 @@ const POLICIES: [(Policy, u32); 9] = [
     (Policy::Layouts, 2),
     (Policy::Narrow, 2),
     (Policy::FloatControls, 1),
-    (Policy::Together, 2),
+    (Policy::Cooperation, 2),
 ];
 
 #[derive(Clone, Debug)]
-pub struct Style {
+pub struct Swarm {
     pub policy: Policy,
     pub is_fragment: bool,
     pub is_small: bool,
@@ -73,7 +73,7 @@ pub struct Style {
     pub spec_constants: u32,
 }
 
-impl Style {
+impl Swarm {
     pub fn draw(features: &Features, rng: &mut Xoshiro256PlusPlus) -> Self {
         let policy =
             POLICIES.choose_weighted(rng, |each| each.1).map_or(Policy::Algebra, |it| it.0);
@@ -83,7 +83,7 @@ impl Style {
         let spec_constants = share(&[0, 0, 10, 30])
             * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
         let fragments = if policy == Policy::Divergence { 50 } else { 15 };
-        let is_fragment = policy != Policy::Together && rng.random_ratio(fragments, 100);
+        let is_fragment = policy != Policy::Cooperation && rng.random_ratio(fragments, 100);
         // One feature that a compiler gets wrong or refuses must not be in every program.
         let mut capabilities = features.capabilities.clone();
         capabilities.retain(|_| rng.random_ratio(4, 5));

@@ -1,4 +1,4 @@
-//! Random choices, and random types within a program's style.
+//! Random choices, and random types within a program's swarm configuration.
 
 use std::ops::RangeInclusive;
 
@@ -6,15 +6,15 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use spirv::Capability;
 
-use crate::style::{Features, Style};
+use crate::swarm::{Features, Swarm};
 use crate::ty::{BOOL, F32, Kind, Ty, U32};
 
 /// How often, in percent, a pattern keeps to its own types, so that its values can meet again.
 const LOYALTY: u32 = 85;
 
-pub struct Dice {
-    pub rng: Xoshiro256PlusPlus,
-    pub style: Style,
+pub struct Rng {
+    pub source: Xoshiro256PlusPlus,
+    pub swarm: Swarm,
     /// The types of the pattern that is being written.
     theme: [Ty; 2],
 }
@@ -31,10 +31,10 @@ pub fn capability_of(ty: Ty) -> Option<Capability> {
     })
 }
 
-impl Dice {
+impl Rng {
     pub fn new(seed: u64, features: &Features) -> Self {
-        let mut rng = Xoshiro256PlusPlus::seed_from_u64(seed);
-        Self { style: Style::draw(features, &mut rng), rng, theme: [U32, F32] }
+        let mut source = Xoshiro256PlusPlus::seed_from_u64(seed);
+        Self { swarm: Swarm::draw(features, &mut source), source, theme: [U32, F32] }
     }
 
     pub fn chance(&mut self, percent: u32) -> bool {
@@ -42,11 +42,11 @@ impl Dice {
     }
 
     pub fn below(&mut self, end: u32) -> u32 {
-        self.rng.random_range(0..end.max(1))
+        self.source.random_range(0..end.max(1))
     }
 
     pub fn within(&mut self, range: RangeInclusive<u32>) -> u32 {
-        self.rng.random_range(range)
+        self.source.random_range(range)
     }
 
     /// `items` is not empty.
@@ -60,7 +60,7 @@ impl Dice {
     }
 
     pub fn has_type(&self, ty: Ty) -> bool {
-        capability_of(ty).is_none_or(|needed| self.style.has(needed))
+        capability_of(ty).is_none_or(|needed| self.swarm.has(needed))
     }
 
     pub fn change_theme(&mut self) {
@@ -75,7 +75,7 @@ impl Dice {
     }
 
     fn fresh(&mut self, like: Ty) -> Ty {
-        let ty = if self.chance(self.style.other_widths) { self.other_width(like) } else { None };
+        let ty = if self.chance(self.swarm.other_widths) { self.other_width(like) } else { None };
         let ty = ty.unwrap_or(like);
         if ty.is_int() { ty.with_kind(self.one_of(&[Kind::Signed, Kind::Unsigned])) } else { ty }
     }
@@ -102,7 +102,7 @@ impl Dice {
 
     /// A scalar or a vector.
     pub fn plain_type(&mut self) -> Ty {
-        let lanes = if self.chance(self.style.vectors) { self.vector_size() } else { 1 };
+        let lanes = if self.chance(self.swarm.vectors) { self.vector_size() } else { 1 };
         match self.below(10) {
             0..6 => self.int_type(lanes),
             6..9 => self.float_type(lanes),
