@@ -144,11 +144,32 @@ RUN p DRAW_RECT POS 0 0 SIZE 8 2\n";
     let (shader, expected) =
         (Shader::from_words(&job.shaders[1].words).unwrap(), judged(job.clone()).unwrap());
     assert!(expected.reaches_kill);
-    for seed in 0..std::env::var("VARIANTS").map_or(40, |count| count.parse().unwrap()) {
+    for seed in 0..40 {
         let variant = shader.fuzz(&options().seed(seed).steps(120)).unwrap();
         let buffer = variant.opaque_buffer().map(|own| (own.set, own.binding, &own.words[..]));
         let actual = judged(job.with_shader(1, variant.words(), buffer));
         let actual = actual.unwrap_or_else(|refusal| panic!("seed {seed}: {refusal}"));
         assert_eq!(expected.change_in(&actual), None, "seed {seed}");
+    }
+}
+
+#[test]
+fn no_subgroup_operation_is_added_after_a_kill() {
+    let source = "#version 450
+        layout(location = 0) flat in int n;
+        layout(location = 0) out int color;
+        void main() { color = n * 3; if (color > 1) discard; color = n * 5 + 7; }";
+    let words = tools::compile_glsl(source, Stage::Fragment, Some(spvfuzz_ir::Version(1, 3)));
+    let kinds = [
+        "add_vote_identity",
+        "broadcast_uniform_value",
+        "reduce_in_own_cluster",
+        "shuffle_to_own_lane",
+    ];
+    for variant in variants(&words.unwrap(), options().only(&kinds).unwrap().steps(10)) {
+        let module = Module::from_words(variant.words()).unwrap();
+        let ops = Vec::from_iter(module.body(module.functions()[0]).map(|inst| module[inst].op));
+        let last = ops.iter().rposition(|op| format!("{op:?}").starts_with("GroupNonUniform"));
+        assert!(last.unwrap() < ops.iter().position(|&op| op == Op::Kill).unwrap());
     }
 }

@@ -176,7 +176,7 @@ impl<'x, 'a> Shader<'x, 'a> {
         self.run_lanes(world, quad, &lanes, primitives)?;
         // As a device, the reference makes one legal choice, which is to have no further helpers.
         // A run that doubts assumptions is of a job whose helpers have been judged already.
-        if world.leeway != Leeway::None && world.options.doubted.is_empty() {
+        if world.leeway != Leeway::None && !world.is_doubting() {
             self.queue_helpers(quad, &lanes);
         }
         let taken = self.machine.derivatives();

@@ -30,6 +30,10 @@ impl Transformation for BroadcastUniformValue {
             view.type_of(id).is_some_and(|ty| is_exchangeable(view, ty))
                 && if wants_constant { view.is_fixed_constant(id) } else { view.is_defined(id) }
         })?;
+        // See `pick_use` for why.
+        if view.may_follow_kill(usage.inst) {
+            return None;
+        }
         let shape = int_shape(view, view.type_of(view[usage.inst].id(usage.operand)?)?);
         let combiner =
             pick.one_of(&Combiner::ALL).filter(|each| each.is_idempotent() && shape.is_some());

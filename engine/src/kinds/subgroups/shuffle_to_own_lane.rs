@@ -100,23 +100,6 @@ mod tests {
     }
 
     #[test]
-    fn does_not_follow_a_kill_which_may_leave_a_helper_that_the_built_in_does_not_show() {
-        let source = "#version 450
-            layout(location = 0) out float color;
-            void main() { color = gl_FragCoord.x; if (color > 1.0) discard; color = gl_FragCoord.y; }";
-        let case = crate::testing::Case::glsl(
-            source,
-            spvfuzz_job::Stage::Fragment,
-            spvfuzz_ir::Version(1, 3),
-        );
-        let is_site = |store| {
-            let usage = UseName { inst: case.nth(Op::Store, store), operand: 1 };
-            Site::find(&case.view, &usage, &[]).is_some()
-        };
-        assert_eq!([is_site(0), is_site(1)], [true, false]);
-    }
-
-    #[test]
     fn a_helper_invocation_keeps_its_value() {
         let mut case = fragment();
         case.apply(KIND, step(&case.nth(Op::Store, 0), Shuffle::Index));

@@ -23,6 +23,10 @@ pub(super) fn is_exchangeable(view: &View, ty: Id) -> bool {
 }
 
 /// A use whose type passes `test`, if the module can have subgroup operations at all.
+///
+/// It never follows an `OpKill`. That may demote an invocation without the `HelperInvocation`
+/// built-in showing it, and [`Site::finish`] would then hand it an undefined result. This is no
+/// precondition, since a later step of a log may make the `OpKill` terminate.
 pub(super) fn pick_use(
     pick: &mut Picker<'_>,
     test: impl Fn(Id) -> bool,
@@ -30,6 +34,7 @@ pub(super) fn pick_use(
     let view = pick.view;
     stage(view)?;
     Detour::pick(pick, |ty| is_exchangeable(view, ty) && test(ty))
+        .filter(|(_, detour)| !view.may_follow_kill(detour.at))
 }
 
 /// The first of a few proposals that applies, for a kind that few uses suit.
@@ -55,10 +60,8 @@ impl Site {
     pub fn find(view: &View, usage: &UseName, capabilities: &[Capability]) -> Option<Self> {
         let (detour, is_fragment) =
             (Detour::find(view, usage)?, stage(view)? == ExecutionModel::Fragment);
-        // After a demotion, which `OpKill` may be too, the built-in may no longer tell which
-        // invocations are helpers.
-        let demotes = view.has_capability(Capability::DemoteToHelperInvocation)
-            || view.may_follow_kill(detour.at);
+        // After a demotion, the built-in may no longer tell which invocations are helpers.
+        let demotes = view.has_capability(Capability::DemoteToHelperInvocation);
         let fits = is_exchangeable(view, detour.ty)
             && capabilities.iter().all(|&needed| view.may_declare(needed))
             && view.can_read_built_in(BuiltIn::SubgroupLocalInvocationId)

@@ -59,7 +59,7 @@ fn a_ticket_that_feeds_another_counter_widens_it() {
 #[test]
 fn locks_and_flags_are_refused_with_the_reason() {
     let lock = "while (atomicCompSwap(o[0], 99, 1) == 99) {}";
-    assert_unsupported(&shape(2, 1, 1).glsl("", lock), "loop");
+    assert_may_not_end(&shape(2, 1, 1).glsl("", lock));
     let flag = "o[1 + id] = 1; memoryBarrier(); if (atomicAdd(o[0], 1) == 100) o[3] = o[1] + o[2];";
     assert_undefined(&shape(1, 2, 4).glsl("", flag), &["race", "unless atomics order it"]);
 }

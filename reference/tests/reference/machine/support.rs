@@ -188,6 +188,12 @@ pub fn assert_undefined(job: &Job, words: &[&str]) {
 }
 
 #[track_caller]
+pub fn assert_may_not_end(job: &Job) {
+    let refusal = judge_with(job, 8, &Options::default()).err();
+    assert!(matches!(refusal, Some(Refusal::MayNotEnd(_))), "{refusal:?}");
+}
+
+#[track_caller]
 pub fn assert_unsupported(job: &Job, word: &str) {
     match judge_with(job, 8, &Options::default()) {
         Err(Refusal::Unsupported(what)) => assert!(what.contains(word), "{what}"),

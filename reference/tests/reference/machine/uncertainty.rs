@@ -61,7 +61,7 @@ fn the_side_not_taken_hides_nothing() {
     assert_undefined(&only("o[3] = 1;"), &["bounds", "either way"]);
     assert_undefined(&with_tie(3, "if (tie) o[0] = id;"), &["race", "possible write"]);
     assert_undefined(&with_tie(3, "if (tie || id != 1) barrier();"), &["divergent"]);
-    assert_unsupported(&with_tie(3, "while (id == 1 && tie) {}"), "loop");
+    assert_may_not_end(&with_tie(3, "while (id == 1 && tie) {}"));
     assert_undefined(
         &with_tie(3, "int a[2] = {1, 2}; o[id] = a[tie ? 1 : 2];"),
         &["may be out of bounds"],
