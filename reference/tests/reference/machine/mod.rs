@@ -13,6 +13,7 @@ mod loops;
 mod memory;
 mod poison;
 mod races;
+mod refusals;
 mod subgroups;
 mod support;
 mod together;
