@@ -1,4 +1,19 @@
-//! A SPIR-V module: lossless reading and writing, one editor and cached analyses.
+//! A SPIR-V module in memory, with one editor and cached analyses.
+//!
+//! Reading and writing lose nothing: a [`Module`] that was not edited is written back word for word,
+//! even if it has instructions that are newer than our grammar. A compiler bug can depend on any
+//! detail of its input, so the only differences in a variant must be those that were made on purpose.
+//! Reading checks the layout and the references that the rest of this crate relies on, and leaves
+//! all other validation to `spirv-val`.
+//!
+//! Every instruction lives in one array, and an [`InstRef`] is its index there. Sections and blocks
+//! are lists of such handles. A handle stays valid when its instruction moves, and an [`Id`] is never
+//! renumbered, which is what lets a transformation log name things and be replayed.
+//!
+//! All changes go through the [`Editor`], which also builds new modules from [`Module::empty`]. It
+//! keeps the tables of definitions, uses and positions up to date. The costlier analyses, such as a
+//! function's [`Cfg`] and the [`CallGraph`], are computed when they are first asked for, and the editor
+//! drops them only when a change can affect them.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 

@@ -1,27 +1,26 @@
-//! Shaders that the tool makes to complete a pipeline. They need no external tool.
+//! Builds the small shaders that complete a pipeline. They need no external tool.
 
-use rspirv::binary::Assemble;
-use rspirv::dr::{Builder, Operand};
 use spirv::{
-    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, FunctionControl, MemoryModel,
-    StorageClass,
+    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, MemoryModel, Op, StorageClass,
 };
+use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_operands};
 
-use crate::Stage;
+use crate::{ScalarType, Stage};
 
-/// A module with one entry point, `main`, and one block.
+pub(crate) const FLOAT: ScalarType = ScalarType::Float(32);
+pub(crate) const UINT: ScalarType = ScalarType::Uint(32);
+
+/// A module with one entry point, `main`, and one block. Instructions go at the end of that block.
 pub(crate) struct StageBuilder {
-    pub builder: Builder,
-    interface: Vec<u32>,
-    main: u32,
+    module: Module,
+    main: Id,
+    end: At,
+    interface: Vec<Id>,
     pub stage: Stage,
 }
 
-pub(crate) const IN_BLOCK: &str = "main's block stays open until the module is finished";
-
 impl StageBuilder {
     pub fn new(stage: Stage) -> Self {
-        let mut builder = Builder::new();
         let (capability, extension) = match stage {
             Stage::TessellationControl | Stage::TessellationEvaluation => {
                 (Capability::Tessellation, None)
@@ -30,67 +29,105 @@ impl StageBuilder {
             Stage::RayGeneration => (Capability::RayTracingKHR, Some("SPV_KHR_ray_tracing")),
             _ => (Capability::Shader, None),
         };
-        builder.set_version(1, if extension.is_some() { 4 } else { 0 });
-        builder.capability(capability);
-        extension.into_iter().for_each(|name| builder.extension(name));
-        builder.memory_model(AddressingModel::Logical, MemoryModel::GLSL450);
-        let void = builder.type_void();
-        let signature = builder.type_function(void, []);
-        let main = builder.begin_function(void, None, FunctionControl::NONE, signature);
-        let main = main.and_then(|main| builder.begin_block(None).map(|_| main));
-        Self { builder, interface: Vec::new(), main: main.expect("no function is open yet"), stage }
+        let mut module = Module::empty(Version(1, if extension.is_some() { 4 } else { 0 }));
+        let mut edit = Editor::new(&mut module);
+        edit.require_capability(capability);
+        extension.into_iter().for_each(|name| edit.require_extension(name));
+        let models = [AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32];
+        edit.add_to_section(
+            Section::MemoryModel,
+            Inst::bare(Op::MemoryModel).with_literals(models),
+        );
+        let void = edit.void_type();
+        let (main, block) = edit.add_function(void);
+        Self { module, main, end: At::EndOf(block), interface: Vec::new(), stage }
     }
 
-    pub fn variable(&mut self, class: StorageClass, ty: u32) -> u32 {
-        let (pointer, id) = (self.builder.type_pointer(None, class, ty), self.builder.id());
-        let operands = vec![Operand::StorageClass(class)];
-        let variable =
-            rspirv::dr::Instruction::new(spirv::Op::Variable, Some(pointer), Some(id), operands);
-        self.builder.module_mut().types_global_values.push(variable);
-        self.interface.push(id);
-        id
+    pub fn edit(&mut self) -> Editor<'_> {
+        Editor::new(&mut self.module)
     }
 
-    /// The value of a new vertex input.
-    pub fn attribute(&mut self, location: u32, ty: u32) -> u32 {
-        let variable = self.variable(StorageClass::Input, ty);
-        self.builder.decorate(variable, Decoration::Location, [Operand::LiteralBit32(location)]);
-        self.builder.load(ty, None, variable, None, []).expect(IN_BLOCK)
+    pub fn value(&mut self, op: Op, ty: Id, ids: impl IntoIterator<Item = Id>) -> Id {
+        Editor::new(&mut self.module).value(self.end, op, ty, ids)
     }
 
-    pub fn built_in(&mut self, class: StorageClass, ty: u32, built_in: BuiltIn) -> u32 {
-        let variable = self.variable(class, ty);
-        self.builder.decorate(variable, Decoration::BuiltIn, [Operand::BuiltIn(built_in)]);
+    pub fn statement(&mut self, op: Op, ids: impl IntoIterator<Item = Id>) {
+        Editor::new(&mut self.module).statement(self.end, op, ids);
+    }
+
+    /// The chosen lanes of a vector, as a value of type `ty`.
+    pub fn pick(&mut self, ty: Id, vector: Id, lanes: impl IntoIterator<Item = u32>) -> Id {
+        let inst = match self.module.lanes(ty).1 {
+            1 => Inst::typed(Op::CompositeExtract, ty, [vector]),
+            _ => Inst::typed(Op::VectorShuffle, ty, [vector; 2]),
+        };
+        Editor::new(&mut self.module).insert_value(self.end, inst.with_literals(lanes))
+    }
+
+    pub fn lanes_type(&mut self, scalar: ScalarType, lanes: u32) -> Id {
+        let lane = match scalar {
+            ScalarType::Float(bits) => Type::Float { width: bits.into() },
+            ScalarType::Int(bits) => Type::Int { width: bits.into(), signed: true },
+            ScalarType::Uint(bits) => Type::Int { width: bits.into(), signed: false },
+        };
+        self.edit().type_id(&lane.times(lanes))
+    }
+
+    pub fn array_type(&mut self, element: Id, length: u32) -> Id {
+        self.edit().type_id(&Type::Array(Type::Declared(element).into(), length))
+    }
+
+    pub fn variable(&mut self, class: StorageClass, ty: Id) -> Id {
+        let variable = self.edit().add_global_variable(class, ty, None);
+        self.interface.push(variable);
         variable
     }
 
-    pub fn store(&mut self, pointer: u32, value: u32) {
-        self.builder.store(pointer, value, None, []).expect(IN_BLOCK);
+    pub fn located(&mut self, class: StorageClass, ty: Id, location: u32) -> Id {
+        let variable = self.variable(class, ty);
+        self.edit().decorate(variable, Decoration::Location, &[location]);
+        variable
+    }
+
+    pub fn built_in(&mut self, class: StorageClass, ty: Id, built_in: BuiltIn) -> Id {
+        let variable = self.variable(class, ty);
+        self.edit().decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        variable
+    }
+
+    /// The value of a new vertex input.
+    pub fn attribute(&mut self, location: u32, ty: Id) -> Id {
+        let variable = self.located(StorageClass::Input, ty, location);
+        self.value(Op::Load, ty, [variable])
     }
 
     pub fn mode(&mut self, mode: ExecutionMode, operands: &[u32]) {
-        self.builder.execution_mode(self.main, mode, operands);
+        let inst = Inst::new(Op::ExecutionMode, [self.main]).with_literals([mode as u32]);
+        self.edit().add_to_section(Section::ExecutionModes, inst.with_literals(operands.to_vec()));
     }
 
     /// Passes location 0 on as the position.
     pub fn pass_position(&mut self) {
-        let float = self.builder.type_float(32, None);
-        let vec4 = self.builder.type_vector(float, 4);
+        let vec4 = self.lanes_type(FLOAT, 4);
         let value = self.attribute(0, vec4);
         let position = self.built_in(StorageClass::Output, vec4, BuiltIn::Position);
-        self.store(position, value);
+        self.statement(Op::Store, [position, value]);
     }
 
+    /// A task shader has to have ended its block with `OpEmitMeshTasksEXT`.
     pub fn finish(mut self) -> Vec<u32> {
-        if self.builder.selected_block().is_some() {
-            self.builder.ret().expect(IN_BLOCK);
+        if self.stage != Stage::Task {
+            self.statement(Op::Return, []);
         }
-        self.builder.end_function().expect("main is open");
-        self.builder.entry_point(self.stage.model(), self.main, "main", &self.interface);
         if self.stage == Stage::Fragment {
             self.mode(ExecutionMode::OriginUpperLeft, &[]);
         }
-        self.builder.module().assemble()
+        let model = self.stage.model() as u32;
+        let mut entry = Inst::bare(Op::EntryPoint).with_literals([model]).with_ids([self.main]);
+        entry.operands.extend(string_operands("main"));
+        Editor::new(&mut self.module)
+            .add_to_section(Section::EntryPoints, entry.with_ids(self.interface));
+        self.module.to_words()
     }
 }
 

@@ -12,8 +12,8 @@ use spvfuzz_ir::{Module, Version, words_from_bytes};
 use crate::input_error::Error as Cause;
 pub use crate::input_error::ErrorKind;
 use crate::tools::{self, Language, Source};
-use crate::{Job, Stage};
-use crate::{amber, files, vkrunner};
+use crate::{Job, PipelineStage, Shader, Stage};
+use crate::{amber, files, synth, vkrunner};
 pub use discover::{Entry, Found, discover};
 
 pub const FILE_TYPES: &str =
@@ -73,6 +73,33 @@ impl FileType {
 
 pub fn is_archive(path: &Path) -> bool {
     matches!(FileType::of(path), Ok(FileType::Archive))
+}
+
+/// Whether the file holds a bare module, and so gets a job for each of its entry points.
+pub fn is_module(path: &Path) -> bool {
+    matches!(FileType::of(path), Ok(FileType::Binary | FileType::Text(_)))
+}
+
+/// The entry points of a bare module after the first, each with its index in
+/// [`synth::entry_points`]. A file that cannot be read has none, and [`load`] says why.
+///
+/// This is asked of every file of a corpus, so only a module that seems to have several is parsed.
+pub fn later_entry_points(path: &Path) -> Vec<(usize, PipelineStage)> {
+    let module = || {
+        let words = match FileType::of(path).ok()? {
+            FileType::Binary => words_from_bytes(&files::read(path).ok()?).ok()?,
+            FileType::Text(Language::Assembly) => {
+                let text = files::decode_text(&files::read(path).ok()?);
+                text.matches("OpEntryPoint").nth(1)?;
+                tools::assemble(&text, Some(Version(1, 6))).ok()?
+            }
+            _ => return None,
+        };
+        let shader = Shader { name: String::new(), words: words.into(), generated: false };
+        shader.declared(spirv::Op::EntryPoint).nth(1)?;
+        Module::from_words(&shader.words).ok()
+    };
+    module().iter().flat_map(synth::entry_points).enumerate().skip(1).collect()
 }
 
 pub fn load(path: &Path) -> Result<Loaded, Error> {

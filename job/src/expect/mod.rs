@@ -1,4 +1,4 @@
-//! Checks a job's `EXPECT` commands against what it gave, with Amber's comparisons.
+//! Checks a job's expectations against its outputs, with Amber's or VkRunner's comparisons.
 
 mod buffers;
 mod probes;
@@ -12,6 +12,7 @@ use std::ops::Range;
 use crate::Outputs;
 use crate::{Check, Command, Expectation, Job};
 use view::View;
+pub(crate) use view::decode;
 
 /// An expectation that does not hold, or of which that cannot be told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -117,6 +118,9 @@ fn judge(expectation: &Expectation, views: &[View]) -> Outcome {
         }
         Check::Pixels { origin, size, rgb: [r, g, b], alpha, ref tolerances } => {
             probes::pixels(view, origin, size, [Some(r), Some(g), Some(b), alpha], tolerances)
+        }
+        Check::Probe { field, comparator, bits, tolerance } => {
+            probes::one_value(view, field, comparator, decode(bits, field.scalar), tolerance)
         }
         Check::EqualBuffer { other } => buffers::equal(view, &views[other]),
         Check::RootMeanSquareError { other, tolerance } => {

@@ -1,5 +1,7 @@
 //! Expectations that give values or a colour.
 
+use std::cmp::Ordering;
+
 use super::view::{Interval, View, show, show_found, wrapped};
 use super::{Outcome, Verdict};
 use crate::{Comparator, Component, Field, Format, Number, ScalarType, Tolerance};
@@ -14,7 +16,7 @@ fn is_near(value: f64, base: f64, Tolerance { amount, percent }: Tolerance) -> b
     }
     let most = if percent { amount / 100.0 * base.abs() } else { amount };
     // Equal infinities differ by a NaN, which passes.
-    (value - base).abs().partial_cmp(&most) != Some(std::cmp::Ordering::Greater)
+    (value - base).abs().partial_cmp(&most) != Some(Ordering::Greater)
 }
 
 fn holds(
@@ -108,20 +110,60 @@ pub fn values(
     let Some((verdict, (field, wanted), count)) = worst(verdicts) else {
         return (Verdict::Pass, String::new());
     };
-    let relation = match comparator {
-        Comparator::Eq => "",
-        Comparator::Ne => "other than ",
-        Comparator::Lt => "less than ",
-        Comparator::Le => "at most ",
-        Comparator::Gt => "more than ",
-        Comparator::Ge => "at least ",
-    };
+    let relation = relation(comparator);
     let margin =
         tolerance.map(|it| format!(" ± {}{}", it.amount, if it.percent { "%" } else { "" }));
     let wanted = format!("{relation}{}{}", show(wanted, field.scalar), margin.unwrap_or_default());
     let found = show_found(view.value(field), |number| show(number, field.scalar));
     let (at, all) = (field.offset, values.len());
     (verdict, format!("at byte {at}: expected {wanted}, got {found} ({count} of {all} values)"))
+}
+
+/// VkRunner's comparison, in which a NaN is unequal to everything but within every tolerance.
+pub fn one_value(
+    view: &View,
+    field: Field,
+    comparator: Comparator,
+    wanted: Number,
+    tolerance: Option<f64>,
+) -> Outcome {
+    let (at, length) = (field.offset, view.bytes.len());
+    if field.bytes().end > length {
+        return (Verdict::Fail, format!("the value at byte {at} goes past its {length} bytes"));
+    }
+    let holds = |found: Number| {
+        let order = match (found, wanted) {
+            (Number::Int(found), Number::Int(wanted)) => Some(found.cmp(&wanted)),
+            _ => found.to_f64().partial_cmp(&wanted.to_f64()),
+        };
+        let distance = (found.to_f64() - wanted.to_f64()).abs();
+        match (comparator, tolerance) {
+            (_, Some(most)) => distance.partial_cmp(&most).is_none_or(Ordering::is_le),
+            (Comparator::Eq, _) => order.is_some_and(Ordering::is_eq),
+            (Comparator::Ne, _) => order.is_none_or(Ordering::is_ne),
+            (Comparator::Lt, _) => order.is_some_and(Ordering::is_lt),
+            (Comparator::Le, _) => order.is_some_and(Ordering::is_le),
+            (Comparator::Gt, _) => order.is_some_and(Ordering::is_gt),
+            (Comparator::Ge, _) => order.is_some_and(Ordering::is_ge),
+        }
+    };
+    let found = view.stored_value(field);
+    let verdict = Verdict::of(turning_points(found, wanted).map(holds));
+    let margin = tolerance.map(|most| format!(" ± {most}")).unwrap_or_default();
+    let (relation, wanted) = (relation(comparator), show(wanted, field.scalar));
+    let found = show_found(found, |number| show(number, field.scalar));
+    (verdict, format!("at byte {at}: expected {relation}{wanted}{margin}, got {found}"))
+}
+
+fn relation(comparator: Comparator) -> &'static str {
+    match comparator {
+        Comparator::Eq => "",
+        Comparator::Ne => "other than ",
+        Comparator::Lt => "less than ",
+        Comparator::Le => "at most ",
+        Comparator::Gt => "more than ",
+        Comparator::Ge => "at least ",
+    }
 }
 
 /// A channel of the texel at a byte offset, as a shader would read it.

@@ -49,15 +49,15 @@ pub fn wrapped(value: i128, scalar: ScalarType) -> i128 {
 }
 
 /// Amber reads the smallest half floats as zero, and scripts were written to pass with that.
-fn flushed(value: f64, scalar: ScalarType) -> Number {
+fn flushed(value: Number, scalar: ScalarType) -> Number {
     let is_flushed =
-        scalar == ScalarType::Float(16) && value.abs() < half::f16::MIN_POSITIVE.into();
-    Number::Float(if is_flushed { 0.0 } else { value })
+        scalar == ScalarType::Float(16) && value.to_f64().abs() < half::f16::MIN_POSITIVE.into();
+    if is_flushed { Number::Float(0.0) } else { value }
 }
 
-fn decode(bits: u64, scalar: ScalarType) -> Number {
+pub fn decode(bits: u64, scalar: ScalarType) -> Number {
     match scalar {
-        ScalarType::Float(16) => flushed(half::f16::from_bits(bits as u16).into(), scalar),
+        ScalarType::Float(16) => Number::Float(half::f16::from_bits(bits as u16).into()),
         ScalarType::Float(32) => Number::Float(f32::from_bits(bits as u32).into()),
         ScalarType::Float(_) => Number::Float(f64::from_bits(bits)),
         _ => Number::Int(wrapped(bits.into(), scalar)),
@@ -79,8 +79,14 @@ impl<'a> View<'a> {
         self.doubts.get(first).filter(|doubt| doubt.bytes.start < bytes.end)
     }
 
-    /// `None` if it may be anything.
+    /// A value as Amber reads it. `None` if it may be anything.
     pub fn value(&self, field: Field) -> Option<Interval> {
+        let Interval(low, high) = self.stored_value(field)?;
+        Some(Interval(flushed(low, field.scalar), flushed(high, field.scalar)))
+    }
+
+    /// The same, but exactly as it is stored.
+    pub fn stored_value(&self, field: Field) -> Option<Interval> {
         let scalar = field.scalar;
         let Some(doubt) = self.doubt(field.bytes()) else {
             let exact = decode(field.read(self.bytes)?, scalar);
@@ -89,7 +95,7 @@ impl<'a> View<'a> {
         let is_float = matches!(scalar, ScalarType::Float(_));
         match doubt.bounds.filter(|_| doubt.bytes == field.bytes())? {
             Bounds::Float { low, high } => (is_float && low <= high)
-                .then(|| Interval(flushed(low, scalar), flushed(high, scalar))),
+                .then_some(Interval(Number::Float(low), Number::Float(high))),
             Bounds::Int { low, high } => {
                 let (from, to) = (wrapped(low, scalar), wrapped(high, scalar));
                 (!is_float && to - from == high - low)

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Field;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Command {
     Dispatch {
@@ -146,13 +148,22 @@ pub enum Check {
         other: usize,
         tolerance: f64,
     },
+    /// One value of a VkRunner `probe ssbo`. Unlike `Values`, it has a type of its own, may start at
+    /// any byte, and is compared as IEEE 754 compares.
+    Probe {
+        field: Field,
+        comparator: Comparator,
+        bits: u64,
+        /// How far a float may be from the expected one, for `~=`.
+        tolerance: Option<f64>,
+    },
 }
 
 impl Expectation {
     /// The buffers that it looks at.
     pub fn buffers(&self) -> impl Iterator<Item = usize> + use<> {
         let other = match self.check {
-            Check::Values { .. } | Check::Pixels { .. } => None,
+            Check::Values { .. } | Check::Pixels { .. } | Check::Probe { .. } => None,
             Check::EqualBuffer { other }
             | Check::RootMeanSquareError { other, .. }
             | Check::HistogramDistance { other, .. } => Some(other),

@@ -1,5 +1,6 @@
 //! What one entry point needs from a pipeline: descriptors, push constants, inputs and outputs.
 
+mod block_layout;
 mod matrices;
 mod resource;
 mod sizes;
@@ -10,13 +11,14 @@ use spirv::{BuiltIn, ExecutionMode, StorageClass};
 use spvfuzz_ir::{Id, Module, Section};
 
 use crate::{ScalarType, Stage};
+pub use block_layout::{BlockRules, misplaced_block};
 pub use matrices::{MatrixProduct, cooperative_matrix, has_matrices, matrix_sizes, product_of};
 pub use resource::{ImageType, Resource};
 pub(crate) use sizes::Sizes;
 use spvfuzz_ir::TypeKind;
 pub use usage::ImageUse;
 use usage::Usage;
-pub use varying::{Slot, Varying};
+pub use varying::{Slot, Varying, used_built_ins};
 pub(crate) use varying::{element_type, has_anywhere, is_arrayed};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op};
 use spvfuzz_ir::{Id, Inst, Module, Section, TypeKind};
 
-const POINTER_BYTES: u64 = 8;
+pub(super) const POINTER_BYTES: u64 = 8;
 
 /// Filled in one pass in the order of declaration, so that no nesting can overflow the stack.
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Sizes {
     }
 
     /// The layout of a matrix is a decoration of the member that holds it, even through arrays.
-    fn member_bytes(&self, module: &Module, parent: Id, index: u32, member: Id) -> u64 {
+    pub fn member_bytes(&self, module: &Module, parent: Id, index: u32, member: Id) -> u64 {
         let unpadded = self.bytes(member);
         let Some(stride) = module.member_decoration_value(parent, index, Decoration::MatrixStride)
         else {

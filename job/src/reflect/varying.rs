@@ -1,9 +1,11 @@
 //! A stage's inputs and outputs, and the locations that they take.
 
-use spirv::{Decoration, StorageClass};
+use std::collections::BTreeSet;
+
+use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use spvfuzz_ir::{Id, Module, TypeKind};
 
-use super::{ReflectError, Sizes, Usage, scalar_type, unsupported};
+use super::{Interface, ReflectError, Sizes, Usage, scalar_type, unsupported};
 use crate::{ScalarType, Stage};
 
 /// How many types one variable may unfold to. Devices have a few dozen locations.
@@ -75,6 +77,42 @@ pub(crate) fn element_type(module: &Module, stage: Stage, variable: Id) -> Optio
         }
         _ => Some(ty),
     }
+}
+
+/// The built-in inputs or outputs that an entry point's code accesses. A block may declare more.
+pub fn used_built_ins(
+    module: &Module,
+    stage: Stage,
+    interface: &Interface,
+    class: StorageClass,
+) -> BTreeSet<BuiltIn> {
+    let code = interface.functions.iter().flat_map(|&function| module.body(function));
+    let accesses = code.map(|inst| &module[inst]).filter(|inst| {
+        !matches!(inst.op, Op::AccessChain | Op::InBoundsAccessChain | Op::CopyObject)
+            && !module.is_non_semantic(inst)
+    });
+    let mut used = BTreeSet::new();
+    for pointer in accesses.flat_map(|inst| inst.ids()) {
+        if module.pointee(pointer).is_none_or(|(own, _)| own != class) {
+            continue;
+        }
+        let (variable, path) = module.pointer_path(pointer);
+        used.extend(module.built_in(variable));
+        let Some(block) = element_type(module, stage, variable) else { continue };
+        let is_arrayed = module.pointee(variable) != Some((class, block));
+        let chosen = path.get(usize::from(is_arrayed)).and_then(|&id| module.constant_u32(id));
+        let members = 0..module.members(block).count() as u32;
+        used.extend(members.filter(|&it| chosen.is_none_or(|own| own == it)).filter_map(
+            |member| {
+                BuiltIn::from_u32(module.member_decoration_value(
+                    block,
+                    member,
+                    Decoration::BuiltIn,
+                )?)
+            },
+        ));
+    }
+    used
 }
 
 pub(super) fn of_class(

@@ -1,6 +1,6 @@
 //! A vertex shader that hands vertex attributes on to each input of a fragment shader.
 
-use spvfuzz_ir::Module;
+use spvfuzz_ir::{Id, Module};
 
 use super::neighbour::{Neighbour, widened};
 use super::{Error, name_of};
@@ -22,7 +22,7 @@ pub fn feeding(
     let mut feeder = Neighbour::new(Stage::Vertex, fragment, stage);
     feeder.own.pass_position();
     // Each with its loaded value.
-    let mut attributes: Vec<(Attribute, u32)> = Vec::new();
+    let mut attributes: Vec<(Attribute, Id)> = Vec::new();
     for input in inputs {
         let name =
             name_of(fragment, [input.variable; 2], || format!("input{}", input.slots[0].location));
@@ -36,7 +36,7 @@ pub fn feeding(
             let earlier = alike.nth(slot.location as usize % 64).map(|&(_, value)| value);
             let value =
                 earlier.filter(|_| attributes.len() >= OWN_ATTRIBUTES).unwrap_or_else(|| {
-                    let ty = feeder.lanes_type(scalar, 4);
+                    let ty = feeder.own.lanes_type(scalar, 4);
                     let value = feeder.own.attribute(attributes.len() as u32 + 1, ty);
                     attributes.push(((name.clone(), scalar), value));
                     value

@@ -85,7 +85,7 @@ struct Input {
 }
 
 impl Template {
-    /// For the entry point that [`entry_stage`] picks, with its constants as they are meant.
+    /// For the first of [`entry_points`], with its constants as they are meant.
     pub fn new(words: impl Into<Arc<[u32]>>, name: &str, scale: Scale) -> Result<Self, Error> {
         Self::turned(words.into(), name, scale, &Wishes::default(), 0)
     }
@@ -101,6 +101,10 @@ impl Template {
         let module = Module::from_words(&words).map_err(Error::bad)?;
         let mut unmet = Vec::from_iter(wishes.values.iter().map(|(name, _)| name.clone()));
         let knobs = wishes.knobs(&module, &mut unmet)?;
+        if module.entry_points().nth(1).is_some() {
+            // The value may be meant for a block that only another entry point uses.
+            unmet.retain(|name| !wishes::names_a_member(&module, name));
+        }
         let has_knobs = knobs.iter().any(|knob| !knob.is_fixed);
         let stage = specialized_stage(&module, wishes, knobs, turn)?;
         if !stage.stage.runs() {
@@ -221,7 +225,8 @@ fn specialized_stage(
     knobs: Vec<Knob>,
     turn: u64,
 ) -> Result<PipelineStage, Error> {
-    let mut stage = wishes.stage.clone().map_or_else(|| entry_stage(module), Ok)?;
+    let mut stage =
+        wishes.stage.clone().map_or_else(|| entry_stage(module, wishes.entry_point), Ok)?;
     let mut rng = Xoshiro256PlusPlus::seed_from_u64(turn);
     for Knob { spec_id, scalar, bits, is_changed, is_fixed } in knobs {
         let turned = match scalar {
@@ -247,18 +252,25 @@ fn bare_job(words: Arc<[u32]>, name: &str, stage: PipelineStage) -> Job {
     Job { shaders, pipelines: vec![pipeline], ..Job::default() }
 }
 
-/// Compute and fragment shaders go first, then vertex shaders, and of equals `main` or the first.
-fn entry_stage(module: &Module) -> Result<PipelineStage, Error> {
-    let usable = module.entry_points().filter_map(|entry| {
+/// The entry points of known stages. Compute and fragment shaders come first, then vertex shaders,
+/// and among equals `main` comes first.
+pub fn entry_points(module: &Module) -> Vec<PipelineStage> {
+    let mut stages = Vec::from_iter(module.entry_points().filter_map(|entry| {
         let stage = Stage::of_model(entry.model?)?;
         Some(PipelineStage { entry_point: entry.name, ..PipelineStage::new(stage, 0) })
-    });
-    let rank = |own: &PipelineStage| {
-        (!own.stage.runs(), own.stage == Stage::Vertex, own.entry_point != "main")
-    };
-    usable.min_by_key(rank).ok_or_else(|| match module.entry_points().next() {
-        Some(_) => Error::unsupported("a shader of an unknown stage"),
-        None => Error::bad("the module has no entry point"),
+    }));
+    stages
+        .sort_by_key(|it| (!it.stage.runs(), it.stage == Stage::Vertex, it.entry_point != "main"));
+    stages
+}
+
+fn entry_stage(module: &Module, index: usize) -> Result<PipelineStage, Error> {
+    entry_points(module).into_iter().nth(index).ok_or_else(|| {
+        match module.entry_points().nth(index) {
+            Some(_) => Error::unsupported("a shader of an unknown stage"),
+            None if index == 0 => Error::bad("the module has no entry point"),
+            None => Error::bad("the module no longer has this entry point"),
+        }
     })
 }
 

@@ -2,20 +2,14 @@
 //!
 //! They write all that it reads and read all that it writes, so that a linker can drop none of it.
 
-use spirv::{BuiltIn, Decoration, ExecutionMode as Mode, StorageClass as Class};
+use spirv::{BuiltIn, Decoration, ExecutionMode as Mode, Op, StorageClass as Class};
 use spvfuzz_ir::{EntryPoint, Id, Module};
 
-use super::neighbour::{FLOAT, Neighbour, OUTPUT_COUNT, UINT, widened};
+use super::neighbour::{Neighbour, OUTPUT_COUNT, widened};
 use crate::reflect::has_anywhere;
-use crate::stages::IN_BLOCK;
+use crate::rules::TESSELLATION_MODES;
+use crate::stages::{FLOAT, UINT};
 use crate::{PipelineStage, Stage};
-
-/// One of each group has to be given in either tessellation stage.
-const TESSELLATION_MODES: [&[Mode]; 3] = [
-    &[Mode::Triangles, Mode::Quads, Mode::Isolines],
-    &[Mode::SpacingEqual, Mode::SpacingFractionalEven, Mode::SpacingFractionalOdd],
-    &[Mode::VertexOrderCw, Mode::VertexOrderCcw],
-];
 
 /// In the order of the pipeline. `None` if a type cannot be mirrored. The module's inputs and outputs
 /// have to have passed reflection, which bounds their size.
@@ -77,8 +71,8 @@ impl Subject<'_> {
     /// `faced` is the class of the subject's variables that it is next to.
     fn neighbour(&self, own: Stage, faced: Option<Class>) -> Option<Vec<u32>> {
         let mut it = Neighbour::new(own, self.module, self.stage);
-        let mut value = self.begin(&mut it)?;
-        let (four, mut written) = (it.lanes_type(FLOAT, 4), Vec::new());
+        let mut value = self.begin(&mut it);
+        let (four, mut written) = (it.own.lanes_type(FLOAT, 4), Vec::new());
         let variables = faced.into_iter().flat_map(|class| self.variables(class));
         for variable in variables.filter(|&variable| self.passes(variable, own)) {
             for part in it.mirror(variable)? {
@@ -91,7 +85,7 @@ impl Subject<'_> {
                     let read = it.read(part);
                     it.convert(read, 4, widened(part.scalar), FLOAT)
                 };
-                value = it.own.builder.f_add(four, None, value, operand).expect(IN_BLOCK);
+                value = it.own.value(Op::FAdd, four, [value, operand]);
             }
         }
         self.end(&mut it, value, &written)?;
@@ -99,13 +93,20 @@ impl Subject<'_> {
     }
 
     /// Sets the modes, and gives four floats that differ between invocations.
-    fn begin(&self, it: &mut Neighbour<'_>) -> Option<u32> {
+    fn begin(&self, it: &mut Neighbour<'_>) -> Id {
         let own = it.own.stage;
         let modes = || self.module.execution_modes(self.entry.function);
         if matches!(own, Stage::TessellationControl | Stage::TessellationEvaluation) {
             for group in TESSELLATION_MODES {
                 let given = modes().map(|(mode, _)| mode).find(|mode| group.contains(mode));
                 it.own.mode(given.unwrap_or(group[0]), &[]);
+            }
+            // One of the two stages has to give the size of a patch, and both have to agree on it.
+            let size = modes().find(|&(mode, _)| mode == Mode::OutputVertices);
+            let size = size.and_then(|(_, operands)| Some(operands.first()?.word()));
+            it.vertices = size.unwrap_or(OUTPUT_COUNT);
+            if own == Stage::TessellationControl || size.is_none() {
+                it.own.mode(Mode::OutputVertices, &[it.vertices]);
             }
         }
         if own.has_workgroups() {
@@ -114,7 +115,6 @@ impl Subject<'_> {
         let number = match own {
             Stage::Vertex => it.built_in(BuiltIn::VertexIndex, UINT, 1),
             Stage::TessellationControl => {
-                it.own.mode(Mode::OutputVertices, &[OUTPUT_COUNT]);
                 it.element = it.built_in(BuiltIn::InvocationId, UINT, 1);
                 it.element
             }
@@ -122,21 +122,21 @@ impl Subject<'_> {
                 it.own.mode(Mode::OutputVertices, &[OUTPUT_COUNT]);
                 it.own.mode(Mode::OutputPrimitivesEXT, &[OUTPUT_COUNT]);
                 it.own.mode(Mode::OutputTrianglesEXT, &[]);
-                let count = it.constant(OUTPUT_COUNT);
-                it.own.builder.set_mesh_outputs_ext(count, count).ok()?;
+                let count = it.own.edit().u32(OUTPUT_COUNT);
+                it.own.statement(Op::SetMeshOutputsEXT, [count; 2]);
                 it.element = it.built_in(BuiltIn::LocalInvocationIndex, UINT, 1);
                 it.element
             }
             _ => it.element,
         };
-        let (number, four) = (it.convert(number, 1, UINT, FLOAT), it.lanes_type(FLOAT, 4));
-        it.own.builder.composite_construct(four, None, [number; 4]).ok()
+        let (number, four) = (it.convert(number, 1, UINT, FLOAT), it.own.lanes_type(FLOAT, 4));
+        it.own.value(Op::CompositeConstruct, four, [number; 4])
     }
 
     /// Writes what the stage has to, but for the built-ins that are `written`.
-    fn end(&self, it: &mut Neighbour<'_>, value: u32, written: &[BuiltIn]) -> Option<()> {
-        let [float, four] = [1, 4].map(|lanes| it.lanes_type(FLOAT, lanes));
-        let first = it.own.builder.composite_extract(float, None, value, [0]).ok()?;
+    fn end(&self, it: &mut Neighbour<'_>, value: Id, written: &[BuiltIn]) -> Option<()> {
+        let [float, four] = [1, 4].map(|lanes| it.own.lanes_type(FLOAT, lanes));
+        let first = it.own.pick(float, value, [0]);
         let payload = match (it.own.stage.has_workgroups(), self.payload()) {
             (true, Some(ty)) => Some(it.copy_type(ty, 0)?),
             _ => None,
@@ -151,22 +151,22 @@ impl Subject<'_> {
                 for (built_in, count) in
                     [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)]
                 {
-                    let levels = fill_array(it, built_in, (float, count), first)?;
-                    it.own.builder.decorate(levels, Decoration::Patch, []);
+                    let levels = fill_array(it, built_in, (float, count), first);
+                    it.own.edit().decorate(levels, Decoration::Patch, &[]);
                 }
                 Vec::new()
             }
             Stage::Mesh => {
-                let (ty, corners) =
-                    (it.lanes_type(UINT, 3), [0, 1, 2].map(|index| it.constant(index)));
-                let corners = it.own.builder.constant_composite(ty, corners);
-                fill_array(it, BuiltIn::PrimitiveTriangleIndicesEXT, (ty, OUTPUT_COUNT), corners)?;
-                fill_array(it, BuiltIn::Position, (four, OUTPUT_COUNT), value)?;
+                let ty = it.own.lanes_type(UINT, 3);
+                let corners = it.own.edit().constant_of(ty, &[0, 1, 2]);
+                fill_array(it, BuiltIn::PrimitiveTriangleIndicesEXT, (ty, OUTPUT_COUNT), corners);
+                fill_array(it, BuiltIn::Position, (four, OUTPUT_COUNT), value);
                 Vec::new()
             }
             Stage::Task => {
-                let one = it.constant(1);
-                return it.own.builder.emit_mesh_tasks_ext(one, one, one, payload).ok();
+                let one = it.own.edit().u32(1);
+                it.own.statement(Op::EmitMeshTasksEXT, [one; 3].into_iter().chain(payload));
+                Vec::new()
             }
             Stage::Fragment => {
                 it.write_color(0, FLOAT, value);
@@ -176,29 +176,21 @@ impl Subject<'_> {
         };
         for (built_in, ty, value) in outputs.into_iter().filter(|own| !written.contains(&own.0)) {
             let output = it.own.built_in(Class::Output, ty, built_in);
-            it.own.store(output, value);
+            it.own.statement(Op::Store, [output, value]);
         }
         Some(())
     }
 }
 
 /// Declares a built-in output of `count` elements, and sets each to `value`.
-fn fill_array(
-    it: &mut Neighbour<'_>,
-    built_in: BuiltIn,
-    (ty, count): (u32, u32),
-    value: u32,
-) -> Option<u32> {
-    let length = it.constant(count);
-    let array = it.own.builder.type_array(ty, length);
-    let (output, pointer) = (
-        it.own.built_in(Class::Output, array, built_in),
-        it.own.builder.type_pointer(None, Class::Output, ty),
-    );
+fn fill_array(it: &mut Neighbour<'_>, built_in: BuiltIn, (ty, count): (Id, u32), value: Id) -> Id {
+    let array = it.own.array_type(ty, count);
+    let output = it.own.built_in(Class::Output, array, built_in);
+    let pointer = it.own.edit().pointer_type(Class::Output, ty);
     for index in 0..count {
-        let index = it.constant(index);
-        let element = it.own.builder.access_chain(pointer, None, output, [index]).ok()?;
-        it.own.store(element, value);
+        let index = it.own.edit().u32(index);
+        let element = it.own.value(Op::AccessChain, pointer, [output, index]);
+        it.own.statement(Op::Store, [element, value]);
     }
-    Some(output)
+    output
 }

@@ -115,3 +115,21 @@ fn what_cannot_be_supplied_is_refused_by_name() {
         assert!(error.kind == ErrorKind::Unsupported && error.message.contains(named), "{error}");
     }
 }
+
+#[test]
+fn every_made_up_stage_is_valid() {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../shaders/stages");
+    for path in crate::corpus::discover(&[folder]).entries {
+        let path = path.unwrap();
+        let Ok(crate::corpus::Loaded::Module(words)) = crate::corpus::load(&path) else {
+            panic!("{} is no module", path.display())
+        };
+        let module = Module::from_words(&words).unwrap();
+        for (stage, words) in other_stages(&module, &entry_points(&module)[0]).unwrap() {
+            assert_eq!(tools::validate(&words), Ok(()), "{stage:?} for {}", path.display());
+            let made_up = Module::from_words(&words).unwrap();
+            let broken = crate::rules::broken_rules(&made_up, &PipelineStage::new(stage, 0));
+            assert!(broken.iter().all(|rule| !rule.is_certain), "{broken:?}");
+        }
+    }
+}

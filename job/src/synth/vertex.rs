@@ -7,9 +7,10 @@
 use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use spvfuzz_ir::{Editor, Id, Module, Type};
 
-use super::neighbour::{FLOAT, Neighbour, UINT, widened};
+use super::neighbour::{Neighbour, widened};
 use super::{Error, Role, Template, name_of};
 use crate::reflect::{Interface, Slot, Varying};
+use crate::stages::{FLOAT, UINT};
 use crate::{DataType, PipelineStage, ScalarType, Stage};
 
 const TRIANGLES: u32 = 16;
@@ -135,23 +136,23 @@ fn showing(
 ) -> Option<(Vec<u32>, u32)> {
     let mut it = Neighbour::new(Stage::Fragment, vertex, stage);
     let parts = outputs.map(|output| it.mirror(output)).collect::<Option<Vec<_>>>()?.concat();
-    let (coordinates, float) = (it.built_in(BuiltIn::FragCoord, FLOAT, 4), it.lanes_type(FLOAT, 1));
-    let x = it.own.builder.composite_extract(float, None, coordinates, [0]).ok()?;
-    let (column, truth) = (it.convert(x, 1, FLOAT, UINT), it.own.builder.type_bool());
-    let (truths, mut columns) = (it.own.builder.type_vector(truth, 4), 0);
+    let coordinates = it.built_in(BuiltIn::FragCoord, FLOAT, 4);
+    let float = it.own.lanes_type(FLOAT, 1);
+    let x = it.own.pick(float, coordinates, [0]);
+    let [truth, truths] = [1, 4].map(|lanes| it.own.edit().type_id(&Type::Bool.times(lanes)));
+    let (column, mut columns) = (it.convert(x, 1, FLOAT, UINT), 0);
     for (location, kind) in [(0, FLOAT), (1, UINT)] {
         let is_float = |scalar| matches!(scalar, ScalarType::Float(_));
-        let (ty, mut chosen) = (it.lanes_type(kind, 4), None);
+        let (ty, mut chosen) = (it.own.lanes_type(kind, 4), None);
         for (index, &part) in
             (0..).zip(parts.iter().filter(|own| is_float(own.scalar) == is_float(kind)))
         {
-            let (value, own_column) = (it.read(part), it.constant(index));
+            let (value, own_column) = (it.read(part), it.own.edit().u32(index));
             let value = it.convert(value, 4, widened(part.scalar), kind);
-            let builder = &mut it.own.builder;
-            let is_here = builder.i_equal(truth, None, column, own_column).ok()?;
-            let is_here = builder.composite_construct(truths, None, [is_here; 4]).ok()?;
-            let others = chosen.unwrap_or_else(|| builder.constant_null(ty));
-            chosen = Some(builder.select(ty, None, is_here, value, others).ok()?);
+            let is_here = it.own.value(Op::IEqual, truth, [column, own_column]);
+            let is_here = it.own.value(Op::CompositeConstruct, truths, [is_here; 4]);
+            let others = chosen.unwrap_or_else(|| it.own.edit().constant_of(ty, &[]));
+            chosen = Some(it.own.value(Op::Select, ty, [is_here, value, others]));
             columns = columns.max(index + 1);
         }
         chosen.into_iter().for_each(|value| it.write_color(location, kind, value));

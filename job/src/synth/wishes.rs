@@ -17,6 +17,8 @@ const USUAL_WIDTH: u32 = 32;
 pub struct Wishes {
     /// The entry point and specialization of a recorded pipeline. Nothing more is specialized then.
     pub stage: Option<PipelineStage>,
+    /// Which of [`super::entry_points`] to use, if no stage is given.
+    pub entry_point: usize,
     /// Specialization constants, and members of push constants and uniform buffers, by name.
     pub values: Vec<(String, String)>,
 }
@@ -123,6 +125,12 @@ impl Wishes {
         }
         Ok(given)
     }
+}
+
+/// Whether any struct of the module has a member of this name.
+pub fn names_a_member(module: &Module, name: &str) -> bool {
+    let mut names = module.section_insts(Section::Names).filter(|inst| inst.op == Op::MemberName);
+    names.any(|inst| name.rsplit('.').next() == Some(&inst.string(2)))
 }
 
 /// Each with its first byte, and that of the next.

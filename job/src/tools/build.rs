@@ -5,6 +5,7 @@ use std::path::Path;
 
 use spvfuzz_ir::{MAX_ID_BOUND, Version};
 
+use super::includes::Includes;
 use super::validate::vulkan_environment;
 use super::{Error, ErrorKind, Program, validate};
 use crate::Stage;
@@ -81,7 +82,14 @@ impl Source<'_> {
             include.push(Path::new(".").join(folder));
             flags.push(include);
         }
-        Program::Glslang.convert_to_words(text, flags)
+        let includes = Includes::of(self.text, self.folders);
+        includes.check(false)?;
+        Program::Glslang.convert_to_words(text, flags).or_else(|error| {
+            if error.message.contains("maximum nesting depth") {
+                includes.check(true)?;
+            }
+            Err(error)
+        })
     }
 }
 

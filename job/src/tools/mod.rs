@@ -1,6 +1,7 @@
 //! The installed SPIR-V tools and glslang, run as programs.
 
 mod build;
+mod includes;
 mod program;
 mod relaxed;
 #[cfg(test)]

@@ -80,3 +80,24 @@ fn a_branch_to_a_continue_target_from_outside_its_loop_counts_only_if_it_can_be_
     assert_eq!(with_exit("OpBranch %end"), Ok(()));
     assert_eq!(with_exit("OpBranch %stray").unwrap_err().kind, ErrorKind::Invalid);
 }
+
+#[test]
+fn a_header_that_includes_itself_is_refused_unless_it_is_guarded() {
+    let folder = tempfile::tempdir().unwrap();
+    std::fs::create_dir(folder.path().join("sub")).unwrap();
+    std::fs::write(folder.path().join("sub/b.h"), "#include \"../a.h\"\n").unwrap();
+    let build = |header: &str| {
+        std::fs::write(folder.path().join("a.h"), header).unwrap();
+        let text = "#version 450\n#extension GL_GOOGLE_include_directive : require
+            #include \"a.h\"\nvoid main() {}";
+        let language = Language::Glsl(Stage::Compute);
+        let source = Source { text, language, folders: &[folder.path()] };
+        source.build(Some(Version(1, 0))).map(drop).map_err(|error| error.message)
+    };
+    let refusal = |header: &str| build(header).unwrap_err();
+    assert_eq!(refusal("#include \"a.h\"\n"), "the header a.h includes itself");
+    assert_eq!(refusal("# include \"sub/b.h\"\n"), "the header a.h includes itself through b.h");
+    assert!(refusal("#ifndef A\n#include \"sub/b.h\"\n#endif\n").contains("includes itself"));
+    assert_eq!(build("#ifndef A\n#define A\n#include \"sub/b.h\"\n#endif\n"), Ok(()));
+    assert_eq!(build("/*\n#include \"a.h\"\n*/ // #include \"a.h\"\n"), Ok(()));
+}

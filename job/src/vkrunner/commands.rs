@@ -6,8 +6,8 @@ use super::numbers::{MAX_BUFFER_BYTES, Packing, Shape, real, store, whole};
 use crate::input_error::Error;
 use crate::{
     Attachment, Binding, Buffer, Check, Command, Comparator, DataType, Descriptor, DescriptorKind,
-    Draw, Element, Expectation, Format, Graphics, ImageShape, Job, Pipeline, PipelineStage,
-    ScalarType, Stage, Tolerance, Topology, VertexInput,
+    Draw, Element, Expectation, Format, Graphics, ImageShape, Job, Number, Pipeline, PipelineStage,
+    ScalarType, Stage, Tolerance, Topology, VertexInput, expect,
 };
 
 const USUAL_SIZE: [u32; 2] = [250; 2];
@@ -16,6 +16,7 @@ const MAX_BUFFERS: usize = 4096;
 const MAX_TOTAL_BYTES: usize = 256 << 20;
 const MAX_VERTICES: u64 = 1 << 24;
 const WORDS: Element = Element::Data(DataType::scalar(ScalarType::Uint(32)));
+const BYTES: Element = Element::Data(DataType::scalar(ScalarType::Uint(8)));
 
 /// A set and a binding. `None` for the push constants.
 type Slot = Option<(u32, u32)>;
@@ -45,8 +46,25 @@ fn slot(word: &str) -> Result<Slot, Error> {
 }
 
 fn reals<const N: usize>(words: &[&str]) -> Result<[f32; N], Error> {
-    let values: Vec<f32> = words.iter().map(|word| real(word)).collect::<Result<_, _>>()?;
+    let values: Vec<f32> =
+        words.iter().map(|word| real(word).map(|value| value as f32)).collect::<Result<_, _>>()?;
     values.try_into().map_err(|_| Error::bad(format!("expected {N} numbers")))
+}
+
+/// One amount or four. A `%` may follow each of them, with or without a space before it.
+fn tolerances(words: &[&str]) -> Result<Vec<Tolerance>, Error> {
+    let text = words.join(" ");
+    let amounts = text.split([' ', '%']).filter(|word| !word.is_empty()).map(real);
+    let (amounts, signs) = (amounts.collect::<Result<Vec<_>, _>>()?, text.matches('%').count());
+    if ![1, 4].contains(&amounts.len())
+        || ![0, amounts.len()].contains(&signs)
+        || amounts.iter().any(|&amount| amount < 0.0)
+    {
+        return Err(Error::bad(
+            "expected 1 or 4 tolerances that are not negative, with a % after all or none of them",
+        ));
+    }
+    Ok(amounts.into_iter().map(|amount| Tolerance { amount, percent: signs > 0 }).collect())
 }
 
 impl Script {
@@ -84,13 +102,9 @@ impl Script {
                 let size = size.max(bytes.len());
                 bytes.resize(size, 0);
             }
-            ["tolerance", ref amounts @ ..] if [1, 4].contains(&amounts.len()) => {
-                let tolerance = |word: &&str| {
-                    let amount = real(word.trim_end_matches('%'))?.into();
-                    Ok(Tolerance { amount, percent: word.ends_with('%') })
-                };
-                self.tolerances = amounts.iter().map(tolerance).collect::<Result<_, Error>>()?;
-            }
+            ["tolerance", ref amounts @ ..] => self.tolerances = tolerances(amounts)?,
+            // A script that asks for a depth and stencil buffer is refused, so these clear nothing.
+            ["clear", "depth" | "stencil", _] => {}
             ["clear", "color", ref color @ ..] => self.clear_color = reals(color)?,
             ["clear"] => {
                 self.job.commands.push(Command::Clear { pipeline: 0, color: self.clear_color })
@@ -159,9 +173,8 @@ impl Script {
             buffer = self.job.buffers.len() - 1;
             self.slots.entry(slot).and_modify(|own| own.1.push(buffer));
         }
-        for (field, value) in Shape::named(ty)?.place(whole(offset)?, self.packing(kind), values)? {
-            store(&mut self.job.buffers[buffer].bytes, field, value);
-        }
+        let values = Shape::named(ty)?.place(whole(offset)?, self.packing(kind), values)?;
+        store(&mut self.job.buffers[buffer].bytes, &values);
         Ok(())
     }
 
@@ -257,8 +270,15 @@ impl Script {
         self.job.commands.push(Command::Expect(Expectation { line, buffer, check }));
     }
 
-    fn tolerance(&self, lane: usize) -> Tolerance {
-        self.tolerances.get(lane).or(self.tolerances.first()).copied().unwrap_or(USUAL_TOLERANCE)
+    /// How far a value may be from `expected`. In VkRunner a percentage is of the expected value.
+    fn margin(&self, lane: usize, expected: f64) -> f64 {
+        let Tolerance { amount, percent } = self
+            .tolerances
+            .get(lane)
+            .or(self.tolerances.first())
+            .copied()
+            .unwrap_or(USUAL_TOLERANCE);
+        if percent { (amount / 100.0 * expected).abs() } else { amount }
     }
 
     fn probe_buffer(&mut self, words: &[&str], line: u32) -> Result<(), Error> {
@@ -274,31 +294,19 @@ impl Script {
             ">=" => Comparator::Ge,
             _ => return Err(Error::bad(format!("`{relation}` is no comparison"))),
         };
-        let (shape, from) = (Shape::named(ty)?, self.newest("ssbo", slot(at)?)?);
-        // A buffer has one type, so a probe of another looks at a copy.
-        let (element, mut buffer) = (Element::Data(DataType::scalar(shape.scalar)), from);
-        let is_probed = |own: &Command| matches!(own, Command::Expect(it) if it.buffer == from);
-        if self.job.buffers[from].element != element && self.job.commands.iter().any(is_probed) {
-            self.job.buffers.push(self.job.buffers[from].clone());
-            buffer = self.job.buffers.len() - 1;
-            self.job.commands.push(Command::Copy { from, to: buffer });
-        }
-        self.job.buffers[buffer].element = element;
-        for (index, (field, value)) in
-            shape.place(whole(offset)?, self.packing("ssbo"), values)?.into_iter().enumerate()
-        {
-            let exact = Tolerance { amount: 0.0, percent: false };
-            let tolerance =
-                if relation == "~=" { self.tolerance(index % shape.rows) } else { exact };
-            let is_near =
-                comparator == Comparator::Eq && matches!(shape.scalar, ScalarType::Float(_));
-            let (offset, tolerances) =
-                (field.offset as u64, Vec::from_iter(is_near.then_some(tolerance)));
-            self.expect(
-                buffer,
-                Check::Values { offset, comparator, values: vec![value], tolerances },
-                line,
-            );
+        let (shape, buffer) = (Shape::named(ty)?, self.newest("ssbo", slot(at)?)?);
+        let values = shape.place(whole(offset)?, self.packing("ssbo"), values)?;
+        // Findings show a buffer's values as the type of its last probe.
+        self.job.buffers[buffer].element = Element::Data(DataType::scalar(shape.scalar));
+        self.seen.insert(buffer);
+        for (index, (field, bits)) in values.into_iter().enumerate() {
+            let tolerance = match expect::decode(bits, field.scalar) {
+                Number::Float(value) if relation == "~=" => {
+                    Some(self.margin(index % shape.rows, value))
+                }
+                _ => None,
+            };
+            self.expect(buffer, Check::Probe { field, comparator, bits, tolerance }, line);
         }
         Ok(())
     }
@@ -316,7 +324,7 @@ impl Script {
         let mut place = if area.is_some() { [0, 0, 1, 1] } else { [0, 0, sides[0], sides[1]] };
         for (at, word) in area.into_iter().flatten().enumerate() {
             place[at] = if is_relative {
-                (real(word)? * sides[at % 2] as f32) as u32
+                (real(word)? as f32 * sides[at % 2] as f32) as u32
             } else {
                 whole(word)?
             };
@@ -328,8 +336,9 @@ impl Script {
             }
             _ => return Err(Error::bad("expected rgb or rgba")),
         };
-        let tolerances =
-            (0..3 + usize::from(alpha.is_some())).map(|lane| self.tolerance(lane)).collect();
+        let channels = rgb.into_iter().chain([alpha.unwrap_or(0.0)]).enumerate();
+        let margins = channels.map(|(lane, expected)| self.margin(lane, expected.into()));
+        let tolerances = margins.map(|amount| Tolerance { amount, percent: false }).collect();
         let (origin, size) = ([place[0], place[1]], [place[2], place[3]]);
         self.expect(buffer, Check::Pixels { origin, size, rgb, alpha, tolerances }, line);
         Ok(())
@@ -340,14 +349,21 @@ impl Script {
         for (slot, (kind, versions)) in &self.slots {
             let size =
                 versions.iter().map(|&own| self.job.buffers[own].bytes.len()).max().unwrap_or(0);
-            let unit = if slot.is_some() { 8 } else { 4 };
-            let size = size.max(1).next_multiple_of(unit);
-            let copies = self.job.commands.iter().filter_map(|command| match *command {
-                Command::Copy { from, to } if versions.contains(&from) => Some(to),
-                _ => None,
-            });
-            for buffer in Vec::from_iter(versions.iter().copied().chain(copies)) {
-                self.job.buffers[buffer].bytes.resize(size, 0);
+            let size = match kind {
+                // A shader can see the length of a storage buffer, so that is left as it is given.
+                DescriptorKind::Storage if size > 0 => size,
+                DescriptorKind::Storage => {
+                    let name = &self.job.buffers[versions[0]].name;
+                    return Err(Error::bad(format!("{name} is given no size and no data")));
+                }
+                _ => size.max(1).next_multiple_of(if slot.is_some() { 8 } else { 4 }),
+            };
+            for &buffer in versions {
+                let buffer = &mut self.job.buffers[buffer];
+                buffer.bytes.resize(size, 0);
+                if !size.is_multiple_of(buffer.element.layout().stride) {
+                    buffer.element = if size.is_multiple_of(4) { WORDS } else { BYTES };
+                }
             }
             self.job
                 .pipelines

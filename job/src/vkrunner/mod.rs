@@ -3,6 +3,8 @@
 mod commands;
 mod numbers;
 mod read;
+#[cfg(test)]
+mod tests;
 mod write;
 
 pub use read::parse;

@@ -1,7 +1,7 @@
 //! Types and values as a script spells them.
 
 use crate::input_error::Error;
-use crate::{Field, Number, ScalarType};
+use crate::{Field, ScalarType};
 
 /// No script needs more, and each is checked before it is allocated.
 pub const MAX_BUFFER_BYTES: usize = 64 << 20;
@@ -59,13 +59,13 @@ impl Shape {
         found.ok_or_else(|| Error::bad(format!("`{name}` is no type")))
     }
 
-    /// Where each of an array's values goes. They are given column by column.
+    /// Where each of an array's values goes, and its bits. They are given column by column.
     pub fn place(
         self,
         start: usize,
         packing: Packing,
         words: &[&str],
-    ) -> Result<Vec<(Field, Number)>, Error> {
+    ) -> Result<Vec<(Field, u64)>, Error> {
         let Self { scalar, rows, columns } = self;
         if words.is_empty() || !words.len().is_multiple_of(rows * columns) {
             return Err(Error::bad(format!("expected values in groups of {}", rows * columns)));
@@ -83,7 +83,7 @@ impl Shape {
             if offset >= MAX_BUFFER_BYTES {
                 return Err(Error::bad(format!("a buffer of over {} MiB", MAX_BUFFER_BYTES >> 20)));
             }
-            Ok((Field { offset, scalar }, number(word, scalar)?))
+            Ok((Field { offset, scalar }, bits(word, scalar)?))
         };
         words.iter().enumerate().map(place).collect()
     }
@@ -96,31 +96,49 @@ pub fn whole<T: TryFrom<i128>>(word: &str) -> Result<T, Error> {
     fitting.ok_or_else(|| Error::bad(format!("`{word}` is no whole number that fits here")))
 }
 
-pub fn real(word: &str) -> Result<f32, Error> {
-    Ok(number(word, ScalarType::Float(32))?.to_f64() as f32)
+/// A decimal number, or a hexadecimal one as C writes it, such as `0x1.8p1`.
+pub fn real(word: &str) -> Result<f64, Error> {
+    let value = word.parse().ok().or_else(|| hexadecimal_float(&word.to_ascii_lowercase()));
+    value.ok_or_else(|| Error::bad(format!("`{word}` is no number")))
 }
 
-/// A float in hexadecimal is its bits.
-pub fn number(word: &str, scalar: ScalarType) -> Result<Number, Error> {
-    let ScalarType::Float(width) = scalar else { return whole(word).map(Number::Int) };
-    Ok(Number::Float(match width {
-        _ if !word.starts_with("0x") => {
-            word.parse().map_err(|_| Error::bad(format!("`{word}` is no number")))?
-        }
-        16 => half::f16::from_bits(whole(word)?).into(),
-        32 => f32::from_bits(whole(word)?).into(),
-        _ => f64::from_bits(whole(word)?),
-    }))
+fn hexadecimal_float(word: &str) -> Option<f64> {
+    let sign = if word.starts_with('-') { -1.0 } else { 1.0 };
+    let text = word.strip_prefix(['-', '+']).unwrap_or(word).strip_prefix("0x")?;
+    let (digits, exponent) = text.split_once('p').unwrap_or((text, "0"));
+    let (integer, fraction) = digits.split_once('.').unwrap_or((digits, ""));
+    let mantissa = u128::from_str_radix(&format!("{integer}{fraction}"), 16).ok()?;
+    let exponent = i32::from(exponent.parse::<i16>().ok()?) - 4 * fraction.len() as i32;
+    // In two steps, since the power of two may be out of range where the number is not.
+    let [first, second] = [exponent / 2, exponent - exponent / 2].map(|part| 2.0_f64.powi(part));
+    Some(sign * mantissa as f64 * first * second)
 }
 
-/// The bytes grow to hold it.
-pub fn store(bytes: &mut Vec<u8>, field: Field, value: Number) {
-    bytes.resize(bytes.len().max(field.bytes().end), 0);
-    let bits = match (value, field.scalar) {
-        (Number::Int(whole), _) => whole as u64,
-        (Number::Float(real), ScalarType::Float(16)) => half::f16::from_f64(real).to_bits().into(),
-        (Number::Float(real), ScalarType::Float(32)) => (real as f32).to_bits().into(),
-        (Number::Float(real), _) => real.to_bits(),
-    };
-    field.write(bytes, bits);
+/// The bits of a value. A hexadecimal float with no point and no exponent gives its bits directly.
+pub fn bits(word: &str, scalar: ScalarType) -> Result<u64, Error> {
+    let is_bits = word.starts_with("0x") && !word.contains(['.', 'p', 'P']);
+    let ScalarType::Float(width) = scalar else { return integer_bits(word, scalar) };
+    Ok(match width {
+        _ if is_bits => integer_bits(word, scalar)?,
+        16 => half::f16::from_f64(real(word)?).to_bits().into(),
+        // Going through a double would round twice.
+        32 => word.parse().unwrap_or(real(word)? as f32).to_bits().into(),
+        _ => real(word)?.to_bits(),
+    })
+}
+
+/// The value has to fit the type's width, as a signed or as an unsigned number.
+fn integer_bits(word: &str, scalar: ScalarType) -> Result<u64, Error> {
+    let (value, end) = (whole::<i128>(word)?, 1_i128 << (8 * scalar.bytes()));
+    let fitting = (-end / 2..end).contains(&value).then_some(value.rem_euclid(end) as u64);
+    fitting.ok_or_else(|| Error::bad(format!("`{word}` does not fit its type")))
+}
+
+/// Stores values, and zeros in the padding between them, as VkRunner does. The bytes grow to fit.
+pub fn store(bytes: &mut Vec<u8>, values: &[(Field, u64)]) {
+    let start = values.iter().map(|(field, _)| field.offset).min().unwrap_or(0);
+    let end = values.iter().map(|(field, _)| field.bytes().end).max().unwrap_or(0);
+    bytes.resize(bytes.len().max(end), 0);
+    bytes[start..end].fill(0);
+    values.iter().for_each(|&(field, bits)| field.write(bytes, bits));
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::commands::Script;
-use super::numbers::{Shape, number, store, whole};
+use super::numbers::{Shape, bits, store, whole};
 use crate::input_error::Error;
 use crate::tools::{Language, Source};
 use crate::{
@@ -152,7 +152,7 @@ fn vertex_row(script: &mut Script, words: &[&str], _: u32) -> Result<(), Error> 
         for _ in 0..ty.rows {
             let word = words.next().ok_or_else(|| Error::bad("the row has too few values"))?;
             let field = Field { offset: bytes.len(), scalar: ty.scalar };
-            store(bytes, field, number(word, ty.scalar)?);
+            store(bytes, &[(field, bits(word, ty.scalar)?)]);
         }
     }
     words.next().map_or(Ok(()), |_| Err(Error::bad("the row has too many values")))

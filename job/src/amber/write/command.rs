@@ -3,7 +3,10 @@
 use super::values::{double, float};
 use super::{WriteError, Writer, inexpressible};
 use crate::amber::keywords::Keyword;
-use crate::{Check, Command, Comparator, Draw, Expectation, Number, ScalarType, Tolerance};
+use crate::{
+    Check, Command, Comparator, DataType, Draw, Element, Expectation, Field, Number, ScalarType,
+    Tolerance, expect,
+};
 
 /// Channels from 0 to 1, as integers from 0 to 255.
 fn levels(channels: impl IntoIterator<Item = f32>) -> Result<String, WriteError> {
@@ -66,10 +69,7 @@ impl Writer<'_> {
             Command::Copy { from, to } => {
                 format!("COPY {} TO {}", names.buffers[from], names.buffers[to])
             }
-            Command::Expect(ref expectation) => {
-                let check = self.check(expectation)?;
-                format!("EXPECT {} {check}", self.names.buffers[expectation.buffer])
-            }
+            Command::Expect(ref expectation) => self.expectation(expectation)?,
         }))
     }
 
@@ -102,9 +102,25 @@ impl Writer<'_> {
         }
     }
 
-    fn check(&mut self, expectation: &Expectation) -> Result<String, WriteError> {
+    fn expectation(&mut self, expectation: &Expectation) -> Result<String, WriteError> {
         let buffers = &self.names.buffers;
-        Ok(match expectation.check {
+        let check = match expectation.check {
+            Check::Probe { field: Field { offset, scalar }, comparator, bits, tolerance } => {
+                let Expectation { line, buffer, .. } = *expectation;
+                if self.job.buffers[buffer].element != Element::Data(DataType::scalar(scalar))
+                    || !offset.is_multiple_of(scalar.bytes())
+                {
+                    return Ok(format!(
+                        "# Amber cannot express the probe of line {line}, which is not of a whole \
+                         element of its buffer."
+                    ));
+                }
+                let tolerances =
+                    Vec::from_iter(tolerance.map(|amount| Tolerance { amount, percent: false }));
+                let (offset, values) = (offset as u64, vec![expect::decode(bits, scalar)]);
+                let check = Check::Values { offset, comparator, values, tolerances };
+                return self.expectation(&Expectation { line, buffer, check });
+            }
             Check::Values { offset, comparator, ref values, ref tolerances } => {
                 if comparator != Comparator::Eq && !tolerances.is_empty() {
                     return inexpressible("a tolerance on a test other than EQ");
@@ -131,7 +147,8 @@ impl Writer<'_> {
             Check::HistogramDistance { other, tolerance } => {
                 format!("EQ_HISTOGRAM_EMD_BUFFER {} TOLERANCE {}", buffers[other], float(tolerance))
             }
-        })
+        };
+        Ok(format!("EXPECT {} {check}", self.names.buffers[expectation.buffer]))
     }
 
     fn expected_values(
@@ -146,7 +163,7 @@ impl Writer<'_> {
         let goes_past_first_level =
             buffer.image.is_some_and(|shape| shape.mip_levels > 1 && last > shape.texels_before(1));
         self.extend(goes_past_first_level, "contents for each mip level");
-        let token = |(&value, field): (&Number, &crate::Field)| match (value, field.scalar) {
+        let token = |(&value, field): (&Number, &Field)| match (value, field.scalar) {
             (Number::Int(value), _) => Ok(value.to_string()),
             (Number::Float(value), ScalarType::Float(64)) => Ok(double(value)),
             (Number::Float(value), ScalarType::Float(_)) => Ok(float(value)),
