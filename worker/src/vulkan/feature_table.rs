@@ -7,6 +7,7 @@ use Source::{Core, Extension, Promoted, UpTo1_1};
 pub(super) enum Source {
     /// From this minor version of Vulkan on.
     Core(u32),
+    /// With any of these extensions. One that was promoted from a vendor's shares its struct.
     Extension(&'static str),
     /// With the extension, or from Vulkan 1.3 on.
     Promoted(&'static str),
@@ -104,7 +105,8 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
     (Extension("VK_EXT_fragment_shader_interlock"), 1_000_251_000,
         "fragmentShaderSampleInterlock fragmentShaderPixelInterlock
         fragmentShaderShadingRateInterlock"),
-    (Extension("VK_KHR_fragment_shader_barycentric"), 1_000_203_000, "fragmentShaderBarycentric"),
+    (Extension("VK_KHR_fragment_shader_barycentric VK_NV_fragment_shader_barycentric"),
+        1_000_203_000, "fragmentShaderBarycentric"),
     (Extension("VK_KHR_fragment_shading_rate"), 1_000_226_003,
         "pipelineFragmentShadingRate primitiveFragmentShadingRate"),
     (Extension("VK_KHR_workgroup_memory_explicit_layout"), 1_000_336_000,
@@ -124,8 +126,8 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
         "shaderBFloat16Type shaderBFloat16DotProduct"),
     (Extension("VK_EXT_shader_float8"), 1_000_567_000, "shaderFloat8"),
     (Extension("VK_EXT_shader_long_vector"), 1_000_635_000, "longVector"),
-    (Extension("VK_KHR_compute_shader_derivatives"), 1_000_201_000,
-        "computeDerivativeGroupQuads computeDerivativeGroupLinear"),
+    (Extension("VK_KHR_compute_shader_derivatives VK_NV_compute_shader_derivatives"),
+        1_000_201_000, "computeDerivativeGroupQuads computeDerivativeGroupLinear"),
     (Extension("VK_EXT_shader_replicated_composites"), 1_000_564_000, "shaderReplicatedComposites"),
     (Extension("VK_KHR_shader_relaxed_extended_instruction"), 1_000_558_000,
         "shaderRelaxedExtendedInstruction"),
@@ -133,10 +135,12 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
     (Extension("VK_NV_shader_sm_builtins"), 1_000_154_000, "shaderSMBuiltins"),
     (Extension("VK_NV_shader_atomic_float16_vector"), 1_000_563_000, "shaderFloat16VectorAtomics"),
     (Extension("VK_ARM_shader_core_builtins"), 1_000_497_000, "shaderCoreBuiltins"),
-    (Extension("VK_EXT_depth_clamp_zero_one"), 1_000_421_000, "depthClampZeroOne"),
+    (Extension("VK_EXT_shader_subgroup_partitioned"), 1_000_662_000, "shaderSubgroupPartitioned"),
+    (Extension("VK_EXT_depth_clamp_zero_one VK_KHR_depth_clamp_zero_one"), 1_000_421_000,
+        "depthClampZeroOne"),
     (Extension("VK_KHR_cooperative_matrix"), 1_000_506_000,
         "cooperativeMatrix cooperativeMatrixRobustBufferAccess"),
-    (Extension("VK_EXT_robustness2"), 1_000_286_000,
+    (Extension("VK_EXT_robustness2 VK_KHR_robustness2"), 1_000_286_000,
         "robustBufferAccess2 robustImageAccess2 nullDescriptor"),
     (Promoted("VK_EXT_image_robustness"), 1_000_335_000, "robustImageAccess"),
     (Extension("VK_KHR_maintenance8"), 1_000_574_000, "maintenance8"),

@@ -98,9 +98,10 @@ impl Features {
                 Source::Promoted(name) => (minor_version >= 3, Some(name)),
                 Source::UpTo1_1(name) => (false, Some(name).filter(|_| minor_version < 2)),
             };
-            let extension = extension.filter(is_available);
-            extensions.extend(extension);
-            if is_core || extension.is_some() {
+            let names = extension.into_iter().flat_map(str::split_whitespace);
+            let present = Vec::from_iter(names.filter(is_available));
+            extensions.extend(&present);
+            if is_core || !present.is_empty() {
                 structs.push((s_type, members));
             }
         }

@@ -31,6 +31,8 @@ pub(super) struct Support {
     pub limits: vk::PhysicalDeviceLimits,
     pub mesh_limits: vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>,
     pub subgroups: Subgroups,
+    /// How far the widths of floats may differ in their denormal modes, and in their rounding modes.
+    pub float_independence: [vk::ShaderFloatControlsIndependence; 2],
     pub matrix_products: Vec<MatrixProduct>,
     /// Of the device and of the instance, whether turned on or not.
     pub available_extensions: Vec<String>,
@@ -69,7 +71,8 @@ impl Support {
         let extensions = extensions.map_err(failed("vkEnumerateDeviceExtensionProperties"))?;
         let extensions = extension_names(&extensions);
         let features = Features::query(raw, physical, minor_version, &extensions, is_for_made_up);
-        let (limits, subgroups, properties) = properties(raw, physical, minor_version, &features);
+        let (limits, subgroups, float_independence, properties) =
+            properties(raw, physical, minor_version, &features);
         let (queue_family, can_draw) = queue_family(raw, physical)
             .ok_or_else(|| Failure::Unsupported(format!("{name} has no compute queue")))?;
         let mut mesh_limits = vk::PhysicalDeviceMeshShaderPropertiesEXT::default();
@@ -93,6 +96,7 @@ impl Support {
             features,
             limits,
             subgroups,
+            float_independence,
             available_extensions: [extensions, instance.extensions.clone()].concat(),
             properties,
         })
@@ -241,7 +245,8 @@ fn properties(
     physical: vk::PhysicalDevice,
     minor_version: u32,
     features: &Features,
-) -> (vk::PhysicalDeviceLimits, Subgroups, BTreeSet<String>) {
+) -> (vk::PhysicalDeviceLimits, Subgroups, [vk::ShaderFloatControlsIndependence; 2], BTreeSet<String>)
+{
     let mut subgroup = vk::PhysicalDeviceSubgroupProperties::default();
     let mut control = vk::PhysicalDeviceSubgroupSizeControlProperties::default();
     let mut floats = vk::PhysicalDeviceFloatControlsProperties::default();
@@ -275,7 +280,8 @@ fn properties(
         required_size_stages: control.required_subgroup_size_stages,
         most_in_workgroup: control.max_compute_workgroup_subgroups,
     };
-    (limits, subgroups, names)
+    let independence = [floats.denorm_behavior_independence, floats.rounding_mode_independence];
+    (limits, subgroups, independence, names)
 }
 
 fn bits(group: &str, names: &str, flags: u32) -> impl Iterator<Item = String> {

@@ -1,9 +1,10 @@
 //! Features that single instructions and execution modes need, beyond their capabilities.
 
+use ash::vk::ShaderFloatControlsIndependence as Independence;
 use spirv::{ExecutionMode as Mode, Op, Scope, StorageClass};
 use spvfuzz_ir::{Inst, Module, Section, TypeKind};
 
-use super::{Checked, Support, require};
+use super::{Checked, Support, require, unsupported};
 use crate::vulkan::support::SUBGROUP_STAGES;
 use spvfuzz_job::Stage;
 use spvfuzz_job::reflect::Interface;
@@ -20,6 +21,9 @@ pub(super) fn check(
             require(support, &needs, format_args!("the execution mode {mode:?}"))?;
         }
     }
+    let modes = module.execution_modes(interface.functions[0]);
+    let modes = modes.filter_map(|(mode, operands)| Some((mode, operands.first()?.word())));
+    check_independence(&Vec::from_iter(modes), support.float_independence)?;
     let code = interface.functions.iter().flat_map(|&function| module.body(function));
     for inst in code.chain(module.section(Section::Globals).iter().copied()) {
         let inst = &module[inst];
@@ -31,6 +35,30 @@ pub(super) fn check(
         ];
         for needs in needs.iter().flatten() {
             require(support, needs, format_args!("Op{:?}, as it is used here,", inst.op))?;
+        }
+    }
+    Ok(())
+}
+
+/// Valid-usage statements 06289 to 06292. A width with no mode may behave either way, so only two
+/// modes that are both given can conflict.
+fn check_independence(modes: &[(Mode, u32)], independence: [Independence; 2]) -> Checked {
+    let opposites = [
+        [Mode::DenormPreserve, Mode::DenormFlushToZero],
+        [Mode::RoundingModeRTE, Mode::RoundingModeRTZ],
+    ];
+    for ([one, other], independence) in opposites.into_iter().zip(independence) {
+        let tied_widths: &[u32] = match independence {
+            Independence::ALL => &[],
+            Independence::TYPE_32_ONLY => &[16, 64],
+            _ => &[16, 32, 64],
+        };
+        let width_of = |mode| tied_widths.iter().find(|&&width| modes.contains(&(mode, width)));
+        if let (Some(width), Some(other_width)) = (width_of(one), width_of(other)) {
+            return Err(unsupported!(
+                "the device cannot use {one:?} for {width}-bit floats together with {other:?} for \
+                 {other_width}-bit floats"
+            ));
         }
     }
     Ok(())
@@ -135,4 +163,25 @@ fn other_needs(module: &Module, inst: &Inst, stage: Stage) -> Option<String> {
 
 fn scope(module: &Module, inst: &Inst) -> Option<Scope> {
     Scope::from_u32(module.constant_u32(inst.id(0)?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn float_modes_may_differ_only_as_far_as_the_device_allows() {
+        let levels = [Independence::ALL, Independence::TYPE_32_ONLY, Independence::NONE];
+        let denormals = |widths: [u32; 2]| {
+            let modes = [(Mode::DenormPreserve, widths[0]), (Mode::DenormFlushToZero, widths[1])];
+            levels.map(|level| check_independence(&modes, [level, Independence::ALL]).is_ok())
+        };
+        assert_eq!(denormals([16, 32]), [true, true, false]);
+        assert_eq!(denormals([64, 16]), [true, false, false]);
+        let rounding = |second| {
+            let modes = [(Mode::RoundingModeRTE, 32), (second, 64)];
+            check_independence(&modes, [Independence::ALL, Independence::NONE]).is_ok()
+        };
+        assert!(rounding(Mode::RoundingModeRTE) && !rounding(Mode::RoundingModeRTZ));
+    }
 }

@@ -1,9 +1,9 @@
 //! A pipeline around one shader that is only compiled. All of it follows from the module.
 
 use ash::vk::{self, PrimitiveTopology as Topology};
-use spirv::{BuiltIn, Decoration, ExecutionMode as Mode};
-use spvfuzz_ir::{Module, Section};
-use spvfuzz_job::reflect::{Interface, Resource, Slot};
+use spirv::{BuiltIn, ExecutionMode as Mode, StorageClass};
+use spvfuzz_ir::Module;
+use spvfuzz_job::reflect::{Interface, Resource, Slot, used_built_ins};
 use spvfuzz_job::{DataType, DescriptorKind, PipelineStage, ScalarType, Stage, VertexInput, synth};
 
 use super::bindings::{at, check_counts, descriptor_type};
@@ -175,6 +175,7 @@ fn check_limits(module: &Module, stage: Stage, own: &Interface, support: &Suppor
     at_most(end(&own.outputs), most_out / 4, "output locations")?;
     let components: u64 =
         slots(&own.outputs).map(|slot| slot.words().end - slot.words().start).sum();
+    let written = used_built_ins(module, stage, own, StorageClass::Output);
     for (mode, operands) in module.execution_modes(own.functions[0]) {
         let count = operands.first().map_or(0, |operand| operand.word());
         let most = match (stage, mode) {
@@ -186,10 +187,10 @@ fn check_limits(module: &Module, stage: Stage, own: &Interface, support: &Suppor
             (Stage::Geometry, Mode::Invocations) => limits.max_geometry_shader_invocations,
             (Stage::Mesh, Mode::OutputVertices) => mesh.max_mesh_output_vertices,
             (Stage::Mesh, Mode::OutputPrimitivesEXT) => mesh.max_mesh_output_primitives,
-            (Stage::TessellationControl, Mode::OutputVertices) => {
+            (Stage::TessellationControl | Stage::TessellationEvaluation, Mode::OutputVertices) => {
                 limits.max_tessellation_patch_size
             }
-            (_, Mode::PointMode | Mode::OutputPoints) if !has_point_size(module) => {
+            (_, Mode::PointMode | Mode::OutputPoints) if !written.contains(&BuiltIn::PointSize) => {
                 require(support, "maintenance5", "a point with no size")?;
                 continue;
             }
@@ -198,10 +199,4 @@ fn check_limits(module: &Module, stage: Stage, own: &Interface, support: &Suppor
         at_most(count, most, &format!("for {mode:?}"))?;
     }
     Ok(())
-}
-
-fn has_point_size(module: &Module) -> bool {
-    let wanted = [Decoration::BuiltIn as u32, BuiltIn::PointSize as u32];
-    let mut annotations = module.section_insts(Section::Annotations);
-    annotations.any(|inst| inst.words_from(inst.operands.len().saturating_sub(2)).eq(wanted))
 }

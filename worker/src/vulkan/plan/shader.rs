@@ -19,6 +19,11 @@ pub(super) fn read(words: &[u32], is_made_up: bool, support: &Support) -> Checke
         _ => return Err(unsupported!("SPIR-V {version} is not supported")),
     };
     require(support, needs, format_args!("SPIR-V {version}"))?;
+    module.extensions().try_for_each(|name| {
+        let mut rows = EXTENSIONS.iter().chain(MADE_UP_EXTENSIONS.iter().filter(|_| is_made_up));
+        let row = rows.find(|&&(extension, _)| extension == name);
+        check_row(support, row.map(|row| row.1), &format!("the extension {name}"))
+    })?;
     for word in module.section_insts(Section::Capabilities).filter_map(|inst| inst.literal(0)) {
         let name = Capability::from_u32(word).map_or(word.to_string(), |own| format!("{own:?}"));
         let mut rows =
@@ -26,11 +31,6 @@ pub(super) fn read(words: &[u32], is_made_up: bool, support: &Support) -> Checke
         let row = rows.find(|&&(capability, _)| capability as u32 == word);
         check_row(support, row.map(|row| row.1), &format!("the capability {name}"))?;
     }
-    module.extensions().try_for_each(|name| {
-        let mut rows = EXTENSIONS.iter().chain(MADE_UP_EXTENSIONS.iter().filter(|_| is_made_up));
-        let row = rows.find(|&&(extension, _)| extension == name);
-        check_row(support, row.map(|row| row.1), &format!("the extension {name}"))
-    })?;
     Ok(module)
 }
 

@@ -5,12 +5,12 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
-use spirv::{Capability, Decoration, Op};
+use spirv::{Capability, Decoration, Op, StorageClass};
 use spvfuzz_ir::{Module, Section, TypeKind};
 
 use super::{Checked, Support, at_most, instructions, invalid, require, unsupported};
-use spvfuzz_job::reflect::{self, Interface, ReflectError};
-use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize};
+use spvfuzz_job::reflect::{self, BlockRules, Interface, ReflectError};
+use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize, rules};
 
 pub struct StagePlan {
     pub stage: vk::ShaderStageFlags,
@@ -37,6 +37,10 @@ impl StagePlan {
             ReflectError::NoEntryPoint { .. } => invalid!("{error}"),
             ReflectError::Unsupported(_) => unsupported!("{error}"),
         })?;
+        if let Some(rule) = rules::broken_rules(module, stage).iter().find(|rule| rule.is_certain) {
+            return Err(invalid!("{}", rule.text));
+        }
+        check_block_layout(module, &stage.specialization, |name| support.has(name))?;
         instructions::check(module, stage.stage, &interface, support)?;
         check_workgroup(stage.stage, &interface, support)?;
         let constants = constants(module, &stage.specialization)?;
@@ -115,6 +119,40 @@ impl StagePlan {
     }
 }
 
+/// `has` says whether the device has a feature.
+fn check_block_layout(
+    module: &Module,
+    specialization: &[(u32, u32)],
+    has: impl Fn(&str) -> bool,
+) -> Checked {
+    let feature = |class| match class {
+        StorageClass::Workgroup => Some("workgroupMemoryExplicitLayoutScalarBlockLayout"),
+        StorageClass::Uniform
+        | StorageClass::StorageBuffer
+        | StorageClass::PhysicalStorageBuffer
+        | StorageClass::ShaderRecordBufferKHR
+        | StorageClass::PushConstant => Some("scalarBlockLayout"),
+        _ => None,
+    };
+    // Most devices and modules need no check, and this runs for every variant.
+    if has("scalarBlockLayout")
+        && module.extensions().all(|name| name != "SPV_KHR_workgroup_memory_explicit_layout")
+    {
+        return Ok(());
+    }
+    let rules_for = |class| {
+        let is_extended = class == StorageClass::Uniform && !has("uniformBufferStandardLayout");
+        let rules = if is_extended { BlockRules::Extended } else { BlockRules::Base };
+        (!has(feature(class)?)).then_some(rules)
+    };
+    let Some((class, block)) = reflect::misplaced_block(module, specialization, rules_for) else {
+        return Ok(());
+    };
+    let name = module.debug_name(block).unwrap_or_else(|| block.to_string());
+    let feature = feature(class).unwrap_or_default();
+    Err(unsupported!("the layout of the block `{name}` needs {feature}, which the device lacks"))
+}
+
 fn check_workgroup(stage: Stage, interface: &Interface, support: &Support) -> Checked {
     let (core, mesh) = (&support.limits, &support.mesh_limits);
     let (most_bytes, most_size, most_invocations) = match stage {
@@ -164,4 +202,30 @@ fn constants(module: &Module, given: &[(u32, u32)]) -> Checked<BTreeMap<u32, u32
         }
     }
     Ok(constants)
+}
+
+#[cfg(test)]
+mod tests {
+    use spvfuzz_job::tools;
+
+    use super::*;
+
+    #[test]
+    fn a_block_is_refused_unless_the_device_has_a_feature_for_its_layout() {
+        let refusals = |block: &str| {
+            let glsl = format!(
+                "#version 450\n#extension GL_EXT_scalar_block_layout : require
+                 layout(binding = 0) {block};\nvoid main() {{}}"
+            );
+            let words = tools::compile_glsl(&glsl, Stage::Compute, None).unwrap();
+            let module = Module::from_words(&words).unwrap();
+            ["", "uniformBufferStandardLayout", "scalarBlockLayout"].map(|feature| {
+                let refusal = check_block_layout(&module, &[], |name| name == feature).err();
+                refusal.is_some_and(|own| own.to_string().contains("`B` needs scalarBlockLayout"))
+            })
+        };
+        assert_eq!(refusals("layout(scalar) buffer B { vec3 v[2]; }"), [true, true, false]);
+        assert_eq!(refusals("layout(std430) uniform B { float f[2]; }"), [true, false, false]);
+        assert_eq!(refusals("layout(std430) buffer B { float f[2]; }"), [false; 3]);
+    }
 }
