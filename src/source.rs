@@ -7,11 +7,11 @@ use std::sync::Arc;
 use anyhow::Context;
 use spvfuzz_generator::Features;
 use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::Job;
 use spvfuzz_job::amber;
 use spvfuzz_job::corpus::{self, Loaded};
 use spvfuzz_job::fossil::Archive;
 use spvfuzz_job::synth::{self, Wishes};
+use spvfuzz_job::{Job, PipelineStage};
 
 use crate::text::say;
 use crate::{builtin, files, inputs};
@@ -19,7 +19,10 @@ use crate::{builtin, files, inputs};
 #[derive(Clone, Debug)]
 pub enum Source {
     Builtin(&'static str),
+    /// A script, or the first entry point of a bare module.
     File(PathBuf),
+    /// A later entry point of a bare module, with its index in `synth::entry_points`.
+    EntryPoint(PathBuf, usize, PipelineStage),
     /// The pipeline of this index in an archive.
     Pipeline(Arc<Archive>, usize),
     /// The generated program of this number, from 1 on.
@@ -48,10 +51,17 @@ impl Corpus {
         let corpus::Found { entries, passed_over } = corpus::discover(paths);
         let sources = entries.into_iter().flat_map(|entry| match entry {
             Ok(path) if corpus::is_archive(&path) => pipelines_of(&path),
-            other => vec![other.map_or_else(Source::Unreadable, Source::File)],
+            Ok(path) => entry_points_of(path),
+            Err(error) => vec![Source::Unreadable(error)],
         });
         Ok(Self { sources: sources.collect(), passed_over })
     }
+}
+
+fn entry_points_of(path: PathBuf) -> Vec<Source> {
+    let later = corpus::later_entry_points(&path).into_iter();
+    let later = later.map(|(index, stage)| Source::EntryPoint(path.clone(), index, stage));
+    std::iter::once(Source::File(path.clone())).chain(later).collect()
 }
 
 fn pipelines_of(path: &Path) -> Vec<Source> {
@@ -80,7 +90,11 @@ fn pipeline_job(
     let mut parts = Vec::new();
     for (stage, words) in archive.stages(archive.index.pipelines[index].1)? {
         let (name, words) = (stage.stage.extension(), Arc::from(corpus::checked(words)?));
-        parts.push((words, name, Wishes { stage: Some(stage), values: set.to_vec() }));
+        parts.push((
+            words,
+            name,
+            Wishes { stage: Some(stage), entry_point: 0, values: set.to_vec() },
+        ));
     }
     let job = |(words, name, wishes): &(Arc<[u32]>, &str, _)| {
         Ok(inputs::job_for(words.clone(), name, wishes, device, seed)?.0)
@@ -119,6 +133,7 @@ impl Source {
             Self::Builtin(name) => builtin::read(name),
             // Its path holds a hash of all that it is made of.
             Self::Pipeline(..) => Ok(Vec::new()),
+            Self::EntryPoint(path, ..) => spvfuzz_job::files::read(path),
             _ => spvfuzz_job::files::read(&self.path()),
         };
         format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&bytes.unwrap_or_default()))
@@ -132,8 +147,16 @@ impl Source {
                 format!("{}#{:016x}", archive.path.display(), archive.index.pipelines[*index].0)
                     .into()
             }
+            Self::EntryPoint(path, _, PipelineStage { entry_point, stage, .. }) => {
+                format!("{}#{entry_point}.{}", path.display(), stage.extension()).into()
+            }
             Self::File(path) | Self::Unreadable(corpus::Error { path, .. }) => path.clone(),
         }
+    }
+
+    /// Whether it is one entry point of a module whose others are sources of their own.
+    pub fn is_bare_module(&self) -> bool {
+        matches!(self, Self::File(path) | Self::EntryPoint(path, ..) if corpus::is_module(path))
     }
 
     pub fn label(&self) -> String {
@@ -166,11 +189,14 @@ impl Source {
                 let text = builtin::read(name).unwrap_or_default();
                 amber::parse_with(&String::from_utf8_lossy(&text), &builtin::read).map_err(blame)
             }
-            Self::File(path) => match corpus::load(path)? {
+            Self::File(path) | Self::EntryPoint(path, ..) => match corpus::load(path)? {
                 Loaded::Script(job) => Ok(job),
                 Loaded::Module(words) => {
                     let beside = values_beside(path).map_err(blame)?;
-                    let wishes = Wishes { stage: None, values: [&beside, set].concat() };
+                    let entry_point =
+                        if let Self::EntryPoint(_, index, _) = self { *index } else { 0 };
+                    let wishes =
+                        Wishes { stage: None, entry_point, values: [&beside, set].concat() };
                     let (job, unmet) =
                         inputs::job_for(words.into(), "shader", &wishes, device, seed)
                             .map_err(blame)?;

@@ -2,6 +2,7 @@
 
 use spvfuzz_harness::Failure;
 use spvfuzz_ir::{Id, Module};
+use spvfuzz_job::unobserved::Unobserved;
 use spvfuzz_job::{Command, Job, expect};
 use spvfuzz_reference::Judgement;
 use spvfuzz_triage::{Alarm, Case, Halt, Oracle, Outcome, Rig, Route, Symptom, loop_cap};
@@ -156,8 +157,13 @@ fn covered(job: &Job, oracle: &Oracle) -> Option<f64> {
     oracle.judgements().first()?;
     for (index, shader) in job.shaders.iter().enumerate().filter(|(_, own)| !own.generated) {
         let module = Module::from_words(&shader.words).ok()?;
-        let is_called =
-            |&&function: &&Id| !module.call_graph().entries_reaching(function).is_empty();
+        let stages = job.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
+        let entries =
+            stages.filter(|own| own.shader == index).filter_map(|it| it.entry_in(&module));
+        let entries = Vec::from_iter(entries.map(|entry| entry.function));
+        let is_called = |&&function: &&Id| {
+            module.call_graph().entries_reaching(function).iter().any(|own| entries.contains(own))
+        };
         let blocks = module
             .functions()
             .iter()
@@ -191,10 +197,14 @@ pub fn entry_for(
             remark => (each.remark != best.remark)
                 .then(|| format!("on {}: {remark}", rig.info(target).name)),
         });
-    let note = Some(remarks.collect::<Vec<String>>().join("; ")).filter(|note| !note.is_empty());
+    let unobserved = job.filter(|_| best.status == Status::Tested).map(Unobserved::of);
+    let unobserved = unobserved.unwrap_or_default();
+    let note = Some(remarks.chain(unobserved.note()).collect::<Vec<String>>().join("; "))
+        .filter(|note| !note.is_empty());
     let coverage =
         best.bench.as_ref().map(|bench| bench.oracle.coverage()).filter(|own| own.written > 0);
-    let compared = coverage.map(|own| (own.compared * 1000 / own.written) as f64 / 1000.0);
+    let compared = coverage
+        .map(|own| (own.compared * 1000 / unobserved.total_bytes(own.written)) as f64 / 1000.0);
     let failed_expectation = assessments.iter().find_map(|each| each.failed_expectation.clone());
     ShaderEntry {
         compared,

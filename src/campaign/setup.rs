@@ -189,6 +189,12 @@ fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
         within.any(|folder| Folder::plan_path(folder).exists())
     };
     corpus.sources.retain(|source| !is_result(&source.path()));
+    // The journal names files by index, so a stored campaign gains no entry points.
+    corpus.sources.retain(|source| {
+        !matches!(source, Source::EntryPoint(..))
+            || plan.files.is_empty()
+            || plan.files.contains(&source.label())
+    });
     corpus.passed_over.retain(|path| !is_result(path));
     ensure!(
         !corpus.sources.is_empty(),

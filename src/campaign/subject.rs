@@ -76,8 +76,10 @@ impl Survey {
         );
         let unmet = (!unmet.is_empty()).then(|| format!("it has no {} to set", unmet.join(" or ")));
         entry.note = entry.note.into_iter().chain(unmet).reduce(|one, other| one + "; " + &other);
-        entry.entry_points_left =
-            shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
+        if !source.is_bare_module() {
+            entry.entry_points_left =
+                shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();
+        }
         let mut benches = Vec::from_iter(assessments.into_iter().filter_map(|each| each.bench));
         // Programs that pass are not in short supply.
         for bench in benches.iter_mut().filter(|_| context.is_program(file)) {

@@ -93,7 +93,6 @@ fn what_is_left_out_is_counted() {
         .run(&format!("corpus {QUICK} --only add_dead_block,unroll_loop -v --out out"))
         .says("2 files passed over")
         .says("passed over corpus/a.hlsl")
-        .says("1 further entry point not tested")
         .says("--only unroll_loop never applied");
 }
 

@@ -12,6 +12,7 @@ mod exec;
 mod formats;
 mod hardware;
 mod honesty;
+mod inputs;
 mod judging;
 mod launcher;
 mod layout;

@@ -4,6 +4,7 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use spvfuzz_ir::{Id, Operand};
+use spvfuzz_job::rules::{Rule, broken_by};
 use spvfuzz_job::{DeviceInfo, Job, amber, tools};
 use spvfuzz_reference::{
     Expected, Judgement, Options, Pin, TraceRequest, assumption_behind, judge,
@@ -39,6 +40,8 @@ pub struct Filter<'a> {
     demand: Demand,
     /// What the first job needs beyond Amber's own syntax, or `None` if it cannot be written at all.
     extensions: Option<Vec<&'static str>>,
+    /// Vulkan's rules for stages that the first job breaks. No candidate may add to them.
+    broken_rules: Vec<Rule>,
     /// Set once [`loop_cap::idle_lanes_end`] holds of a failing job, and then it must of all.
     strict_idle_lanes: bool,
     /// Set once a failing job has given a wrong value, which says more than an undefined one.
@@ -56,6 +59,7 @@ impl<'a> Filter<'a> {
             device,
             demand,
             extensions,
+            broken_rules: broken_by(first),
             strict_idle_lanes: false,
             has_wrong_value: false,
             tried: FxHashSet::default(),
@@ -82,7 +86,9 @@ impl<'a> Filter<'a> {
         let case = draft.to_case();
         let is_valid = || tools::validate(&case.job.shaders[draft.shader].words).is_ok();
         let validates_first = is_risky || max_steps > CHEAP_STEPS * STEP_ALLOWANCE;
-        if !self.is_writable(&case.job) || (validates_first && !is_valid()) {
+        let keeps_rules =
+            || broken_by(&case.job).iter().all(|rule| self.broken_rules.contains(rule));
+        if !self.is_writable(&case.job) || !keeps_rules() || (validates_first && !is_valid()) {
             return Ok(None);
         }
         let oracle = self.oracle(&case.job, max_steps);
