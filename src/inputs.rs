@@ -4,12 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use spvfuzz_harness::runner::LoopCap;
 use spvfuzz_ir::Id;
-use spvfuzz_job::DeviceInfo;
 use spvfuzz_job::synth::{self, Error, ErrorKind, Scale, Template, Wishes};
-use spvfuzz_job::{InputSet, Job};
+use spvfuzz_job::{DeviceInfo, InputSet, Job};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
-use spvfuzz_triage::loop_cap;
 
 const ATTEMPTS_PER_SCALE: u32 = 16;
 /// A shader that returns at once shows no slope to climb, and costs little to try.
@@ -257,7 +256,7 @@ impl Attempt {
 fn worth(job: &Job, judgement: &Judgement, device: &DeviceInfo, coverage: Coverage) -> Worth {
     let Coverage { written, compared } = coverage;
     let mut outputs = job.observations().into_iter().zip(&judgement.outputs);
-    if loop_cap::check(judgement, device).is_err() {
+    if LoopCap::reached(judgement, device).is_some() {
         Worth::OverLoopCap
     } else if written == 0 {
         Worth::Idle
@@ -308,8 +307,7 @@ fn combine(attempts: &[Attempt]) -> Job {
 
 #[cfg(test)]
 mod tests {
-    use spvfuzz_job::Stage;
-    use spvfuzz_job::tools;
+    use spvfuzz_job::{Stage, tools};
 
     use super::*;
 

@@ -3,12 +3,13 @@
 mod builtin;
 mod campaign;
 mod cli;
-mod files;
 mod inputs;
 mod report;
 mod reproducer;
 mod source;
+mod state;
 mod text;
+mod trust;
 
 fn main() -> std::process::ExitCode {
     cli::main()

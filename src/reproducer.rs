@@ -1,16 +1,31 @@
 //! Runs a finding's `repro.amber` again.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
+use spvfuzz_harness::runner::{Case, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom};
 use spvfuzz_ir::{Module, Op};
 use spvfuzz_job::{Job, Shader, expect};
-use spvfuzz_triage::{
-    Case, Excuse, Finding, Halt, Kind, Limit, Oracle, Outcome, Rig, Route, Symptom,
-};
+use spvfuzz_store::{Known, files, read_finding};
+use spvfuzz_triage::{Excuse, Finding};
 
-use crate::files;
 use crate::source::Source;
+
+/// The entries whose reproducer passes on the compiler that they are for.
+pub fn fixed(known: &Known, runner: &mut Runner) -> BTreeSet<String> {
+    let mut passes = |folder: &Path| {
+        let finding = read_finding(folder).ok()?;
+        let has_compiler =
+            |&own: &usize| runner.ids(own).iter().any(|id| id.compiler == finding.target.compiler);
+        let target = runner.targets().find(has_compiler)?;
+        runner.label = format!("the reproducer in {}", folder.display());
+        Some(failure(folder, &finding, target, runner.usual(), runner).ok()?.is_none())
+    };
+    let fixed =
+        known.0.iter().filter(|entry| entry.folder.as_deref().and_then(&mut passes) == Some(true));
+    fixed.map(ToString::to_string).collect()
+}
 
 /// What is still wrong, if anything. A failure of another kind is an error.
 pub fn failure(
@@ -18,29 +33,37 @@ pub fn failure(
     finding: &Finding,
     target: usize,
     limit: Limit,
-    rig: &mut Rig,
+    runner: &mut Runner,
 ) -> Result<Option<String>> {
     ensure!(
-        finding.compile_only || rig.runs(target),
+        finding.compile_only || runner.runs(target),
         "the finding has to be run, and this target only compiles"
     );
-    let job = Source::File(folder.join("repro.amber")).load(rig.info(target), 0)?;
+    let job = Source::File(folder.join("repro.amber")).load(runner.info(target), 0)?;
     let shader = shader_under_test(&job, finding, folder);
     let shader =
         shader.with_context(|| format!("repro.amber has no shader `{}`", finding.shader))?;
     let case = Case { job, shader };
     let oracle = match finding.compile_only {
         true => Oracle::CompileOnly,
-        false => match Oracle::judge(&case.job, rig.info(target)) {
+        false => match Oracle::judge(&case.job, runner.info(target)) {
             Ok(oracle) => oracle,
-            Err(why) if why.allows_running(rig.is_hardware(target)) => Oracle::Baseline(Vec::new()),
+            Err(why) if why.allows_running(runner.is_hardware(target)) => {
+                Oracle::Baseline(Vec::new())
+            }
             Err(why) => bail!("repro.amber is not safe to run on this device: {why}"),
         },
     };
     // A failure that looked steady gets a second run, in case it is not.
     for _ in 0..finding.reproduced.attempts().max(2) {
-        match run(&case, &oracle, Route::to(target), limit, rig)? {
-            Some((kind, what)) if kind == finding.kind => return Ok(Some(what)),
+        match run(&case, &oracle, Route::to(target), limit, runner)? {
+            // A watchdog makes the same hang a lost device, if it comes before our time limit.
+            Some((kind, what))
+                if kind == finding.kind
+                    || (finding.symptom.contains("DEVICE_LOST") && kind == Kind::Hang) =>
+            {
+                return Ok(Some(what));
+            }
             Some((_, what)) => bail!("it fails in another way: {what}"),
             None => {}
         }
@@ -65,17 +88,17 @@ fn run(
     oracle: &Oracle,
     route: Route,
     limit: Limit,
-    rig: &mut Rig,
+    runner: &mut Runner,
 ) -> Result<Option<(Kind, String)>> {
     let outcome = match oracle {
-        Oracle::Baseline(_) => match rig.outputs_within(case, route, limit) {
+        Oracle::Baseline(_) => match runner.outputs(case, route, limit) {
             Ok(outputs) => {
                 let failed = expect::check(&case.job, &outputs[0]);
                 return Ok(failed.first().map(|failed| (Kind::Mismatch, failed.message.clone())));
             }
             Err(failure) => Outcome::of(failure),
         },
-        _ => rig.test_within(case, oracle, route, limit),
+        _ => runner.test_within(case, oracle, route, limit),
     };
     let symptom = match outcome.map_err(Halt::into_error)? {
         Outcome::Pass => return Ok(None),
@@ -89,5 +112,5 @@ fn run(
         let mut wrong = pairs.flat_map(|(expected, actual)| expected.mismatches(actual));
         what.extend(wrong.next().map(|first| format!(" {first}")));
     }
-    Ok(Some((Kind::of(&symptom), what)))
+    Ok(Some((symptom.kind(), what)))
 }

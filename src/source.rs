@@ -1,20 +1,18 @@
 //! Where the jobs of a corpus come from.
 
 use std::path::{Path, PathBuf};
-
 use std::sync::Arc;
 
 use anyhow::Context;
 use spvfuzz_generator::Features;
-use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::amber;
 use spvfuzz_job::corpus::{self, Loaded};
 use spvfuzz_job::fossil::Archive;
 use spvfuzz_job::synth::{self, Wishes};
-use spvfuzz_job::{Job, PipelineStage};
+use spvfuzz_job::{DeviceInfo, Job, PipelineStage, amber};
+use spvfuzz_store::files;
 
 use crate::text::say;
-use crate::{builtin, files, inputs};
+use crate::{builtin, inputs};
 
 #[derive(Clone, Debug)]
 pub enum Source {
@@ -86,7 +84,7 @@ fn pipeline_job(
     set: &[(String, String)],
     device: &DeviceInfo,
     seed: u64,
-) -> Result<Job, synth::Error> {
+) -> Result<(Job, Vec<String>), synth::Error> {
     let mut parts = Vec::new();
     for (stage, words) in archive.stages(archive.index.pipelines[index].1)? {
         let (name, words) = (stage.stage.extension(), Arc::from(corpus::checked(words)?));
@@ -96,8 +94,11 @@ fn pipeline_job(
             Wishes { stage: Some(stage), entry_point: 0, values: set.to_vec() },
         ));
     }
+    let mut unmet = Vec::from_iter(set.iter().map(|(name, _)| name.clone()));
     let job = |(words, name, wishes): &(Arc<[u32]>, &str, _)| {
-        Ok(inputs::job_for(words.clone(), name, wishes, device, seed)?.0)
+        let (job, lacking) = inputs::job_for(words.clone(), name, wishes, device, seed)?;
+        unmet.retain(|name| lacking.contains(name));
+        Ok(job)
     };
     let mut jobs: Vec<Job> = parts.iter().map(job).collect::<Result<_, synth::Error>>()?;
     if let Some(why) = jobs.iter().find_map(Job::only_compiles).map(str::to_owned) {
@@ -106,7 +107,7 @@ fn pipeline_job(
         });
         jobs = compiled.collect::<Result<_, _>>()?;
     }
-    let joined = jobs.into_iter().reduce(Job::followed_by);
+    let joined = jobs.into_iter().reduce(Job::followed_by).map(|job| (job, unmet));
     joined.ok_or_else(|| synth::Error::unsupported("a pipeline that is only linked from libraries"))
 }
 
@@ -168,7 +169,7 @@ impl Source {
         Ok(self.load_with(&[], device, seed)?.0)
     }
 
-    /// With the values of `--set`. Also gives the names of those that a bare shader has nothing for.
+    /// With the values of `--set`. Also gives the names of those that it has nothing for.
     pub fn load_with(
         &self,
         set: &[(String, String)],
@@ -179,7 +180,7 @@ impl Source {
         let job = match self {
             Self::Unreadable(error) => Err(error.clone()),
             Self::Pipeline(archive, index) => {
-                pipeline_job(archive, *index, set, device, seed).map_err(blame)
+                return pipeline_job(archive, *index, set, device, seed).map_err(blame);
             }
             Self::Program(number, features) => {
                 let seed = xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), seed);
@@ -209,6 +210,7 @@ impl Source {
                 }
             },
         };
-        job.map(|job| (job, Vec::new()))
+        // A script fixes its own values, so it has none to set.
+        job.map(|job| (job, set.iter().map(|(name, _)| name.clone()).collect()))
     }
 }

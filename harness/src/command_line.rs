@@ -34,12 +34,20 @@ impl CommandLine {
         Ok(Self { command: command.to_owned(), directory: directory.display().to_string() })
     }
 
-    /// The name of its program, or `spirv-opt` if it runs that behind another.
-    pub fn program(&self) -> String {
-        let words = shlex::split(&self.command).unwrap_or_default();
-        let mut names = words.iter().filter_map(|word| word.rsplit('/').next());
-        let optimizer = names.clone().find(|name| name.starts_with("spirv-opt"));
-        optimizer.or(names.next()).unwrap_or_default().to_owned()
+    /// Names the compiler that the command runs, so that its bugs are kept apart from those of others.
+    ///
+    /// The program may be only an interpreter or a wrapper, as in `sh tint.sh` or `round-trip naga`,
+    /// so the name has every word that is not an option, a variable or a placeholder. Folders are
+    /// left out, because they differ between builds and between machines.
+    pub fn compiler_name(&self) -> String {
+        let is_separator = |letter: char| letter.is_whitespace() || "'\";#".contains(letter);
+        let words = self.command.split(is_separator);
+        let words = words.filter(|word| !word.starts_with('-') && !word.contains(['{', '=']));
+        let mut names = Vec::from_iter(words.filter_map(|word| word.rsplit('/').next()));
+        names.retain(|name| !name.is_empty());
+        // We know that the rest of such a command is only the optimiser's settings.
+        let optimizer = names.iter().find(|name| name.starts_with("spirv-opt"));
+        optimizer.map_or_else(|| names.join(" "), |&name| name.to_owned())
     }
 
     /// With each placeholder replaced by its value.
@@ -58,4 +66,22 @@ impl CommandLine {
 fn fill(word: &str, values: &[(&str, &OsStr)]) -> OsString {
     let Some(((placeholder, value), others)) = values.split_first() else { return word.into() };
     Vec::from_iter(word.split(placeholder).map(|piece| fill(piece, others))).join(*value)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_compiler_is_named_by_more_than_its_wrapper_and_by_no_folder() {
+        for (command, name) in [
+            ("./round-trip tint {in} {out} {stage}", "round-trip tint"),
+            ("python3 -u /home/a/naga.py {in} -o {out}", "python3 naga.py"),
+            ("sh -c 'glslc {in} >{out}'", "sh glslc"),
+            ("env A=1 /opt/bin/spirv-opt --target-env vulkan1.1 -O {in} -o {out}", "spirv-opt"),
+        ] {
+            let line = CommandLine { command: command.to_owned(), directory: String::new() };
+            assert_eq!(line.compiler_name(), name);
+        }
+    }
 }

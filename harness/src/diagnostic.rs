@@ -58,6 +58,15 @@ pub fn failed_check(log: &str) -> Option<FailedCheck> {
     })
 }
 
+/// A program that aborts has chosen to stop, so its last line is the reason if it reads like one.
+pub(crate) fn reason_for_abort(log: &str) -> Option<FailedCheck> {
+    let line = lines(log).into_iter().rfind(|line| may_be_reason(line))?;
+    let complaint = regex!(
+        r"(?i)\b(?:un(?:handled|implemented|supported|expected|known|reachable)|invalid|error|failed|cannot)\b"
+    );
+    complaint.is_match(line).then(|| check(None, stable_message(line), &[line]))
+}
+
 /// A compile that succeeded has still failed if it reported a failed check. A release build of ACO
 /// does that, and goes on to produce wrong code.
 pub fn check_successful_log(log: &str) -> Result<(), Failure> {

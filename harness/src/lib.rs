@@ -1,4 +1,11 @@
-//! What is under test: the [`Target`] trait, and the targets behind it.
+//! The targets that are under test, and the runner that gives them tests.
+//!
+//! A [`Target`] takes a job and gives its outputs, or only compiles it, or fails. A Vulkan device is
+//! one, and so are the reference and an offline compiler. `--via` wraps another target. No driver is
+//! ever loaded into this process: each runs in a worker, so that its crash costs one test.
+//!
+//! The [`runner`] judges what a target gives. It is the only way from hunting and triage to a target,
+//! so it is also where a device that has hung is given time to recover.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
@@ -10,6 +17,7 @@ mod interpreter;
 mod message;
 mod passes;
 mod refinement;
+pub mod runner;
 mod settings;
 mod setup;
 mod target;
@@ -22,7 +30,8 @@ pub mod worker;
 use spvfuzz_worker::failure;
 
 pub use command_line::CommandLine;
-pub use failure::{Failure, LOST_LATE, Phase};
+pub use diagnostic::{failed_check, stable_message};
+pub use failure::{Failure, Phase};
 pub use passes::Passes;
 pub use refinement::{Blame, blame, unsafe_variant};
 pub use settings::{Flags, Restrictions, parse_variable};

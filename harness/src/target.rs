@@ -73,8 +73,6 @@ pub struct Test<'a> {
     pub timeout: Duration,
     /// Set if `timeout` is short on purpose for a compiler too, as when its hang is cut down.
     pub is_brief: bool,
-    /// Keeps other tests off a device where they could cause a failure, or suffer from it.
-    pub is_alone: bool,
     pub stop: Stop,
     /// A command in the place of `--via`.
     pub via: Option<&'a CommandLine>,
@@ -83,7 +81,7 @@ pub struct Test<'a> {
 impl<'a> Test<'a> {
     pub fn new(job: &'a Job, mode: Mode) -> Self {
         let (timeout, stop) = (GENEROUS_TIMEOUT, Stop::default());
-        Self { job, shader: None, mode, timeout, is_brief: false, is_alone: false, stop, via: None }
+        Self { job, shader: None, mode, timeout, is_brief: false, stop, via: None }
     }
 
     /// The indices of the shaders under test.
@@ -116,4 +114,11 @@ pub struct Usage {
     pub driver_time: Duration,
     /// How many processes were ended for their memory.
     pub memory_replacements: u64,
+}
+
+impl std::ops::AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.driver_time += other.driver_time;
+        self.memory_replacements += other.memory_replacements;
+    }
 }

@@ -1,5 +1,6 @@
 //! A child process in a group of its own, whose output is collected. Nothing here blocks for good.
 
+use std::cell::Cell;
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -8,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self as system, Pid, Resource, Rlimit, Signal};
-use rustix::process::{WaitId, WaitIdOptions, WaitOptions};
+use rustix::process::{WaitId, WaitIdOptions};
 
 use crate::linux;
 use crate::orphans::KillOnExit;
@@ -33,6 +34,8 @@ pub struct Child {
     echo: fn(&str),
     is_ended: bool,
     status: Option<ExitStatus>,
+    /// Its CPU time, with that of the processes that it waited for. It is known once it has ended.
+    cpu_time: Duration,
 }
 
 impl Child {
@@ -75,7 +78,7 @@ impl Child {
     fn new(pid: Pid, output: PipeReader, echo: fn(&str)) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&output, true)?;
         let (output, log) = (Some(output), Vec::new());
-        Ok(Self { pid, output, log, echo, is_ended: false, status: None })
+        Ok(Self { pid, output, log, echo, is_ended: false, status: None, cpu_time: Duration::ZERO })
     }
 
     pub fn id(&self) -> u32 {
@@ -140,11 +143,36 @@ impl Child {
             system::kill_process_group(self.pid, Signal::KILL).ok();
             self.allow_to_exit(DYING_TIME);
             self.is_ended = true;
-            let waited = system::waitpid(Some(self.pid), WaitOptions::NOHANG).ok().flatten();
-            self.status = waited.map(|(_, status)| ExitStatus::from_raw(status.as_raw()));
+            if let Some((status, cpu_time)) = reap(self.pid) {
+                (self.status, self.cpu_time) = (Some(status), cpu_time);
+            }
         }
         self.status
     }
+}
+
+/// The status and the CPU time of a child, if it has exited.
+#[expect(unsafe_code, reason = "std and rustix have no `wait4`")]
+fn reap(pid: Pid) -> Option<(ExitStatus, Duration)> {
+    // SAFETY: `rusage` holds only integers, and both pointers are to live values.
+    let (waited, status, usage) = unsafe {
+        let (mut status, mut usage) = (0, std::mem::zeroed::<libc::rusage>());
+        (libc::wait4(pid.as_raw_pid(), &mut status, libc::WNOHANG, &mut usage), status, usage)
+    };
+    let time = |own: libc::timeval| Duration::new(own.tv_sec as u64, own.tv_usec as u32 * 1000);
+    (waited > 0)
+        .then(|| (ExitStatus::from_raw(status), time(usage.ru_utime) + time(usage.ru_stime)))
+}
+
+thread_local! {
+    static COMMAND_TIME: Cell<Duration> = const { Cell::new(Duration::ZERO) };
+}
+
+/// The CPU time of this thread and of the commands that it has run. A command that hangs without
+/// using the CPU counts with its time limit.
+pub fn thread_cpu_time() -> Duration {
+    let own = rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime);
+    Duration::try_from(own).unwrap_or_default() + COMMAND_TIME.get()
 }
 
 impl Drop for Child {
@@ -177,13 +205,17 @@ pub fn run(
     while !child.has_exited() {
         let gap = match watch.check() {
             Ok(gap) => gap,
-            Err(breach) => return Ok(Err(breach)),
+            Err(breach) => {
+                COMMAND_TIME.set(COMMAND_TIME.get() + watch.spent());
+                return Ok(Err(breach));
+            }
         };
         // Its output closes just before it exits, as a rule.
         let soon = (start.elapsed() / 64).max(DYING_GAP).min(gap);
         child.wait_for(None, if child.output.is_some() { gap } else { soon });
     }
     let status = child.end().ok_or_else(|| io::Error::other("its exit status was lost"))?;
+    COMMAND_TIME.set(COMMAND_TIME.get() + child.cpu_time.max(watch.spent()));
     Ok(Ok(Ended { status, log: child.take_log(), spent: watch.spent() }))
 }
 

@@ -20,7 +20,7 @@ mod orphans;
 mod stop;
 mod watch;
 
-pub use child::{Child, Ended, run};
+pub use child::{Child, Ended, run, thread_cpu_time};
 pub use linux::cpu_time;
 pub use stop::Stop;
 pub use watch::{Breach, Limits, Watch};

@@ -5,10 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use spvfuzz_engine::{Log, Shader, Variant};
-use spvfuzz_triage::{Alarm, Origin, Symptom};
+use spvfuzz_harness::runner::{Alarm, Symptom};
+use spvfuzz_store::files;
+use spvfuzz_triage::Origin;
 
-use super::plan::FORMAT;
-use crate::files;
+use crate::state::plan::FORMAT;
 
 #[derive(Serialize, Deserialize)]
 struct Record {

@@ -10,7 +10,7 @@ const WAITING_ENDS: Duration = Duration::from_millis(3500);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Period {
     Open,
-    /// No hunt starts, and cuts pause and save what they have. Alarms are still confirmed.
+    /// No more tests start, and reductions pause and save what they have. Alarms are still confirmed.
     Closing,
     /// Nothing starts.
     Draining,

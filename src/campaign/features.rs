@@ -3,12 +3,12 @@
 use spirv::Capability;
 use spvfuzz_generator::Features;
 use spvfuzz_harness::Setup;
+use spvfuzz_harness::runner::Runner;
 use spvfuzz_job::{DeviceInfo, Stage};
 use spvfuzz_reference::Reference;
-use spvfuzz_triage::Rig;
 
-pub fn shared(rig: &Rig, targets: &[usize], stage: Stage) -> Features {
-    let each = targets.iter().map(|&target| (rig.info(target), rig.setup(target)));
+pub fn shared(runner: &Runner, targets: &[usize], stage: Stage) -> Features {
+    let each = targets.iter().map(|&target| (runner.info(target), runner.setup(target)));
     of_all(each, stage)
 }
 

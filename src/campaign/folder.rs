@@ -4,9 +4,9 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
+use spvfuzz_store::files;
 
-use super::plan::{self, Plan};
-use crate::files;
+use crate::state::plan::{self, Plan};
 
 const DEFAULT_NAME: &str = "spvfuzz-out";
 
@@ -45,10 +45,12 @@ impl Folder {
         }
     }
 
-    /// `None` if there is nothing to resume, in which case `--resume` starts afresh.
-    pub fn plan_to_resume(path: Option<&Path>, resume: bool) -> Result<Option<Plan>> {
-        let stored = Self::plan_path(path.unwrap_or(Path::new(DEFAULT_NAME)));
-        (resume && stored.exists()).then(|| files::read_json(&stored, plan::FORMAT)).transpose()
+    /// The folder with its plan. `None` if there is nothing to resume, and `--resume` starts afresh.
+    pub fn plan_to_resume(path: Option<&Path>, resume: bool) -> Result<Option<(PathBuf, Plan)>> {
+        let folder = path.unwrap_or(Path::new(DEFAULT_NAME));
+        let stored = Self::plan_path(folder);
+        let read = || Ok((folder.to_owned(), files::read_json(&stored, plan::FORMAT)?));
+        (resume && stored.exists()).then(read).transpose()
     }
 
     /// A `--junit` file may go in a folder that is only about to be made: `--out`, or one above it.

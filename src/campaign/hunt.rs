@@ -1,102 +1,91 @@
 //! Makes one variant, runs it on each target, and saves the alarms that it raises.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use anyhow::Result;
 use spvfuzz_engine::Variant;
-use spvfuzz_triage::{Alarm, Halt, Origin, Outcome, Rig, Route, Signature};
+use spvfuzz_harness::runner::{Alarm, Fingerprint, Halt, Outcome, Route, Runner};
+use spvfuzz_store::files;
+use spvfuzz_triage::{FailedTest, Origin};
 
-use super::bench::Bench;
+use super::baseline::Baseline;
 use super::context::Context;
-use super::journal::{AlarmId, Raised, ShaderId, Task, Tested};
-use super::subject::{Fuzzed, Subject};
+use super::seed::{Fuzzed, Seed};
 use super::{alarms, usage};
-use crate::files;
-use crate::report::{self, KindEntry};
+use crate::report;
+use crate::state::alarm_folder;
+use crate::state::ids::{AlarmId, TestId};
+use crate::state::journal::{Raised, Tested};
+use crate::state::results::KindResult;
 
-/// One variant of one shader. Number 0 is the original.
 #[derive(Clone)]
 pub struct Test {
-    pub subject: Arc<Subject>,
-    pub shader: ShaderId,
-    pub variant: u64,
+    pub id: TestId,
+    pub seed: Arc<Seed>,
 }
 
-/// What the conductor knows that bears on a test.
+/// What the scheduler knows that bears on a test.
 pub struct Caution {
-    /// It was running when an earlier run died.
+    /// It may have been running when an earlier run died, so it is saved before it runs.
     pub is_suspect: bool,
-    /// It was so too often to run again.
-    pub is_barred: bool,
-    /// So many alarms of its file are waiting that those like them need not fill the disk.
-    pub has_backlog: bool,
+    /// It has taken this target down twice, so it raises its alarm without running there.
+    pub taken_down: Option<usize>,
+    /// So many alarms of its seed are waiting that more with these fingerprints are not saved.
+    pub backlog: BTreeSet<Fingerprint>,
 }
 
-pub type KindUsage = BTreeMap<&'static str, KindEntry>;
+pub type KindUsage = BTreeMap<&'static str, KindResult>;
 
 impl Test {
-    pub fn task(&self) -> Task {
-        Task::Test(self.shader, self.variant)
-    }
-
-    pub fn fuzzed(&self) -> &Fuzzed {
-        self.subject.fuzzed(self.shader).expect("tests are made from their subject's shaders")
-    }
-
-    pub fn origin(&self, context: &Context) -> Origin {
-        context.origin(self.shader.file, self.variant)
+    fn fuzzed(&self) -> &Fuzzed {
+        self.seed.fuzzed(self.id.shader).expect("tests are made from their seed's shaders")
     }
 
     /// Its folder, within one of the campaign's.
     pub fn folder_in(&self, parent: &str) -> String {
-        format!("{parent}/{:04x}-{}", self.fuzzed().key as u16, self.variant)
+        format!("{parent}/{:04x}-{}", self.fuzzed().key as u16, self.id.variant)
     }
 
     pub fn run(
         &self,
         caution: &Caution,
         context: &Context,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<(Tested, KindUsage), Halt> {
-        let (fuzzed, mut tested) = (self.fuzzed(), Tested { not_run: true, ..Tested::default() });
-        let has_passed = |bench: &Bench| {
-            matches!(bench.original, Outcome::Pass) && rig.setup(bench.target).via.is_none()
+        let (fuzzed, is_original) = (self.fuzzed(), self.id.variant == 0);
+        let has_passed = |own: &Baseline| {
+            matches!(own.original, Outcome::Pass) && runner.setup(own.target).via.is_none()
         };
-        // The survey has run it.
-        if self.variant == 0 && !caution.is_suspect && self.subject.benches.iter().all(has_passed) {
+        // Calibration has already run the original.
+        if is_original && !caution.is_suspect && self.seed.baselines.iter().all(has_passed) {
             return Ok((Tested::default(), KindUsage::new()));
         }
-        let variant = match fuzzed.variant(context.plan.seed(), self.variant) {
+        let mut tested = Tested { not_run: true, ..Tested::default() };
+        let variant = match fuzzed.variant(context.plan.seed(), self.id.variant) {
             Ok(variant) => variant,
             Err(reason) => {
                 self.save_engine_fault(&reason, None, context)?;
-                return Ok((
-                    Tested { engine_fault: true, reason: Some(reason), ..tested },
-                    KindUsage::new(),
-                ));
+                (tested.engine_fault, tested.reason) = (true, Some(reason));
+                return Ok((tested, KindUsage::new()));
             }
         };
         if caution.is_suspect {
             let folder = context.folder.join(self.folder_in("suspects"));
             files::publish_folder(&folder, &report::variant_files(&fuzzed.case, &variant))?;
         }
-        if caution.is_barred {
-            let reason = Some("the campaign died twice while running it".to_owned());
-            return Ok((Tested { reason, ..tested }, KindUsage::new()));
-        }
         tested.bytes = size_of_val(variant.words()) as u64;
         let case = fuzzed.case.with_variant(&variant);
-        for bench in
-            self.subject.benches.iter().filter(|bench| self.variant == 0 || bench.takes_variants)
-        {
-            let (target, has_via) = (bench.target, rig.setup(bench.target).via.is_some());
-            let outcome = match self.variant == 0 && !(has_via && bench.takes_variants) {
-                true if fuzzed.case.shader == self.subject.shaders[0].case.shader => {
-                    bench.original.clone()
-                }
-                true => Outcome::Pass,
-                false => rig.test(&case, &bench.oracle, Route::to(target))?,
+        let is_first_shader = self.id.shader == self.seed.shaders[0].case.shader;
+        for baseline in self.seed.baselines.iter().filter(|own| is_original || own.takes_variants) {
+            let target = baseline.target;
+            let needs_run =
+                !is_original || (runner.setup(target).via.is_some() && baseline.takes_variants);
+            let outcome = match needs_run {
+                _ if caution.taken_down == Some(target) => Outcome::Alarm(Alarm::outage()),
+                true => runner.test(&case, &baseline.oracle, Route::to(target))?,
+                false if is_first_shader => baseline.original.clone(),
+                false => Outcome::Pass,
             };
             match outcome {
                 Outcome::Pass => tested.not_run = false,
@@ -107,30 +96,53 @@ impl Test {
                     break;
                 }
                 Outcome::Alarm(alarm) => {
-                    let signature = Signature::of_symptom(&alarm);
-                    let is_filed =
-                        |own| context.groups().like(own, true, &rig.record(target)).is_some();
-                    if !(caution.has_backlog && signature.as_ref().is_none_or(is_filed)) {
-                        self.save_alarm(target, &variant, &alarm, context)?;
+                    let (kind, fingerprint) =
+                        (alarm.symptom.kind(), Fingerprint::of(&alarm.symptom));
+                    // An alarm that is not saved is raised again by a run, which this one must not get.
+                    if !caution.backlog.contains(&fingerprint) || alarm.symptom.is_outage() {
+                        let folder =
+                            alarm_folder(&context.folder, AlarmId { test: self.id, target });
+                        alarms::save(&folder, context.origin(self.id), &variant, &alarm)?;
                     }
-                    tested.alarms.push(Raised { target, signature, seconds: None });
+                    tested.alarms.push(Raised { target, kind, fingerprint, seconds: None });
                     tested.not_run = false;
                 }
             }
         }
-        Ok((tested, usage::of(fuzzed, &variant, self.variant, rig.info(0))))
+        Ok((tested, usage::of(fuzzed, &variant, self.id.variant, runner.info(0))))
     }
 
-    fn save_alarm(
+    /// Reads a saved alarm, or else raises it again. `None` if the test then passes.
+    pub fn failure(
         &self,
-        target: usize,
-        variant: &Variant,
-        alarm: &Alarm,
+        id: AlarmId,
         context: &Context,
-    ) -> Result<()> {
-        let folder =
-            context.alarm_folder(AlarmId { shader: self.shader, variant: self.variant, target });
-        alarms::save(&folder, self.origin(context), variant, alarm)
+        runner: &mut Runner,
+    ) -> Result<Option<FailedTest>, Halt> {
+        let (fuzzed, target) = (self.fuzzed(), id.target);
+        let baseline = self.seed.baseline(target).expect("the scheduler has looked for it");
+        let (variant, alarm) =
+            match alarms::load(&alarm_folder(&context.folder, id), &fuzzed.shader) {
+                Ok(saved) => saved,
+                Err(_) => {
+                    let made = fuzzed.variant(context.plan.seed(), self.id.variant);
+                    let variant = made.map_err(anyhow::Error::msg)?;
+                    let case = fuzzed.case.with_variant(&variant);
+                    match runner.test(&case, &baseline.oracle, Route::to(target))? {
+                        Outcome::Alarm(alarm) => (variant, alarm),
+                        _ => return Ok(None),
+                    }
+                }
+            };
+        Ok(Some(FailedTest {
+            original: fuzzed.case.clone(),
+            shader: fuzzed.shader.clone(),
+            oracle: baseline.oracle.clone(),
+            has_original_passed: matches!(baseline.original, Outcome::Pass),
+            variant,
+            target,
+            alarm,
+        }))
     }
 
     pub fn save_engine_fault(
@@ -141,7 +153,7 @@ impl Test {
     ) -> Result<()> {
         let files = made.map(|variant| report::variant_files(&self.fuzzed().case, variant));
         let (mut contents, Origin { path, seed, variant }) =
-            (files.unwrap_or_default(), self.origin(context));
+            (files.unwrap_or_default(), context.origin(self.id));
         let text = format!("Variant {variant} of {path}, seed {seed}:\n{reason}\n");
         contents.push(("reason.txt".to_owned(), text.into()));
         files::publish_folder(&context.folder.join(self.folder_in("engine_faults")), &contents)

@@ -1,63 +1,50 @@
 //! Joins the results of shards.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
-use spvfuzz_triage::{FORMAT, Finding, Kind};
+use anyhow::{Result, bail, ensure};
+use spvfuzz_store::{Known, Store, files, read_finding};
+use spvfuzz_triage::Finding;
 
 use super::folder::Folder;
-use super::groups::Groups;
-use super::known::Known;
-use super::plan::Shard;
-use crate::files::{self, Contents};
-use crate::report::{self, Summary, read_finding};
+use crate::report::{self, FindingEntry, Listed, Summary};
+use crate::state::plan::Shard;
+use crate::state::results::FileResult;
 
-/// No cluster has more, and a count that does must not fill the memory.
+/// No cluster has more, and a damaged count must not fill the memory.
 const MAX_LISTED_SHARDS: usize = 100_000;
-
-/// One shard's finding.
-struct Member {
-    folder: PathBuf,
-    finding: Finding,
-    count: u64,
-    /// With its note.
-    known: Option<Option<String>>,
-}
 
 pub fn merge(
     folders: &[PathBuf],
     out: &Path,
-    known: &Known,
+    known: Option<&Path>,
     junit: Option<&Path>,
 ) -> Result<Summary> {
     let summaries: Vec<Summary> =
         folders.iter().map(|folder| Summary::read(folder)).collect::<Result<_>>()?;
-    let mut merged = Summary { format: FORMAT, complete: true, ..Summary::default() };
-    let mut members = Vec::new();
+    let mut merged =
+        Summary { format: files::SUMMARY_FORMAT, complete: true, ..Summary::default() };
+    let (mut members, mut places) = (Vec::new(), BTreeMap::new());
     let has_parts = summaries.iter().any(|summary| !missing_shards(summary).is_empty());
     for (index, (folder, summary)) in folders.iter().zip(&summaries).enumerate() {
         for (other, earlier) in folders.iter().zip(&summaries[..index]) {
             let both = format!("{} and {}", other.display(), folder.display());
+            let is_twice = has_parts && earlier.shards.iter().any(|it| summary.shards.contains(it));
             ensure!(!overlap(earlier, summary), "{both} hold the same part of one campaign");
             if has_parts && let Some(what) = difference(earlier, summary) {
                 bail!("{both} are not shards of one plan: they differ in {what}");
             }
-            let is_twice =
-                has_parts && earlier.shards.iter().any(|shard| summary.shards.contains(shard));
             ensure!(!is_twice, "{both} hold the same part of one campaign");
         }
         for entry in &summary.findings {
             let folder = inside(folder, &entry.dir)?;
-            members.push(Member {
-                finding: read_finding(&folder)?,
-                folder,
-                count: entry.count,
-                known: entry.known.then(|| entry.note.clone()),
-            });
+            let finding = read_finding(&folder)?;
+            inside(&folder, &finding.id)?;
+            members.push((finding, folder, entry));
         }
-        add(&mut merged, summary);
+        add(&mut merged, summary, &mut places);
     }
     merged.seed = summaries.first().map_or(0, |first| first.seed);
     let plans = || summaries.iter().map(|summary| summary.plan.as_ref().map(|plan| &plan.id));
@@ -66,39 +53,50 @@ pub fn merge(
     }
     merged.missing_shards = missing_shards(&merged);
     merged.complete &= merged.missing_shards.is_empty();
+    let targets = Vec::from_iter(members.iter().map(|(finding, ..)| finding.target.clone()));
+    let known =
+        known.map(|path| Known::read(path, &targets, folders)).transpose()?.unwrap_or_default();
 
     Folder::check_junit(junit, Some(out))?;
     let out = Folder::claim(Some(out), false)?;
-    for (folder, side) in folders
-        .iter()
-        .flat_map(|folder| ["engine_faults", "suspects", "alarms"].map(|side| (folder, side)))
-    {
-        for entry in fs::read_dir(folder.join(side)).into_iter().flatten().flatten() {
-            files::publish_folder(
-                &out.path.join(side).join(entry.file_name()),
-                &read_folder(&entry.path())?,
-            )?;
+    for folder in folders {
+        for side in ["engine_faults", "suspects", "alarms"] {
+            for entry in fs::read_dir(folder.join(side)).into_iter().flatten().flatten() {
+                let copy = out.path.join(side).join(entry.file_name());
+                files::publish_folder(&copy, &files::read_folder(&entry.path())?)?;
+            }
         }
     }
-    let mut findings = Vec::new();
-    let mut taken = Groups::default();
-    for Member { folder, mut finding, count, known: was_known } in group(members) {
-        if taken.contains(&finding.id) {
-            finding.id = taken.free_id(&finding);
-        }
-        report::publish_finding(
-            &inside(&out.path.join("findings"), &finding.id)?,
-            &finding,
-            read_folder(&folder)?,
-        )?;
-        taken.insert(finding.clone());
-        let entry = known.entry_for(&finding).map(|entry| entry.note.clone());
-        findings.push((finding, count, entry.or(was_known)));
-    }
-    merged.too_broad = known.too_broad();
-    let (merged, findings) = merged.with_findings(findings);
+    let (merged, findings) = merged.with_findings(join(members, &known, &out.path)?);
     report::publish(&merged, &findings, &out.path, junit)?;
     Ok(merged)
+}
+
+/// Copies the best finding of each bug: confirmed, finished, and with the smallest reproducer.
+fn join(
+    mut members: Vec<(Finding, PathBuf, &FindingEntry)>,
+    known: &Known,
+    out: &Path,
+) -> Result<Vec<Listed>> {
+    members.sort_by_cached_key(|(own, ..)| {
+        let origin = (own.origin.variant, own.origin.path.clone());
+        (!own.confirmed, own.unfinished, own.instructions.reduced, own.steps, origin)
+    });
+    let (mut store, mut listed) = (Store::new(out), BTreeMap::new());
+    for (mut finding, folder, entry) in members {
+        finding.id = match store.same_bug(&finding) {
+            Some(id) => id.clone(),
+            None => store.add(finding.clone(), files::read_folder(&folder)?)?,
+        };
+        let (id, first_seen) = (finding.id.clone(), finding.first_seen);
+        let known = known.entry_for(&finding).map(|own| own.note.clone());
+        let bug = listed.entry(id).or_insert(Listed { finding: finding.into(), alarms: 0, known });
+        bug.alarms += entry.count;
+        bug.known = bug.known.take().or(entry.known.then(|| entry.note.clone()));
+        let earliest = bug.finding.first_seen.into_iter().chain(first_seen).reduce(f64::min);
+        std::sync::Arc::make_mut(&mut bug.finding).first_seen = earliest;
+    }
+    Ok(listed.into_values().collect())
 }
 
 /// A path that a results file gives, which must not lead out of its folder.
@@ -155,15 +153,17 @@ fn missing_shards(summary: &Summary) -> Vec<String> {
     all.filter(|shard| !summary.shards.contains(shard)).take(MAX_LISTED_SHARDS).collect()
 }
 
-fn add(merged: &mut Summary, shard: &Summary) {
+/// `places` has the index of each path in the merged files.
+fn add(merged: &mut Summary, shard: &Summary, places: &mut BTreeMap<String, usize>) {
+    let longest = merged.used.seconds.max(shard.used.seconds);
+    merged.used.add(&shard.used);
+    merged.used.seconds = longest;
+    merged.counts.add(&shard.counts);
     merged.complete &= shard.complete;
-    merged.add_counts(shard);
+    merged.waiting += shard.waiting;
+    merged.lost += shard.lost;
     merged.passed_over = merged.passed_over.max(shard.passed_over);
     merged.changed.extend(shard.changed.iter().cloned());
-    merged.memory_replacements += shard.memory_replacements;
-    merged.cpu_seconds.total += shard.cpu_seconds.total;
-    merged.cpu_seconds.driver += shard.cpu_seconds.driver;
-    merged.seconds = merged.seconds.max(shard.seconds);
     merged.fixed.extend(shard.fixed.iter().cloned());
     merged.via = merged.via.take().or_else(|| shard.via.clone());
     merged.shards.extend(shard.shards.iter().cloned());
@@ -173,72 +173,17 @@ fn add(merged: &mut Summary, shard: &Summary) {
             merged.devices.push(device.clone());
         }
     }
-    for (name, kind) in &shard.kinds {
-        merged.kinds.entry(name.clone()).or_default().add_counts(kind);
+    for file in &shard.shaders {
+        let place = *places.entry(file.path.clone()).or_insert_with(|| {
+            merged.shaders.push(FileResult { variants: 0, ..file.clone() });
+            merged.shaders.len() - 1
+        });
+        // The shard that got furthest with a file speaks for it.
+        let rank = |own: &FileResult| {
+            (!own.was_reached(), own.status, own.reason.as_deref() == Some(FileResult::OTHER_SHARD))
+        };
+        let own = &mut merged.shaders[place];
+        let best = if rank(file) < rank(own) { file } else { &*own };
+        *own = FileResult { variants: own.variants + file.variants, ..best.clone() };
     }
-    for (index, entry) in shard.shaders.iter().enumerate() {
-        // Shards list their files in one order, which spares a search.
-        let mut places = std::iter::once(index).chain(0..merged.shaders.len());
-        match places
-            .find(|&place| merged.shaders.get(place).is_some_and(|own| own.path == entry.path))
-        {
-            Some(place) => {
-                let own = &mut merged.shaders[place];
-                let variants = own.variants + entry.variants;
-                if (!entry.was_reached(), entry.status) < (!own.was_reached(), own.status) {
-                    *own = entry.clone();
-                }
-                own.variants = variants;
-            }
-            None => merged.shaders.push(entry.clone()),
-        }
-    }
-}
-
-/// Joins the findings that have one cause, and keeps the smallest of each.
-fn group(mut members: Vec<Member>) -> Vec<Member> {
-    members.sort_by_key(|Member { finding, .. }| {
-        (
-            !finding.confirmed,
-            finding.unfinished,
-            finding.instructions.reduced,
-            finding.steps,
-            finding.origin.variant,
-            finding.origin.path.clone(),
-        )
-    });
-    let kinds = |finding: &Finding| finding.kinds.iter().cloned().collect::<BTreeSet<String>>();
-    let have_one_cause = |first: &Finding, second: &Finding| {
-        let is_same_mismatch = [first.kind, second.kind] == [Kind::Mismatch; 2]
-            && (first.cause.is_none() || second.cause.is_none())
-            && (&first.origin.path, &first.shader) == (&second.origin.path, &second.shader)
-            && (kinds(first) == kinds(second) || first.shrink_runs + second.shrink_runs == 0);
-        first.device == second.device
-            && (first.signature.is_like(&second.signature) || is_same_mismatch)
-    };
-    let mut groups: Vec<Member> = Vec::new();
-    for member in members {
-        match groups.iter_mut().find(|group| have_one_cause(&group.finding, &member.finding)) {
-            Some(group) => {
-                let times = [group.finding.first_seen, member.finding.first_seen];
-                group.finding.first_seen = times.into_iter().flatten().reduce(f64::min);
-                (group.count, group.known) =
-                    (group.count + member.count, group.known.take().or(member.known))
-            }
-            None => groups.push(member),
-        }
-    }
-    groups
-}
-
-fn read_folder(folder: &Path) -> Result<Contents> {
-    let entries = fs::read_dir(folder).with_context(|| folder.display().to_string())?.flatten();
-    let plain_files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
-    plain_files
-        .map(|entry| {
-            let bytes =
-                fs::read(entry.path()).with_context(|| entry.path().display().to_string())?;
-            Ok((entry.file_name().to_string_lossy().into_owned(), bytes))
-        })
-        .collect()
 }

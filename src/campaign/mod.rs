@@ -1,37 +1,34 @@
-//! A campaign: variants of every shader of a corpus, run on every target.
+//! Runs a campaign: variants of every shader of a corpus, and generated programs, on every target.
 //!
-//! The conductor, on the main thread, keeps the clock and writes the journal. It gives work to the
-//! hands, which survey files, hunt for alarms and examine them.
+//! The scheduler runs on the main thread. It keeps the clock, and hands tasks to `--jobs` threads. A
+//! task is one of three things:
+//!
+//! - *Calibrating* a seed: loading it, judging it, and running it as it is on each target.
+//! - *Testing* one variant of a seed, which may raise alarms.
+//! - *Examining* an alarm, which is triage's work.
+//!
+//! The threads only report what happened. The recorder, on the main thread, writes that to the
+//! journal and the store, so the campaign's state needs no lock.
 
 mod alarms;
-mod bench;
-mod books;
+mod baseline;
+mod cache;
 mod clock;
-mod conductor;
 mod context;
-mod examine;
 pub mod features;
 mod folder;
-mod groups;
-mod hand;
 mod hunt;
-mod journal;
-mod known;
 mod merge;
-mod past;
-mod plan;
-mod programs;
 mod progress;
 mod queue;
 mod recorder;
 mod schedule;
+mod scheduler;
+mod seed;
 mod setup;
-mod shelf;
-mod subject;
+mod thread;
 mod usage;
 
-pub use conductor::Limits;
-pub use known::Known;
 pub use merge::merge;
-pub use plan::{Plan, Shard, random_seed};
+pub use scheduler::Limits;
 pub use setup::{Settings, fuzz_options, run};

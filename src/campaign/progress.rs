@@ -1,14 +1,13 @@
 //! Tells the user how a campaign is going: with a bar on a terminal, and else in plain lines.
 
 use std::io::IsTerminal;
-use std::path::Path;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
-use spvfuzz_triage::Finding;
 
-use super::plan::Plan;
-use crate::report::{ShaderEntry, Status, Summary};
+use crate::state::State;
+use crate::state::plan::Plan;
+use crate::state::results::{Counts, FileResult, Status};
 use crate::text::say;
 
 const BAR_STEPS: u64 = 1000;
@@ -36,7 +35,8 @@ impl Progress {
         }
     }
 
-    pub fn surveyed(&self, entry: &ShaderEntry) {
+    pub fn loaded(&self, entry: &FileResult) {
+        tracing::info!("loaded {}: {}", entry.path, entry.status);
         match &entry.reason {
             Some(reason) if reason.starts_with(&entry.path) => {
                 self.say(&format!("{}: {reason}", entry.status))
@@ -46,18 +46,15 @@ impl Progress {
         }
     }
 
-    pub fn found(&self, finding: &Finding, folder: &Path) {
-        self.say(&format!("found {}: {}", folder.display(), finding.headline()));
-    }
-
-    /// Without a bar, a line is written if `is_due`.
-    pub fn update(&self, summary: &Summary, plan: &Plan, elapsed: Duration, is_due: bool) {
-        let reached = summary.shaders.iter().filter(|shader| shader.was_reached()).count();
-        let (files, variants, findings) =
-            (summary.shaders.len(), summary.variants, summary.findings.len());
-        let waiting = summary.waiting;
-        let rate = (variants + summary.programs) as f64 / elapsed.as_secs_f64().max(1.0);
-        let programs = match summary.programs {
+    /// Moves the bar, or writes a line if there is none.
+    pub fn update(&self, state: &State, plan: &Plan, elapsed: Duration) {
+        let reached = state.files.iter().filter(|file| file.was_reached()).count();
+        let (files, findings, waiting) =
+            (state.files.len(), state.findings().count(), state.waiting.len());
+        let Counts { programs, variants, .. } = state.counts();
+        let fraction = fraction_done(&state.files, programs, plan, elapsed);
+        let rate = (variants + programs) as f64 / elapsed.as_secs_f64().max(1.0);
+        let programs = match programs {
             0 => String::new(),
             count => format!("{count} programs, "),
         };
@@ -66,13 +63,10 @@ impl Progress {
         );
         match &self.bar {
             Some(bar) => {
-                bar.set_position(
-                    (fraction_done(summary, plan, elapsed).min(1.0) * BAR_STEPS as f64) as u64,
-                );
+                bar.set_position((fraction.min(1.0) * BAR_STEPS as f64) as u64);
                 bar.set_message(message);
             }
-            None if is_due => say(&format!("[{}s] {message}", elapsed.as_secs())),
-            None => {}
+            None => say(&format!("[{}s] {message}", elapsed.as_secs())),
         }
     }
 
@@ -81,17 +75,17 @@ impl Progress {
     }
 }
 
-fn fraction_done(summary: &Summary, plan: &Plan, elapsed: Duration) -> f64 {
+fn fraction_done(files: &[FileResult], programs_done: u64, plan: &Plan, elapsed: Duration) -> f64 {
     let by_time = plan.seconds.map(|seconds| elapsed.as_secs_f64() / seconds);
     let by_count = plan.variant_limit().map(|limit| {
-        let each = limit.max(1) as f64 / plan.shard.map_or(1, |shard| shard.count) as f64;
-        let shares = summary.shaders.iter().map(|shader| match shader.status >= Status::Skipped {
+        let each = limit.max(1) as f64 / plan.variant_shard().map_or(1, |shard| shard.count) as f64;
+        let shares = files.iter().map(|shader| match shader.status >= Status::Skipped {
             true => f64::from(u8::from(shader.was_reached())),
             false => (shader.variants as f64 / each).min(1.0),
         });
         let programs = plan.programs.unwrap_or(0) / plan.shard.map_or(1, |shard| shard.count);
-        (shares.sum::<f64>() + summary.programs as f64)
-            / (summary.shaders.len() as f64 + programs as f64).max(1.0)
+        (shares.sum::<f64>() + programs_done as f64)
+            / (files.len() as f64 + programs as f64).max(1.0)
     });
     by_time.unwrap_or(0.0).max(by_count.unwrap_or(0.0))
 }

@@ -1,48 +1,48 @@
 //! The order in which alarms are examined.
 //!
-//! Alarms that look alike stand in one line. While one of them is being worked out the rest wait,
-//! since most will then be known for copies at the cost of one run.
+//! Alarms that look alike share a bucket. While one of them is being worked out the others wait,
+//! because most of them will then be recognised as duplicates at the cost of one run.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use spvfuzz_triage::{Kind, Signature};
+use spvfuzz_harness::runner::{Fingerprint, Kind};
+use spvfuzz_triage::Triage;
 
-use super::examine::Cut;
-use super::journal::{AlarmId, ShaderId};
+use crate::state::ids::{AlarmId, SeedId, TestId};
+use crate::state::journal::Raised;
 
-/// A target, and on it a signature or else the shader of a mismatch.
-type Key = (usize, Result<String, ShaderId>);
+/// A target and a fingerprint. All mismatches have one fingerprint, so they also go by their original.
+type BucketKey = (usize, Fingerprint, Option<TestId>);
 
 #[derive(Default)]
-struct Line {
+struct Bucket {
     /// Each with its weight.
     alarms: BTreeSet<(u64, AlarmId)>,
     is_hang: bool,
     taken: u64,
-    /// Those that may still turn into a finding which the rest are copies of.
-    leaders: BTreeSet<AlarmId>,
+    /// The members that may still become a finding which the others are duplicates of.
+    blocking: BTreeSet<AlarmId>,
 }
 
 #[derive(Default)]
 pub struct Queue {
-    lines: BTreeMap<Key, Line>,
+    buckets: BTreeMap<BucketKey, Bucket>,
     /// Where the alarms that have been taken came from.
-    taken: BTreeMap<AlarmId, Key>,
-    cuts: BTreeMap<AlarmId, Box<Cut>>,
-    /// Those with cuts, the oldest first.
-    begun: Vec<AlarmId>,
-    cuts_taken: u64,
+    taken: BTreeMap<AlarmId, BucketKey>,
+    /// The alarms whose triage has begun, the oldest first.
+    paused: Vec<(AlarmId, Box<Triage>)>,
+    resumptions: u64,
 }
 
 /// What there is time for.
 #[derive(Clone, Copy)]
 pub struct Scope {
-    pub cuts: bool,
+    pub reductions: bool,
     /// Each run of a hang takes a whole time limit.
     pub hangs: bool,
-    /// Whether what is new has to be confirmed before anything more is cut down.
+    /// Whether new alarms have to be confirmed before anything more is reduced.
     pub is_urgent: bool,
-    /// Small alarms then go first, but every other cut is the oldest, so that none waits for good.
+    /// Small alarms then go first, but every other reduction is the oldest, so that none starves.
     pub is_timed: bool,
 }
 
@@ -53,86 +53,89 @@ enum Rank {
     Promising,
     Doubtful,
     Hang,
-    LikelyCopy { earlier: u64 },
+    LikelyDuplicate { earlier: u64 },
 }
 
 impl Queue {
     /// Of alarms that are otherwise equal, the one of least weight goes first.
-    pub fn push(&mut self, id: AlarmId, signature: Option<&Signature>, weight: u64) {
-        let key = (id.target, signature.map(Signature::to_string).ok_or(id.shader));
-        let line = self.lines.entry(key).or_default();
-        line.is_hang = signature.is_some_and(|signature| signature.kind == Kind::Hang);
-        line.alarms.insert((weight, id));
+    pub fn push(&mut self, id: AlarmId, raised: &Raised, weight: u64) {
+        let original = (raised.kind == Kind::Mismatch).then(|| id.test.original());
+        let bucket =
+            self.buckets.entry((id.target, raised.fingerprint.clone(), original)).or_default();
+        bucket.is_hang = raised.kind == Kind::Hang;
+        bucket.alarms.insert((weight, id));
     }
 
-    /// How many lines nobody has looked at, hangs aside.
+    /// How many buckets nobody has looked at, without the hangs.
     pub fn unseen(&self) -> usize {
-        self.lines
-            .values()
-            .filter(|line| line.taken == 0 && !line.is_hang && !line.alarms.is_empty())
-            .count()
+        let is_unseen = |own: &&Bucket| own.taken == 0 && !own.is_hang && !own.alarms.is_empty();
+        self.buckets.values().filter(is_unseen).count()
     }
 
-    pub fn drop_file(&mut self, file: usize) {
-        for line in self.lines.values_mut() {
-            line.alarms.retain(|(_, id)| id.shader.file != file);
-            line.leaders.retain(|id| id.shader.file != file);
+    pub fn drop_seed(&mut self, seed: SeedId) {
+        for bucket in self.buckets.values_mut() {
+            bucket.alarms.retain(|(_, id)| id.test.seed != seed);
+            bucket.blocking.retain(|id| id.test.seed != seed);
         }
-        self.begun.retain(|id| id.shader.file != file);
-        self.cuts.retain(|id, _| id.shader.file != file);
+        self.paused.retain(|(id, _)| id.test.seed != seed);
     }
 
-    pub fn best(&self, scope: Scope, is_at_hand: impl Fn(AlarmId) -> bool) -> Option<AlarmId> {
-        let open = self.lines.values().filter(|line| line.leaders.is_empty());
-        let alarms = open.filter_map(|line| {
-            let &(weight, id) = line.alarms.first().filter(|(_, id)| is_at_hand(*id))?;
-            let rank = match line.taken {
-                0 if line.is_hang => Rank::Hang,
+    pub fn best(&self, scope: Scope, is_available: impl Fn(AlarmId) -> bool) -> Option<AlarmId> {
+        let open = self.buckets.values().filter(|bucket| bucket.blocking.is_empty());
+        let alarms = open.filter_map(|bucket| {
+            let &(weight, id) = bucket.alarms.first().filter(|(_, id)| is_available(*id))?;
+            let rank = match bucket.taken {
+                0 if bucket.is_hang => Rank::Hang,
                 0 if scope.is_urgent => Rank::Urgent,
                 0 => Rank::Promising,
-                earlier => Rank::LikelyCopy { earlier },
+                earlier => Rank::LikelyDuplicate { earlier },
             };
             Some((rank, weight, id))
         });
-        let cuts = self.cuts.iter().filter(|_| scope.cuts).map(|(&id, cut)| {
-            let rank = match Kind::of(&cut.inquiry.alarm.symptom) {
-                Kind::Hang => Rank::Hang,
-                _ if cut.inquiry.is_confirmed() => Rank::Promising,
-                _ => Rank::Doubtful,
-            };
-            let is_due = self.cuts_taken % 2 == 1 && self.begun.first() == Some(&id);
-            let weight = size_of_val(cut.inquiry.variant.words()) as u64;
-            (rank, if is_due && scope.is_timed { 0 } else { weight }, id)
-        });
-        let possible = alarms.chain(cuts).filter(|(rank, ..)| scope.hangs || *rank != Rank::Hang);
+        let paused = self.paused.iter().enumerate().filter(|_| scope.reductions);
+        let paused =
+            paused.filter(|(_, (id, _))| is_available(*id)).map(|(index, (id, triage))| {
+                let (rank, bytes) = match triage.outlook() {
+                    (Kind::Hang, _, bytes) => (Rank::Hang, bytes),
+                    (_, true, bytes) => (Rank::Promising, bytes),
+                    (_, false, bytes) => (Rank::Doubtful, bytes),
+                };
+                let is_due = scope.is_timed && index == 0 && self.resumptions % 2 == 1;
+                (rank, if is_due { 0 } else { bytes as u64 }, *id)
+            });
+        let possible = alarms.chain(paused).filter(|(rank, ..)| scope.hangs || *rank != Rank::Hang);
         possible.min().map(|(.., id)| id)
     }
 
-    /// Takes what [`Self::best`] gave, with its cut if it has begun.
-    pub fn take(&mut self, id: AlarmId) -> Option<Box<Cut>> {
-        let is_first = |line: &Line| line.alarms.first().is_some_and(|(_, own)| *own == id);
-        if let Some((key, line)) = self.lines.iter_mut().find(|(_, line)| is_first(line)) {
-            line.alarms.pop_first();
-            line.leaders.extend((line.taken == 0).then_some(id));
-            line.taken += 1;
+    /// Takes the triage of an alarm, if that has begun.
+    pub fn resume(&mut self, id: AlarmId) -> Option<Box<Triage>> {
+        let index = self.paused.iter().position(|(own, _)| *own == id)?;
+        self.resumptions += 1;
+        Some(self.paused.remove(index).1)
+    }
+
+    /// Takes a new alarm that [`Self::best`] gave.
+    pub fn take(&mut self, id: AlarmId) {
+        let is_first = |bucket: &Bucket| bucket.alarms.first().is_some_and(|(_, own)| *own == id);
+        if let Some((key, bucket)) = self.buckets.iter_mut().find(|(_, own)| is_first(own)) {
+            bucket.alarms.pop_first();
+            bucket.blocking.extend((bucket.taken == 0).then_some(id));
+            bucket.taken += 1;
             self.taken.insert(id, key.clone());
         }
-        self.begun.retain(|&own| own != id);
-        self.cuts.remove(&id).inspect(|_| self.cuts_taken += 1)
     }
 
-    pub fn put_back(&mut self, id: AlarmId, cut: Box<Cut>) {
-        if let Some(line) = self.taken.get(&id).and_then(|key| self.lines.get_mut(key)) {
-            line.leaders.insert(id);
+    pub fn pause(&mut self, id: AlarmId, triage: Box<Triage>) {
+        if let Some(bucket) = self.taken.get(&id).and_then(|key| self.buckets.get_mut(key)) {
+            bucket.blocking.insert(id);
         }
-        self.begun.push(id);
-        self.cuts.insert(id, cut);
+        self.paused.push((id, triage));
     }
 
-    /// For an alarm that was taken, and needs no more turns.
+    /// Lets go of an alarm that was taken and needs no more work.
     pub fn release(&mut self, id: AlarmId) {
-        if let Some(line) = self.taken.remove(&id).and_then(|key| self.lines.get_mut(&key)) {
-            line.leaders.remove(&id);
+        if let Some(bucket) = self.taken.remove(&id).and_then(|key| self.buckets.get_mut(&key)) {
+            bucket.blocking.remove(&id);
         }
     }
 }
@@ -142,27 +145,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn new_lines_go_first_and_copies_wait_for_their_leader() {
-        let id =
-            |file, variant| AlarmId { shader: ShaderId { file, shader: 0 }, variant, target: 0 };
-        let (mut queue, hang) = (Queue::default(), "hang: running".parse().unwrap());
-        queue.push(id(0, 1), None, 50);
-        queue.push(id(0, 2), None, 20);
-        queue.push(id(1, 1), None, 90);
-        queue.push(id(2, 1), Some(&hang), 1);
+    fn new_buckets_go_first_and_duplicates_wait_for_the_first_member() {
+        let test = |file, variant| TestId { seed: SeedId::File(file), shader: 0, variant };
+        let id = |file, variant| AlarmId { test: test(file, variant), target: 0 };
+        let raised = |kind, fingerprint| Raised { target: 0, kind, fingerprint, seconds: None };
+        let (mut queue, wrong) =
+            (Queue::default(), raised(Kind::Mismatch, Fingerprint::WrongOutput));
+        queue.push(id(0, 1), &wrong, 50);
+        queue.push(id(0, 2), &wrong, 20);
+        queue.push(id(1, 1), &wrong, 90);
+        queue.push(id(2, 1), &raised(Kind::Hang, Fingerprint::Bare("running".to_owned())), 1);
         let next = |queue: &mut Queue, hangs| {
-            let best =
-                queue.best(Scope { cuts: true, hangs, is_urgent: false, is_timed: true }, |_| true);
-            best.inspect(|&id| drop(queue.take(id)))
+            let scope = Scope { reductions: true, hangs, is_urgent: false, is_timed: true };
+            queue.best(scope, |_| true).inspect(|&id| queue.take(id))
         };
-        assert_eq!(
-            [(); 3].map(|()| next(&mut queue, false)),
-            [Some(id(0, 2)), Some(id(1, 1)), None]
-        );
+        let first = [(); 3].map(|()| next(&mut queue, false));
+        assert_eq!(first, [Some(id(0, 2)), Some(id(1, 1)), None]);
         queue.release(id(0, 2));
-        assert_eq!(
-            [(); 3].map(|()| next(&mut queue, true)),
-            [Some(id(2, 1)), Some(id(0, 1)), None]
-        );
+        let then = [(); 3].map(|()| next(&mut queue, true));
+        assert_eq!(then, [Some(id(2, 1)), Some(id(0, 1)), None]);
     }
 }

@@ -1,245 +1,275 @@
-//! Puts what the hands report on record, and tells the user.
+//! Writes what the threads report to the journal and the store, and tells the user.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use spvfuzz_harness::Usage;
-use spvfuzz_triage::Finding;
+use spvfuzz_store::files::Contents;
+use spvfuzz_store::{Known, write_finding};
+use spvfuzz_triage::{FiledBug, Finding};
 use tracing::{debug, info};
 
-use super::books::{Ledger, Waiting};
 use super::context::Context;
-use super::examine::News;
-use super::hunt::{KindUsage, Test};
-use super::journal::{AlarmId, Event, Hit, Settlement, ShaderId, Tested};
-use super::known::Known;
-use super::past::Past;
+use super::hunt::KindUsage;
 use super::progress::Progress;
-use crate::files::Contents;
-use crate::report::{self, ShaderEntry, Status, Summary, SuspectEntry};
+use crate::report::{Listed, Summary};
+use crate::state::ids::{AlarmId, SeedId, Task, TestId};
+use crate::state::journal::{Event, Hit, Journal, Settlement, Tested};
+use crate::state::results::{FileResult, Suspect, Used};
+use crate::state::{State, alarm_folder};
 
 const BAR_INTERVAL: Duration = Duration::from_millis(200);
 /// How often `summary.json` is written again, and a line of progress printed where there is no bar.
 const SAVE_INTERVAL: Duration = Duration::from_secs(10);
+/// For a very large corpus both intervals grow, so that reporting takes one part in this many.
+const REPORTING_SHARE: u32 = 50;
 
 pub struct Recorder {
     pub context: Arc<Context>,
-    ledger: Ledger,
+    pub state: State,
+    journal: Journal,
     known: Known,
+    /// The parts of the summary that say what is tested.
+    heading: Summary,
     progress: Progress,
-    shown: Instant,
-    saved: Instant,
-    start: Instant,
+    next_bar: Instant,
+    next_save: Instant,
+    /// What has been used and is not in the journal yet, and the two clocks at its start.
+    unrecorded: Used,
+    since: (Instant, Duration),
 }
 
 impl Recorder {
-    /// `totals` has an entry for each file, and no counts that events give.
-    pub fn open(context: Context, totals: Summary, known: Known) -> Result<Self> {
-        let (context, now) = (Arc::new(context), Instant::now());
-        let ledger = Ledger::open(&context, totals)?;
+    pub fn open(context: Context, heading: Summary, known: Known) -> Result<Self> {
+        let ((state, journal), now) =
+            (State::open(&context.folder, &context.plan)?, Instant::now());
         Ok(Self {
-            context,
-            ledger,
+            context: Arc::new(context),
+            state,
+            journal,
             known,
+            heading,
             progress: Progress::new(),
-            shown: now,
-            saved: now,
-            start: now,
+            next_bar: now,
+            next_save: now + SAVE_INTERVAL,
+            unrecorded: Used::default(),
+            since: (now, Duration::ZERO),
         })
     }
 
-    /// With those of earlier runs.
+    /// How long the campaign has run, in this run and in earlier ones.
     fn seconds(&self) -> f64 {
-        ((self.ledger.books.totals.seconds + self.start.elapsed().as_secs_f64()) * 10.0).round()
-            / 10.0
+        ((self.state.used.seconds + self.since.0.elapsed().as_secs_f64()) * 10.0).round() / 10.0
     }
 
-    pub fn past(&self) -> &Past {
-        &self.ledger.past
-    }
-
-    pub fn waiting(&self) -> &BTreeMap<AlarmId, Waiting> {
-        &self.ledger.books.waiting
-    }
-
+    /// The event counts even if the journal cannot take it, so that the summary has all that was found.
     pub fn record(&mut self, event: Event) -> Result<()> {
         debug!("{event:?}");
-        self.ledger.record(event)
-    }
-
-    fn name(&self, file: usize, variant: u64) -> String {
-        format!("variant {variant} of {}", self.context.source(file).label())
+        let has_hardware = self.context.has_hardware;
+        let must_sync = match &event {
+            Event::Planned(_) | Event::Outage(..) => true,
+            // These are in no planned group, or have to be named exactly if the machine goes down.
+            Event::Started(task) => {
+                has_hardware && (!task.is_hunting() || self.state.resume.is_suspect(*task))
+            }
+            Event::Tested(_, tested) => !tested.alarms.is_empty(),
+            Event::Hit(_, hit) => hit.kinds.is_some(),
+            _ => false,
+        };
+        // A seed may be calibrated again in this run, so these cannot wait for the next one.
+        if matches!(event, Event::Changed(_)) || (must_sync && matches!(event, Event::Tested(..))) {
+            self.state.resume.note(&event);
+        }
+        let mut written = self.journal.append(&event);
+        if must_sync {
+            written = written.and_then(|()| self.journal.sync(has_hardware));
+        }
+        self.state.apply(event).and(written)?;
+        self.state.remove_outdated();
+        Ok(())
     }
 
     pub fn changed(&mut self, file: usize) -> Result<()> {
         self.progress
-            .say(&format!("{} has changed, and starts again", self.context.source(file).label()));
+            .say(&format!("{} has changed, and starts again", self.context.plan.files[file]));
         self.record(Event::Changed(file))
     }
 
-    /// Whether the file has changed since it was last loaded.
-    pub fn note_digest(&mut self, file: usize, digest: Option<u64>) -> Result<bool> {
-        let before = self.ledger.books.digest(file);
-        let Some(digest) = digest.filter(|_| digest != before) else { return Ok(false) };
-        if before.is_some() {
+    /// Says whether a file has changed since it was last loaded.
+    pub fn note_digest(&mut self, seed: SeedId, digest: Option<u64>) -> Result<bool> {
+        let Some((file, digest)) = seed.file().zip(digest) else { return Ok(false) };
+        let before = self.state.digests.get(&file).copied();
+        let has_changed = before.is_some_and(|before| before != digest);
+        if has_changed {
             self.changed(file)?;
         }
-        self.record(Event::Loaded(file, digest)).map(|()| before.is_some())
+        if before != Some(digest) {
+            self.record(Event::Loaded(file, digest))?;
+        }
+        Ok(has_changed)
     }
 
-    pub fn surveyed(&mut self, file: usize, entry: ShaderEntry, is_testable: bool) -> Result<()> {
-        if self.context.is_program(file) {
-            entry.reason.iter().for_each(|reason| debug!("{}: {reason}", entry.path));
-        } else if !self.ledger.books.totals.shaders[file].was_reached() {
-            info!("loaded {}: {}", entry.path, entry.status);
-            self.progress.surveyed(&entry);
+    pub fn calibrated(
+        &mut self,
+        seed: SeedId,
+        result: FileResult,
+        is_testable: bool,
+    ) -> Result<()> {
+        match seed.file() {
+            Some(file) if self.state.files[file].was_reached() => {}
+            Some(_) => self.progress.loaded(&result),
+            None => result.reason.iter().for_each(|reason| debug!("{}: {reason}", result.path)),
         }
-        let first = ShaderId { file, shader: 0 };
-        let is_refused = self.context.is_program(file) && !is_testable;
-        let tested = Tested { not_run: true, reason: entry.reason.clone(), ..Tested::default() };
-        self.record(Event::Surveyed(file, entry))?;
-        // A program has no entry of its own, so it counts as a variant that is not run does.
-        if is_refused && !self.past().is_done(first, 0) {
-            self.record(Event::Tested(first, 0, tested))?;
+        let (first, reason) = (TestId::first_of(seed), result.reason.clone());
+        self.record(Event::Calibrated(seed, result))?;
+        // A program has no result of its own, so one that cannot run counts as a test that was not run.
+        if seed.file().is_none() && !is_testable && !self.state.resume.is_done(first) {
+            self.record(Event::Tested(
+                first,
+                Tested { not_run: true, reason, ..Tested::default() },
+            ))?;
         }
         Ok(())
     }
 
-    pub fn suspect(&mut self, file: usize, variant: u64, dir: Option<String>) -> Result<()> {
-        self.record(Event::Suspect(SuspectEntry {
-            dir,
-            origin: self.context.origin(file, variant),
-        }))
+    pub fn suspect(&mut self, test: TestId, dir: Option<String>) -> Result<()> {
+        self.record(Event::Suspect(Suspect { dir, origin: self.context.origin(test) }))
     }
 
-    /// This is not journalled, since the deaths that led to it have to stay on record.
-    pub fn bar(&mut self, file: usize) {
-        if let Some(entry) = self.ledger.books.totals.shaders.get_mut(file) {
-            let reason = "the campaign died twice while running it".to_owned();
-            *entry = ShaderEntry::new(entry.path.clone(), Status::Skipped, Some(reason));
-        }
+    pub fn lost(&mut self, task: Task, reason: String) -> Result<()> {
+        self.progress.say(&format!("{} was not tested: {reason}", self.context.name(task.test())));
+        self.record(Event::Lost(task, reason))
     }
 
     pub fn set_aside(&self, id: AlarmId, reason: &str) {
-        self.progress.say(&format!(
-            "{} is left as it is: {reason}",
-            self.context.alarm_folder(id).display()
-        ));
+        let folder = alarm_folder(&self.context.folder, id);
+        self.progress.say(&format!("{} is left as it is: {reason}", folder.display()));
     }
 
-    pub fn tested(&mut self, test: &Test, mut tested: Tested, kinds: &KindUsage) -> Result<()> {
-        tested.alarms.iter_mut().for_each(|raised| raised.seconds = Some(self.seconds()));
-        let name = || self.name(test.shader.file, test.variant);
+    pub fn tested(&mut self, test: TestId, mut tested: Tested, kinds: &KindUsage) -> Result<()> {
         match &tested.reason {
-            Some(reason) if tested.engine_fault => self.engine_fault(&name(), reason),
-            Some(reason) => info!("{} was not run: {reason}", name()),
+            Some(reason) if tested.engine_fault => self.engine_fault(test, reason),
+            Some(reason) => info!("{} was not run: {reason}", self.context.name(test)),
             None => {}
         }
-        for raised in &tested.alarms {
-            let what =
-                raised.signature.as_ref().map_or("wrong output".to_owned(), ToString::to_string);
-            info!("{} raised an alarm: {what}", name());
+        for raised in &mut tested.alarms {
+            raised.seconds = Some(self.seconds());
+            info!("{} raised an alarm: {}", self.context.name(test), raised.kind);
         }
         for (&kind, counts) in kinds {
-            self.ledger.books.totals.kinds.entry(kind.to_owned()).or_default().add_counts(counts);
+            self.unrecorded.kinds.entry(kind.to_owned()).or_default().add(counts);
         }
-        self.record(Event::Tested(test.shader, test.variant, tested))
+        self.record(Event::Tested(test, tested))
     }
 
-    fn engine_fault(&self, name: &str, reason: &str) {
-        let folder = self.context.folder.join("engine_faults");
-        self.progress.say(&format!(
-            "a bug in spvfuzz-diff itself, saved in {}: {name}: {reason}",
-            folder.display()
-        ));
+    fn engine_fault(&self, test: TestId, reason: &str) {
+        let (folder, name) = (self.context.folder.join("engine_faults"), self.context.name(test));
+        let folder = folder.display();
+        self.progress
+            .say(&format!("a bug in spvfuzz-diff itself, saved in {folder}: {name}: {reason}"));
     }
 
     pub fn settled(&mut self, id: AlarmId, settlement: Settlement) -> Result<()> {
-        let name = self.name(id.shader.file, id.variant);
         match &settlement {
             Settlement::Counted => {}
-            Settlement::Excused(reason) => info!("{name} is excused: {reason}"),
-            Settlement::EngineFault(reason) => self.engine_fault(&name, reason),
+            Settlement::Excused(reason) => {
+                info!("{} is excused: {reason}", self.context.name(id.test))
+            }
+            Settlement::EngineFault(reason) => self.engine_fault(id.test, reason),
         }
         self.record(Event::Settled(id, settlement))
     }
 
-    pub fn hear(&mut self, id: AlarmId, mut news: News) -> Result<()> {
-        if let News::Finding(finding, ..) = &mut news {
-            let raised = self.waiting().get(&id).and_then(|alarm| alarm.seconds);
-            finding.first_seen = raised.or(Some(self.seconds()));
-        }
-        let hit = match news {
-            News::Hit(hit) => hit,
-            News::Finding(mut finding, contents, _) if finding.unfinished => {
-                finding.id = format!("{}-unfinished-{id}", finding.kind);
-                report::publish_finding(
-                    &self.context.finding_folder(&finding.id),
-                    &finding,
-                    contents,
-                )?;
-                info!("saved {}: {}", finding.id, finding.headline());
-                return self.record(Event::Unfinished(id, finding.id));
+    /// The findings that an alarm may be a duplicate of.
+    pub fn filed_bugs(&self, id: AlarmId) -> Vec<FiledBug> {
+        let compilers = &self.context.compilers[id.target];
+        let findings = self.state.store.bugs().map(|bug| &bug.finding);
+        let filed = |finding| {
+            let mut bug = self.state.filed_bug(finding, id.test);
+            // Another bug may need the same kinds of step, and must not pass for a known one.
+            if finding.cause.is_some() && self.known.entry_for(finding).is_some() {
+                bug.kinds.clear();
             }
-            News::Finding(finding, contents, kinds) => {
-                Hit { finding: self.file(*finding, contents)?, kinds }
-            }
+            bug
         };
-        info!("{} shows {}", self.name(id.shader.file, id.variant), hit.finding);
+        findings.filter(|finding| compilers.contains(&finding.target.compiler)).map(filed).collect()
+    }
+
+    pub fn hit(&mut self, id: AlarmId, hit: Hit) -> Result<()> {
+        info!("{} shows {}", self.context.name(id.test), hit.finding);
         self.record(Event::Hit(id, hit))
     }
 
-    /// Writes a new finding, unless another hand has just found the same.
-    fn file(&self, mut finding: Finding, contents: Contents) -> Result<String> {
-        if let Some(id) =
-            self.context.groups().like(&finding.signature, finding.confirmed, &finding.device)
-        {
-            return Ok(id);
+    pub fn found(
+        &mut self,
+        id: AlarmId,
+        mut finding: Finding,
+        contents: Contents,
+        kinds: Option<BTreeSet<String>>,
+    ) -> Result<()> {
+        let raised = self.state.waiting.get(&id).and_then(|alarm| alarm.raised.seconds);
+        finding.first_seen = raised.or(Some(self.seconds()));
+        let (store, headline) = (&mut self.state.store, finding.headline());
+        if finding.unfinished {
+            finding.id = format!("{}-unfinished-{id}", finding.kind);
+            write_finding(&store.folder_of(&finding.id), &finding, contents)?;
+            info!("saved {}: {headline}", finding.id);
+            return self.record(Event::Unfinished(id, finding.id));
         }
-        finding.id = self.context.groups().free_id(&finding);
-        let folder = self.context.finding_folder(&finding.id);
-        report::publish_finding(&folder, &finding, contents)?;
-        self.progress.found(&finding, &folder);
-        Ok(finding.id)
-    }
-
-    pub fn add_usage(&mut self, usage: &[Usage]) {
-        let totals = &mut self.ledger.books.totals;
-        for Usage { driver_time, memory_replacements } in usage {
-            totals.cpu_seconds.driver += driver_time.as_secs_f64();
-            totals.memory_replacements += memory_replacements;
-        }
-    }
-
-    pub fn keep_informed(&mut self, elapsed: Duration) {
-        let is_due = self.saved.elapsed() >= SAVE_INTERVAL;
-        if is_due || (self.progress.has_bar() && self.shown.elapsed() >= BAR_INTERVAL) {
-            let (summary, _) = self.summary();
-            self.progress.update(&summary, &self.context.plan, elapsed, is_due);
-            self.shown = Instant::now();
-            if is_due {
-                // If the disk is full, the next journal entry says so.
-                summary.write(&self.context.folder).ok();
-                self.saved = self.shown;
+        let filed = match store.same_bug(&finding) {
+            Some(filed) => filed.clone(),
+            None => {
+                let filed = store.add(finding, contents)?;
+                self.progress
+                    .say(&format!("found {}: {headline}", store.folder_of(&filed).display()));
+                filed
             }
+        };
+        self.hit(id, Hit { finding: filed, kinds })
+    }
+
+    pub fn add_usage(&mut self, usage: Usage) {
+        self.unrecorded.cpu_seconds.driver += usage.driver_time.as_secs_f64();
+        self.unrecorded.memory_replacements += usage.memory_replacements;
+    }
+
+    fn record_usage(&mut self) -> Result<()> {
+        let now = (Instant::now(), spvfuzz_process::cpu_time(std::process::id()));
+        let (before, mut used) =
+            (std::mem::replace(&mut self.since, now), std::mem::take(&mut self.unrecorded));
+        used.seconds = (now.0 - before.0).as_secs_f64();
+        used.cpu_seconds.total = now.1.saturating_sub(before.1).as_secs_f64();
+        self.record(Event::Used(used))
+    }
+
+    pub fn keep_informed(&mut self, elapsed: Duration) -> Result<()> {
+        let now = Instant::now();
+        let next = |interval: Duration| now + interval.max(now.elapsed() * REPORTING_SHARE);
+        if now >= self.next_save {
+            self.record_usage()?;
+            self.progress.update(&self.state, &self.context.plan, elapsed);
+            self.summary().0.write(&self.context.folder)?;
+            self.next_save = next(SAVE_INTERVAL);
+        } else if self.progress.has_bar() && now >= self.next_bar {
+            self.progress.update(&self.state, &self.context.plan, elapsed);
+            self.next_bar = next(BAR_INTERVAL);
         }
+        Ok(())
     }
 
-    /// The totals hold what earlier runs used.
-    pub fn summary(&self) -> (Summary, Vec<Finding>) {
-        let (mut summary, findings) = self.ledger.books.summary(&self.known);
-        summary.seconds = self.seconds();
-        let cpu = &mut summary.cpu_seconds;
-        cpu.total += spvfuzz_process::cpu_time(std::process::id()).as_secs_f64();
-        [cpu.total, cpu.driver] =
-            [cpu.total, cpu.driver].map(|seconds| (seconds * 1000.0).round() / 1000.0);
-        (summary, findings)
+    /// The summary, and the findings in its order.
+    pub fn summary(&self) -> (Summary, Vec<Arc<Finding>>) {
+        let listed = self.state.findings().map(|(finding, alarms)| {
+            let known = self.known.entry_for(finding).map(|entry| entry.note.clone());
+            Listed { finding: finding.clone(), alarms, known }
+        });
+        self.heading.clone().with_state(&self.state).with_findings(listed.collect())
     }
 
-    pub fn finish(&self) -> (Summary, Vec<Finding>) {
+    pub fn finish(&mut self) -> Result<()> {
         self.progress.finish();
-        self.summary()
+        self.record_usage()
     }
 }

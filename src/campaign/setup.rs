@@ -6,26 +6,25 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result, ensure};
 use spvfuzz_engine::FuzzOptions;
 use spvfuzz_harness::Setup;
+use spvfuzz_harness::runner::{DeviceRecord, Runner};
 use spvfuzz_harness::worker::Launcher;
 use spvfuzz_job::corpus::FILE_TYPES;
 use spvfuzz_job::{Stage, tools};
 use spvfuzz_process::Stop;
-use spvfuzz_triage::{DeviceRecord, FORMAT, Rig};
+use spvfuzz_store::{Known, files};
 
 use super::clock::Clock;
-use super::conductor::{Conductor, Limits};
 use super::context::Context;
 use super::features;
 use super::folder::Folder;
-use super::known::Known;
-use super::plan::{self, Plan, VERSION};
-use super::programs::Programs;
 use super::recorder::Recorder;
 use super::schedule::Schedule;
-use crate::report::{self, ShaderEntry, Summary};
+use super::scheduler::{GROUP_TESTS, Limits, Scheduler};
+use crate::report::{self, Summary};
 use crate::source::{Corpus, Source};
+use crate::state::plan::{self, Plan, VERSION};
 use crate::text::say;
-use crate::{builtin, files};
+use crate::{builtin, reproducer, trust};
 
 /// The part of `--time` that the reproducers of `--known` may take.
 const CHECKING_SHARE: f64 = 0.25;
@@ -36,51 +35,70 @@ pub struct Settings {
     pub corpus: Vec<PathBuf>,
     pub out: Option<PathBuf>,
     pub resume: bool,
-    pub known: Known,
+    /// Whether the targets that a resumed folder names may be used, wherever it came from.
+    pub trust: bool,
+    pub known: Option<PathBuf>,
     pub junit: Option<PathBuf>,
     pub launcher: Launcher,
     pub limits: Limits,
-    /// In the place of the targets that the plan names.
+    /// These replace the targets that the plan names.
     pub setups: Option<Vec<Setup>>,
 }
 
 pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
-    let Settings { corpus, out, resume, known, junit, launcher, limits, setups } = settings;
+    let Settings { corpus, out, resume, trust, known, junit, launcher, limits, setups } = settings;
     let (start, is_sized) = (Instant::now(), given.is_sized());
-    let stored = match Folder::plan_to_resume(out.as_deref(), resume)? {
-        Some(stored) => given.resume(stored)?,
-        None => given.begin(),
+    let resumed = Folder::plan_to_resume(out.as_deref(), resume)?;
+    let stored = match resumed.clone() {
+        Some((_, stored)) => given.clone().resume(stored)?,
+        None => given.clone().begin(),
     };
     // Everything that can be wrong with the command is found before the folder is touched.
     let options = fuzz_options(&stored.only, &stored.skip)?;
     Folder::check_junit(junit.as_deref(), out.as_deref())?;
-    let Corpus { sources, passed_over } = discover(&stored, corpus)?;
     let first = ["0".to_owned()];
     let specs = if stored.devices.is_empty() { &first[..] } else { &stored.devices };
     let setup = |spec: &String| Setup::new(spec, &stored.flags);
+    let is_given_in_full =
+        setups.is_none() && (&given.devices, &given.flags) == (&stored.devices, &stored.flags);
     let setups: Vec<Setup> = setups.map_or_else(|| specs.iter().map(setup).collect(), Ok)?;
+    if let Some((folder, _)) = resumed.as_ref().filter(|_| !trust && !is_given_in_full) {
+        trust::require_campaign(folder, &stored, &setups)?;
+    }
     for Setup { file, restrictions, .. } in &setups {
         let checked = FuzzOptions::default().skip(&restrictions.skip);
         checked.with_context(|| file.clone().unwrap_or_default())?;
     }
+    let Corpus { sources, passed_over } = discover(&stored, corpus)?;
     let plan = up_to_date(&stored, &sources, &setups)?;
     tools::require_for_campaigns()?;
     let mut clock = Clock::new(start, plan.seconds);
     let opening = Stop { deadline: clock.deadline(), ..limits.interrupt.clone() };
-    let rig = Rig::open(&setups, &launcher, limits.timeout, &opening)?;
+    let mut runner = Runner::open(&setups, &launcher, limits.timeout, &opening)?;
+    runner.sibling().check_devices()?;
+    let (targets, results) =
+        (Vec::from_iter(runner.targets()), Vec::from_iter(resumed.map(|it| it.0)));
+    let ids = Vec::from_iter(targets.iter().flat_map(|&target| runner.ids(target)));
+    let known =
+        known.map(|path| Known::read(&path, &ids, &results)).transpose()?.unwrap_or_default();
 
     let folder = Folder::claim(out.as_deref(), resume)?;
+    let devices = Vec::from_iter(targets.iter().map(|&target| runner.record(target)));
+    trust::remember_campaign(&folder.path, &plan, &setups, &devices);
     let share = plan.seconds.and_then(|own| Duration::try_from_secs_f64(own * CHECKING_SHARE).ok());
-    let mut checking = rig.sibling();
-    checking.stop.deadline = share.map(|share| Instant::now() + share);
-    let totals = Summary {
+    runner.stop.deadline = share.map(|share| Instant::now() + share);
+    let heading = Summary {
+        format: files::SUMMARY_FORMAT,
+        seed: plan.seed(),
+        devices,
+        plan: Some(plan.entry()),
+        via: plan.flags.via.clone(),
+        shards: plan.shard.iter().map(ToString::to_string).collect(),
         passed_over: passed_over.len(),
-        fixed: known.fixed(&mut checking),
-        too_broad: known.too_broad(),
-        ..blank_summary(&plan, &rig, &folder.path)
+        fixed: reproducer::fixed(&known, &mut runner.sibling()),
+        ..Summary::default()
     };
-    drop(checking);
-    let devices = Vec::from_iter(totals.devices.iter().map(DeviceRecord::to_string)).join(" and ");
+    let devices = Vec::from_iter(heading.devices.iter().map(DeviceRecord::to_string)).join(" and ");
     let what = match (sources.len(), plan.program_limit()) {
         (0, _) => "generated programs".to_owned(),
         (files, 0) => format!("{files} files"),
@@ -92,39 +110,33 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         |plan: &Plan| files::replace(&Folder::plan_path(&folder.path), files::json(plan));
     // The old hashes stay until the journal has the changes.
     save_plan(&Plan { hashes: stored.hashes.clone(), ..plan.clone() })?;
-    let (has_hardware, groups) = (rig.has_hardware(), Default::default());
+    let has_hardware = targets.iter().any(|&target| runner.is_hardware(target));
+    let compilers = |&target| runner.ids(target).into_iter().map(|id| id.compiler).collect();
     let context = Context {
         plan: plan.clone(),
         folder: folder.path.clone(),
         sources,
-        features: features::shared(&rig, &Vec::from_iter(rig.targets()), Stage::Compute),
+        features: features::shared(&runner, &targets, Stage::Compute),
         options,
         has_hardware,
-        groups,
+        compilers: targets.iter().map(compilers).collect(),
     };
-    let mut recorder = Recorder::open(context, totals, known)?;
-    for (file, _) in
-        stored.hashes.iter().zip(&plan.hashes).enumerate().filter(|(_, (old, new))| old != new)
-    {
-        recorder.changed(file)?;
-    }
+    let mut recorder = Recorder::open(context, heading, known)?;
+    let hashes = stored.hashes.iter().zip(&plan.hashes).enumerate();
+    let changed = Vec::from_iter(hashes.filter(|(_, (old, new))| old != new).map(|it| it.0));
+    changed.iter().try_for_each(|&file| recorder.changed(file))?;
     save_plan(&plan)?;
     recorder.summary().0.write(&folder.path)?;
 
-    let (mut files, mut programs) = (plan.files.len(), plan.program_limit());
-    let is_changed = !stored.hashes.is_empty() && stored.hashes != plan.hashes;
-    if recorder.past().is_out_of_time && !recorder.waiting().is_empty() && !is_sized && !is_changed
-    {
+    let window = (limits.jobs * 2).max(if has_hardware { GROUP_TESTS as usize } else { 0 });
+    let (mut schedule, state) = (Schedule::new(&plan, window), &recorder.state);
+    if state.resume.is_out_of_time && !state.waiting.is_empty() && !is_sized && changed.is_empty() {
         say("finishing the alarms that the time left waiting; give --time to hunt for more");
-        (files, programs, clock) = (0, 0, Clock::new(start, None));
+        (schedule, clock) = (Schedule::default(), Clock::new(start, None));
     }
-    // With a time limit every file takes turns, so that each is reached early.
-    let window = if plan.seconds.is_some() { files } else { limits.jobs * 2 };
-    let schedule = Schedule::new(files, plan.variant_limit(), window);
-    let ended =
-        Conductor::new(&mut recorder, limits, &mut clock, schedule, Programs::new(&plan, programs))
-            .run(&rig);
-    let (mut summary, findings) = recorder.finish();
+    let ended = Scheduler::new(&mut recorder, limits, &mut clock, schedule).run(&runner);
+    let ended = ended.and(recorder.finish());
+    let (mut summary, findings) = recorder.summary();
     summary.complete = !clock.is_cut_short && ended.is_ok();
     let published = report::publish(&summary, &findings, &folder.path, junit.as_deref());
     ended.and(published).map(|()| summary)
@@ -135,7 +147,6 @@ fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Pla
     let target = |Setup { env, via, compiler, compile_only, restrictions, .. }: &Setup| {
         let [via, compiler] = [via, compiler].map(|line| line.as_ref().map(|own| &own.command));
         match (compiler, compile_only, restrictions) {
-            // As stored plans have it.
             (None, false, own) if *own == Default::default() => plan::hash_of(&(env, via)),
             more => plan::hash_of(&(env, via, more)),
         }
@@ -164,7 +175,7 @@ fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Pla
     Ok(plan)
 }
 
-/// These kinds, and the built-in corpus for donors.
+/// The options for making variants with these kinds, and with the built-in corpus as donors.
 pub fn fuzz_options(only: &[String], skip: &[String]) -> Result<FuzzOptions> {
     let options = FuzzOptions::default().donors(builtin::donors()).skip(skip)?;
     ensure!(
@@ -178,6 +189,7 @@ fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
     let paths =
         if given.is_empty() { plan.corpus.iter().map(PathBuf::from).collect() } else { given };
     if paths.is_empty() && plan.programs.is_some() {
+        ensure!(plan.set.is_empty(), "--set is for bare shaders, and this campaign has none");
         return Ok(Corpus { sources: Vec::new(), passed_over: Vec::new() });
     }
     let mut corpus = Corpus::discover(&paths)?;
@@ -205,24 +217,4 @@ fn discover(plan: &Plan, given: Vec<PathBuf>) -> Result<Corpus> {
         anyhow::bail!("{error}");
     }
     Ok(corpus)
-}
-
-/// What the journal does not hold is taken over from an earlier run's last summary.
-fn blank_summary(plan: &Plan, rig: &Rig, folder: &Path) -> Summary {
-    let Summary { seconds, cpu_seconds, memory_replacements, kinds, .. } =
-        Summary::read(folder).unwrap_or_default();
-    Summary {
-        format: FORMAT,
-        seed: plan.seed(),
-        seconds,
-        cpu_seconds,
-        memory_replacements,
-        kinds,
-        devices: rig.targets().map(|target| rig.record(target)).collect(),
-        plan: Some(plan.entry()),
-        via: plan.flags.via.clone(),
-        shards: plan.shard.iter().map(ToString::to_string).collect(),
-        shaders: plan.files.iter().cloned().map(ShaderEntry::not_reached).collect(),
-        ..Summary::default()
-    }
 }

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 
 use spvfuzz_engine::{Reach, Variant};
-use spvfuzz_job::DeviceInfo;
-use spvfuzz_job::Job;
+use spvfuzz_job::{DeviceInfo, Job};
 use spvfuzz_reference::{Options, judge};
 
-use super::subject::Fuzzed;
-use crate::report::KindEntry;
+use super::seed::Fuzzed;
+use crate::state::results::KindResult;
 
 /// One variant in this many is interpreted, which keeps that to about 1% of the time beside a quick compiler.
 const SAMPLE_INTERVAL: u64 = 64;
@@ -21,11 +20,11 @@ pub fn of(
     variant: &Variant,
     number: u64,
     device: &DeviceInfo,
-) -> BTreeMap<&'static str, KindEntry> {
+) -> BTreeMap<&'static str, KindResult> {
     let is_sampled = number > 0 && fuzzed.key.wrapping_add(number).is_multiple_of(SAMPLE_INTERVAL);
     let reaches =
         is_sampled.then(|| reaches(fuzzed, variant, device)).flatten().unwrap_or_default();
-    let mut kinds: BTreeMap<&str, KindEntry> = BTreeMap::new();
+    let mut kinds: BTreeMap<&str, KindResult> = BTreeMap::new();
     for (index, step) in variant.log().steps().iter().enumerate() {
         let reach = reaches.get(index).copied().unwrap_or(Reach::NoCode);
         let entry = kinds.entry(step.kind().name()).or_default();

@@ -7,17 +7,19 @@ use std::time::Duration;
 use clap::{ArgAction, Args, Parser, Subcommand, value_parser};
 use spvfuzz_harness::{Flags, parse_variable};
 
-use crate::campaign::Shard;
+use crate::state::plan::Shard;
 
 const DEVICE_HELP: &str = "An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: 0]";
+const TRUST_HELP: &str =
+    "Use the commands, driver and environment stored in a folder from elsewhere";
 const SET_HELP: &str =
     "A specialization constant, push constant or uniform of bare shaders; may repeat";
 
-/// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders on Vulkan
+/// Finds shader compiler bugs by running equivalent variants of SPIR-V shaders, and generated programs, on Vulkan
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
 #[command(
-    after_help = "Exit codes: 0 nothing wrong, 1 a confirmed finding or a failed expectation, 2 could not do the job."
+    after_help = "Exit codes: 0 the work was done and nothing is wrong, 1 a new confirmed finding or a failed expectation, 2 some of the work was not done."
 )]
 pub struct Cli {
     #[command(flatten)]
@@ -108,12 +110,14 @@ pub struct CampaignArgs {
     /// Report findings as they were found, neither shrunk nor reduced
     #[arg(long)]
     pub no_shrink: bool,
-    /// How long reducing the shader of one finding may take
+    /// How much CPU time reducing the shader of one finding may take
     #[arg(long, value_name = "TIME", value_parser = duration, default_value = "60s")]
     pub reduce_time: Duration,
     /// Go on with the campaign in --out
     #[arg(long)]
     pub resume: bool,
+    #[arg(long, help = TRUST_HELP)]
+    pub trust: bool,
     /// Do only part I of N
     #[arg(long, value_name = "I/N")]
     pub shard: Option<Shard>,
@@ -139,7 +143,7 @@ pub struct ReportArgs {
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,
-    /// Exit with 2 unless all that was asked for was done
+    /// Exit with 2 unless all that was asked for was done, even if there is a finding
     #[arg(long)]
     pub strict: bool,
 }
@@ -290,7 +294,7 @@ pub struct ShrinkArgs {
 pub struct CheckArgs {
     /// A finding's folder
     pub finding: PathBuf,
-    /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: the finding's, or 0]
+    /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: the finding's]
     #[arg(long, value_name = "D")]
     pub device: Option<String>,
     #[command(flatten)]
@@ -298,6 +302,8 @@ pub struct CheckArgs {
     /// [default: the finding's]
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub timeout: Option<Duration>,
+    #[arg(long, help = TRUST_HELP)]
+    pub trust: bool,
 }
 
 #[derive(Args)]
@@ -307,7 +313,7 @@ pub struct ReduceArgs {
     /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
     #[arg(long, value_name = "DIR")]
     pub out: Option<PathBuf>,
-    /// How long reducing may take
+    /// How much CPU time reducing may take
     #[arg(long, alias = "time", value_name = "TIME", value_parser = duration, default_value = "10m")]
     pub reduce_time: Duration,
     /// For the inputs of a bare shader

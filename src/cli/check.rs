@@ -4,17 +4,18 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use spvfuzz_harness::{CommandLine, Setup, worker};
-use spvfuzz_process::Stop;
-use spvfuzz_triage::{Finding, Rig};
+use spvfuzz_harness::runner::LOADER_VARIABLES;
+use spvfuzz_harness::{Environment, Setup};
+use spvfuzz_store::read_finding;
+use spvfuzz_triage::Finding;
 
 use super::args::{CheckArgs, ReduceArgs};
 use super::exit::{self, Exit};
 use super::targets;
-use crate::campaign::{self, Limits, Plan, Settings};
-use crate::report::read_finding;
-use crate::reproducer;
+use crate::campaign::{self, Limits, Settings};
+use crate::state::plan::Plan;
 use crate::text::say;
+use crate::{reproducer, trust};
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -26,28 +27,27 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     };
     let (finding, stop) = (read_finding(folder)?, exit::interrupt_to(Exit::CannotTell)?);
     let recorded = Duration::try_from_secs_f64(finding.timeout_seconds).unwrap_or(USUAL_TIMEOUT);
-    let setup = setup_for(&finding, args, &stop)?;
-    let mut rig =
-        Rig::open(&[setup], &targets::launcher()?, args.timeout.unwrap_or(recorded), &stop)?;
-    let failure = reproducer::failure(folder, &finding, 0, rig.patient(), &mut rig)?;
-    let name = &rig.info(0).name;
+    let setup = setup_for(&finding, args, false)?;
+    let mut runner = targets::open(&setup, args.timeout.unwrap_or(recorded), &stop)?;
+    runner.label = folder.display().to_string();
+    let failure = reproducer::failure(folder, &finding, 0, runner.patient(), &mut runner)?;
+    let name = runner.record(0);
     say(&failure
         .as_ref()
         .map_or(format!("passes on {name}"), |what| format!("still fails on {name}: {what}")));
     Ok(if failure.is_some() { Exit::Found } else { Exit::Clean })
 }
 
-/// Cuts down a failing file, or a finding's reproducer on the finding's target.
+/// Reduces a failing file, or a finding's reproducer on the finding's target.
 pub fn reduce(args: &ReduceArgs) -> Result<Exit> {
-    let (CheckArgs { finding: path, device, target, timeout }, mut setups) = (&args.check, None);
+    let (CheckArgs { finding: path, device, target, timeout, .. }, mut setups) =
+        (&args.check, None);
     let folder =
         if path.ends_with("finding.json") { path.with_file_name("") } else { path.clone() };
     let (mut file, mut timeout) = (path.clone(), *timeout);
     if folder.join("finding.json").exists() {
         let finding = read_finding(&folder)?;
-        let mut setup = setup_for(&finding, &args.check, &Stop::default())?;
-        setup.switches.extend(finding.signature.cause.into_iter().flat_map(|cause| cause.switches));
-        setup.switches.dedup();
+        let setup = setup_for(&finding, &args.check, true)?;
         timeout = timeout.or(Duration::try_from_secs_f64(finding.timeout_seconds).ok());
         (file, setups) = (folder.join("repro.amber"), Some(vec![setup]));
     }
@@ -67,47 +67,48 @@ pub fn reduce(args: &ReduceArgs) -> Result<Exit> {
         interrupt: exit::interrupt()?,
     };
     let (corpus, out, launcher) = (vec![file], args.out.clone(), targets::launcher()?);
-    let (resume, known, junit) = Default::default();
-    let settings = Settings { corpus, out, resume, known, junit, launcher, limits, setups };
+    let (resume, trust, known, junit) = Default::default();
+    let settings = Settings { corpus, out, resume, trust, known, junit, launcher, limits, setups };
     Ok(super::exit_for(&campaign::run(plan, settings)?, false))
 }
 
-/// The arguments go before a target file, and that before what the finding records.
-fn setup_for(finding: &Finding, args: &CheckArgs, stop: &Stop) -> Result<Setup> {
-    let name = &finding.device.name;
-    let mut setup = Setup::new(args.device.as_ref().unwrap_or(name), &args.target.flags())?;
-    let stored = &finding.device;
-    if args.device.as_ref().is_none_or(|device| device == name) && setup.compiler.is_none() {
+/// The target of the arguments, with what they leave open taken from the finding.
+fn setup_for(finding: &Finding, args: &CheckArgs, needs_switches: bool) -> Result<Setup> {
+    let (stored, flags) = (&finding.device, args.target.flags());
+    let mut setup = Setup::new(args.device.as_deref().unwrap_or("0"), &flags)?;
+    let mut taken = Setup::default();
+    if args.device.as_ref().is_none_or(|device| *device == stored.name) && setup.compiler.is_none()
+    {
         setup.compile_only |= stored.compile_only;
-        setup.compiler = announce("--compiler", &stored.compiler);
-        setup.launcher = setup.launcher.or_else(|| announce("--launcher", &stored.launcher));
-        let is_here = |icd: &String| setup.launcher.is_some() || Path::new(icd).is_file();
-        if let Some(icd) = stored.icd.clone().filter(|icd| is_here(icd) && args.device.is_none()) {
-            say(&format!("loading the finding's driver, {icd}"));
-            setup.device = icd;
+        taken.compiler.clone_from(&stored.compiler);
+        taken.launcher = stored.launcher.clone().filter(|_| setup.launcher.is_none());
+        if args.device.is_none() && taken.compiler.is_none() {
+            taken.device = stored.icd.clone().unwrap_or_else(|| stored.name.clone());
+            setup.device.clone_from(&taken.device);
         }
     }
-    for (key, value) in &finding.device.env {
-        setup.env.entry(key.clone()).or_insert_with(|| {
-            say(&format!("setting the finding's {key}={value}"));
-            value.clone()
-        });
+    // Whoever tells the loader where to look now, as in a bisection, means that driver.
+    let has_own_driver = args.device.as_ref().is_some_and(|device| *device != stored.name)
+        || LOADER_VARIABLES
+            .iter()
+            .any(|&name| setup.env.contains_key(name) || std::env::var_os(name).is_some());
+    let is_open = |key: &str| {
+        !setup.env.contains_key(key) && !(has_own_driver && LOADER_VARIABLES.contains(&key))
+    };
+    taken.env =
+        Environment::from_iter(stored.env.clone().into_iter().filter(|(key, _)| is_open(key)));
+    taken.via = finding.via.clone().filter(|_| setup.via.is_none());
+    let switches = finding.cause.iter().flat_map(|record| &record.cause.switches);
+    taken
+        .switches
+        .extend(switches.filter(|own| needs_switches && !setup.switches.contains(own)).cloned());
+    if !args.trust {
+        trust::require_finding(&args.finding, finding, &taken)?;
     }
-    setup.via = setup.via.or_else(|| announce("--via", &finding.via));
-    let launcher = setup.worker_launcher(&targets::launcher()?);
-    if args.device.is_none()
-        && (&setup.device, &setup.compiler, &setup.launcher) == (name, &None, &None)
-        && name != "reference"
-        && worker::find_device(&launcher, name, stop).is_err()
-    {
-        say(&format!("warning: {name} is not here, so device 0 stands in"));
-        setup.device = "0".to_owned();
-    }
+    trust::describe(&taken).iter().for_each(|line| say(&format!("using the finding's {line}")));
+    setup.env.extend(taken.env);
+    setup.switches.extend(taken.switches);
+    (setup.via, setup.launcher) = (setup.via.or(taken.via), setup.launcher.or(taken.launcher));
+    setup.compiler = setup.compiler.or(taken.compiler);
     Ok(setup)
-}
-
-fn announce(option: &str, stored: &Option<CommandLine>) -> Option<CommandLine> {
-    stored.clone().inspect(|CommandLine { command, directory }| {
-        say(&format!("running the finding's {option} in {directory}: {command}"));
-    })
 }

@@ -8,11 +8,13 @@ use anyhow::{Context, Result, bail, ensure};
 use rayon::prelude::*;
 use spvfuzz_engine::{Error, FuzzOptions, Interest, Log, Shader, Variant};
 use spvfuzz_job::tools;
+use spvfuzz_store::files;
 
 use super::args::{FuzzArgs, LogArgs, ReplayArgs, ShrinkArgs};
 use super::exit::{self, Exit};
+use crate::campaign;
+use crate::state::plan::random_seed;
 use crate::text::say;
-use crate::{campaign, files};
 
 pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
     let shader = read_valid_shader(&args.input)?;
@@ -39,7 +41,7 @@ pub fn fuzz(args: &FuzzArgs) -> Result<Exit> {
         || spare(args.output.clone()),
         |count| (0..count).map(numbered).try_for_each(spare),
     )?;
-    let seed = args.seed.unwrap_or_else(campaign::random_seed);
+    let seed = args.seed.unwrap_or_else(random_seed);
     let make = |options: &FuzzOptions, seed: u64, path: &Path| {
         let variant = shader
             .fuzz(&options.clone().seed(seed))

@@ -4,18 +4,19 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use spvfuzz_harness::{Flags, Mode, Setup, Target, Test};
+use spvfuzz_harness::runner::{Alarm, Culprit, Halt, Outcome, Runner};
+use spvfuzz_harness::{Flags, Setup};
 use spvfuzz_job::corpus::FILE_TYPES;
 use spvfuzz_job::{Job, Outputs, Stage, amber, expect, picture};
 use spvfuzz_process::Stop;
-use spvfuzz_triage::{Alarm, Culprit, Halt, Outcome};
+use spvfuzz_store::files;
 
 use super::args::{ExecArgs, GenerateArgs, JobArgs};
 use super::exit::{self, Exit, print};
 use super::targets;
-use crate::campaign::{features, random_seed};
-use crate::files;
+use crate::campaign::features;
 use crate::source::{Corpus, Source};
+use crate::state::plan::random_seed;
 use crate::text::{counted, printable, say};
 
 /// What running one file came to. All but a pass come with what to say.
@@ -32,19 +33,14 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
     ensure!(!sources.is_empty(), "nothing to run: there is no {FILE_TYPES}");
     let setup = Setup::new(args.device.as_deref().unwrap_or("0"), &args.target.flags())?;
     let stop = exit::interrupt_to(Exit::Unable)?;
-    let mut target = targets::open(&setup, args.timeout, &stop)?;
+    let mut runner = targets::open(&setup, args.timeout, &stop)?;
     let (mut passed, mut failed, mut refused, mut compiled) = (0, 0, 0, 0);
     for source in &sources {
         let label = source.label();
-        let run = match source.load(target.info(), 0) {
+        let run = match source.load(runner.info(0), 0) {
             Ok(job) => {
-                let job = job.with_only_input(0);
-                let test = Test {
-                    timeout: args.timeout,
-                    stop: stop.clone(),
-                    ..Test::new(&job, Mode::Run)
-                };
-                run(&test, source, args.images.as_deref(), &mut *target)
+                runner.label.clone_from(&label);
+                run(&job.with_only_input(0), source, args.images.as_deref(), &mut runner)
                     .map_err(Halt::into_error)?
             }
             Err(error) => Run::Refused(error.to_string()),
@@ -81,14 +77,14 @@ pub fn exec(args: &ExecArgs) -> Result<Exit> {
 }
 
 fn run(
-    test: &Test<'_>,
+    job: &Job,
     source: &Source,
     images: Option<&Path>,
-    target: &mut dyn Target,
+    runner: &mut Runner,
 ) -> Result<Run, Halt> {
     let label = source.label();
-    let outputs = match target.test(test) {
-        Ok(_) if !target.runs() || test.job.only_compiles().is_some() => return Ok(Run::Compiled),
+    let outputs = match runner.execute(job, 0) {
+        Ok(_) if !runner.runs(0) || job.only_compiles().is_some() => return Ok(Run::Compiled),
         Ok(output) => output.into_values().swap_remove(0),
         Err(failure) => {
             return Ok(match Outcome::of(failure)? {
@@ -97,12 +93,9 @@ fn run(
                 }
                 Outcome::Alarm(Alarm { symptom, culprit, .. }) => {
                     let culprit = if culprit == Culprit::Via { "--via: " } else { "" };
-                    let (log, frames) = symptom.last_words();
-                    let words = log
-                        .lines()
-                        .map(str::to_owned)
-                        .chain(frames)
-                        .map(|line| format!("  {line}"));
+                    let frames = symptom.frames().iter().map(ToString::to_string);
+                    let words = symptom.log().lines().map(str::to_owned).chain(frames);
+                    let words = words.map(|line| format!("  {line}"));
                     Run::Failed(
                         [format!("{label}: {culprit}{symptom}")].into_iter().chain(words).collect(),
                     )
@@ -112,9 +105,9 @@ fn run(
         }
     };
     if let Some(folder) = images {
-        save_images(test.job, &outputs, folder, &source.path())?;
+        save_images(job, &outputs, folder, &source.path())?;
     }
-    let failed = expect::check(test.job, &outputs);
+    let failed = expect::check(job, &outputs);
     let messages = failed.iter().map(|each| format!("{label}:{}: {}", each.line, each.message));
     Ok(if failed.is_empty() { Run::Passed } else { Run::Failed(messages.collect()) })
 }
@@ -136,11 +129,11 @@ fn save_images(job: &Job, outputs: &Outputs, folder: &Path, file: &Path) -> Resu
 
 pub fn write_job(args: &JobArgs) -> Result<Exit> {
     let setup = Setup::new(&args.device, &Flags::default())?;
-    let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
+    let runner = targets::open(&setup, Duration::ZERO, &Stop::default())?;
     let (job, unmet) =
-        Source::File(args.file.clone()).load_with(&args.set, target.info(), args.seed)?;
+        Source::File(args.file.clone()).load_with(&args.set, runner.info(0), args.seed)?;
     ensure!(unmet.is_empty(), "{}: it has no {} to set", args.file.display(), unmet.join(" or "));
-    let job = crate::inputs::with_short_data(job, target.info());
+    let job = crate::inputs::with_short_data(job, runner.info(0));
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;
     args.output
         .as_ref()
@@ -149,12 +142,12 @@ pub fn write_job(args: &JobArgs) -> Result<Exit> {
 
 pub fn write_programs(args: &GenerateArgs) -> Result<Exit> {
     let setup = Setup::new(&args.device, &Flags::default())?;
-    let target = targets::open(&setup, Duration::ZERO, &Stop::default())?;
-    let features = features::of_all([(target.info(), &setup)], Stage::Compute);
+    let runner = targets::open(&setup, Duration::ZERO, &Stop::default())?;
+    let features = features::of_all([(runner.info(0), &setup)], Stage::Compute);
     let seed = args.seed.unwrap_or_else(random_seed);
     files::create_folder(&args.output)?;
     for number in 1..=args.programs {
-        let job = Source::Program(number, features.clone()).load(target.info(), seed)?;
+        let job = Source::Program(number, features.clone()).load(runner.info(0), seed)?;
         files::write(&args.output.join(format!("program-{number}.amber")), amber::write(&job)?)?;
     }
     let programs = counted(args.programs as usize, "program");

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use signal_hook::consts::{SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use spvfuzz_process::Stop;
 
 use crate::text::say;
@@ -31,11 +31,17 @@ pub fn print(text: &str) -> Result<Exit> {
     }
 }
 
-/// Ctrl-C or SIGTERM raises it. A second Ctrl-C ends the process at once.
+/// Ctrl-C, SIGTERM or SIGHUP raises it. A second Ctrl-C ends the process at once.
 pub fn interrupt() -> Result<Stop> {
     let stop = Stop::default();
     signal_hook::flag::register_conditional_default(SIGINT, stop.flag.clone())?;
-    for signal in [SIGINT, SIGTERM] {
+    // `nohup` asks for SIGHUP to be ignored.
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let hangup = (ignored.unwrap_or(0) & 1 << (SIGHUP - 1) == 0).then_some(SIGHUP);
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
         signal_hook::flag::register(signal, stop.flag.clone())?;
     }
     // With a handler, a write past the limit on file size fails like any other.

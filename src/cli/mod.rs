@@ -11,15 +11,17 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use args::{CampaignArgs, Cli, Command, WorkerArgs};
 use clap::{CommandFactory, Parser};
+use exit::{Exit, print};
 use spvfuzz_harness::{Setup, worker};
 use tracing::Level;
 
-use crate::campaign::{self, Known, Limits, Plan, Settings};
-use crate::report::{self, Status, Summary};
+use crate::campaign::{self, Limits, Settings};
+use crate::report::{self, Summary};
+use crate::state::plan::Plan;
+use crate::state::results::Status;
 use crate::text::say;
-use args::{CampaignArgs, Cli, Command, ReportArgs, WorkerArgs};
-use exit::{Exit, print};
 
 pub fn main() -> ExitCode {
     let cli = Cli::parse_from(arguments());
@@ -49,9 +51,10 @@ pub fn main() -> ExitCode {
         Some(Command::Shrink(args)) => engine::shrink(&args),
         Some(Command::Check(args)) => check::check(&args),
         Some(Command::Reduce(args)) => check::reduce(&args),
-        Some(Command::Merge { folders, out, report }) => known(&report)
-            .and_then(|known| campaign::merge(&folders, &out, &known, report.junit.as_deref()))
-            .map(|s| exit_for(&s, report.strict)),
+        Some(Command::Merge { folders, out, report }) => {
+            campaign::merge(&folders, &out, report.known.as_deref(), report.junit.as_deref())
+                .map(|summary| exit_for(&summary, report.strict))
+        }
         Some(Command::Completions { shell }) => print(&completions(shell)),
     };
     let exit = result.unwrap_or_else(|error| {
@@ -88,10 +91,6 @@ fn start_logging(verbosity: u8) {
     format.with_max_level(level).with_writer(std::io::stderr).log_internal_errors(false).init();
 }
 
-fn known(args: &ReportArgs) -> Result<Known> {
-    args.known.as_deref().map_or_else(|| Ok(Known::default()), Known::read)
-}
-
 fn run_campaign(args: CampaignArgs) -> Result<Exit> {
     let plan = Plan {
         corpus: args.corpus.iter().map(|path| path.display().to_string()).collect(),
@@ -119,7 +118,8 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         corpus: args.corpus,
         out: args.out,
         resume: args.resume,
-        known: known(&args.report)?,
+        trust: args.trust,
+        known: args.report.known,
         junit: args.report.junit.clone(),
         launcher: targets::launcher()?,
         limits,
@@ -129,13 +129,17 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
 }
 
 fn exit_for(summary: &Summary, is_strict: bool) -> Exit {
-    if is_strict && !report::shortfalls(summary).is_empty() {
+    let shortfalls = report::shortfalls(summary);
+    if is_strict && !shortfalls.is_empty() {
         say("error: --strict: not all that was asked for was done");
         Exit::Unable
     } else if summary.new_findings() > 0 {
         Exit::Found
+    } else if shortfalls.iter().any(|shortfall| shortfall.is_error()) {
+        say("error: not all that was asked for was done");
+        Exit::Unable
     } else if summary.count(Status::Tested) + summary.count(Status::CompileOnly) == 0
-        && summary.programs == 0
+        && summary.counts.programs == 0
     {
         say("error: nothing could be tested");
         Exit::Unable

@@ -1,13 +1,15 @@
 //! The last lines of a campaign or a merge, and what they warn of.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use spvfuzz_triage::Finding;
 
-use super::summary::{ShaderEntry, Status, Summary};
+use super::summary::Summary;
+use crate::state::results::{FileResult, Status};
 use crate::text::{counted, say};
 
-/// Something that was asked for and not done. Under `--strict` it fails the run.
+/// Something that was asked for and not done.
 #[derive(Debug, thiserror::Error)]
 pub enum Shortfall {
     #[error("the campaign did not run to its end (--resume goes on)")]
@@ -24,6 +26,17 @@ pub enum Shortfall {
     NoVariants,
     #[error("{} not examined to the end (--resume finishes that)", counted(*.0, "alarm"))]
     WaitingAlarms(usize),
+    #[error("{} never reached the device (--resume tries again)", counted(*.0, "test"))]
+    LostTests(usize),
+    #[error("--set {0}: no shader of the corpus has anything of that name")]
+    NothingToSet(String),
+}
+
+impl Shortfall {
+    /// Whether it fails a run that has no new finding, even without `--strict`.
+    pub fn is_error(&self) -> bool {
+        !matches!(self, Self::FailedExpectation { .. } | Self::NoVariants)
+    }
 }
 
 pub fn shortfalls(summary: &Summary) -> Vec<Shortfall> {
@@ -36,29 +49,43 @@ pub fn shortfalls(summary: &Summary) -> Vec<Shortfall> {
         (missing > 0, Shortfall::MissingShards { present, count: present + missing }),
         (missing == 0 && !summary.complete, Shortfall::CutShort),
         (bad > 0, Shortfall::BadFiles { bad, files }),
-        (summary.engine_faults > 0, Shortfall::EngineFaults(summary.engine_faults as usize)),
+        (
+            summary.counts.engine_faults > 0,
+            Shortfall::EngineFaults(summary.counts.engine_faults as usize),
+        ),
         (
             expects_variants
-                && summary.variants + summary.programs == 0
+                && summary.counts.variants + summary.counts.programs == 0
                 && summary.new_findings() == 0,
             Shortfall::NoVariants,
         ),
         (are_alarms_missed, Shortfall::WaitingAlarms(summary.waiting)),
+        (summary.lost > 0, Shortfall::LostTests(summary.lost)),
     ];
     let failed = summary.shaders.iter().filter_map(|shader| {
         let message = shader.failed_expectation.clone()?;
         Some(Shortfall::FailedExpectation { path: shader.path.clone(), message })
     });
     let found = each.into_iter().filter_map(|(holds, shortfall)| holds.then_some(shortfall));
-    found.chain(failed).collect()
+    // A file that was not reached may have any name, and one that could not be loaded has none.
+    let loaded = |own: &&FileResult| {
+        !own.unset.is_empty() || own.status < Status::Skipped || !own.was_reached()
+    };
+    let lacking = summary.shaders.iter().filter(loaded).map(|shader| shader.unset.clone());
+    let unset = lacking.reduce(|one, other| &one & &other).unwrap_or_default();
+    found.chain(failed).chain(unset.into_iter().map(Shortfall::NothingToSet)).collect()
 }
 
 /// What else was left out.
 fn notes(summary: &Summary) -> Vec<String> {
-    let sum = |of: fn(&ShaderEntry) -> usize| summary.shaders.iter().map(of).sum();
+    let sum = |of: fn(&FileResult) -> usize| summary.shaders.iter().map(of).sum();
     let waiting = if summary.new_findings() > 0 { summary.waiting } else { 0 };
     let counts = [
-        (sum(|shader| usize::from(!shader.was_reached())), "file", "not reached"),
+        (
+            sum(|shader| usize::from(shader.reason.as_deref() == Some(FileResult::NOT_REACHED))),
+            "file",
+            "not reached",
+        ),
         (
             summary.passed_over,
             "file",
@@ -68,8 +95,10 @@ fn notes(summary: &Summary) -> Vec<String> {
         (summary.suspects.len(), "suspect", "running when an earlier run died"),
         (waiting, "alarm", "not examined to the end (--resume finishes that)"),
     ];
-    let reasons =
-        [(&summary.excuses, "alarm", "excused"), (&summary.not_run_reasons, "test", "not run")];
+    let reasons = [
+        (&summary.counts.excuses, "alarm", "excused"),
+        (&summary.counts.not_run_reasons, "test", "not run"),
+    ];
     let counts = counts.into_iter().filter(|&(count, ..)| count > 0);
     let mut notes = Vec::from_iter(
         counts.map(|(count, noun, what)| format!("{} {what}", counted(count, noun))),
@@ -88,22 +117,23 @@ fn notes(summary: &Summary) -> Vec<String> {
     );
     let asked =
         summary.plan.iter().filter(|plan| plan.expects_variants).flat_map(|plan| &plan.only);
-    let unused = asked.filter(|&kind| summary.kinds.get(kind).is_none_or(|kind| kind.applied == 0));
+    let unused =
+        asked.filter(|&kind| summary.used.kinds.get(kind).is_none_or(|kind| kind.applied == 0));
     notes.extend(unused.map(|kind| format!("--only {kind} never applied")));
     notes
 }
 
-pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
+pub fn conclude(summary: &Summary, findings: &[Arc<Finding>], folder: &Path) {
     let statuses = [Status::Tested, Status::CompileOnly, Status::Skipped, Status::Error];
     let counts = statuses.map(|status| format!("{} {status}", summary.count(status))).join(", ");
-    let programs = counted(summary.programs as usize, "generated program");
-    let corpus = match (summary.programs, summary.shaders.len()) {
+    let programs = counted(summary.counts.programs as usize, "generated program");
+    let corpus = match (summary.counts.programs, summary.shaders.len()) {
         (0, files @ 1..) => format!("{files} files: {counts}"),
         (_, 0) => programs,
         (_, files) => format!("{programs} and {files} files: {counts}"),
     };
-    say(&format!("\n{} variants of {corpus}", summary.variants));
-    let each = |share: fn(&ShaderEntry) -> Option<f64>| {
+    say(&format!("\n{} variants of {corpus}", summary.counts.variants));
+    let each = |share: fn(&FileResult) -> Option<f64>| {
         Vec::from_iter(summary.shaders.iter().filter_map(share))
     };
     for (what, shares) in [
@@ -122,9 +152,6 @@ pub fn conclude(summary: &Summary, findings: &[Finding], folder: &Path) {
     notes(summary).iter().for_each(|note| say(&format!("note: {note}")));
     for entry in &summary.fixed {
         say(&format!("note: this known finding's reproducer now passes: {entry}"));
-    }
-    for entry in &summary.too_broad {
-        say(&format!("warning: this known entry is too broad, and may hide new bugs: {entry}"));
     }
     shortfalls(summary).iter().for_each(|shortfall| say(&format!("warning: {shortfall}")));
     let new = counted(summary.new_findings(), "new confirmed finding");

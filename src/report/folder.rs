@@ -1,34 +1,22 @@
 //! The files of a finding's folder.
 
-use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
 use similar::TextDiff;
 use spvfuzz_engine::Variant;
+use spvfuzz_harness::runner::Case;
 use spvfuzz_ir::bytes_from_words;
 use spvfuzz_job::{amber, tools};
-use spvfuzz_triage::{Case, Evidence, FORMAT, Finding};
+use spvfuzz_store::files::Contents;
+use spvfuzz_triage::{Evidence, Finding};
 
 use super::{markdown, pictures, repro};
-use crate::files::{self, Contents};
 
 /// After this long the diff is made coarser. It has to fit in the last seconds of a campaign.
 const DIFF_TIME: Duration = Duration::from_millis(300);
-const FINDING_FILE: &str = "finding.json";
 pub(super) const DIFF_FILE: &str = "variant.diff";
 pub(super) const GLSL_FILE: &str = "reduced.glsl";
 pub(super) const LISTING_FILE: &str = "reduced.spvasm";
-
-pub fn read_finding(folder: &Path) -> Result<Finding> {
-    files::read_json(&folder.join(FINDING_FILE), FORMAT)
-}
-
-pub fn publish_finding(folder: &Path, finding: &Finding, mut contents: Contents) -> Result<()> {
-    contents.retain(|(name, _)| name != FINDING_FILE);
-    contents.push((FINDING_FILE.to_owned(), files::json(finding).into()));
-    files::publish_folder(folder, &contents)
-}
 
 /// What it takes to make a variant again and to run it.
 pub fn variant_files(original: &Case, variant: &Variant) -> Contents {
@@ -47,7 +35,7 @@ fn listing(words: &[u32]) -> String {
         .unwrap_or_else(|error| format!("; It could not be disassembled: {error}\n"))
 }
 
-/// All but `finding.json`, which waits for the finding's id.
+/// All but `finding.json`, which the store writes.
 pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let (before, after) = (listing(evidence.original.words()), listing(evidence.variant.words()));
     let code = |text: &str| {
@@ -84,6 +72,9 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
         *script = lines.filter(is_needed).flatten().copied().collect();
     }
     contents.extend(evidence.glsl.clone().map(|text| (GLSL_FILE.to_owned(), text.into_bytes())));
+    contents.extend(
+        (!finding.log.is_empty()).then(|| ("log.txt".to_owned(), finding.log.clone().into())),
+    );
     let intermediates = evidence.intermediates.iter();
     contents.extend(intermediates.map(|(name, bytes)| (format!("via/{name}"), bytes.clone())));
     contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());

@@ -1,13 +1,16 @@
 //! A campaign as JUnit XML: a test case for each file, and one for each finding.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use spvfuzz_triage::Finding;
 
-use super::summary::{Status, Summary};
+use super::summary::Summary;
+use crate::state::results::Status;
 use crate::text::printable;
 
-pub fn junit(summary: &Summary, findings: &[Finding]) -> Result<String> {
+pub fn junit(summary: &Summary, findings: &[Arc<Finding>]) -> Result<String> {
     let mut shaders = TestSuite::new("shaders");
     for shader in &summary.shaders {
         let mut status = match shader.status {

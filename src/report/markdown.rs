@@ -1,13 +1,37 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
-use spvfuzz_triage::{Evidence, Finding, Kind};
+use spvfuzz_harness::runner::{DeviceRecord, Kind};
+use spvfuzz_triage::{Evidence, Finding};
 
 use crate::text::{excerpt, printable};
 
 const MAX_STEPS: usize = 30;
+const MAX_LOG_LINES: usize = 60;
 const MAX_CODE_LINES: usize = 250;
 
+/// The report goes to other people, so paths in it are given from the user's working directory.
 pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str) -> String {
+    let text = whole_report(finding, evidence, diff, reduced);
+    let directory = std::env::current_dir().unwrap_or_default().display().to_string();
+    if directory.len() > 1 {
+        text.replace(&directory, ".").replace(&escape(&directory), ".")
+    } else {
+        text
+    }
+}
+
+/// What the compiler printed, and its stack. Of a long log, this is the failed check or else the end.
+pub fn last_words(finding: &Finding) -> String {
+    let lines = Vec::from_iter(finding.log.lines());
+    let mut shown = lines[lines.len().saturating_sub(MAX_LOG_LINES)..].join("\n");
+    if lines.len() > MAX_LOG_LINES {
+        let part = finding.failed_check.as_ref().unwrap_or(&shown);
+        shown = format!("{part}\n(log.txt has all {} lines.)", lines.len());
+    }
+    excerpt(format!("{shown}\n{}", finding.frames.join("\n")).trim(), MAX_CODE_LINES)
+}
+
+fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str) -> String {
     let (mut text, log) = (format!("# {}\n\n", escape(&finding.title())), evidence.variant.log());
     let failing = finding.others(false);
     if !failing.is_empty() && !finding.is_vias() {
@@ -53,11 +77,11 @@ pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str)
     if !(finding.log.is_empty() && finding.frames.is_empty()) {
         text += &format!(
             "\n## {}\n\n{}",
-            if finding.kind == Kind::Crash { "Crash" } else { "The compiler's last words" },
-            block("", format!("{}\n{}", finding.log, finding.frames.join("\n")).trim())
+            if finding.kind == Kind::Crash { "Crash" } else { "What the compiler printed" },
+            block("", &last_words(finding))
         );
     }
-    text += &format!("\n## To reproduce\n\nIn this folder:\n\n{}", block("sh", &commands(finding)));
+    text += &format!("\n## To reproduce\n\n{}", how_to_reproduce(finding));
     text += &format!("\n## The reduced shader\n\n{}", block("", reduced));
     text += "\n## How it was made\n\n";
     if evidence.is_cleared() {
@@ -79,21 +103,35 @@ pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str)
     text + "\n" + &block("diff", diff)
 }
 
-fn commands(finding: &Finding) -> String {
-    let quote = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
-    let check = format!("spvfuzz-diff check . --device {}", quote(&finding.device.name));
-    let env = finding.device.env.iter().map(|(key, value)| format!("{key}={} ", quote(value)));
-    let env: String = env.collect();
-    let device = &finding.device;
-    if let Some(own) = device.launcher.as_ref().or(device.compiler.as_ref()) {
-        let remark = format!("# runs {:?} in {:?}", own.command, own.directory);
-        return format!("spvfuzz-diff check .    {remark}, unless --device names another");
+/// `check` with no `--device` opens the very driver and commands that failed. A device's name would
+/// find the system's driver, which may be another build.
+fn how_to_reproduce(finding: &Finding) -> String {
+    let DeviceRecord { icd, launcher, compiler, env, .. } = &finding.device;
+    let lines = [("--launcher", launcher), ("--compiler", compiler), ("--via", &finding.via)];
+    let lines = lines
+        .iter()
+        .filter_map(|(option, line)| Some(format!("{option} {}", line.as_ref()?.command)));
+    let settings = Vec::from_iter(lines.chain(icd.iter().map(|icd| format!("the driver {icd}"))));
+    let mut commands = "spvfuzz-diff check .".to_owned();
+    if settings.is_empty() {
+        let quote = |word: &str| shlex::try_quote(word).map(String::from).unwrap_or_default();
+        let env =
+            String::from_iter(env.iter().map(|(key, value)| format!("{key}={} ", quote(value))));
+        commands += &format!("\n{env}amber repro.amber");
     }
-    match &finding.via {
-        // `check` runs the stored command in the folder that its paths are relative to.
-        Some(via) => format!("{check}    # runs {:?} in {:?}", via.command, via.directory),
-        None => format!("{check}\n{env}amber repro.amber    # or: spvfuzz-diff exec repro.amber"),
+    let mut text = format!("In this folder:\n\n{}", block("sh", &commands));
+    if !settings.is_empty() || !env.is_empty() {
+        let used = settings
+            .iter()
+            .map(String::as_str)
+            .chain((!env.is_empty()).then_some("the variables above"));
+        text += &format!(
+            "\n`check` uses what `finding.json` records: {}. On another machine, either read that and \
+            add `--trust`, or give your own with `--device`, `--via` and `--env`.\n",
+            escape(&Vec::from_iter(used).join("; "))
+        );
     }
+    text
 }
 
 /// One line, in which nothing is markup.

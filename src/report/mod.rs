@@ -1,4 +1,4 @@
-//! What a campaign leaves behind: the formats, and the files that people read.
+//! The reports that are drawn from a campaign's state and its findings.
 
 mod closing;
 mod folder;
@@ -11,6 +11,6 @@ mod repro;
 mod summary;
 
 pub use closing::shortfalls;
-pub use folder::{finding_files, publish_finding, read_finding, variant_files};
+pub use folder::{finding_files, variant_files};
 pub use publish::publish;
-pub use summary::{KindEntry, PlanEntry, ShaderEntry, Status, Summary, SuspectEntry};
+pub use summary::{FindingEntry, Listed, Summary};

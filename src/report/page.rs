@@ -1,19 +1,23 @@
 //! `index.html`: one static page for a campaign. The template escapes all text.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use askama::Template;
+use spvfuzz_store::files;
 use spvfuzz_triage::Finding;
 
 use super::folder::{DIFF_FILE, GLSL_FILE, LISTING_FILE};
-use super::summary::{FindingEntry, ShaderEntry, Status, Summary};
-use super::{closing, pictures};
-use crate::files;
+use super::summary::{FindingEntry, Summary};
+use super::{closing, markdown, pictures};
+use crate::state::results::{FileResult, Status};
 use crate::text::excerpt;
 
 const MAX_CODE_LINES: usize = 400;
+/// The summary has all files. A page with hundreds of thousands would be of no use.
+const MAX_FILES: usize = 1000;
 
 #[derive(Template)]
 #[template(path = "index.html")]
@@ -25,7 +29,7 @@ struct Page<'a> {
     cards: Vec<Card<'a>>,
     timeline: Option<Timeline>,
     /// Those that were not tested in full come first.
-    shaders: Vec<&'a ShaderEntry>,
+    shaders: Vec<&'a FileResult>,
 }
 
 struct Card<'a> {
@@ -36,6 +40,7 @@ struct Card<'a> {
     diff: Vec<(&'static str, String)>,
     listing: String,
     glsl: String,
+    last_words: String,
 }
 
 /// The number of findings over time, in a box of 100 by 100.
@@ -45,7 +50,7 @@ struct Timeline {
     dots: Vec<(f64, f64, usize)>,
     length: String,
     /// The time since the last of them.
-    dry: String,
+    quiet: String,
 }
 
 impl Timeline {
@@ -58,7 +63,7 @@ impl Timeline {
         let mut times: Vec<(f64, usize)> = times.collect();
         times.sort_by(|one, other| one.0.total_cmp(&other.0));
         let (last, count) = (times.last()?.0, times.len() as f64);
-        let end = summary.seconds.max(last).max(1.0);
+        let end = summary.used.seconds.max(last).max(1.0);
         let dot = |(&(time, card), number): (&(f64, usize), u32)| {
             (
                 (time / end * 1000.0).round() / 10.0,
@@ -75,15 +80,20 @@ impl Timeline {
             path: format!("M0 100{steps}H100"),
             dots,
             length: text(end),
-            dry: text(end - last),
+            quiet: text(end - last),
         })
     }
 }
 
-pub fn page(summary: &Summary, findings: &[Finding], folder: &Path) -> Result<String> {
-    let card = |(entry, finding): (_, _)| Card::new(entry, finding, folder);
-    let mut shaders: Vec<&ShaderEntry> = summary.shaders.iter().collect();
+pub fn page<'a>(
+    summary: &'a Summary,
+    findings: &'a [Arc<Finding>],
+    folder: &Path,
+) -> Result<String> {
+    let card = |(entry, finding): (_, &'a Arc<Finding>)| Card::new(entry, finding, folder);
+    let mut shaders: Vec<&FileResult> = summary.shaders.iter().collect();
     shaders.sort_by_key(|shader| std::cmp::Reverse((shader.status, shader.note.is_some())));
+    shaders.truncate(MAX_FILES);
     let page = Page {
         summary,
         new_findings: summary.new_findings(),
@@ -118,6 +128,7 @@ impl<'a> Card<'a> {
             diff: text(DIFF_FILE).lines().map(|line| (style(line), line.to_owned())).collect(),
             listing: text(LISTING_FILE),
             glsl: text(GLSL_FILE),
+            last_words: markdown::last_words(finding),
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::io::Cursor;
 
 use image::{ImageFormat, Rgba, RgbaImage};
+use spvfuzz_harness::runner::{Oracle, differences};
 use spvfuzz_job::picture;
-use spvfuzz_triage::{Oracle, Witness, differences};
-
-use crate::files::Contents;
+use spvfuzz_store::files::Contents;
+use spvfuzz_triage::Witness;
 
 pub(super) const NAMES: [&str; 3] = ["expected", "actual", "difference"];
 

@@ -1,17 +1,18 @@
 //! Writes the reports of a campaign or a merge.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
+use spvfuzz_store::files;
 use spvfuzz_triage::Finding;
 
 use super::summary::Summary;
 use super::{closing, junit, page};
-use crate::files;
 
 pub fn publish(
     summary: &Summary,
-    findings: &[Finding],
+    findings: &[Arc<Finding>],
     folder: &Path,
     junit: Option<&Path>,
 ) -> Result<()> {

@@ -1,12 +1,13 @@
 //! `repro.amber`: the reduced job, with `EXPECT` lines that every conforming device meets.
 
+use spvfuzz_harness::runner::{Oracle, differences};
 use spvfuzz_job::amber::{self, WriteError};
 use spvfuzz_job::{
     Buffer, Check, Command, Comparator, DataType, Element, Expectation, Field, Job, Number,
     ScalarType, vkrunner,
 };
 use spvfuzz_reference::{Allowed, Expected, Pin, Span};
-use spvfuzz_triage::{Finding, Oracle, Witness, differences};
+use spvfuzz_triage::{Finding, Witness};
 
 use crate::text::printable;
 
@@ -268,9 +269,9 @@ fn values(offset: usize, comparator: Comparator, values: Vec<Number>) -> Check {
 
 #[cfg(test)]
 mod tests {
+    use spvfuzz_harness::runner::Case;
     use spvfuzz_harness::{Target, testing};
     use spvfuzz_job::expect;
-    use spvfuzz_triage::Case;
 
     use super::*;
 

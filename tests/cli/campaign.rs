@@ -28,7 +28,7 @@ fn every_file_of_a_mixed_corpus_gets_its_status() {
     scratch.write("corpus/README.md", "Not a shader.");
     scratch
         .run("corpus --device swiftshader --variants 2 --seed 1 --out out")
-        .exits(0)
+        .exits(2)
         .says("corpus/broken.amber:3");
 
     let summary = scratch.json("out/summary.json");
@@ -91,7 +91,7 @@ fn a_wrong_original_is_a_finding_of_no_steps_that_says_which_devices_agree() {
     scratch.write("a.amber", script(SOUND));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
     let command = format!(
-        "a.amber --device swiftshader --device reference --variants 2 --seed 1 --only split_block --reduce-time 2s {via}"
+        "a.amber --device swiftshader --device reference --variants 2 --seed 1 --only split_block {via}"
     );
     scratch.run(&format!("{command} --out out")).exits(1);
     let entry = scratch.json("out/summary.json")["findings"][0].clone();
@@ -135,9 +135,9 @@ fn an_invalid_variant_is_an_engine_fault_and_not_the_devices() {
     );
     let mut command = scratch.command("a.amber --device reference --only set_memory_operands_mask --variants 2 --seed 1 --out out --via 'sh compiler.sh {in} {out}'");
     finish(spawn(command.env("SPVFUZZ_SPIRV_VAL", scratch.path("val"))))
-        .exits(0)
+        .exits(2)
         .says("warning: 2 engine faults");
-    scratch.run("--resume --out out --strict").exits(2);
+    scratch.run("--resume --out out").exits(2);
     let summary = scratch.json("out/summary.json");
     assert_eq!([&summary["engine_faults"], &summary["findings"]], [&json!(2), &json!([])]);
     assert_eq!(std::fs::read_dir(scratch.path("out/engine_faults")).unwrap().count(), 2);

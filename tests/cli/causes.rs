@@ -39,9 +39,11 @@ fn a_known_entry_has_a_note_is_tied_to_its_target_and_is_named_once_it_passes() 
         .says("known: https://example.org/1#note");
     run(&format!("{signature}-elsewhere")).exits(1);
     run(finding["shape"].as_str().unwrap()).exits(0);
-    run("mismatch: loop\ncrash: via, SIGSEGV")
-        .exits(1)
-        .says("too broad, and may hide new bugs: crash");
+    run(finding["id"].as_str().unwrap()).exits(0);
+    run("mismatch: needs ISub").exits(0);
+    for too_broad in ["mismatch: loop", "crash: via, SIGSEGV", "mismatch: needs ISub; on sh"] {
+        run(too_broad).exits(2).says("known:1").says("To make the line again");
+    }
     assert!(!run(&folder).exits(0).err.contains("now passes"));
     scratch.compiler("s/nothing//");
     run(&folder).exits(0).says(&format!("reproducer now passes: {folder}"));

@@ -30,10 +30,10 @@ fn the_time_and_a_signal_end_a_campaign_whose_compiler_hangs() {
     assert!(start.elapsed() < SOON);
 
     std::fs::remove_file(scratch.path("hung")).ok();
-    let running = scratch.start(&format!("{campaign} --strict --out signalled"));
+    let running = scratch.start(&format!("{campaign} --out signalled"));
     wait_until("the compiler to hang", || scratch.path("hung").exists());
     let start = Instant::now();
-    signal("TERM", running.id());
+    signal("HUP", running.id());
     finish(running).exits(2).says("warning: the campaign did not run to its end");
     assert!(start.elapsed() < SOON);
 }
@@ -50,14 +50,14 @@ fn what_the_time_leaves_is_saved_as_it_stands_and_resume_finishes_it() {
     let finding = |summary: &serde_json::Value| {
         assert_eq!(summary["findings"].as_array().unwrap().len(), 1, "{summary}");
         let dir = summary["findings"][0]["dir"].as_str().unwrap();
-        scratch.run(&format!("check out/{dir}")).exits(1).says("running the finding's --via");
+        scratch.run(&format!("check out/{dir}")).exits(1).says("using the finding's --via");
         scratch.json(&format!("out/{dir}/finding.json"))
     };
     std::fs::remove_file(scratch.path("slow")).unwrap();
     let before = finding(&scratch.json("out/summary.json"));
     assert_eq!([&before["unfinished"], &before["confirmed"]], [true, true]);
 
-    scratch.run("--resume --out out --reduce-time 2s").exits(1);
+    scratch.run("--resume --out out").exits(1);
     let summary = scratch.json("out/summary.json");
     let after = finding(&summary);
     assert_ne!(after["unfinished"], true);
@@ -77,7 +77,7 @@ fn hunting_goes_on_beside_triage_and_two_kills_lose_no_alarm() {
         &format!("[ -e first ] || {{ cp \"$1\" first; kill -s ABRT $$; }}; {again}"),
     );
     scratch.write("slow", "");
-    let options = "--jobs 1 --timeout 5m --out out --resume";
+    let options = "--jobs 2 --timeout 5m --out out --resume";
     let campaign = format!("a.amber {ONE_KIND} --variants 6 --no-shrink {options} {VIA}");
     for _ in 0..2 {
         let mut running = scratch.start(&campaign);

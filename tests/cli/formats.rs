@@ -38,10 +38,10 @@ fn a_campaign_and_its_findings_can_be_checked_merged_and_resumed() {
     let scratch = with_samples("1");
     let before = scratch.json("campaign/summary.json");
     let finding = format!("campaign/{}", before["findings"][0]["dir"].as_str().unwrap());
-    scratch.run(&format!("check {finding}")).exits(1);
+    scratch.run(&format!("check {finding} --trust")).exits(1);
     scratch.run("merge campaign --out merged").exits(1);
     assert_eq!(results(&scratch.json("merged/summary.json")), results(&before));
-    scratch.run("--resume --out campaign --known merged/summary.json").exits(0);
+    scratch.run("--resume --trust --out campaign --known merged/summary.json").exits(0);
     // Resuming judges the file again, and adds what the first release did not measure.
     let mut after = scratch.json("campaign/summary.json");
     assert_eq!(after["shaders"][0].as_object_mut().unwrap().remove("covered").unwrap(), 1.0);
@@ -51,8 +51,11 @@ fn a_campaign_and_its_findings_can_be_checked_merged_and_resumed() {
 #[test]
 fn the_waiting_alarms_of_a_campaign_are_finished() {
     let scratch = with_samples("2");
-    scratch.run("check campaign/findings/mismatch-unfinished-0-0-1-0").exits(1).says("NOTE=sample");
-    scratch.run("--resume --out campaign --reduce-time 2s --strict").exits(1);
+    scratch
+        .run("check campaign/findings/mismatch-unfinished-0-0-1-0 --trust")
+        .exits(1)
+        .says("NOTE=sample");
+    scratch.run("--resume --trust --out campaign --strict").exits(1);
     let summary = scratch.json("campaign/summary.json");
     let finding = &summary["findings"][0];
     assert_eq!([&summary["waiting"], &finding["count"], &finding["steps"]], [0, 2, 1]);
@@ -63,9 +66,9 @@ fn causes_coverage_set_values_and_known_lists_are_read_back() {
     let scratch = with_samples("2/kernel");
     let before = scratch.json("campaign/summary.json");
     let finding = format!("campaign/{}", before["findings"][0]["dir"].as_str().unwrap());
-    scratch.run(&format!("check {finding}")).exits(1);
+    scratch.run(&format!("check {finding} --trust")).exits(1);
     scratch.run(&format!("exec {finding}/repro.vk_shader_test --device reference")).exits(0);
-    scratch.run("--resume --out campaign --known known.txt").exits(0);
+    scratch.run("--resume --trust --out campaign --known known.txt").exits(0);
     let after = scratch.json("campaign/summary.json");
     assert_eq!(after["shaders"], before["shaders"]);
     assert_eq!(after["findings"][0]["dir"], before["findings"][0]["dir"]);

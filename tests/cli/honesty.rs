@@ -4,27 +4,42 @@ use crate::support::*;
 
 const QUICK: &str = "--device reference --seed 1 --variants 2";
 
-#[track_caller]
-fn falls_short(scratch: &Scratch, command: &str, warning: &str) {
-    scratch.run(&format!("{command} --out lax")).exits(0).says(&format!("warning: {warning}"));
-    scratch.run(&format!("{command} --out strict --strict")).exits(2).says(warning);
-    ["lax", "strict"].iter().for_each(|out| std::fs::remove_dir_all(scratch.path(out)).unwrap());
+#[test]
+fn work_that_was_not_done_gives_exit_2() {
+    let scratch = Scratch::new();
+    scratch.write("corpus/a.amber", script(SOUND));
+    scratch.run(&format!("corpus {QUICK} --strict")).exits(0);
+
+    scratch.run(&format!("corpus {QUICK} --shard 1/2 --strict --out shard")).exits(0);
+    scratch.run("merge shard --out merged").exits(2).says("only 1 of 2 shards");
+
+    let constant = "#version 450\nlayout(constant_id = 0) const int size = 1;
+        layout(binding = 0) buffer B { int n; }; void main() { n = size; }";
+    scratch.write("corpus/c.comp", constant);
+    scratch.run(&format!("corpus {QUICK} --set size=2")).exits(0);
+    scratch.run(&format!("corpus {QUICK} --set size=2 --set sice=2")).exits(2).says("--set sice");
+    scratch.run(&format!("corpus/a.amber {QUICK} --set size=2")).exits(2).says("--set size");
+
+    scratch.write("corpus/b.spv", "not SPIR-V");
+    scratch.run(&format!("corpus {QUICK}")).exits(2).says("1 of 3 files could not be read");
+    // A new finding comes first, except under `--strict`.
+    let failing = format!("corpus {QUICK} --no-shrink {}", scratch.compiler("s/OpISub/OpIAdd/"));
+    scratch.run(&failing).exits(1);
+    scratch.run(&format!("{failing} --strict")).exits(2);
+
+    scratch.write("wrong.amber", script(SOUND) + "EXPECT data IDX 0 EQ 99\n");
+    scratch.run(&format!("wrong.amber {QUICK}")).exits(0).says("wrong.amber's own EXPECT fails");
+    scratch.run(&format!("wrong.amber {QUICK} --strict")).exits(2);
 }
 
 #[test]
-fn a_shortfall_is_a_warning_and_fails_a_strict_run() {
+fn an_alarm_that_was_never_examined_gives_exit_2() {
     let scratch = Scratch::new();
-    scratch.write("corpus/a.amber", script(SOUND));
-    scratch.run(&format!("corpus {QUICK} --strict --out whole")).exits(0);
-
-    scratch.run(&format!("corpus {QUICK} --shard 1/2 --strict --out shard")).exits(0);
-    falls_short(&scratch, "merge shard", "only 1 of 2 shards");
-
-    scratch.write("corpus/b.spv", "not SPIR-V");
-    falls_short(&scratch, &format!("corpus {QUICK}"), "1 of 2 files could not be read");
-
-    scratch.write("wrong.amber", script(SOUND) + "EXPECT data IDX 0 EQ 99\n");
-    falls_short(&scratch, &format!("wrong.amber {QUICK}"), "wrong.amber's own EXPECT fails");
+    // It crashes once, and every later run outlasts the campaign.
+    scratch.write("compiler.sh", "[ -e crashed ] && sleep 600; touch crashed; kill -s SEGV $$");
+    scratch.run("--device reference --programs 1 --variants 0 --time 3s --timeout 5m --via 'sh compiler.sh {in} {out}'")
+        .exits(2)
+        .says("1 alarm not examined");
 }
 
 #[test]
@@ -101,8 +116,7 @@ fn odd_names_and_line_ends_change_nothing() {
     let scratch = Scratch::new();
     scratch.write("corpus/a\u{fffe}.amber", script(SOUND));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
-    let campaign =
-        format!("corpus --device reference --variants 0 --reduce-time 1s {via} --out out");
+    let campaign = format!("corpus --device reference --variants 0 {via} --out out");
     scratch.run(&format!("{campaign} --junit junit.xml")).exits(1);
     let junit = scratch.text("junit.xml");
     assert!(junit.contains("<failure") && !junit.contains('\u{fffe}'));

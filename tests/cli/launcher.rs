@@ -29,10 +29,31 @@ fn a_link_that_drops_is_not_the_drivers_crash() {
     // No job larger than this gets through.
     scratch.write("start.sh", "dd bs=1 count=60000 2>/dev/null | \"$@\"");
     let target = "--device llvmpipe --launcher 'sh start.sh'";
-    scratch.run(&format!("corpus {target} --variants 0 --out out")).exits(0).says("link");
+    scratch
+        .run(&format!("corpus {target} --variants 0 --out out"))
+        .exits(2)
+        .says("1 test never reached");
     let summary = scratch.json("out/summary.json");
     assert_eq!(summary["findings"], serde_json::json!([]));
     assert_eq!([0, 1].map(|file| &summary["shaders"][file]["status"]), ["tested", "skipped"]);
+}
+
+#[test]
+fn a_test_that_twice_takes_the_board_down_is_a_finding() {
+    let scratch = Scratch::with_faulty_driver();
+    scratch.write("corpus/a.amber", script(TRIGGERING));
+    scratch.write("corpus/b.amber", script(SOUND));
+    // After each fault, the board refuses five connections.
+    let script = "if [ -e rebooting ]; then printf '|' >>refusals
+        [ $(($(wc -c <refusals) % 5)) = 0 ] && rm rebooting; exit 255; fi; exec \"$@\"";
+    scratch.write("start.sh", script);
+    let target = "--device faulty.json --launcher 'sh start.sh' --env FAULT=board --jobs 1";
+    scratch.run(&format!("corpus {target} --variants 2 --only split_block --out out")).exits(1);
+    assert_eq!(scratch.only_finding().1["origin"]["path"], "corpus/a.amber");
+    assert_eq!(scratch.json("out/summary.json")["shaders"][1]["variants"], 2);
+
+    scratch.run("--resume --out out").exits(1);
+    assert_eq!(scratch.tally("refusals"), 10);
 }
 
 #[test]

@@ -59,6 +59,9 @@ fn no_modules_depend_on_each_other() {
         ("harness/src/worker", "super::"),
         ("worker/src", "crate::"),
         ("src/campaign", "super::"),
+        ("harness/src/runner", "super::"),
+        ("store/src", "crate::"),
+        ("src/state", "super::"),
         ("src/cli", "super::"),
         ("src/report", "super::"),
     ];

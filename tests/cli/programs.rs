@@ -65,5 +65,5 @@ fn a_timed_campaign_with_no_corpus_mixes_programs_in() {
     finish(child);
     let summary = scratch.json("out/summary.json");
     assert!(summary["programs"].as_u64() > Some(0), "{summary}");
-    assert_eq!(summary["shaders"][0]["status"], "tested");
+    assert!(summary["shaders"].as_array().unwrap().iter().any(|file| file["status"] == "tested"));
 }

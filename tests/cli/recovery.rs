@@ -14,7 +14,7 @@ fn prepare(scratch: &Scratch) -> &'static str {
         "compiler.sh",
         "[ $(spirv-dis \"$1\" | grep -c OpCopyObject) -gt 2 ] && kill -s ABRT $$; cp \"$1\" \"$2\"",
     );
-    "corpus --device reference --seed 3 --variants 15 --only add_synonym,split_block --reduce-time 1s --via 'sh compiler.sh {in} {out}'"
+    "corpus --device reference --seed 3 --variants 15 --only add_synonym,split_block --via 'sh compiler.sh {in} {out}'"
 }
 
 fn unbroken(scratch: &Scratch, campaign: &str) -> Value {
@@ -25,7 +25,7 @@ fn unbroken(scratch: &Scratch, campaign: &str) -> Value {
 }
 
 #[test]
-fn a_killed_worker_and_a_hung_shader_are_recorded_and_the_campaign_finishes() {
+fn a_killed_worker_and_an_endless_shader_do_not_stop_the_campaign() {
     let scratch = Scratch::new();
     scratch.write("corpus/a.amber", script(SOUND));
     // One thread takes two files at a time, so this one comes well after the kill.
@@ -34,20 +34,14 @@ fn a_killed_worker_and_a_hung_shader_are_recorded_and_the_campaign_finishes() {
         script("int x = data[me]; while (x != 5) x = x * 4; data[me + 4] = x;"),
     );
     scratch.write("corpus/b.amber", script("data[me + 4] = data[me] + 1;"));
-    let campaign = scratch.start("corpus --device swiftshader --jobs 1 --variants 30 --only split_block --timeout 5s --out out");
+    let campaign = scratch.start("corpus --device swiftshader --jobs 1 --variants 30 --only split_block --timeout 2s --out out");
     scratch.wait_for_tests("out", 2);
     workers_of(&campaign).into_iter().for_each(|worker| signal("KILL", worker));
     finish(campaign).exits(0);
 
     let summary = scratch.json("out/summary.json");
-    let mut kinds: Vec<&str> = summary["findings"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|each| each["kind"].as_str().unwrap())
-        .collect();
-    kinds.sort_unstable();
-    assert_eq!(kinds, ["crash", "hang"]);
+    assert_eq!(scratch.only_finding().1["kind"], "crash");
+    assert_eq!(summary["shaders"][2]["reason"], "it may never end");
     assert_eq!([&summary["shaders"][0]["variants"], &summary["shaders"][1]["variants"]], [30, 30]);
     assert_eq!(summary["complete"], true);
 }
@@ -80,10 +74,11 @@ fn killed_interrupted_or_out_of_disk_it_resumes_to_the_same_results() {
     killed.kill().unwrap();
     killed.wait().unwrap();
     let journal = scratch.text("killed/journal.jsonl");
-    let ended = journal.matches("{\"tested\"").count() + journal.matches("{\"surveyed\"").count();
-    let running = journal.matches("{\"started\"").count() - ended;
+    let count = |start: &str| journal.lines().filter(|line| line.starts_with(start)).count();
+    let started = count("{\"started\":{\"test\"") + count("{\"started\":{\"survey\"");
+    let running = started - count("{\"tested\"") - count("{\"surveyed\"");
     scratch.write("killed/journal.jsonl", journal + "{\"tested\":[{\"fi");
-    scratch.run("--resume --out killed --reduce-time 1s").exits(1);
+    scratch.run("--resume --out killed").exits(1);
     let resumed = scratch.json("killed/summary.json");
     assert_eq!(
         (results(&resumed), resumed["suspects"].as_array().unwrap().len()),
@@ -142,6 +137,10 @@ fn merged_shards_give_what_one_run_does() {
     assert!(whole["variant_bytes"].as_u64() > Some(0));
     assert_eq!(merged["variant_bytes"], whole["variant_bytes"]);
     assert_eq!(merged["kinds"], whole["kinds"]);
+    // The summary is drawn from the journal alone.
+    std::fs::remove_file(scratch.path("whole/summary.json")).unwrap();
+    scratch.run("--resume --out whole").exits(1);
+    assert_eq!(scratch.json("whole/summary.json")["kinds"], whole["kinds"]);
     scratch.run("merge shard1 shard1 --out twice").exits(2).says("the same part");
     scratch.run("merge shard1 shard2 --out some").says("only 2 of 3");
 }

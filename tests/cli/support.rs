@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -62,12 +63,15 @@ pub const TRIGGERING: &str = "data[me + 4] = data[me] ^ 0x5eed0bad;";
 impl Scratch {
     /// `--device faulty.json` names it.
     pub fn with_faulty_driver() -> Self {
+        static LIBRARY: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            let (scratch, mut rustc) = (Scratch::new(), Command::new("rustc"));
+            rustc.args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"]);
+            rustc.arg(scratch.path("faulty.so")).arg(in_repository("tests/faulty_driver/lib.rs"));
+            finish(spawn(&mut rustc)).exits(0);
+            scratch.read("faulty.so")
+        });
         let scratch = Self::new();
-        let mut rustc = Command::new("rustc");
-        rustc
-            .args(["--edition=2024", "--crate-type=cdylib", "-Dwarnings", "-o"])
-            .arg(scratch.path("faulty.so"));
-        finish(spawn(rustc.arg(in_repository("tests/faulty_driver/lib.rs")))).exits(0);
+        scratch.write("faulty.so", &*LIBRARY);
         let manifest = serde_json::json!({
             "file_format_version": "1.0.0",
             "ICD": { "api_version": "1.3.0", "library_path": scratch.path("faulty.so") },
@@ -107,6 +111,11 @@ impl Scratch {
         String::from_utf8(self.read(name)).unwrap()
     }
 
+    /// The count that the faulty driver keeps in a file.
+    pub fn tally(&self, name: &str) -> usize {
+        std::fs::read(self.path(name)).unwrap_or_default().len()
+    }
+
     pub fn json(&self, name: &str) -> Value {
         serde_json::from_slice(&self.read(name)).unwrap()
     }
@@ -126,6 +135,7 @@ impl Scratch {
         command
             .args(shlex::split(arguments).unwrap())
             .current_dir(self.0.path())
+            .env("XDG_STATE_HOME", self.path(".state"))
             .stdin(Stdio::null());
         command
     }

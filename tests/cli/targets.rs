@@ -17,7 +17,7 @@ fn one_driver_is_two_targets_under_two_settings_and_a_finding_keeps_its_own() {
     scratch.write("sound.toml", target(""));
     scratch.write("faulty.toml", target("s/OpISub/OpIAdd/"));
     let devices = "--device sound.toml --device faulty.toml --env NOTE=1";
-    scratch.run(&format!("a.amber {devices} --variants 0 --reduce-time 1s --out out")).exits(1);
+    scratch.run(&format!("a.amber {devices} --variants 0 --out out")).exits(1);
     let findings = scratch.json("out/summary.json")["findings"].clone();
     assert_eq!(findings.as_array().unwrap().len(), 1);
     let folder = format!("out/{}", findings[0]["dir"].as_str().unwrap());
@@ -44,7 +44,10 @@ fn one_driver_is_two_targets_under_two_settings_and_a_finding_keeps_its_own() {
     for line in lines {
         let mut shell = Command::new("sh");
         shell.args(["-c", &line.replace("spvfuzz-diff ", &format!("'{BINARY}' "))]);
-        let ran = finish(spawn(shell.current_dir(scratch.path(&folder)))).exits(1);
+        let ran = finish(spawn(
+            shell.current_dir(scratch.path(&folder)).env("XDG_STATE_HOME", scratch.path(".state")),
+        ))
+        .exits(1);
         assert!(!(ran.err + &ran.out).contains("compiler.sh: No such"), "{line}");
     }
 }

@@ -1,9 +1,11 @@
 //! A Vulkan driver for the tests: lavapipe, with the fault of a GPU that `FAULT` names.
 //!
-//! The tests build it with `rustc` alone, so it declares the little of Vulkan that it needs.
+//! It keeps the state that a GPU shares between processes in files of the working directory. With
+//! `HARDWARE` set, it says that it is a discrete GPU. The tests build it with `rustc` alone, so it declares the little of Vulkan that it needs.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::fs::File;
+use std::io::Write;
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,18 +15,65 @@ type Lookup = unsafe extern "C" fn(Any, *const c_char) -> Any;
 
 const OUT_OF_HOST_MEMORY: c_int = -1;
 const OUT_OF_DEVICE_MEMORY: c_int = -2;
+const INITIALIZATION_FAILED: c_int = -3;
 const DEVICE_LOST: c_int = -4;
 const TOO_MANY_OBJECTS: c_int = -10;
+const DISCRETE_GPU: u32 = 2;
 /// A module with this constant sets the fault off.
 const TRIGGER: u32 = 0x5eed_0bad;
 
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> Any;
     fn dlsym(library: Any, name: *const c_char) -> Any;
+    fn kill(pid: u32, signal: c_int) -> c_int;
 }
 
 static FAULT: LazyLock<String> = LazyLock::new(|| std::env::var("FAULT").unwrap_or_default());
 static IS_TRIGGERED: AtomicBool = AtomicBool::new(false);
+
+static HAS_DRAWN: AtomicBool = AtomicBool::new(false);
+
+/// Adds one to the count in a file, and gives the new count.
+fn tally(name: &str) -> u64 {
+    let mut file = File::options().create(true).append(true).open(name).expect("the folder can be written");
+    file.write_all(b"|").and_then(|()| file.metadata()).expect("the disk has room").len()
+}
+
+fn exists(name: &str) -> bool {
+    std::path::Path::new(name).exists()
+}
+
+/// What becomes of a job that lavapipe has run.
+fn is_lost() -> bool {
+    let number = |name| std::env::var(name).ok().and_then(|text| text.parse().ok());
+    // A job takes a while, so that two which run at once are seen to.
+    let running = File::create("running.lock").expect("the folder can be written");
+    let is_alone = running.try_lock().is_ok();
+    if !is_alone {
+        tally("overlaps");
+    }
+    std::thread::sleep(Duration::from_millis(number("JOB_MS").unwrap_or(0)));
+    if strikes("watchdog") {
+        std::thread::sleep(Duration::from_millis(number("WATCHDOG_MS").unwrap_or(500)));
+    } else if strikes("breaks_draws") {
+        tally("broken");
+    } else if strikes("reset") {
+        std::fs::write("resetting", "").expect("the folder can be written");
+    } else if strikes("board") {
+        tally("rebooting");
+        // The relay is the parent. The launcher then finds the board down.
+        unsafe { kill(std::os::unix::process::parent_id(), 9) };
+        std::process::exit(1);
+    }
+    let faults = ["watchdog", "lost", "wedged", "bystander", "breaks_draws", "reset"];
+    faults.into_iter().any(strikes) || (HAS_DRAWN.swap(false, SeqCst) && exists("broken"))
+}
+
+unsafe fn set_device_type(properties: *mut u32) {
+    if std::env::var_os("HARDWARE").is_some() {
+        unsafe { properties.add(4).write(DISCRETE_GPU) };
+    }
+}
 
 fn strikes(fault: &str) -> bool {
     *FAULT == fault && IS_TRIGGERED.load(SeqCst)
@@ -73,7 +122,24 @@ macro_rules! wrap {
 
 wrap! {
     vkGetDeviceProcAddr(device: Any, name: *const c_char) -> Any, |real| wrapped(name, real());
+    vkGetPhysicalDeviceProperties(physical: Any, out: *mut u32) -> (), |real| {
+        real();
+        set_device_type(out)
+    };
+    // The properties follow the structure's type and its link.
+    vkGetPhysicalDeviceProperties2(physical: Any, out: *mut u32) -> (), |real| {
+        real();
+        set_device_type(out.add(4))
+    };
+    vkCmdDraw(commands: Any, count: u32, instances: u32, first: u32, first_instance: u32) -> (), |real| {
+        HAS_DRAWN.store(true, SeqCst);
+        real()
+    };
     vkCreateDevice(physical: Any, info: Any, allocator: Any, out: Any) -> c_int, |real| {
+        // A reset outlasts this many tries to make a device.
+        if exists("resetting") && tally("resetting") <= 6 {
+            return INITIALIZATION_FAILED;
+        }
         let lock = File::create("device.lock").expect("the folder can be written");
         if *FAULT == "one_device" && lock.try_lock().is_err() {
             return TOO_MANY_OBJECTS;
@@ -88,15 +154,14 @@ wrap! {
         IS_TRIGGERED.store(words.contains(&TRIGGER), SeqCst);
         // These two strike at the second such job: one for good, and the other only then.
         if strikes("wedged") || strikes("bystander") {
-            let earlier = std::fs::read("jobs").unwrap_or_default();
-            std::fs::write("jobs", [&earlier[..], b"|"].concat()).expect("the folder can be written");
-            IS_TRIGGERED.store(earlier.len() == 1 || (earlier.len() > 1 && *FAULT == "wedged"), SeqCst);
+            let number = tally("jobs");
+            IS_TRIGGERED.store(number == 2 || (number > 2 && *FAULT == "wedged"), SeqCst);
         }
         real()
     };
     vkCreateComputePipelines(device: Any, cache: Any, count: u32, infos: Any, allocator: Any, out: Any) -> c_int, |real| {
         print!("compiling, with no end of line \0\u{1}");
-        std::io::Write::flush(&mut std::io::stdout()).ok();
+        std::io::stdout().flush().ok();
         allocate_registers();
         if strikes("no_host_memory") {
             OUT_OF_HOST_MEMORY
@@ -114,10 +179,11 @@ wrap! {
     };
     vkWaitForFences(device: Any, count: u32, fences: Any, all: u32, timeout: u64) -> c_int, |real| {
         let result = real();
-        if strikes("watchdog") {
-            std::thread::sleep(Duration::from_millis(500));
+        if !is_lost() {
+            return result;
         }
-        if ["watchdog", "lost", "wedged", "bystander"].into_iter().any(strikes) { DEVICE_LOST } else { result }
+        tally("losses");
+        DEVICE_LOST
     };
 }
 

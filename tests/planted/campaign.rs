@@ -84,6 +84,7 @@ impl Campaign {
     fn expect_status_on(&self, device: &str, arguments: &[&str], status: i32) {
         let mut command = Command::new(env!("CARGO_BIN_EXE_spvfuzz-diff"));
         command.args(arguments).args(["--device", device]).current_dir(&self.folder);
+        command.env("XDG_STATE_HOME", self.folder.path());
         let output = command.output().unwrap();
         let said = String::from_utf8_lossy(&output.stderr);
         assert_eq!(output.status.code(), Some(status), "{arguments:?}:\n{said}");

@@ -1,18 +1,13 @@
-//! Whether the variant behind an alarm is beyond reproach: valid, defined, and true to its original.
+//! Checks that the variant behind an alarm is valid, is defined, and means what its original does.
 
 use std::collections::BTreeSet;
 
-use spvfuzz_harness::LOST_LATE;
+use spvfuzz_harness::runner::{Alarm, Case, Halt, Layout, LoopCap, Oracle, Symptom, violates};
 use spvfuzz_job::{Command, DeviceInfo, Job, Outputs, tools};
 use spvfuzz_reference::{
     Assumption, Change, InvocationId, Judgement, Options, Pin, Refusal, Span, assumption_behind,
     judge,
 };
-
-use crate::alarm::{Alarm, Halt, Layout, Symptom};
-use crate::case::Case;
-use crate::loop_cap;
-use crate::oracle::{Oracle, violates};
 
 /// Of an image, this many wrong pixels are enough to interpret.
 const MAX_PIXELS: usize = 64;
@@ -26,7 +21,7 @@ pub enum Verdict {
     Unconfirmed(Doubt),
     /// The device is within its rights.
     Excused(Excuse),
-    /// The variant is at fault, and so are we.
+    /// The variant is at fault, which is a bug in our engine.
     EngineFault(Fault),
 }
 
@@ -48,6 +43,8 @@ pub enum Doubt {
     Watchdog,
     #[error("the original, which passed before, now fails alike, so the device may need a reset")]
     DeviceUnwell,
+    #[error("the reference cannot judge what --via made, so it cannot tell who is at fault")]
+    UnknownCulprit,
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }
@@ -57,7 +54,7 @@ pub enum Excuse {
     #[error("the output is within what the variant's own arithmetic allows")]
     WithinRange,
     #[error("{0}")]
-    LoopCap(loop_cap::Reached),
+    LoopCap(LoopCap),
     #[error(
         "the output is right for some layout of subgroups, and no run reported one that it is wrong for"
     )]
@@ -165,12 +162,12 @@ fn weigh(
         _ if is_allowed => return Verdict::Excused(Excuse::WithinRange),
         _ => {}
     }
-    if let Some(reached) = outputs.and(loop_cap::check(&variant, device).err()) {
+    if let Some(reached) = outputs.and(LoopCap::reached(&variant, device)) {
         return Verdict::Excused(Excuse::LoopCap(reached));
     }
     let judgement = if outputs.is_some() { original } else { &variant };
     let doubt = match symptom {
-        Symptom::Crash { cause, .. } if cause == LOST_LATE && variant.steps > BRIEF_RUN => {
+        Symptom::Hang { by_watchdog: true, .. } if variant.steps > BRIEF_RUN => {
             Some(Doubt::Watchdog)
         }
         _ => assumption_behind(job, input, device, options, judgement, outputs).map(Doubt::Assumes),

@@ -1,20 +1,21 @@
-//! Puts what an inquiry found into words.
+//! Gathers what an investigation found into a finding and its evidence.
 
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::{Blame, Failure};
-use spvfuzz_ir::Module;
+use spvfuzz_harness::runner::editable::EditableCase;
+use spvfuzz_harness::runner::{
+    Case, Culprit, Fingerprint, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom,
+    differences,
+};
+use spvfuzz_harness::{Blame, Failure, failed_check};
+use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::{Buffer, Job, Outputs, tools};
+use xxhash_rust::xxh3::xxh3_64;
 
-use crate::alarm::{Culprit, Halt, Outcome, Symptom};
-use crate::case::Case;
-use crate::confirm::Verdict;
-use crate::draft::Draft;
+use crate::confirm::{Doubt, Verdict};
 use crate::failing::Failing;
-use crate::finding::{Agreement, CauseRecord, FORMAT, Finding, Origin, Sizes, WrongValue};
-use crate::inquiry::{Inquiry, Step};
-use crate::oracle::{Oracle, differences};
-use crate::rig::{Rig, Route};
-use crate::signature::Kind;
+use crate::finding::{Agreement, CauseRecord, FINDING_FORMAT, Finding, Origin, Sizes, WrongValue};
+use crate::investigation::{Investigation, Step};
+use crate::recheck::Recheck;
 
 /// How many wrong values a finding lists.
 const MAX_WRONG_VALUES: usize = 8;
@@ -56,63 +57,72 @@ impl From<Failing> for Witness {
     }
 }
 
-/// The finding's id is left for the campaign to fill in.
+/// The finding's id and signature are left for the store to fill in.
 pub fn describe(
-    inquiry: &Inquiry,
+    investigation: &Investigation,
     origin: Origin,
-    rig: &mut Rig,
+    runner: &mut Runner,
 ) -> Result<(Finding, Evidence), Halt> {
-    let Inquiry { original, variant, recheck, .. } = inquiry;
-    let (shrunk, smallest, route) = (inquiry.shrunk(), inquiry.smallest(), recheck.route);
+    let Investigation { original, variant, recheck, .. } = investigation;
+    let (shrunk, smallest, route) =
+        (investigation.shrunk(), investigation.smallest(), recheck.route);
     let Failing { case, oracle, alarm } = &smallest;
-    let first_wrong = inquiry.reduced.as_ref().and_then(|stage| stage.first_wrong());
-    let via = rig.setup(route.target).via.clone().filter(|_| !route.skips_via);
+    let first_wrong = investigation.reduced.as_ref().and_then(|stage| stage.first_wrong());
+    let via = runner.setup(route.target).via.clone().filter(|_| !route.skips_via);
     let (wrong_count, wrong) = match &alarm.symptom {
         Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, oracle, outputs),
         _ => (0, Vec::new()),
     };
-    let (log, frames) = alarm.symptom.last_words();
+    let blamed = via
+        .as_ref()
+        .map_or(Ok(Some(Culprit::Device)), |_| blame(&smallest, route.target, runner))?;
+    let culprit = blamed.unwrap_or(Culprit::Via);
+    let doubt = match &investigation.verdict {
+        Verdict::Unconfirmed(doubt) => Some(doubt.clone()),
+        _ => blamed.is_none().then_some(Doubt::UnknownCulprit),
+    };
+    let device = runner.record(route.target);
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
     let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
-    let glsl = (inquiry.next == Step::Done && inquiry.reduced.is_some())
+    let glsl = (investigation.next == Step::Done && investigation.reduced.is_some())
         .then(|| tools::decompile(case.words()).ok())
         .flatten();
-    let glsl_fails = glsl.as_ref().map(|text| fails_as_glsl(text, inquiry, case, rig));
+    let glsl_fails = glsl.as_ref().map(|text| fails_as_glsl(text, investigation, case, runner));
     let mut finding = Finding {
-        format: FORMAT,
+        format: FINDING_FORMAT,
         id: String::new(),
-        kind: Kind::of(&alarm.symptom),
-        confirmed: inquiry.is_confirmed(),
-        doubt: match &inquiry.verdict {
-            Verdict::Unconfirmed(doubt) => Some(doubt.to_string()),
-            _ => None,
-        },
-        unfinished: inquiry.next != Step::Done,
-        signature: inquiry.signature(),
-        shape: Some(inquiry.shape()),
+        kind: alarm.symptom.kind(),
+        confirmed: doubt.is_none(),
+        doubt: doubt.map(|doubt| doubt.to_string()),
+        unfinished: investigation.next != Step::Done,
+        signature: String::new(),
+        shape: String::new(),
+        target: device.id(via.as_ref().filter(|_| culprit == Culprit::Via)),
+        fingerprint: Fingerprint::of(&alarm.symptom),
+        original_hash: format!("{:016x}", xxh3_64(&bytes_from_words(original.words()))),
         cause: None,
         first_seen: None,
-        met_in_reducing: inquiry.is_stray,
+        met_in_reducing: investigation.is_slippage,
         glsl_fails: glsl_fails.transpose()?.flatten(),
         symptom: alarm.symptom.to_string(),
-        culprit: if via.is_some() { blame(&smallest, route.target, rig)? } else { Culprit::Device },
+        culprit,
         compile_only,
         rests_on_layout: oracle.judgements().iter().any(|own| !own.layouts.is_empty()),
         origin,
         shader: case.job.shaders[case.shader].name.clone(),
-        device: rig.record(route.target),
-        devices: agreements(case, compile_only, route, rig)?,
+        device,
+        devices: agreements(case, compile_only, recheck, runner)?,
         via,
         tools: tools::versions().clone(),
         version: env!("CARGO_PKG_VERSION").to_owned(),
-        timeout_seconds: rig.timeout.as_secs_f64(),
-        reproduced: inquiry.reproduced,
+        timeout_seconds: runner.timeout.as_secs_f64(),
+        reproduced: investigation.reproduced,
         steps: variant.log().steps().len(),
-        steps_before_shrinking: inquiry.first_steps,
-        shrink_runs: inquiry.shrink_runs,
-        reduce_runs: inquiry.reduce_runs,
-        explain_seconds: inquiry.explaining_time.as_millis() as f64 / 1000.0,
+        steps_before_shrinking: investigation.first_steps,
+        shrink_runs: investigation.shrink_runs,
+        reduce_runs: investigation.reduce_runs,
+        explain_seconds: investigation.explaining_time.as_millis() as f64 / 1000.0,
         kinds: variant.log().steps().iter().map(|step| step.kind().name().to_owned()).collect(),
         instructions: Sizes {
             original: size(original),
@@ -122,22 +132,22 @@ pub fn describe(
         wrong_count,
         wrong,
         location: first_wrong.and_then(|first| first.location(case.words())),
-        log,
-        frames,
+        failed_check: failed_check(alarm.symptom.log()).map(|check| check.as_printed),
+        log: alarm.symptom.log().to_owned(),
+        frames: alarm.symptom.frames().iter().map(ToString::to_string).collect(),
     };
-    finding.signature.target = Some(finding.target());
-    finding.cause = inquiry.cause.clone().map(|cause| CauseRecord {
+    finding.cause = investigation.cause.clone().map(|cause| CauseRecord {
         text: cause.to_string(),
         cause,
         fails_too: finding.others(false),
         passes_on: finding.others(true),
     });
-    let mut needless = rig.refused_requests(&original.with_variant(variant).job, route.target);
-    needless.extend(rig.refused_requests(&case.job, route.target));
+    let mut needless = runner.refused_requests(&original.with_variant(variant).job, route.target);
+    needless.extend(runner.refused_requests(&case.job, route.target));
     let (original, variant) = (original.clone(), variant.clone());
     // A command that hangs would only do so again.
     let is_wanted = !route.skips_via && finding.kind != Kind::Hang;
-    let intermediates = if is_wanted { rig.files_left(case, route.target) } else { Vec::new() };
+    let intermediates = if is_wanted { runner.files_left(case, route.target) } else { Vec::new() };
     let (shrunk, reduced) = (shrunk.into(), smallest.into());
     Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates, glsl, needless }))
 }
@@ -145,24 +155,24 @@ pub fn describe(
 /// `None` if the GLSL does not compile, or is not defined.
 fn fails_as_glsl(
     text: &str,
-    inquiry: &Inquiry,
+    investigation: &Investigation,
     case: &Case,
-    rig: &mut Rig,
+    runner: &mut Runner,
 ) -> Result<Option<bool>, Halt> {
-    let recheck = &inquiry.recheck;
-    let compiled = Draft::open(case, case.shader).and_then(|draft| {
-        let (stage, version) = (draft.stage()?.stage, draft.module.version());
+    let recheck = &investigation.recheck;
+    let compiled = EditableCase::open(case, case.shader).and_then(|editable| {
+        let (stage, version) = (editable.stage()?.stage, editable.module.version());
         let words = tools::compile_glsl(text, stage, Some(version)).ok()?;
         tools::validate(&words).ok()?;
         let job = case.job.with_shader(case.shader, &words, None);
         let oracle = match recheck.is_about_compiling {
             true => Oracle::CompileOnly,
-            false => Oracle::judge(&job, rig.info(recheck.route.target)).ok()?,
+            false => Oracle::judge(&job, runner.info(recheck.route.target)).ok()?,
         };
         Some((Case { job, shader: case.shader }, oracle))
     });
     let Some((case, oracle)) = compiled else { return Ok(None) };
-    Ok(Some(recheck.any_quickly(&case, &oracle, rig)?.is_some_and(|own| recheck.is_alike(&own))))
+    Ok(Some(recheck.any_quickly(&case, &oracle, runner)?.is_some_and(|own| recheck.is_alike(&own))))
 }
 
 /// How many values are wrong, and the first few.
@@ -208,51 +218,54 @@ fn texel_at(buffer: &Buffer, offset: usize) -> Option<[u32; 2]> {
         .then(|| [index as u32 % shape.extent[0], index as u32 / shape.extent[0]])
 }
 
-/// A wrong result behind `--via` is that compiler's if the reference finds its output wrong too.
-fn blame(failing: &Failing, target: usize, rig: &Rig) -> Result<Culprit, Halt> {
+/// Who is at fault for a failure behind `--via`. `None` if the reference cannot tell.
+fn blame(failing: &Failing, target: usize, runner: &Runner) -> Result<Option<Culprit>, Halt> {
     let Failing { case, oracle, alarm } = failing;
-    let (Some(expected), Culprit::Device) = (oracle.judgements().first(), alarm.culprit) else {
-        return Ok(alarm.symptom.outputs().map_or(alarm.culprit, |_| Culprit::Via));
-    };
+    let Some(actual) = alarm.symptom.outputs() else { return Ok(Some(alarm.culprit)) };
+    let Some(expected) = oracle.judgements().first() else { return Ok(None) };
     for _ in 0..BLAME_TRIES {
-        let job = match rig.translate(case, target) {
-            Err(Failure::Via(_)) => return Ok(Culprit::Via),
+        let job = match runner.translate(case, target) {
+            Err(Failure::Via(_)) => return Ok(Some(Culprit::Via)),
             Err(Failure::Interrupted) => return Err(Halt::Interrupted),
             other => other?,
         };
-        let blame = |actual| spvfuzz_harness::blame(expected, &job, actual, rig.info(target));
-        if alarm.symptom.outputs().is_some_and(|actual| blame(actual) != Blame::Device) {
-            return Ok(Culprit::Via);
+        match spvfuzz_harness::blame(expected, &job, actual, runner.info(target)) {
+            Blame::Compiler => return Ok(Some(Culprit::Via)),
+            Blame::Unknown => return Ok(None),
+            Blame::Device => {}
         }
     }
-    Ok(Culprit::Device)
+    Ok(Some(Culprit::Device))
 }
 
 /// Runs the case on each of the other targets.
 fn agreements(
     case: &Case,
     compile_only: bool,
-    failing: Route,
-    rig: &mut Rig,
+    &Recheck { route: failing, is_disruptive: is_alone, .. }: &Recheck,
+    runner: &mut Runner,
 ) -> Result<Vec<Agreement>, Halt> {
-    let targets = rig.targets();
+    let targets = runner.targets();
+    let limit = Limit { is_alone, ..runner.usual() };
     let agreement = |target| {
-        let oracle = |rig: &Rig| match compile_only {
+        let oracle = |runner: &Runner| match compile_only {
             true => Some(Oracle::CompileOnly),
-            false => Oracle::judge(&case.job, rig.info(target)).ok().filter(|_| rig.runs(target)),
+            false => {
+                Oracle::judge(&case.job, runner.info(target)).ok().filter(|_| runner.runs(target))
+            }
         };
         let agrees = if target == failing.target {
             Some(false)
-        } else if let Some(oracle) = oracle(rig) {
-            match rig.test(case, &oracle, Route { target, ..failing })? {
+        } else if let Some(oracle) = oracle(runner) {
+            match runner.test_within(case, &oracle, Route { target, ..failing }, limit)? {
                 Outcome::Pass => Some(true),
                 Outcome::Alarm(_) => Some(false),
-                Outcome::Skipped(_) | Outcome::Invalid(_) => None,
+                _ => None,
             }
         } else {
             None
         };
-        Ok(Agreement { device: rig.record(target), agrees })
+        Ok(Agreement { device: runner.record(target), agrees })
     };
     targets.map(agreement).collect()
 }

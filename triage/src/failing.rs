@@ -1,10 +1,10 @@
 //! A case that has been seen to fail.
 
+use spvfuzz_harness::runner::{Alarm, Case, Oracle};
+use spvfuzz_ir::Module;
 use spvfuzz_reference::{Invocation, Mismatch};
 
-use crate::alarm::Alarm;
-use crate::case::Case;
-use crate::oracle::Oracle;
+use crate::cause::Cause;
 
 /// A candidate may run this many times as long as the case that it was made from, and a little more.
 pub const STEP_ALLOWANCE: u64 = 2;
@@ -31,6 +31,13 @@ impl Failing {
     /// The first invocation that wrote a wrong value.
     pub fn culprit(&self) -> Option<Invocation> {
         self.mismatches().find_map(|(_, wrong)| wrong.writer)
+    }
+
+    /// Those of the causes whose triggers the shader has.
+    pub fn has<'a>(&self, causes: impl IntoIterator<Item = &'a Cause>) -> Vec<Cause> {
+        let module = std::cell::LazyCell::new(|| Module::from_words(self.case.words()));
+        let is_present = |cause: &&Cause| module.as_ref().is_ok_and(|own| cause.is_in(own));
+        causes.into_iter().filter(is_present).cloned().collect()
     }
 
     pub fn steps(&self) -> u64 {

@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::{CommandLine, Environment, Setup};
-use spvfuzz_job::DeviceInfo;
+use spvfuzz_harness::CommandLine;
+use spvfuzz_harness::runner::{Culprit, DeviceRecord, Fingerprint, Kind, TargetId};
 
-use crate::alarm::Culprit;
 use crate::cause::Cause;
-use crate::signature::{Kind, Signature};
 
-/// The version of `finding.json` and `summary.json`.
-pub const FORMAT: u32 = 1;
+/// The version of `finding.json`.
+pub const FINDING_FORMAT: u32 = 3;
 /// The chance that a failing candidate is let go as passing.
 const MISS_CHANCE: f64 = 0.005;
 const MAX_ATTEMPTS: u32 = 24;
@@ -26,13 +24,18 @@ pub struct Finding {
     pub confirmed: bool,
     /// Why it is not confirmed.
     pub doubt: Option<String>,
-    /// Whether it was saved before it was cut down to the end. `--resume` replaces it.
+    /// Whether it was saved before triage had finished with it. `--resume` replaces it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub unfinished: bool,
-    pub signature: Signature,
-    /// The signature in the wording of the first release, which stored `--known` lists have.
-    #[serde(default)]
-    pub shape: Option<Signature>,
+    /// The key of its bug as text, which the store fills in together with the id.
+    pub signature: String,
+    /// The same as `signature`.
+    pub shape: String,
+    pub target: TargetId,
+    pub fingerprint: Fingerprint,
+    /// A hash of the shader that the variant was made from.
+    pub original_hash: String,
+    /// `None` unless reduction and the experiments ran to their end.
     #[serde(default)]
     pub cause: Option<CauseRecord>,
     /// When its first alarm was raised, in seconds into the campaign.
@@ -80,7 +83,10 @@ pub struct Finding {
     pub wrong_count: usize,
     pub wrong: Vec<WrongValue>,
     pub location: Option<Location>,
-    /// The end of what a failing driver printed, and the top of its stack.
+    /// The lines of `log` that say which of the compiler's checks failed.
+    #[serde(default)]
+    pub failed_check: Option<String>,
+    /// All that a failing compiler printed, and the top of its stack.
     pub log: String,
     pub frames: Vec<String>,
 }
@@ -97,16 +103,8 @@ pub struct CauseRecord {
 }
 
 impl Finding {
-    pub fn is_covered_by(&self, entry: &Signature) -> bool {
-        entry.covers(&self.signature, self.shape.as_ref(), &self.target())
-    }
-
     pub fn is_vias(&self) -> bool {
         self.culprit == Culprit::Via
-    }
-
-    pub fn target(&self) -> String {
-        self.device.target(self.via.as_ref().filter(|_| self.is_vias()))
     }
 
     /// The campaign's other targets on which the reduced shader is right, or is not.
@@ -115,10 +113,10 @@ impl Finding {
         others.filter(|it| it.agrees == Some(agree)).map(|it| it.device.to_string()).collect()
     }
 
-    /// What goes wrong and for what, in one line.
+    /// What goes wrong and what triggers it, in one line.
     pub fn title(&self) -> String {
-        let cause = self.signature.cause.as_ref().map(|cause| format!(": {cause}"));
-        format!("{}: {}{}", self.target(), self.symptom, cause.unwrap_or_default())
+        let cause = self.cause.as_ref().map(|cause| format!(": {}", cause.text));
+        format!("{}: {}{}", self.target.compiler, self.symptom, cause.unwrap_or_default())
     }
 
     /// What a reader of a report needs to know first, as (label, value).
@@ -134,7 +132,8 @@ impl Finding {
             None => "confirmed: the shader is valid, and its behaviour is defined".to_owned(),
         };
         let mut facts = vec![("Device", self.device.to_string())];
-        facts.extend(self.cause.as_ref().map(|cause| ("Cause", cause.text.clone())));
+        let no_cause = "not known, because the shader was not reduced to the end";
+        facts.push(("Cause", self.cause.as_ref().map_or(no_cause, |own| &own.text).to_owned()));
         facts.extend((self.rests_on_layout && self.kind == Kind::Mismatch).then(|| {
             let text = "the expected values are for the layout that this shader reported, \
                         in a run that was wrong too; another device may form them otherwise";
@@ -163,7 +162,7 @@ impl Finding {
                 "Instructions",
                 format!("{original} in the original, {varied} in the variant, {reduced} reduced"),
             ),
-            ("Signature", self.signature.to_string()),
+            ("Signature", self.signature.clone()),
         ]);
         for Agreement { device, agrees } in
             self.devices.iter().filter(|other| other.device != self.device)
@@ -184,7 +183,7 @@ impl Finding {
         let Self { symptom, steps, reproduced: Reproduced { failures, runs }, .. } = self;
         let culprit = if self.culprit == Culprit::Via { "--via" } else { &self.device.name };
         let steps = match steps {
-            _ if self.met_in_reducing => "met in reducing another".to_owned(),
+            _ if self.met_in_reducing => "met while reducing another".to_owned(),
             0 => "the original itself".to_owned(),
             1 => "1 step".to_owned(),
             _ => format!("{steps} steps"),
@@ -195,7 +194,7 @@ impl Finding {
             true => String::new(),
         };
         let (path, size) = (&self.origin.path, self.instructions.reduced);
-        let state = if self.unfinished { ", not yet cut down in full" } else { "" };
+        let state = if self.unfinished { ", still to be reduced" } else { "" };
         let cause = self.cause.as_ref().map(|own| format!(": {}", own.text)).unwrap_or_default();
         format!(
             "{symptom} from {culprit} on {path} ({steps}, {size} instructions{standing}{state}){cause}"
@@ -209,69 +208,6 @@ pub struct Origin {
     pub path: String,
     pub seed: u64,
     pub variant: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct DeviceRecord {
-    pub name: String,
-    pub driver: String,
-    pub vulkan: String,
-    /// The target file that named it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub target: Option<String>,
-    #[serde(default, skip_serializing_if = "Environment::is_empty")]
-    pub env: Environment,
-    /// The driver's manifest, if that named it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub icd: Option<String>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub launcher: Option<CommandLine>,
-    /// Set if it is no device, but this command.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub compiler: Option<CommandLine>,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub compile_only: bool,
-}
-
-impl DeviceRecord {
-    /// What a `--known` entry is tied to: a command's program, or the device and its driver's major
-    /// version. So an entry outlasts a rebuild, and not another generation of the compiler.
-    pub fn target(&self, via: Option<&CommandLine>) -> String {
-        let Self { name, driver, compiler, .. } = self;
-        if let Some(line) = via.or(compiler.as_ref()) {
-            return line.program();
-        }
-        let words = driver.split(' ').filter(|_| name != "reference");
-        let mut majors = words.filter_map(|word| word.split_once('.')?.0.parse::<u32>().ok());
-        let name = name.split(" (").next().unwrap_or(name).trim();
-        majors.next().map_or(name.to_owned(), |major| format!("{name} {major}"))
-    }
-
-    pub(crate) fn new(info: &DeviceInfo, setup: &Setup) -> Self {
-        let (major, minor, patch) = info.api_version;
-        Self {
-            name: info.name.clone(),
-            driver: info.driver.clone(),
-            vulkan: format!("{major}.{minor}.{patch}"),
-            target: setup.file.clone(),
-            env: setup.env.clone(),
-            icd: setup.icd(),
-            launcher: setup.launcher.clone(),
-            compiler: setup.compiler.clone(),
-            compile_only: setup.compile_only,
-        }
-    }
-}
-
-impl fmt::Display for DeviceRecord {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.compiler {
-            Some(_) => f.write_str(&self.name)?,
-            None => write!(f, "{} ({}, Vulkan {})", self.name, self.driver, self.vulkan)?,
-        }
-        self.target.iter().try_for_each(|file| write!(f, " as {file}"))?;
-        self.env.iter().try_for_each(|(key, value)| write!(f, ", {key}={value}"))
-    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,38 +1,44 @@
-//! From an alarm to a finding, as plain data: confirm it, shrink it, reduce it and describe it.
+//! Turns an alarm into findings. [`Triage`] is the one entry point.
+//!
+//! An alarm is a test that failed once. Before it is worth a driver engineer's time, it goes through
+//! four steps, which `investigation.rs` runs in order:
+//!
+//! 1. *Confirm* that the shader is valid and defined, and that the failure happens again.
+//! 2. *Shrink* the log of transformations that made the variant.
+//! 3. *Reduce* the shader itself, and locate its first wrong value.
+//! 4. *Explain* the failure: find its trigger by changing one thing at a time.
+//!
+//! Most alarms are duplicates, and reducing each would leave no time to hunt. So an alarm is first
+//! run with the triggers of the filed bugs worked around (`duplicates.rs`). One bug can also hide
+//! another in the same shader, so after each finding the shader is run again without that finding's
+//! trigger (`triage.rs`).
+//!
+//! This crate only gathers evidence. The store decides from that whether two findings are one bug.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
-mod alarm;
-mod case;
 mod cause;
 mod confirm;
 mod describe;
-mod draft;
+mod duplicates;
 mod explain;
 mod failing;
-mod features;
-mod filter;
 mod finding;
-mod inquiry;
-mod layout;
+mod interestingness;
+mod investigation;
 mod locate;
-pub mod loop_cap;
-mod message;
-mod oracle;
 mod recheck;
 mod reduce;
-mod rig;
 mod search;
-mod signature;
+#[cfg(test)]
+mod tests;
+mod triage;
 
-pub use alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
-pub use case::Case;
-pub use cause::Cause;
-pub use confirm::{Excuse, Verdict};
-pub use describe::{Evidence, Witness, describe};
-pub use finding::{CauseRecord, DeviceRecord, FORMAT, Finding, Origin};
-pub use inquiry::{Behind, Inquiry, Step};
-pub use oracle::{Oracle, differences};
-pub use rig::{Limit, Rig, Route};
+pub use cause::{Cause, Condition};
+pub use confirm::Excuse;
+pub use describe::{Evidence, Witness};
+pub use duplicates::FiledBug;
+pub use finding::{CauseRecord, FINDING_FORMAT, Finding, Origin};
+pub use investigation::FailedTest;
 pub use search::Budget;
-pub use signature::{Kind, Signature};
+pub use triage::{Ending, Options, Report, Triage};

@@ -6,18 +6,17 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashSet;
+use spvfuzz_harness::runner::editable::{
+    EditableCase, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
+};
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
-use spvfuzz_job::tools;
-use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
+use spvfuzz_job::{DataType, DescriptorKind, ScalarType, tools};
 use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
 
-use crate::draft::{
-    Draft, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
-};
 use crate::failing::Failing;
-use crate::filter::Filter;
 use crate::finding::Location;
+use crate::interestingness::InterestingnessTest;
 use crate::search::Stopped;
 
 /// Watching more instructions than this at once makes a shader slow to compile.
@@ -48,12 +47,12 @@ pub struct Departure {
 pub fn departures(
     failing: &Failing,
     max_runs: usize,
-    filter: &mut Filter<'_>,
+    test: &mut InterestingnessTest<'_>,
 ) -> Result<Vec<Departure>, Stopped> {
-    let Some(subject) = Subject::new(failing, filter) else { return Ok(Vec::new()) };
+    let Some(subject) = Subject::new(failing, test) else { return Ok(Vec::new()) };
     let mut seen = FxHashSet::default();
     let mut ids = subject.sequence.clone();
-    ids.retain(|&id| seen.insert(id) && is_watchable(&subject.draft.module, id));
+    ids.retain(|&id| seen.insert(id) && is_watchable(&subject.editable.module, id));
     let mut groups: VecDeque<&[Id]> = ids.chunks(MAX_WATCHED).collect();
     let mut found: Vec<Departure> = Vec::new();
     for _ in 0..max_runs {
@@ -63,7 +62,7 @@ pub fn departures(
         if found.iter().any(|earlier| Some(earlier.time) < start) {
             continue;
         }
-        match subject.watch(group, filter)? {
+        match subject.watch(group, test)? {
             Some(more) => found.extend(more),
             // Watching hid the bug. Fewer values disturb the compiler less.
             None if group.len() > 1 => groups.extend(group.chunks(group.len().div_ceil(2))),
@@ -88,35 +87,40 @@ fn is_watchable(module: &Module, id: Id) -> bool {
 /// The invocation that is followed.
 struct Subject<'a> {
     failing: &'a Failing,
-    draft: Draft,
+    editable: EditableCase,
     invocation: Invocation,
     /// The ids whose values it computes, in order and with repeats.
     sequence: Vec<Id>,
 }
 
 impl<'a> Subject<'a> {
-    fn new(failing: &'a Failing, filter: &Filter<'_>) -> Option<Self> {
+    fn new(failing: &'a Failing, test: &InterestingnessTest<'_>) -> Option<Self> {
         let (invocation, shader) = (failing.culprit()?, failing.case.shader);
-        let trace = filter.trace(failing, shader)?.trace;
+        let trace = test.trace(failing, shader)?.trace;
         let sequence = trace.sequence.into_iter().map(|(id, _)| id).collect();
-        Some(Self { failing, draft: Draft::open(&failing.case, shader)?, invocation, sequence })
+        Some(Self {
+            failing,
+            editable: EditableCase::open(&failing.case, shader)?,
+            invocation,
+            sequence,
+        })
     }
 
     /// The wrong values among `ids`, or `None` if the output is right when they are watched.
     fn watch(
         &self,
         ids: &[Id],
-        filter: &mut Filter<'_>,
+        test: &mut InterestingnessTest<'_>,
     ) -> Result<Option<Vec<Departure>>, Stopped> {
         let times = (0..self.sequence.len()).filter(|&time| ids.contains(&self.sequence[time]));
         let times: Vec<usize> = times.take(MAX_ENTRIES as usize).collect();
-        let Some(draft) = self.with_log(ids, times.len() as u32) else {
+        let Some(editable) = self.with_log(ids, times.len() as u32) else {
             return Ok(Some(Vec::new()));
         };
         let limit = self.failing.step_limit() * STEP_FACTOR;
-        let Some(run) = filter.run(&draft, limit, false)? else { return Ok(None) };
-        let observations = draft.job.observations();
-        let is_log = |index: usize| observations[index].buffer + 1 == draft.job.buffers.len();
+        let Some(run) = test.run(&editable, limit, false)? else { return Ok(None) };
+        let observations = editable.job.observations();
+        let is_log = |index: usize| observations[index].buffer + 1 == editable.job.buffers.len();
         if run.mismatches().all(|(index, _)| is_log(index)) {
             return Ok(None);
         }
@@ -133,7 +137,7 @@ impl<'a> Subject<'a> {
     }
 
     fn departure(&self, time: usize, wrong: &Mismatch) -> Departure {
-        let (id, module) = (self.sequence[time], &self.draft.module);
+        let (id, module) = (self.sequence[time], &self.editable.module);
         let word = (wrong.offset % ENTRY_BYTES / 4) as u32;
         let ty = module.type_of(id).unwrap_or(id);
         let show = |bits: u64| match (module.lane_kind(ty), wrong.allowed) {
@@ -155,18 +159,18 @@ impl<'a> Subject<'a> {
 
     /// The shader with a log of `entries` values. What is past its end, and all that the other
     /// invocations compute, goes to spare entries: one for each invocation, so that none race.
-    fn with_log(&self, ids: &[Id], entries: u32) -> Option<Draft> {
-        let mut draft = self.draft.clone();
-        let grid = draft.grid()?;
+    fn with_log(&self, ids: &[Id], entries: u32) -> Option<EditableCase> {
+        let mut editable = self.editable.clone();
+        let grid = editable.grid()?;
         let invocations = grid[0].checked_mul(grid[1])?.checked_mul(grid[2])?;
         let length = entries + 1 + Some(invocations).filter(|&n| n <= MAX_INVOCATIONS)?;
-        let entry_point = *draft.interface(draft.stage()?)?.functions.first()?;
-        let start = draft.module.block_start(draft.module.function(entry_point).blocks()[0]);
-        let index = draft.invocation_index(start)?;
+        let entry_point = *editable.interface(editable.stage()?)?.functions.first()?;
+        let start = editable.module.block_start(editable.module.function(entry_point).blocks()[0]);
+        let index = editable.invocation_index(start)?;
         let followed = self.followed_index(grid)?;
         let (kind, ty) = (DescriptorKind::Storage, DataType::scalar(ScalarType::Uint(32)));
-        let binding = draft.bind("log", kind, ty, vec![0; length as usize * ENTRY_BYTES]);
-        let mut edit = draft.edit();
+        let binding = editable.bind("log", kind, ty, vec![0; length as usize * ENTRY_BYTES]);
+        let mut edit = editable.edit();
         let log = Log::declare(&mut edit, binding, entries);
         log.open(&mut edit, start, index, followed);
         let places: Option<Vec<InstRef>> = ids.iter().map(|&id| edit.place_after(id)).collect();
@@ -174,13 +178,13 @@ impl<'a> Subject<'a> {
             log.append(&mut edit, at, id)?;
         }
         edit.complete_interfaces();
-        Some(draft)
+        Some(editable)
     }
 
     fn followed_index(&self, grid: [u32; 3]) -> Option<u32> {
         let [x, y, z] = match self.invocation.id {
             InvocationId::Compute { workgroup, local } => {
-                let size = self.draft.workgroup_size()?;
+                let size = self.editable.workgroup_size()?;
                 [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis])
             }
             InvocationId::Fragment { x, y } => [x, y, 0],

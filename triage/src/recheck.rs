@@ -3,13 +3,11 @@
 use std::time::{Duration, Instant};
 
 use spvfuzz_harness::Phase;
+use spvfuzz_harness::runner::{
+    Alarm, Case, Culprit, Fingerprint, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom,
+};
 
-use crate::alarm::{Alarm, Culprit, Halt, Outcome, Symptom};
-use crate::case::Case;
 use crate::finding::Reproduced;
-use crate::oracle::Oracle;
-use crate::rig::{Limit, Rig, Route};
-use crate::signature::{Kind, Signature};
 
 /// How many runs measure how often a failure comes. Each run of a hang costs a whole time limit.
 const CALIBRATION_RUNS: u32 = 8;
@@ -27,14 +25,13 @@ const LENGTHENING: u32 = 4;
 #[derive(Clone, Debug)]
 pub struct Recheck {
     pub route: Route,
-    /// Whether the failure was seen with no shader run, so that it needs no judgement.
+    /// Whether the failure happens with no shader run, so that it needs no judgement.
     pub is_about_compiling: bool,
+    /// Whether it hangs or loses a device that other tests share. Each run then has it to itself.
+    pub is_disruptive: bool,
     kind: Kind,
     culprit: Culprit,
-    /// `None` for a mismatch, which any other mismatch is taken to be like.
-    signature: Option<Signature>,
-    /// Whether other jobs on the device could cause this failure, or suffer from it.
-    pub is_contagious: bool,
+    fingerprint: Fingerprint,
     /// Set if the failure is a hang.
     hangs_in: Option<Phase>,
     attempts: u32,
@@ -42,31 +39,42 @@ pub struct Recheck {
     search_timeout: Option<Duration>,
 }
 
+pub enum Calibration {
+    Measured(Reproduced),
+    /// What looked like a hang passed when it was given more time.
+    OnlySlow,
+    /// What looked like a hang failed in this way when it was given more time.
+    Other(Alarm),
+}
+
 impl Recheck {
-    pub fn new(alarm: &Alarm, target: usize) -> Self {
-        let kind = Kind::of(&alarm.symptom);
+    pub fn new(alarm: &Alarm, target: usize, runner: &Runner) -> Self {
+        let Alarm { symptom, culprit, .. } = alarm;
         Self {
             route: Route::to(target),
             is_about_compiling: false,
-            kind,
-            culprit: alarm.culprit,
-            signature: Signature::of_symptom(alarm),
-            is_contagious: kind == Kind::Hang || alarm.symptom.is_lost_device(),
-            hangs_in: if let Symptom::Hang { phase, .. } = alarm.symptom {
-                Some(phase)
-            } else {
-                None
-            },
+            is_disruptive: *culprit == Culprit::Device && runner.is_disruptive(symptom, target),
+            kind: symptom.kind(),
+            culprit: *culprit,
+            fingerprint: Fingerprint::of(symptom),
+            hangs_in: if let Symptom::Hang { phase, .. } = symptom { Some(*phase) } else { None },
             attempts: 1,
             search_timeout: None,
         }
     }
 
+    /// Whether a candidate's alarm counts as this failure, so that a search may go on from it.
     pub fn is_alike(&self, alarm: &Alarm) -> bool {
+        // Whether an endless shader ends as a hang or as a lost device depends only on whether our
+        // time limit or the GPU's watchdog comes first.
+        let hangs = matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run, .. });
+        if self.is_disruptive || alarm.symptom.loses_device() {
+            return self.is_disruptive && (hangs || alarm.symptom.loses_device());
+        }
         !alarm.may_be_only_layout()
             && (alarm.culprit == self.culprit || self.kind == Kind::Mismatch)
-            && Kind::of(&alarm.symptom) == self.kind
-            && (self.kind.is_wrong_code() || Signature::of_symptom(alarm) == self.signature)
+            && alarm.symptom.kind() == self.kind
+            && (self.kind.is_wrong_code() || Fingerprint::of(&alarm.symptom) == self.fingerprint)
     }
 
     fn run(
@@ -74,10 +82,15 @@ impl Recheck {
         case: &Case,
         oracle: &Oracle,
         limit: Limit,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<Outcome, Halt> {
         let oracle = if self.is_about_compiling { &Oracle::CompileOnly } else { oracle };
-        rig.test_within(case, oracle, self.route, limit)
+        runner.test_within(
+            case,
+            oracle,
+            self.route,
+            Limit { is_alone: self.is_disruptive, ..limit },
+        )
     }
 
     fn once(
@@ -85,9 +98,9 @@ impl Recheck {
         case: &Case,
         oracle: &Oracle,
         limit: Limit,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<Option<Alarm>, Halt> {
-        let Outcome::Alarm(alarm) = self.run(case, oracle, limit, rig)? else { return Ok(None) };
+        let Outcome::Alarm(alarm) = self.run(case, oracle, limit, runner)? else { return Ok(None) };
         Ok(self.is_alike(&alarm).then_some(alarm))
     }
 
@@ -97,23 +110,25 @@ impl Recheck {
         case: &Case,
         oracle: &Oracle,
         limit: Limit,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<Option<Alarm>, Halt> {
-        (0..self.attempts).find_map(|_| self.once(case, oracle, limit, rig).transpose()).transpose()
+        (0..self.attempts)
+            .find_map(|_| self.once(case, oracle, limit, runner).transpose())
+            .transpose()
     }
 
-    /// For one candidate of many: a like alarm if it raises one, and otherwise any.
+    /// Runs one candidate of a search. It gives an alarm like this one if it can, and otherwise any.
     pub fn any_quickly(
         &self,
         case: &Case,
         oracle: &Oracle,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<Option<Alarm>, Halt> {
         let is_brief = self.hangs_in == Some(Phase::Compile);
         let (limit, mut other) =
-            (Limit { time: self.search_timeout(rig), is_brief, ..rig.usual() }, None);
+            (Limit { time: self.search_timeout(runner), is_brief, ..runner.usual() }, None);
         for _ in 0..self.attempts {
-            match self.run(case, oracle, limit, rig)? {
+            match self.run(case, oracle, limit, runner)? {
                 Outcome::Alarm(alarm) if self.is_alike(&alarm) => return Ok(Some(alarm)),
                 Outcome::Alarm(alarm) => other = Some(alarm),
                 _ => {}
@@ -122,71 +137,92 @@ impl Recheck {
         Ok(other)
     }
 
-    /// Whether the case runs and is right on the one target of another rig.
-    pub fn passes_on(&self, case: &Case, oracle: &Oracle, rig: &mut Rig) -> Result<bool, Halt> {
+    /// Whether the case runs and is right on the one target of another runner.
+    pub fn passes_on(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        runner: &mut Runner,
+    ) -> Result<bool, Halt> {
         let there = Self { route: Route { target: 0, ..self.route }, ..self.clone() };
         // Its subgroups may be other ones.
         let own = match oracle {
-            Oracle::Judged(_) => Oracle::judge(&case.job, rig.info(0)).ok(),
+            Oracle::Judged(_) => Oracle::judge(&case.job, runner.info(0)).ok(),
             other => Some(other.clone()),
         };
         let Some(oracle) = own else { return Ok(false) };
         for _ in 0..self.attempts {
-            if !matches!(there.run(case, &oracle, rig.usual(), rig)?, Outcome::Pass) {
+            if !matches!(there.run(case, &oracle, runner.usual(), runner)?, Outcome::Pass) {
                 return Ok(false);
             }
         }
         Ok(true)
     }
 
-    /// In a new worker, and alone on the device if that matters.
+    /// Runs the case in a new worker, with the full time limit.
     pub fn afresh(
         &self,
         case: &Case,
         oracle: &Oracle,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<Option<Alarm>, Halt> {
-        rig.restart(self.route.target);
-        self.persistently(case, oracle, self.careful(rig), rig)
+        runner.restart(self.route.target);
+        self.persistently(case, oracle, self.careful(runner), runner)
     }
 
-    fn careful(&self, rig: &Rig) -> Limit {
-        if self.is_contagious { rig.patient() } else { rig.usual() }
+    fn careful(&self, runner: &Runner) -> Limit {
+        if self.hangs_in.is_some() || self.is_disruptive {
+            runner.patient()
+        } else {
+            runner.usual()
+        }
     }
 
-    /// Measures in a new worker how often the case fails. `None` for a hang that was only slow.
+    /// Measures how often the case fails in a new worker.
     pub fn calibrate(
         &mut self,
         case: &Case,
         oracle: &Oracle,
-        rig: &mut Rig,
-    ) -> Result<Option<Reproduced>, Halt> {
-        rig.restart(self.route.target);
-        let (mut seen, mut limit) = (Reproduced { failures: 0, runs: 0 }, self.careful(rig));
+        runner: &mut Runner,
+    ) -> Result<Calibration, Halt> {
+        runner.restart(self.route.target);
+        let (mut seen, mut limit) = (Reproduced { failures: 0, runs: 0 }, self.careful(runner));
         let (is_hang, first_start) = (self.kind == Kind::Hang, Instant::now());
         while seen.runs < CALIBRATION_RUNS {
-            let start = Instant::now();
-            if self.once(case, oracle, limit, rig)?.is_some() {
+            let start = runner.time_used();
+            match self.run(case, oracle, limit, runner)? {
                 // A hang that has outlasted the long limit once need not do so again.
-                (seen.failures, limit.time) = (seen.failures + 1, rig.timeout);
-            } else if is_hang && start.elapsed() > rig.timeout / 4 {
-                return Ok(None);
+                Outcome::Alarm(alarm) if self.is_alike(&alarm) => {
+                    (seen.failures, limit.time) = (seen.failures + 1, runner.timeout);
+                }
+                Outcome::Alarm(alarm)
+                    if is_hang
+                        && (alarm.symptom.kind() != Kind::Hang || alarm.symptom.loses_device()) =>
+                {
+                    return Ok(Calibration::Other(alarm));
+                }
+                _ if is_hang && runner.time_used() - start > runner.timeout / 4 => {
+                    return Ok(Calibration::OnlySlow);
+                }
+                _ => {}
             }
             seen.runs += 1;
             let is_steady = seen.failures == seen.runs && first_start.elapsed() > CALIBRATION_TIME;
-            if seen.runs >= LEAST_CALIBRATION_RUNS && (is_steady || (is_hang && seen.failures > 0))
-            {
+            let is_costly = (is_hang || self.is_disruptive) && seen.failures > 0;
+            if seen.runs >= LEAST_CALIBRATION_RUNS && (is_steady || is_costly) {
                 break;
             }
         }
         self.attempts = seen.attempts();
-        Ok(Some(seen))
+        Ok(Calibration::Measured(seen))
     }
 
     /// Whether compiling alone fails alike. If so, no shader is run from here on.
-    pub fn fails_in_compiling(&mut self, case: &Case, rig: &mut Rig) -> Result<bool, Halt> {
+    pub fn fails_in_compiling(&mut self, case: &Case, runner: &mut Runner) -> Result<bool, Halt> {
         self.is_about_compiling = self.kind != Kind::Mismatch
-            && self.persistently(case, &Oracle::CompileOnly, self.careful(rig), rig)?.is_some();
+            && self
+                .persistently(case, &Oracle::CompileOnly, self.careful(runner), runner)?
+                .is_some();
         Ok(self.is_about_compiling)
     }
 
@@ -195,18 +231,18 @@ impl Recheck {
         &mut self,
         [original, variant]: [&Case; 2],
         oracle: &Oracle,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<(), Halt> {
         let Some(phase) = self.hangs_in else { return Ok(()) };
         if phase == Phase::Compile {
             // The slower a compile has to be to count, the longer each try takes.
             self.search_timeout
-                .get_or_insert((rig.timeout / BRIEF_SHARE).max(SPARE_TIME).min(rig.timeout));
+                .get_or_insert((runner.timeout / BRIEF_SHARE).max(SPARE_TIME).min(runner.timeout));
             return Ok(());
         }
         let mut time = |case, oracle| {
             let start = Instant::now();
-            let has_passed = matches!(rig.test(case, oracle, self.route)?, Outcome::Pass);
+            let has_passed = matches!(runner.test(case, oracle, self.route)?, Outcome::Pass);
             Ok::<_, Halt>(has_passed.then(|| start.elapsed()))
         };
         // The first job also starts a worker.
@@ -217,19 +253,19 @@ impl Recheck {
         let running = if is_original { None } else { time(original, oracle)? };
         let growth = variant.words().len() as f64 / original.words().len() as f64;
         let needed = compiling + running.unwrap_or(compiling).mul_f64(growth.max(1.0));
-        self.search_timeout = Some((needed.mul_f64(ALLOWANCE) + SPARE_TIME).min(rig.timeout));
+        self.search_timeout = Some((needed.mul_f64(ALLOWANCE) + SPARE_TIME).min(runner.timeout));
         Ok(())
     }
 
-    pub fn search_timeout(&self, rig: &Rig) -> Duration {
-        self.search_timeout.unwrap_or(rig.timeout)
+    pub fn search_timeout(&self, runner: &Runner) -> Duration {
+        self.search_timeout.unwrap_or(runner.timeout)
     }
 
     /// For a search that took a slow candidate for a hang. False if it had the full limit already.
-    pub fn lengthen_search_timeout(&mut self, rig: &Rig) -> bool {
-        let before = self.search_timeout(rig);
-        self.search_timeout = Some(before.saturating_mul(LENGTHENING).min(rig.timeout));
-        before < rig.timeout
+    pub fn lengthen_search_timeout(&mut self, runner: &Runner) -> bool {
+        let before = self.search_timeout(runner);
+        self.search_timeout = Some(before.saturating_mul(LENGTHENING).min(runner.timeout));
+        before < runner.timeout
     }
 
     /// Stops using `--via` if the device fails alike without it.
@@ -237,11 +273,11 @@ impl Recheck {
         &mut self,
         case: &Case,
         oracle: &Oracle,
-        rig: &mut Rig,
+        runner: &mut Runner,
     ) -> Result<(), Halt> {
-        if rig.setup(self.route.target).via.is_some() && self.culprit == Culprit::Device {
+        if runner.setup(self.route.target).via.is_some() && self.culprit == Culprit::Device {
             let direct = Self { route: Route { skips_via: true, ..self.route }, ..self.clone() };
-            let alarm = direct.persistently(case, oracle, self.careful(rig), rig)?;
+            let alarm = direct.persistently(case, oracle, self.careful(runner), runner)?;
             self.route.skips_via = alarm.is_some();
         }
         Ok(())

@@ -8,6 +8,9 @@ use crate::frame::Frame;
 /// The cause of a crash that may be only a GPU's watchdog, ending a slow shader.
 pub const LOST_LATE: &str = "VK_ERROR_DEVICE_LOST after a long run";
 
+/// The cause of a crash that took the link, the board or the whole device with it.
+pub const OUTAGE: &str = "the device or the link to it went down";
+
 /// What the driver was doing. Some drivers compile in the first dispatch: a crash there counts as
 /// `Run`, and a hang as `Compile` only if a dispatch of nothing hangs too.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +56,7 @@ pub enum Failure {
     /// The compiler in front of the device failed in this way.
     #[error("--via: {0}")]
     Via(Box<Self>),
-    /// The launcher ended or fell silent, which says nothing of the driver.
+    /// The launcher ended or fell silent before the job got through, which says nothing of the driver.
     #[error("the link to the worker is down: {0}")]
     LinkDown(String),
     /// The test was told to stop.

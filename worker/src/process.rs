@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use rustix::event::PollFlags;
 use spvfuzz_process::{Breach, Child, Limits, Stop, Watch};
 
-use crate::failure::{Failure, LOST_LATE, Phase};
+use crate::failure::{Failure, LOST_LATE, OUTAGE, Phase};
 use crate::protocol::{self, CpuTime, Environment, Order, Reply, Report, Request};
 use crate::{crash, server, stack};
 
@@ -151,7 +151,9 @@ impl Process {
             self.driver_time += cpu_time.driver.saturating_sub(self.reported.driver);
             self.reported = cpu_time;
             match reply {
-                Reply::Compiled => (self.phase, self.phase_start) = (Phase::Run, Instant::now()),
+                Reply::Compiled | Reply::Received => {
+                    (self.phase, self.phase_start) = (Phase::Run, Instant::now())
+                }
                 last if self.relay.is_some() => {
                     // Reading the launcher's output is what shows it under `--verbose`.
                     self.child.take_log();
@@ -215,7 +217,14 @@ impl Process {
         let cause = cause.unwrap_or_else(|| "the worker stopped answering".to_owned());
         let (log, frames) = stack::split_log(&self.child.take_log());
         match self.relay {
-            Some(_) => Failure::LinkDown(cause).with_log(&log),
+            Some(_) if self.phase == Phase::Compile => Failure::LinkDown(cause).with_log(&log),
+            // The job had got there, so it may be what took the link down.
+            Some(_) => Failure::Crash {
+                phase: self.phase,
+                cause: OUTAGE.to_owned(),
+                log,
+                frames: Vec::new(),
+            },
             None => Failure::Crash { phase: self.phase, cause, log, frames },
         }
     }

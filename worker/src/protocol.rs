@@ -47,6 +47,8 @@ pub enum Reply {
     Compiled,
     /// A relay is still there.
     Alive,
+    /// A relay has the whole job, and is about to run it.
+    Received,
     Devices(Vec<Description>),
     Opened(DeviceInfo),
     Finished(Vec<Outputs>),

@@ -11,7 +11,7 @@ use std::time::Duration;
 use spvfuzz_process::{Limits, Stop};
 
 use crate::process::Process;
-use crate::protocol::{self, CpuTime, Order, Reply, Report, VERSION};
+use crate::protocol::{self, CpuTime, Order, Reply, Report, Request, VERSION};
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -55,6 +55,9 @@ fn pass_on(first: Order<'static>, mut process: Process) -> io::Result<()> {
         }
     })?;
     for Order { request, time, resident_bytes, .. } in std::iter::once(first).chain(orders) {
+        if matches!(request, Request::Execute(..)) {
+            send(Reply::Received, process.driver_time, String::new())?;
+        }
         let reply = process.ask(request, &Limits { time, resident_bytes, stop: stop.clone() });
         let log = std::mem::take(&mut process.log);
         if send(reply.unwrap_or_else(Reply::Failed), process.driver_time, log).is_err() {

@@ -1,7 +1,7 @@
 //! A Vulkan device as a target: it keeps one worker process going, and replaces it when it has to.
 
 use std::borrow::Cow;
-use std::sync::{Arc, PoisonError, RwLock};
+use std::sync::Arc;
 
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::{Limits, Stop};
@@ -41,8 +41,6 @@ pub struct Worker {
     choice: DeviceChoice,
     options: Options,
     info: DeviceInfo,
-    /// Shared by siblings: held for reading by each test, and for writing by one that runs alone.
-    floor: Arc<RwLock<()>>,
     pool: Arc<Pool>,
     /// Its number in the pool.
     number: usize,
@@ -58,9 +56,9 @@ impl Worker {
         stop: &Stop,
     ) -> Result<Self, Failure> {
         let (launcher, choice) = (launcher.clone(), choice.clone());
-        let (info, floor, pool, number, wants_new_process, usage) = Default::default();
+        let (info, pool, number, wants_new_process, usage) = Default::default();
         let mut worker =
-            Self { launcher, choice, options, info, floor, pool, number, wants_new_process, usage };
+            Self { launcher, choice, options, info, pool, number, wants_new_process, usage };
         worker.info.loop_cap = loop_cap(worker.runs(), |job| {
             let test = Test { stop: stop.clone(), ..Test::new(job, Mode::Run) };
             worker.test(&test).map(Output::into_values)
@@ -75,7 +73,6 @@ impl Worker {
             choice: self.choice.clone(),
             options: self.options,
             info: self.info.clone(),
-            floor: self.floor.clone(),
             pool: self.pool.clone(),
             number: self.pool.enrol(),
             wants_new_process: false,
@@ -109,10 +106,6 @@ impl Worker {
         match self.attempt(test) {
             // The memory may have gone to earlier jobs.
             Err(Failure::OutOfMemory { .. }) if was_running => self.attempt(test),
-            Err(down @ Failure::LinkDown(_)) => {
-                tracing::info!("{down}");
-                self.attempt(test)
-            }
             result => result,
         }
     }
@@ -167,10 +160,6 @@ impl Target for Worker {
     }
 
     fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
-        // On a CPU, tests cost each other only wall time, which no limit counts.
-        let (floor, is_alone) = (self.floor.clone(), test.is_alone && self.is_hardware());
-        let _alone = is_alone.then(|| floor.write().unwrap_or_else(PoisonError::into_inner));
-        let _shared = (!is_alone).then(|| floor.read().unwrap_or_else(PoisonError::into_inner));
         match self.execute(test) {
             // Software drivers compile in the first dispatch, even in one that runs nothing.
             Err(

@@ -1,245 +1,145 @@
-//! What a failure needs, and whether two failures need the same.
+//! The cause of a failure, as far as experiments on its reduced shader can tell.
 
-pub(crate) mod marks;
+pub(crate) mod attributes;
+pub(crate) mod opcodes;
 pub(crate) mod siblings;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use attributes::{ANY, ESCAPES, LANES};
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{InstRef, Module};
 
-/// A shader with more needs than this was not cut down to its cause.
-const MOST_CLEAR_NEEDS: usize = 4;
-/// Passes of `spirv-opt` that share one set of folding rules.
-const FOLDERS: [&str; 2] = ["ccp", "simplify-instructions"];
+const CONSTRUCTS: [&str; 4] = ["loop", "branch", "Switch", LANES];
+/// Nearly every shader has these, if only to carry values from one place to another.
+const CARRIERS: &str = "Phi Load Store Label Function FunctionCall Unreachable Select Bitcast \
+    CopyObject CompositeExtract CompositeConstruct";
 
-/// An instruction or a construct, and what has to be true of it: `IMul(power of two, int64)`.
+/// An instruction or a construct with its attributes, such as `IMul(power of two, int64)`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", from = "String")]
-pub struct Need {
-    pub(crate) name: String,
-    pub(crate) marks: BTreeSet<String>,
+pub struct Condition {
+    name: String,
+    attributes: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cause {
-    /// The one nearest to the fault comes first.
-    pub needs: Vec<Need>,
-    /// Of `spirv-opt`: those without which the failure goes. The last is the guilty one.
+    /// What a shader must have to fail. The condition that is nearest to the fault comes first.
+    #[serde(rename = "needs")]
+    pub trigger: Vec<Condition>,
+    /// What else the reduced shader is made of. It is only set if no condition is specific.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub outline: BTreeSet<Condition>,
+    /// The passes of `spirv-opt` that the failure needs. The last one is at fault.
     pub passes: Vec<String>,
-    /// Those with which it goes.
+    /// The target's switches that cure the failure.
     pub switches: Vec<String>,
 }
 
-impl Need {
-    /// A bare construct is in nearly every shader, and often only makes values vary.
-    pub(crate) fn is_setting(&self) -> bool {
-        [marks::LOOP, marks::LANES, "Switch", "branch"].contains(&self.name.as_str())
-            && self.marks.iter().all(|mark| marks::is_soft(mark))
+impl Condition {
+    pub(crate) fn new(name: String, attributes: BTreeSet<String>) -> Self {
+        Self { name, attributes }
     }
 
-    /// An experiment can overstate what a failure needs, if its change spoils the inputs that show
-    /// it. So one need may say more than the other, but not something else.
-    fn is_like(&self, other: &Self) -> bool {
-        ((self.takes_name(&other.name) && other.takes_name(&self.name))
-            || [&self.name, &other.name].contains(&&marks::ANY.to_owned()))
-            && self.marks.symmetric_difference(&other.marks).all(|mark| marks::is_soft(mark))
-            && (self.implies(other) || other.implies(self))
+    pub(crate) fn has(&self, test: impl Fn(&str) -> bool) -> bool {
+        self.attributes.iter().any(|attribute| test(attribute))
     }
 
-    /// A compiler that folds by the sign of the type does so for a whole group of instructions.
-    fn takes_name(&self, name: &str) -> bool {
-        let are_both = |test: fn(&str) -> bool| test(name) && test(&self.name);
-        let is_order = |name: &str| ["Min", "Max", "Clamp"].iter().any(|end| name.ends_with(end));
-        let constant = self.marks.iter().find(|mark| marks::is_about_constant(mark));
-        [name, marks::ANY].contains(&self.name.as_str())
-            || constant.filter(|_| self.marks.contains(marks::MIXED)).is_some_and(|constant| {
-                are_both(is_order)
-                    || are_both(|name| name.starts_with("Convert") && name.ends_with("ToF"))
-                    || (are_both(siblings::is_integer_op) && marks::value_of(constant).is_some())
-            })
+    pub(crate) fn is_escape(&self) -> bool {
+        ESCAPES.contains(&self.name.as_str())
     }
 
-    /// Whether a small change to the shader takes it away.
-    pub(crate) fn is_gentle(&self) -> bool {
-        self.marks.iter().any(|mark| marks::is_hint(mark) || marks::is_about_operand(mark))
-            || siblings::has_any(&self.name)
-            || marks::ESCAPES.contains(&self.name.as_str())
+    pub fn is_hinted(&self) -> bool {
+        self.has(attributes::is_hint)
     }
 
-    /// Whether it is in most shaders, if only to carry values.
-    fn is_common(&self) -> bool {
-        const NAMES: &str = "Phi Load Store FunctionCall Select Bitcast CopyObject \
-            CompositeExtract CompositeConstruct Unreachable";
-        self.is_setting() || NAMES.split_whitespace().any(|name| name == self.name)
+    /// A construct with no hint is often there only to make values vary.
+    pub(crate) fn is_bare_construct(&self) -> bool {
+        CONSTRUCTS.contains(&self.name.as_str()) && !self.is_hinted()
     }
 
-    fn implies(&self, other: &Self) -> bool {
-        other.marks.iter().all(|mark| self.marks.iter().any(|own| marks::implies(own, mark)))
+    /// Whether it is enough to know a bug by. A construct, a hint or an instruction that only carries
+    /// values is not, because many different bugs need the same one.
+    pub fn is_specific(&self) -> bool {
+        let mut common = CARRIERS.split_whitespace().chain(CONSTRUCTS).chain([ANY]);
+        common.all(|name| name != self.name) || self.has(attributes::is_about_operand)
+    }
+
+    /// The condition with one attribute replaced by another, or removed.
+    pub(crate) fn replace(&mut self, old: &str, new: Option<&str>) {
+        if self.attributes.remove(old) {
+            self.attributes.extend(new.map(str::to_owned));
+        }
+    }
+
+    pub(crate) fn holds_for(&self, module: &Module, inst: InstRef) -> bool {
+        if self.is_escape() {
+            return attributes::escape(module, inst) == Some(&self.name);
+        }
+        (self.name == ANY || self.name == opcodes::name(module, inst))
+            && self.attributes.is_subset(&attributes::of(module, inst))
     }
 
     fn sites<'a>(&'a self, module: &'a Module) -> impl Iterator<Item = InstRef> + 'a {
-        let is_escape = marks::ESCAPES.contains(&self.name.as_str());
-        marks::subjects(module).filter(move |&inst| {
-            if is_escape {
-                return marks::escape(module, inst) == Some(&self.name);
-            }
-            self.takes_name(&marks::name(module, inst))
-                && self.marks.is_subset(&marks::of(module, inst))
-        })
+        attributes::subjects(module).filter(move |&inst| self.holds_for(module, inst))
+    }
+
+    /// Writes conditions as `A + B`.
+    pub fn join<'a>(conditions: impl IntoIterator<Item = &'a Self>) -> String {
+        Vec::from_iter(conditions.into_iter().cloned().map(String::from)).join(" + ")
     }
 }
 
 impl Cause {
-    fn specific(&self) -> impl Iterator<Item = &Need> {
-        self.needs.iter().filter(|need| !need.is_setting())
+    /// See [`Condition::is_specific`].
+    pub fn is_specific(&self) -> bool {
+        self.trigger.iter().any(Condition::is_specific)
     }
 
-    pub fn is_like(&self, other: &Self) -> bool {
-        let has = |own: &Self, need: &Need| own.needs.iter().any(|each| each.is_like(need));
-        let [is_within, holds] = [(self, other), (other, self)]
-            .map(|(one, more)| one.needs.iter().all(|need| has(more, need)));
-        let only_settings_differ = self.specific().next().is_some()
-            && self.specific().all(|need| has(other, need))
-            && other.specific().all(|need| has(self, need));
-        (only_settings_differ || (is_within && holds)) && self.blames_alike(other)
-    }
-
-    /// For failures that the compiler gave the same words for, it is enough that nothing parts them.
-    pub(crate) fn may_be_like(&self, other: &Self) -> bool {
-        let is_vague = |own: &Self| {
-            own.specific().count() > MOST_CLEAR_NEEDS
-                || own.specific().any(Need::is_common)
-                || own.specific().next().is_none()
-        };
-        let shares = |need: &Need| other.specific().any(|each| each.takes_name(&need.name));
-        (is_vague(self) || is_vague(other) || self.specific().any(shares))
-            && self.blames_alike(other)
-    }
-
-    /// Whether both need one instruction on one number, whatever else uses its result.
-    pub(crate) fn shares_constant(&self, other: &Self) -> bool {
-        let has_number = |need: &&Need| need.marks.iter().any(|it| marks::value_of(it).is_some());
-        let is_shared =
-            |need: &Need| other.needs.iter().filter(has_number).any(|it| it.is_like(need));
-        self.needs.iter().filter(has_number).any(is_shared) && self.blames_alike(other)
-    }
-
-    pub(crate) fn blames_alike(&self, other: &Self) -> bool {
-        let folds = |cause: &Self| cause.passes.iter().any(|pass| FOLDERS.contains(&&**pass));
-        let shares_pass = self.passes.iter().any(|pass| other.passes.contains(pass))
-            || (folds(self) && folds(other));
-        (shares_pass || self.passes.is_empty() || other.passes.is_empty())
-            && (self.switches.iter().any(|switch| other.switches.contains(switch))
-                || self.switches == other.switches)
-    }
-
-    /// Whether it would take in any failure of a shader with common constructs.
-    pub fn is_broad(&self) -> bool {
-        self.specific().next().is_none() && self.passes.is_empty() && self.switches.is_empty()
-    }
-
-    /// Where a shader has its first need, if it has them all.
+    /// The instructions that meet the first condition, if the shader meets all the conditions.
     pub(crate) fn sites(&self, module: &Module) -> Vec<InstRef> {
-        let mut needs = self.needs.iter().filter(|need| need.name != marks::LANES);
-        let first = needs.next().map(|need| Vec::from_iter(need.sites(module)));
-        first.filter(|_| needs.all(|need| need.sites(module).next().is_some())).unwrap_or_default()
+        let mut conditions = self.trigger.iter().filter(|condition| condition.name != LANES);
+        let first = conditions.next().map(|condition| Vec::from_iter(condition.sites(module)));
+        let has_others = conditions.all(|condition| condition.sites(module).next().is_some());
+        first.filter(|_| has_others).unwrap_or_default()
     }
 
-    pub fn is_in(&self, module: &Module) -> bool {
+    pub(crate) fn is_in(&self, module: &Module) -> bool {
         !self.sites(module).is_empty()
     }
 
-    pub(crate) fn is_escape(&self) -> bool {
-        self.needs.iter().any(|need| marks::ESCAPES.contains(&need.name.as_str()))
-    }
-
-    /// Whether it can be taken out of a shader with little harm to the rest.
-    pub fn has_remedy(&self) -> bool {
-        self.specific().next().is_some_and(|need| need.is_gentle() || !need.is_common())
-    }
-
-    /// From the parts of a signature. `None` if they are not those of a cause.
-    pub(crate) fn parse(parts: &[&str]) -> Option<Self> {
-        let list = |label: &str| parts.iter().find_map(|part| part.strip_prefix(label));
-        let words =
-            |label| list(label).into_iter().flat_map(|own| own.split(" + ")).map(str::to_owned);
-        list("needs ")?;
-        Some(Self {
-            needs: words("needs ").filter(|need| need != NOTHING).map(Need::from).collect(),
-            passes: words("pass ").collect(),
-            switches: words("gone with ").collect(),
-        })
+    /// Whether the trigger can be taken out of a shader without taking much else with it.
+    pub(crate) fn has_workaround(&self) -> bool {
+        self.trigger.first().is_some_and(|own| own.is_specific() || own.is_hinted())
     }
 }
 
-const NOTHING: &str = "nothing special";
-
 impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let needs = Vec::from_iter(self.needs.iter().cloned().map(String::from)).join(" + ");
-        write!(f, "needs {}", if needs.is_empty() { NOTHING } else { &needs })?;
+        match Condition::join(&self.trigger).as_str() {
+            "" => f.write_str("needs nothing special")?,
+            conditions => write!(f, "needs {conditions}")?,
+        }
         let lists = [("pass", &self.passes), ("gone with", &self.switches)];
         let mut lists = lists.iter().filter(|(_, list)| !list.is_empty());
         lists.try_for_each(|(label, list)| write!(f, "; {label} {}", list.join(" + ")))
     }
 }
 
-impl From<Need> for String {
-    fn from(Need { name, marks }: Need) -> Self {
-        let marks = Vec::from_iter(marks).join(", ");
-        if marks.is_empty() { name } else { format!("{name}({marks})") }
+impl From<Condition> for String {
+    fn from(Condition { name, attributes }: Condition) -> Self {
+        let attributes = Vec::from_iter(attributes).join(", ");
+        if attributes.is_empty() { name } else { format!("{name}({attributes})") }
     }
 }
 
-impl From<String> for Need {
+impl From<String> for Condition {
     fn from(text: String) -> Self {
-        let (name, marks) = text.trim_end_matches(')').split_once('(').unwrap_or((&text, ""));
-        let marks = marks.split(", ").filter(|mark| !mark.is_empty()).map(str::to_owned).collect();
-        Self { name: name.to_owned(), marks }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_number_is_shared_only_with_its_value_and_its_pass() {
-        let parse = |text: &str| Cause::parse(&Vec::from_iter(text.split("; "))).unwrap();
-        let one = parse("needs IAdd(constant 0, mixed signs) + SMulExtended; pass ccp");
-        let shares = |text| one.shares_constant(&parse(text));
-        assert!(shares("needs INotEqual + BitwiseOr(constant 0, mixed signs); pass ccp"));
-        assert!(!shares("needs SDiv(constant 1, mixed signs) + SMulExtended; pass ccp"));
-        assert!(!shares("needs IAdd(constant 0, mixed signs); pass merge-return"));
-    }
-
-    #[test]
-    fn causes_are_alike_if_they_differ_only_in_what_an_experiment_may_overstate() {
-        let cases = [
-            ("needs IMul(constant)", "needs IMul(int64, power of two)", true),
-            ("needs ISub", "needs ISub + loop(break)", true),
-            ("needs loop(break)", "needs loop(break, nested)", true),
-            ("needs ISub; pass ccp", "needs ISub; pass ssa-rewrite + ccp", true),
-            ("needs nothing special", "needs nothing special", true),
-            ("needs IMul(negative constant)", "needs IMul(power of two)", false),
-            ("needs SMax(constant, mixed signs)", "needs UMin(constant, mixed signs)", true),
-            ("needs SMax(constant)", "needs SMin(constant)", false),
-            ("needs IMul(int16)", "needs IMul(int64)", false),
-            ("needs IMul", "needs SAbs(of IMul) + IMul", false),
-            ("needs loop", "needs loop(Unroll)", false),
-            ("needs loop", "needs ISub + loop", false),
-            ("needs loop", "needs Switch", false),
-            ("needs ISub; pass ccp", "needs ISub; pass if-conversion", false),
-            ("needs ISub; gone with A=1", "needs ISub", false),
-        ];
-        for (first, second, expected) in cases {
-            let parse = |text: &str| Cause::parse(&Vec::from_iter(text.split("; "))).unwrap();
-            let [one, other] = [first, second].map(parse);
-            assert_eq!([one.to_string(), other.to_string()], [first, second]);
-            assert_eq!([one.is_like(&other), other.is_like(&one)], [expected; 2], "{second}");
-        }
+        let (name, list) = text.trim_end_matches(')').split_once('(').unwrap_or((&text, ""));
+        let attributes = list.split(',').map(str::trim).filter(|own| !own.is_empty());
+        Self::new(name.trim().to_owned(), attributes.map(str::to_owned).collect())
     }
 }

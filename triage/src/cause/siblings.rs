@@ -36,23 +36,9 @@ fn code_of(module: &Module, inst: &Inst) -> Code {
     module.glsl_op(inst).map_or(Code::Core(inst.op), Code::Glsl)
 }
 
-pub fn is_integer_op(name: &str) -> bool {
-    SIBLINGS[0].iter().any(|&code| is_named(code, name))
-}
-
-fn is_named(code: Code, name: &str) -> bool {
-    match code {
-        Code::Core(op) => format!("{op:?}") == name,
-        Code::Glsl(op) => format!("{op:?}") == name,
-    }
-}
-
+/// The instructions that an experiment puts in the place of this one.
 pub fn stand_ins(module: &Module, inst: InstRef) -> Vec<Code> {
     let own = code_of(module, &module[inst]);
     let family = SIBLINGS.iter().find(|family| family.contains(&own)).copied().unwrap_or_default();
     family.iter().take(STAND_INS).copied().filter(|&code| code != own).collect()
-}
-
-pub fn has_any(name: &str) -> bool {
-    SIBLINGS.iter().any(|family| family.iter().any(|&code| is_named(code, name)))
 }

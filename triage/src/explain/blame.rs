@@ -1,14 +1,13 @@
 //! Which part of a compiler a failure is in.
 
+use spvfuzz_harness::runner::{Halt, Runner};
 use spvfuzz_harness::{Passes, parse_variable};
 
-use crate::alarm::Halt;
 use crate::failing::Failing;
 use crate::recheck::Recheck;
-use crate::rig::Rig;
 use crate::search::{Search, Stopped};
 
-/// The least of `spirv-opt`'s passes with which it still fails. Empty for any other compiler.
+/// The fewest of `spirv-opt`'s passes with which the case still fails. Empty for any other compiler.
 pub fn needed_passes(failing: &Failing, search: &mut Search<'_>) -> Result<Vec<String>, Stopped> {
     let Some(passes) = search.via().and_then(Passes::of) else { return Ok(Vec::new()) };
     let mut fails = |list: &[String]| search.alarm_via(passes.command(list), failing);
@@ -40,20 +39,21 @@ pub fn needed_passes(failing: &Failing, search: &mut Search<'_>) -> Result<Vec<S
 pub fn curing_switches(
     failing: &Failing,
     recheck: &Recheck,
-    rig: &Rig,
+    runner: &mut Runner,
 ) -> Result<Vec<String>, Halt> {
     let mut curing = Vec::new();
-    for switch in &rig.setup(recheck.route.target).switches {
-        let mut setup = rig.setup(recheck.route.target).clone();
-        setup.env.extend([parse_variable(switch)?]);
-        if rig.stop.is_raised() {
+    for switch in runner.setup(recheck.route.target).switches.clone() {
+        let mut setup = runner.setup(recheck.route.target).clone();
+        setup.env.extend([parse_variable(&switch)?]);
+        if runner.stop.is_raised() {
             return Err(Halt::Interrupted);
         }
         // A switch may keep the device from opening, and then says nothing.
-        let Ok(mut switched) = rig.for_setup(setup) else { continue };
+        let Ok(mut switched) = runner.for_setup(setup) else { continue };
         if recheck.passes_on(&failing.case, &failing.oracle, &mut switched)? {
-            curing.push(switch.clone());
+            curing.push(switch);
         }
+        (runner.losses_left, runner.outage) = (switched.losses_left, switched.outage);
     }
     Ok(curing)
 }

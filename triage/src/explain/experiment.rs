@@ -1,318 +1,328 @@
-//! Changes a reduced shader one thing at a time, to see what its failure needs.
+//! Finds a failure's trigger by changing its reduced shader one thing at a time.
 //!
-//! Reduction has shown that each construct and hint is needed. What is left to ask is whether an
-//! instruction has to be that very one, with those constants and types.
+//! Reduction has already shown that each construct and hint is needed. It also leaves instructions
+//! that only compute an input for the faulty one, or carry its result to the output. Those differ
+//! from shader to shader, so they must stay out of the trigger. Two experiments tell them apart:
+//!
+//! - If the failure stays when an instruction is swapped for a sibling, its opcode does not matter.
+//! - If the failure stays when an operand is made opaque, where it comes from does not matter.
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
 use super::retype::retype;
 use super::rewrite;
-use crate::cause::marks::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
-use crate::cause::{Cause, Need, siblings};
-use crate::draft::Draft;
+use crate::cause::attributes::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
+use crate::cause::{Cause, Condition, opcodes, siblings};
 use crate::failing::Failing;
-use crate::features::{is_boilerplate, is_unusual};
-use crate::filter::Filter;
+use crate::interestingness::InterestingnessTest;
 use crate::reduce;
 
-/// Stand-ins for a constant, by the mark that they share with it.
-const PLAIN_NUMBERS: [f64; 3] = [3.0, 11.0, 21.0];
+/// Other values for a constant, to find out which class of constants fails.
+const PLAIN_NUMBERS: [f64; 4] = [3.0, 6.0, 11.0, 20.0];
 const POWERS: [f64; 3] = [2.0, 4.0, 16.0];
 const NEGATIVES: [f64; 3] = [-3.0, -6.0, -100.0];
 
-struct Lab<'f, 'a> {
-    filter: &'f mut Filter<'a>,
-    base: Draft,
+struct Experiments<'f, 'a> {
+    test: &'f mut InterestingnessTest<'a>,
+    base: EditableCase,
+    /// The module of `base`, which can be read while an experiment runs.
+    module: Rc<Module>,
+    has_loop: bool,
     step_limit: u64,
-    /// Causes of other findings. A changed shader that has one may fail for that.
+    /// The causes of other findings. A changed shader that has one may be failing for that.
     others: Vec<&'f Cause>,
 }
 
-/// `located` is the first wrong value. An experiment that there is no time for counts as not made.
-/// If `was_held_back`, reduction had to keep clear of a known cause, and left constants unfolded.
-pub fn needs(
+/// The cause without its passes and switches. `located` is the first wrong value, or the label of
+/// the first block that should have run and did not.
+pub fn trigger(
     failing: &Failing,
     located: Option<Id>,
-    known: &[Cause],
-    was_held_back: bool,
-    filter: &mut Filter<'_>,
-) -> Vec<Need> {
-    let Some(base) = Draft::open(&failing.case, failing.case.shader) else { return Vec::new() };
-    let others = known.iter().filter(|own| own.has_remedy() && !own.is_in(&base.module)).collect();
-    let mut lab = Lab { filter, step_limit: failing.step_limit() * 2, others, base };
-    let is_mismatch = failing.alarm.symptom.outputs().is_some();
-    if !is_mismatch {
-        lab.drop_victims();
-    }
-    let module = &lab.base.module.clone();
-    let wrong = located.and_then(|id| module.def_ref(id)).filter(|&it| module[it].op != Op::Label);
-    let mut subjects = Vec::from_iter(marks::subjects(module));
-    subjects.sort_by_key(|&inst| {
-        (Some(inst) != wrong, std::cmp::Reverse(module.position(inst).map(|it| it.1)))
-    });
-
-    let has_loop = subjects.iter().any(|&inst| module[inst].op == Op::LoopMerge);
-    // What a failure in running needs of a loop is its trips, and any arithmetic can make those.
-    let is_driving = has_loop && lab.filter.judges();
-    let suspects = suspects(module, wrong, is_driving);
-    let arithmetic_count = subjects.iter().filter(|&&it| marks::is_arithmetic(module, it)).count();
-    let (mut needed, mut weak, mut of_family) = (Vec::new(), Vec::new(), Vec::new());
-    for inst in subjects {
-        let (op, is_wrong) = (module[inst].op, Some(inst) == wrong);
-        let is_arithmetic = marks::is_arithmetic(module, inst);
-        if marks::of(module, inst).iter().any(|mark| marks::is_hint(mark)) {
-            needed.push(inst);
-        } else if is_arithmetic
-            && (!suspects.contains(&inst)
-                || (was_held_back && !is_wrong && is_foldable_operand(module, inst)))
-        {
-            continue;
-        } else if is_arithmetic && !siblings::stand_ins(module, inst).is_empty() {
-            let is_plain = is_unusual(op) || is_wrong || !is_mismatch;
-            if !lab.needs_opcode(inst, is_driving).unwrap_or(is_plain) {
-                of_family.extend(lab.family_need(inst));
-                weak.extend((!is_mismatch && arithmetic_count == 1).then_some(inst));
-            } else if has_loop && !is_wrong && drives_a_loop(module, inst) {
-                weak.push(inst);
-            } else {
-                needed.push(inst);
-            }
-        } else if (is_unusual(op) && !is_glue(op))
-            || (is_arithmetic
-                && wrong.is_some()
-                && !is_wrong
-                && !is_driving
-                && lab.needs_link(inst))
-        {
-            needed.push(inst);
-        } else if is_wrong
-            || says_much(module, inst)
-            || !(is_boilerplate(op) || is_driving || wrong.is_some())
-        {
-            weak.push(inst);
-        }
-    }
-    let mut needs = lab.needed_escapes();
-    // What only carries a value tells causes apart where nothing else does.
-    if needs.is_empty()
-        && of_family.is_empty()
-        && needed.iter().all(|&inst| lab.need(inst, None).is_setting())
-    {
-        needed.splice(..0, weak);
-    }
-    if !needs.is_empty() {
-        // The rest is there to make the loop's trips differ, and to keep it a loop.
-        needed.retain(|&inst| {
-            marks::is_arithmetic(module, inst) || marks::of(module, inst).contains("Unroll")
-        });
-    }
-    for need in needed.iter().map(|&inst| lab.need(inst, Some(&needed))).chain(of_family) {
-        if !needs.contains(&need) {
-            needs.push(need);
-        }
-    }
-    lab.drop_needless_types(&mut needs);
-    // The first is what gets rewritten, so it should be the most particular.
-    needs.sort_by_key(|need| {
-        (need.is_setting(), !need.is_gentle(), !need.marks.iter().any(|mark| mark.starts_with(OF)))
-    });
-    if is_mismatch && lab.base.invocations() > 1 {
-        needs.push(Need::from(LANES.to_owned()));
-    }
-    needs
-}
-
-fn is_foldable_operand(module: &Module, inst: InstRef) -> bool {
-    module[inst].result.is_some_and(|id| {
-        marks::can_fold(module, id)
-            && module.uses(id).iter().all(|&user| marks::is_arithmetic(module, user))
-    })
-}
-
-/// A comparison, or the step of a counter.
-fn drives_a_loop(module: &Module, inst: InstRef) -> bool {
-    let users = module[inst].result.map(|id| module.uses(id)).unwrap_or_default();
-    !is_unusual(module[inst].op)
-        && users.iter().any(|&user| matches!(module[user].op, Op::Phi | Op::BranchConditional))
-}
-
-/// It is there to shape values for other instructions, as a rule.
-fn is_glue(op: Op) -> bool {
-    use Op::*;
-    matches!(
-        op,
-        CopyObject
-            | VectorShuffle
-            | CompositeInsert
-            | Any
-            | All
-            | FConvert
-            | Undef
-            | SpecConstant
-            | SpecConstantTrue
-            | SpecConstantFalse
-            | SpecConstantComposite
-    )
-}
-
-/// An access to memory that reduction could not turn into a plain value.
-fn says_much(module: &Module, inst: InstRef) -> bool {
-    let marks = marks::of(module, inst);
-    module[inst].op == Op::Load && ["indexed", "workgroup"].iter().any(|&mark| marks.contains(mark))
-}
-
-/// The arithmetic that may be at fault. What comes after a wrong value only carries it. A loop keeps
-/// the arithmetic that drives it, so there only what is next to the wrong value counts.
-fn suspects(module: &Module, wrong: Option<InstRef>, is_driving: bool) -> BTreeSet<InstRef> {
-    let Some(wrong) = wrong.filter(|&inst| is_driving || marks::is_arithmetic(module, inst)) else {
-        return marks::subjects(module).filter(|_| !is_driving).collect();
+    filed: &[Cause],
+    test: &mut InterestingnessTest<'_>,
+) -> Option<Cause> {
+    let base = EditableCase::open(&failing.case, failing.case.shader)?;
+    let others = filed.iter().filter(|it| it.has_workaround() && !it.is_in(&base.module)).collect();
+    let has_loop = base.module.all_insts().any(|inst| base.module[inst].op == Op::LoopMerge);
+    let mut experiments = Experiments {
+        test,
+        module: Rc::new(base.module.clone()),
+        has_loop,
+        step_limit: failing.step_limit() * 2,
+        others,
+        base,
     };
-    let (mut found, mut pending) = (BTreeSet::new(), vec![wrong]);
-    while let Some(inst) = pending.pop() {
-        if found.insert(inst)
-            && marks::is_arithmetic(module, inst)
-            && (!is_driving || inst == wrong)
-        {
-            pending
-                .extend(marks::operands(module, inst).iter().filter_map(|it| module.def_ref(it.1)));
-        }
+    let wrong = located.and_then(|id| experiments.module.def_ref(id));
+    if wrong.is_none() && !experiments.is_driven_by_loop() {
+        experiments.drop_users();
     }
-    found
+    let mut trigger = Vec::new();
+    for condition in experiments.conditions(wrong) {
+        trigger.extend((!trigger.contains(&condition)).then_some(condition));
+    }
+    experiments.drop_needless_types(&mut trigger);
+    // A workaround takes out the first condition, so that should be the narrowest.
+    trigger.sort_by_key(|own| {
+        (!own.is_specific(), own.is_bare_construct(), !own.has(attributes::is_about_operand))
+    });
+    if failing.alarm.symptom.outputs().is_some() && experiments.base.invocations() > 1 {
+        trigger.push(LANES.to_owned().into());
+    }
+    let mut cause = Cause { trigger, ..Cause::default() };
+    if !cause.is_specific() {
+        cause.outline = experiments.outline(wrong);
+    }
+    Some(cause)
 }
 
-impl Lab<'_, '_> {
-    /// `None` if the changed shader could not be run, or may have failed for another cause.
-    fn fails(&mut self, draft: Option<Draft>) -> Option<bool> {
-        let draft = draft?;
-        let is_alone = || self.others.iter().all(|own| !own.is_in(&draft.module));
-        self.filter.fails(&draft, self.step_limit).filter(|&fails| !fails || is_alone())
+impl Experiments<'_, '_> {
+    fn subjects(&self, keep: impl Fn(&Module, InstRef) -> bool) -> Vec<InstRef> {
+        attributes::subjects(&self.module).filter(|&inst| keep(&self.module, inst)).collect()
     }
 
-    fn fails_after(&mut self, change: impl FnOnce(&mut Draft) -> Option<()>) -> Option<bool> {
-        let mut draft = self.base.clone();
-        let changed = change(&mut draft).map(|()| draft);
+    /// In a loop that has to run, nearly any change to the arithmetic changes the iterations. That
+    /// cures the failure, and says nothing about it.
+    fn is_driven_by_loop(&self) -> bool {
+        self.has_loop && self.test.judges()
+    }
+
+    fn conditions(&mut self, wrong: Option<InstRef>) -> Vec<Condition> {
+        let hinted = self.subjects(|module, inst| !attributes::hints(module, inst).is_empty());
+        let constructs = self.subjects(|module, inst| module[inst].is_merge());
+        let mut found = Vec::from_iter(hinted.iter().map(|&inst| self.hint(inst)));
+        if let Some(escape) = self.escape() {
+            found.push(escape);
+        } else {
+            let has_other_suspects = !(hinted.is_empty() && constructs.is_empty());
+            let instructions = self.instructions(wrong, has_other_suspects);
+            let at_fault = instructions.into_iter().filter(|(inst, _)| !hinted.contains(inst));
+            found.extend(at_fault.map(|(_, condition)| condition));
+        }
+        let bare = constructs.iter().filter(|inst| !hinted.contains(inst));
+        found.extend(bare.map(|&inst| Condition::from(opcodes::name(&self.module, inst))));
+        found
+    }
+
+    /// The instructions that are at fault. If the first wrong value is known, the fault is in its
+    /// instruction or in one that feeds it, and everything after it only carries the result.
+    fn instructions(
+        &mut self,
+        wrong: Option<InstRef>,
+        has_other_suspects: bool,
+    ) -> Vec<(InstRef, Condition)> {
+        let arithmetic = self.subjects(attributes::is_arithmetic);
+        let mut found = Vec::new();
+        match wrong {
+            Some(wrong) => found = self.blame(wrong, !has_other_suspects),
+            None if self.is_driven_by_loop() => {}
+            None => {
+                for &inst in &arithmetic {
+                    if self.opcode_matters(inst) {
+                        found.extend(self.blame(inst, false));
+                    }
+                }
+                for &inst in arithmetic.iter().filter(|_| !has_other_suspects).rev() {
+                    if found.is_empty() {
+                        found = self.blame(inst, true);
+                    }
+                }
+            }
+        }
+        let is_explained = |found: &[(_, Condition)]| found.iter().any(|own| own.1.is_specific());
+        if wrong.is_none() || !is_explained(&found) {
+            // These are atomics, barriers, image accesses, specialized constants and the like.
+            let effects = self.subjects(|module, inst| {
+                opcodes::is_unusual(module[inst].op) && !arithmetic.contains(&inst)
+            });
+            found.extend(effects.into_iter().map(|inst| (inst, self.condition(inst, &[]))));
+        }
+        found
+    }
+
+    /// The conditions for an instruction and for the producers that the compiler has to see behind it.
+    /// One whose opcode does not matter is left out, unless `is_last_resort` and nothing else is found.
+    fn blame(&mut self, inst: InstRef, is_last_resort: bool) -> Vec<(InstRef, Condition)> {
+        let module = self.module.clone();
+        if !attributes::is_arithmetic(&module, inst) {
+            let is_named = is_last_resort || opcodes::is_unusual(module[inst].op);
+            return Vec::from_iter(is_named.then(|| (inst, self.condition(inst, &[]))));
+        } else if self.has_loop
+            && opcodes::is_ordinary(module[inst].op)
+            && !is_extract(&module, inst)
+        {
+            return Vec::new();
+        }
+        let mut producers = Vec::new();
+        for def in module[inst].ids().filter_map(|id| module.def_ref(id)) {
+            if attributes::is_arithmetic(&module, def) && self.must_be_visible(def, inst) {
+                producers.extend(self.blame(def, true));
+            }
+        }
+        let matters = self.opcode_matters(inst);
+        if !matters && producers.iter().any(|(_, own)| own.is_specific()) {
+            return producers;
+        }
+        let own = self.condition(inst, &Vec::from_iter(producers.iter().map(|own| own.0)));
+        // Several opcodes may be wrong for one constant, as when `x + 0` and `x | 0` are folded alike.
+        let is_named = matters || is_last_resort || own.has(attributes::is_class_of_constant);
+        is_named.then_some((inst, own)).into_iter().chain(producers).collect()
+    }
+
+    /// `None` if the changed shader could not be run, or if it may have failed for another bug.
+    fn fails(&mut self, changed: Option<EditableCase>) -> Option<bool> {
+        let changed = changed?;
+        let is_alone = || self.others.iter().all(|own| !own.is_in(&changed.module));
+        self.test.fails(&changed, self.step_limit).filter(|&fails| !fails || is_alone())
+    }
+
+    fn fails_after(
+        &mut self,
+        change: impl FnOnce(&mut EditableCase) -> Option<()>,
+    ) -> Option<bool> {
+        let mut editable = self.base.clone();
+        let changed = change(&mut editable).map(|()| editable);
         self.fails(changed)
     }
 
-    /// A stand-in may have a bug of its own, so one that fails is not enough. But in a loop most
-    /// stand-ins change the trips, and one is.
-    fn needs_opcode(&mut self, inst: InstRef, is_driving: bool) -> Option<bool> {
-        let codes = siblings::stand_ins(&self.base.module, inst).into_iter();
+    /// A sibling may have a bug of its own, so it takes two that fail to clear an opcode. In a loop
+    /// most siblings change the iterations, and one is enough.
+    fn opcode_matters(&mut self, inst: InstRef) -> bool {
+        let codes = siblings::stand_ins(&self.module, inst).into_iter();
         let results = codes
             .filter_map(|code| self.fails_after(|it| rewrite::swap(&mut it.edit(), inst, code)));
         let results = Vec::from_iter(results);
-        let failures = results.iter().filter(|&&fails| fails).count();
-        (!results.is_empty())
-            .then_some(failures < if is_driving { 1 } else { 2.min(results.len()) })
+        let enough = if self.is_driven_by_loop() { 1 } else { 2.min(results.len()) };
+        match results.is_empty() {
+            true => opcodes::is_unusual(self.module[inst].op),
+            false => results.iter().filter(|&&fails| fails).count() < enough,
+        }
     }
 
-    /// Whether its users have to see what it is.
-    fn needs_link(&mut self, inst: InstRef) -> bool {
-        let module = &self.base.module;
-        let mut uses = module[inst].result.map(|id| module.operand_uses(id)).unwrap_or_default();
-        uses.retain(|&usage| module.accepts_any_value(usage));
-        self.fails_after(|draft| rewrite::veil(draft, &uses)) == Some(false)
+    /// Whether the failure goes away when a producer's result is made opaque to its user. A struct or
+    /// a matrix can be neither made opaque nor logged, so its producer may be the one at fault.
+    fn must_be_visible(&mut self, producer: InstRef, inst: InstRef) -> bool {
+        let Some(id) = self.module[producer].result else { return false };
+        let operands = attributes::operands(&self.module, inst).into_iter();
+        let uses = operands.filter(|own| own.1 == id).map(|(operand, _)| Use { inst, operand });
+        let uses = Vec::from_iter(uses);
+        uses.is_empty()
+            || (!attributes::can_fold(&self.module, id)
+                && self.fails_after(|it| rewrite::make_opaque(it, &uses)) == Some(false))
     }
 
-    /// The kind of value that must leave its loop directly, if there is one.
-    fn needed_escapes(&mut self) -> Vec<Need> {
-        let module = self.base.module.clone();
-        let needed = marks::ESCAPES.into_iter().find(|&name| {
-            let is_meant = |&inst: &InstRef| marks::escape(&module, inst) == Some(name);
-            let values = Vec::from_iter(marks::subjects(&module).filter(is_meant));
+    /// The kind of value that has to leave its loop directly, and not through memory.
+    fn escape(&mut self) -> Option<Condition> {
+        let needed = attributes::ESCAPES.into_iter().find(|&name| {
+            let values =
+                self.subjects(|module, inst| attributes::escape(module, inst) == Some(name));
             !values.is_empty() && self.fails_after(|it| rewrite::spill(it, &values)) == Some(false)
         });
-        needed.map(|name| Need::from(name.to_owned())).into_iter().collect()
+        needed.map(|name| name.to_owned().into())
     }
 
-    /// Whether a hint or a decoration does its harm on other instructions too.
-    fn needs_only_hint(&mut self, inst: InstRef) -> bool {
-        match marks::is_arithmetic(&self.base.module, inst) {
-            true => self.needs_opcode(inst, false) == Some(false),
+    /// A hint or a decoration, with its instruction unless it does the same harm on others.
+    fn hint(&mut self, inst: InstRef) -> Condition {
+        let is_on_any = match attributes::is_arithmetic(&self.module, inst) {
+            true => !self.opcode_matters(inst),
             false => {
                 self.fails_after(|it| rewrite::move_access_hints(&mut it.edit(), inst))
                     == Some(true)
             }
-        }
-    }
-
-    /// Several instructions may be wrong for one constant, as when `x + 0` and `x | 0` are folded alike.
-    fn family_need(&mut self, inst: InstRef) -> Option<Need> {
-        let has_numbers = siblings::is_integer_op(&marks::name(&self.base.module, inst));
-        let is_particular = |mark: &String| marks::is_about_constant(mark) && mark != CONSTANT;
-        has_numbers
-            .then(|| self.need(inst, Some(&[])))
-            .filter(|it| it.marks.iter().any(is_particular))
-    }
-
-    /// Sends the earliest value that will do straight to an output. What used it was only its victim.
-    fn drop_victims(&mut self) {
-        let module = self.base.module.clone();
-        let size = |module: &Module| {
-            marks::subjects(module)
-                .filter(|&it| marks::is_arithmetic(module, it) || is_unusual(module[it].op))
-                .count()
         };
-        for inst in marks::subjects(&module).filter(|&inst| marks::is_arithmetic(&module, inst)) {
-            let sent = reduce::only_for(self.base.clone(), inst)
-                .filter(|it| size(&it.module) < size(&module));
-            if let Some(sent) = sent
+        let name =
+            if is_on_any { attributes::ANY.to_owned() } else { opcodes::name(&self.module, inst) };
+        Condition::new(name, attributes::hints(&self.module, inst))
+    }
+
+    /// Sends the earliest value that will do straight to an output, and removes its users.
+    fn drop_users(&mut self) {
+        let size = |module: &Module| {
+            let counts = |&inst: &InstRef| {
+                attributes::is_arithmetic(module, inst) || !opcodes::is_ordinary(module[inst].op)
+            };
+            attributes::subjects(module).filter(counts).count()
+        };
+        for inst in self.subjects(attributes::is_arithmetic) {
+            let sent = reduce::only_for(self.base.clone(), inst);
+            if let Some(sent) = sent.filter(|own| size(&own.module) < size(&self.module))
                 && self.fails(Some(sent.clone())) == Some(true)
             {
-                self.base = sent;
-                return self.drop_victims();
+                (self.module, self.base) = (Rc::new(sent.module.clone()), sent);
+                return self.drop_users();
             }
         }
     }
 
-    /// With the other instructions that are needed, it makes experiments on the operands.
-    fn need(&mut self, inst: InstRef, needed: Option<&[InstRef]>) -> Need {
-        let module = &self.base.module;
-        let mut marks = marks::of(module, inst);
-        marks.retain(|mark| {
-            !marks::is_about_constant(mark) && !mark.starts_with(OF) && mark != NARROW
-        });
-        if module[inst].op != Op::Load || marks.iter().any(|mark| marks::is_hint(mark)) {
-            marks.retain(|mark| !marks::is_about_memory(mark));
+    /// An instruction with its types, its constant if that matters, and those of `producers` that
+    /// give it an operand.
+    fn condition(&mut self, inst: InstRef, producers: &[InstRef]) -> Condition {
+        let module = self.module.clone();
+        let mut found = attributes::of_types(&module, inst);
+        found.remove(NARROW);
+        if module[inst].op == Op::Load {
+            found.extend(attributes::of_memory(&module, inst));
+        } else if attributes::is_arithmetic(&module, inst) {
+            let operands = attributes::operands(&module, inst);
+            let sources = operands.iter().filter_map(|own| module.def_ref(own.1));
+            let sources = sources.filter(|def| producers.contains(def));
+            found.extend(sources.map(|def| format!("{OF}{}", opcodes::name(&module, def))));
+            found.extend(self.constant_attribute(inst, &operands));
         }
-        let (name, operands) = (marks::name(module, inst), marks::operands(module, inst));
-        if let Some(needed) = needed.filter(|_| marks::is_arithmetic(module, inst)) {
-            let sources = operands.iter().filter_map(|it| module.def_ref(it.1));
-            let sources =
-                sources.filter(|def| needed.contains(def) && marks::is_arithmetic(module, *def));
-            marks.extend(sources.map(|def| format!("{OF}{}", marks::name(module, def))));
-            marks.extend(self.constant_mark(inst, &operands));
-        }
-        let has_hint = marks.iter().any(|mark| marks::is_hint(mark));
-        let is_any = has_hint && needed.is_some() && self.needs_only_hint(inst);
-        Need { name: if is_any { marks::ANY.to_owned() } else { name }, marks }
+        Condition::new(opcodes::name(&module, inst), found)
     }
 
-    /// What is needed of the constants among an instruction's operands.
-    fn constant_mark(&mut self, inst: InstRef, operands: &[(usize, Id)]) -> Option<String> {
+    /// Describes the reduced shader, for a trigger that is too common to tell bugs apart. Arithmetic
+    /// that any sibling can stand in for is left out, since reduction leaves it by chance.
+    fn outline(&mut self, wrong: Option<InstRef>) -> BTreeSet<Condition> {
+        let (module, mut outline) = (self.module.clone(), BTreeSet::new());
+        for inst in attributes::subjects(&module) {
+            let (op, mut shape) = (module[inst].op, attributes::of_shape(&module, inst));
+            let is_telling = match attributes::is_arithmetic(&module, inst) {
+                true => {
+                    !opcodes::is_ordinary(op) && (opcodes::is_glue(op) || self.opcode_matters(inst))
+                }
+                false => !opcodes::is_boilerplate(op) || !shape.is_empty(),
+            };
+            let is_wrong = Some(inst) == wrong;
+            shape.extend(is_wrong.then(|| "first wrong".to_owned()));
+            if is_telling || (is_wrong && !attributes::is_arithmetic(&module, inst)) {
+                outline.insert(Condition::new(opcodes::name(&module, inst), shape));
+            }
+        }
+        // An outline is never empty, so that one which was not made can be told from one which was.
+        let lanes =
+            if self.base.invocations() > 1 && self.test.judges() { LANES } else { "one lane" };
+        outline.insert(lanes.to_owned().into());
+        outline
+    }
+
+    /// What the failure needs of the constants among an instruction's operands.
+    fn constant_attribute(&mut self, inst: InstRef, operands: &[(usize, Id)]) -> Option<String> {
         let mut needed = Vec::new();
         for &(operand, id) in operands {
             let usage = Use { inst, operand };
-            if marks::can_fold(&self.base.module, id)
-                && self.fails_after(|draft| rewrite::veil(draft, &[usage])) == Some(false)
+            if attributes::can_fold(&self.module, id)
+                && self.fails_after(|it| rewrite::make_opaque(it, &[usage])) == Some(false)
             {
-                // Of lanes that differ, the first need not be the one that matters.
-                let lanes = self.base.module.describe_constant(id).map(|own| own.bits);
-                let is_even = lanes.is_some_and(|bits| bits.iter().all(|&lane| lane == bits[0]));
-                needed.push((usage, marks::number(&self.base.module, id).filter(|_| is_even)));
+                // If the components of a vector differ, we cannot tell which one matters.
+                let components = self.module.describe_constant(id).map(|own| own.bits);
+                let is_splat = components.is_some_and(|bits| bits.iter().all(|&it| it == bits[0]));
+                needed.push((usage, attributes::number(&self.module, id).filter(|_| is_splat)));
             }
         }
-        // Where several are, which values fail depends on all of them.
+        // With several constants, the values that fail depend on each other.
         let &[(usage, Some(value))] = &needed[..] else {
             return needed.first().map(|_| CONSTANT.to_owned());
         };
         let mut fails_with = |numbers: &[f64]| {
             numbers.iter().filter(|&&number| number != value).any(|&number| {
-                self.fails_after(|draft| {
-                    let mut edit = draft.edit();
+                self.fails_after(|editable| {
+                    let mut edit = editable.edit();
                     let ty = edit.type_of(edit[inst].id(usage.operand)?)?;
                     let bits = rewrite::encode(&edit, ty, number);
                     let constant = edit.constant_of(ty, &[bits]);
@@ -321,41 +331,37 @@ impl Lab<'_, '_> {
                 }) == Some(true)
             })
         };
-        let own = marks::of_constant(value);
+        let classes = attributes::classes(value);
         Some(if fails_with(&PLAIN_NUMBERS) {
             CONSTANT.to_owned()
-        } else if marks::implies(&own, POWER) && (fails_with(&POWERS) || fails_with(&[value * 2.0]))
-        {
+        } else if classes.contains(&POWER) && (fails_with(&POWERS) || fails_with(&[value * 2.0])) {
             POWER.to_owned()
-        } else if marks::implies(&own, NEGATIVE) && fails_with(&NEGATIVES) {
+        } else if classes.contains(&NEGATIVE) && fails_with(&NEGATIVES) {
             NEGATIVE.to_owned()
         } else if value.abs() > 64.0
             || fails_with(&[value - 1.0, value + 1.0, value + 2.0, value * 2.0])
         {
-            // A large constant is seldom special in itself, but only beside this input.
+            // A large constant is seldom special in itself. More likely it suits this one input.
             CONSTANT.to_owned()
         } else {
-            own
+            attributes::of_constant(value)
         })
     }
 
-    /// With the scalar types of a mark such as `int16` at another width.
-    fn fails_at_width(&mut self, mark: &str, new: u32) -> Option<bool> {
+    /// Changes the scalar type that an attribute such as `int16` names to another width.
+    fn fails_at_width(&mut self, attribute: &str, new: u32) -> Option<bool> {
         let mut changed = retype(&self.base, |kind| match kind {
-            TypeKind::Int { width, signed } if mark == format!("int{width}") => {
+            TypeKind::Int { width, signed } if attribute == format!("int{width}") => {
                 TypeKind::Int { width: new, signed }
             }
-            TypeKind::Float { width } if mark == format!("float{width}") => {
+            TypeKind::Float { width } if attribute == format!("float{width}") => {
                 TypeKind::Float { width: new }
             }
             other => other,
         })?;
         if new < 32 {
-            changed.edit().require_capability(if new == 8 {
-                Capability::Int8
-            } else {
-                Capability::Int16
-            });
+            let capability = if new == 8 { Capability::Int8 } else { Capability::Int16 };
+            changed.edit().require_capability(capability);
         }
         self.fails(Some(changed))
     }
@@ -368,24 +374,26 @@ impl Lab<'_, '_> {
         self.fails(changed)
     }
 
-    fn drop_needless_types(&mut self, needs: &mut [Need]) {
-        for mark in BTreeSet::from_iter(needs.iter().flat_map(|need| need.marks.iter().cloned())) {
-            let other_narrow = [("int8", 16), ("int16", 8)].into_iter().find(|it| it.0 == mark);
-            let is_needless = match marks::is_about_width(&mark) {
-                true => self.fails_at_width(&mark, 32) != Some(false),
-                false => {
-                    mark == MIXED
-                        && [true, false].iter().all(|&it| self.fails_with_sign(it) != Some(false))
-                }
+    /// Keeps a width, or a mix of signs, only if changing it is seen to cure the failure.
+    fn drop_needless_types(&mut self, trigger: &mut [Condition]) {
+        for width in ["int8", "int16", "int64", "float16", "float64", MIXED] {
+            if trigger.iter().all(|condition| !condition.has(|own| own == width)) {
+                continue;
+            }
+            let is_needed = match width {
+                MIXED => [true, false].iter().any(|&it| self.fails_with_sign(it) == Some(false)),
+                _ => self.fails_at_width(width, 32) == Some(false),
             };
-            let is_any_narrow = !is_needless
-                && other_narrow
-                    .is_some_and(|(_, width)| self.fails_at_width(&mark, width) != Some(false));
-            for need in needs.iter_mut().filter(|_| is_needless || is_any_narrow) {
-                if need.marks.remove(&mark) && is_any_narrow {
-                    need.marks.insert(NARROW.to_owned());
-                }
+            let other_narrow = [("int8", 16), ("int16", 8)].into_iter().find(|own| own.0 == width);
+            let is_any_narrow = is_needed
+                && other_narrow.is_some_and(|own| self.fails_at_width(width, own.1) != Some(false));
+            for condition in trigger.iter_mut().filter(|_| !is_needed || is_any_narrow) {
+                condition.replace(width, is_any_narrow.then_some(NARROW));
             }
         }
     }
+}
+
+fn is_extract(module: &Module, inst: InstRef) -> bool {
+    module[inst].op == Op::CompositeExtract
 }

@@ -1,11 +1,11 @@
-//! Finds a cause by experiment, and takes a known one out of a shader.
+//! Finds the cause of a failure by experiment, and works around the causes that are already filed.
 
 mod blame;
-mod clear;
 mod experiment;
 mod retype;
 mod rewrite;
+mod workaround;
 
 pub use blame::{curing_switches, needed_passes};
-pub use clear::clear;
-pub use experiment::needs;
+pub use experiment::trigger;
+pub use workaround::work_around;

@@ -2,15 +2,18 @@
 
 use std::collections::BTreeMap;
 
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{Id, InstRef, Module, Op, Operand, Section, TypeKind};
 
 use super::rewrite::encode;
-use crate::cause::marks;
-use crate::draft::Draft;
+use crate::cause::attributes;
 
 /// Gives every scalar type another, in a copy. `None` if that changes nothing.
-pub fn retype(draft: &Draft, change: impl Fn(TypeKind) -> TypeKind) -> Option<Draft> {
-    let (mut new, old) = (draft.clone(), &draft.module);
+pub fn retype(
+    editable: &EditableCase,
+    change: impl Fn(TypeKind) -> TypeKind,
+) -> Option<EditableCase> {
+    let (mut new, old) = (editable.clone(), &editable.module);
     let mut edit = new.edit();
     let mut first: BTreeMap<Vec<u32>, Id> = BTreeMap::new();
     let mut is_changed = false;
@@ -51,7 +54,7 @@ pub fn retype(draft: &Draft, change: impl Fn(TypeKind) -> TypeKind) -> Option<Dr
             }
         }
     }
-    for inst in marks::subjects(old) {
+    for inst in attributes::subjects(old) {
         let converts =
             matches!(old[inst].op, Op::UConvert | Op::SConvert | Op::FConvert | Op::Bitcast);
         let from = edit[inst].id(0).and_then(|id| edit.type_of(id));
@@ -83,7 +86,7 @@ fn recoded(old: &Module, new: &Module, inst: InstRef) -> Option<Vec<u32>> {
             )
         }
         (from, to @ TypeKind::Float { width }) if from != to => {
-            (encode(new, ty, marks::number(old, old[inst].result?)?), width)
+            (encode(new, ty, attributes::number(old, old[inst].result?)?), width)
         }
         _ => return Some(Vec::new()),
     };

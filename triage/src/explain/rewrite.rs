@@ -2,22 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use spvfuzz_harness::runner::editable::{EditableCase, buffer_variable};
 use spvfuzz_ir::spirv::{MemoryAccess, StorageClass};
 use spvfuzz_ir::{Code, Editor, Id, Inst, InstRef, Module, Op, Operand, Type, TypeKind, Use};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
-use crate::cause::marks;
-use crate::draft::{Draft, buffer_variable};
+use crate::cause::attributes;
 use crate::reduce;
 
 /// A uniform that is 1, which the compiler cannot know.
 struct One(Id);
 
 impl One {
-    fn bind(draft: &mut Draft) -> Self {
+    fn bind(editable: &mut EditableCase) -> Self {
         let (kind, word) = (DescriptorKind::Uniform, DataType::scalar(ScalarType::Uint(32)));
-        let binding = draft.bind("one", kind, word, 1u32.to_le_bytes().to_vec());
-        let mut edit = draft.edit();
+        let binding = editable.bind("one", kind, word, 1u32.to_le_bytes().to_vec());
+        let mut edit = editable.edit();
         let uint = edit.type_id(&Type::U32);
         Self(buffer_variable(&mut edit, "one", (kind, binding), &[(uint, 0)]))
     }
@@ -42,8 +42,8 @@ pub fn swap(edit: &mut Editor<'_>, inst: InstRef, code: Code) -> Option<()> {
 }
 
 /// Passes operands through selections on a uniform, so that the compiler knows nothing of them.
-pub fn veil(draft: &mut Draft, uses: &[Use]) -> Option<()> {
-    let (one, mut edit) = (One::bind(draft), draft.edit());
+pub fn make_opaque(editable: &mut EditableCase, uses: &[Use]) -> Option<()> {
+    let (one, mut edit) = (One::bind(editable), editable.edit());
     let (boolean, zero) = (edit.type_id(&Type::Bool), edit.u32(0));
     for &usage in uses {
         let (at, value) = (edit.site_of(usage)?, edit[usage.inst].id(usage.operand)?);
@@ -54,24 +54,25 @@ pub fn veil(draft: &mut Draft, uses: &[Use]) -> Option<()> {
             let vector = edit.vector_type(boolean, lanes);
             always = edit.value(at, Op::CompositeConstruct, vector, vec![always; lanes as usize]);
         }
-        let other = edit.constant_of(ty, &[u64::from(marks::number(&edit, value) == Some(0.0))]);
-        let veiled = edit.value(at, Op::Select, ty, [always, value, other]);
-        edit.set_operand(usage, veiled);
+        let other =
+            edit.constant_of(ty, &[u64::from(attributes::number(&edit, value) == Some(0.0))]);
+        let opaque = edit.value(at, Op::Select, ty, [always, value, other]);
+        edit.set_operand(usage, opaque);
     }
     edit.complete_interfaces();
     Some(())
 }
 
 /// Makes values leave their loops through memory, in a way that the compiler cannot undo.
-pub fn spill(draft: &mut Draft, values: &[InstRef]) -> Option<()> {
-    let (one, mut edit) = (One::bind(draft), draft.edit());
+pub fn spill(editable: &mut EditableCase, values: &[InstRef]) -> Option<()> {
+    let (one, mut edit) = (One::bind(editable), editable.edit());
     let mut variables = BTreeSet::new();
     for &inst in values {
         let Some(id) = edit[inst].result else {
             variables.extend(edit[inst].id(0));
             continue;
         };
-        for usage in marks::uses_after_loop(&edit, inst, id) {
+        for usage in attributes::uses_after_loop(&edit, inst, id) {
             let site = edit.site_of(usage)?;
             let value = carried(&mut edit, &one, id, site)?;
             edit.set_operand(usage, value);

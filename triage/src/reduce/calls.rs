@@ -9,20 +9,23 @@ use super::values::backwards;
 const SMALL_FUNCTION: usize = 6;
 
 pub fn inlining(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let inline_calls = |callee: Id| {
-        Some(Change::at(module.def_ref(callee)?, move |Candidate { draft, reshaped, .. }| {
-            let mut edit = draft.edit();
-            let calls: Vec<InstRef> = edit.calls_to(callee).collect();
-            let fits = (calls.len() == 1 || edit.function(callee).size() <= SMALL_FUNCTION)
-                && !edit.function(callee).is_opaque()
-                && calls.iter().all(|&call| edit.can_split_before(call));
-            calls.first().filter(|_| fits)?;
-            for call in calls {
-                reshaped.extend(inline(&mut edit, call, callee));
-            }
-            Some(())
-        }))
+        Some(Change::at(
+            module.def_ref(callee)?,
+            move |Candidate { editable, reshaped, .. }| {
+                let mut edit = editable.edit();
+                let calls: Vec<InstRef> = edit.calls_to(callee).collect();
+                let fits = (calls.len() == 1 || edit.function(callee).size() <= SMALL_FUNCTION)
+                    && !edit.function(callee).is_opaque()
+                    && calls.iter().all(|&call| edit.can_split_before(call));
+                calls.first().filter(|_| fits)?;
+                for call in calls {
+                    reshaped.extend(inline(&mut edit, call, callee));
+                }
+                Some(())
+            },
+        ))
     };
     module.functions().iter().copied().filter_map(inline_calls).collect()
 }
@@ -82,7 +85,7 @@ fn copy_names(edit: &mut Editor<'_>, map: &IdMap) {
 
 /// Drops each parameter that is unused or plain, and makes each exit a plain return.
 pub fn parameters(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let functions = module.functions().iter().filter(|&&id| module.has_private_signature(id));
     let params = functions.flat_map(|&id| module.function(id).params());
     let drops = params.filter_map(|&param| {
@@ -98,8 +101,8 @@ pub fn parameters(context: &Context<'_>) -> Vec<Change> {
     drops.chain(exits).collect()
 }
 
-fn drop_parameter(Candidate { draft, known, .. }: &mut Candidate, param: Id) -> Option<()> {
-    let mut edit = draft.edit();
+fn drop_parameter(Candidate { editable, traced, .. }: &mut Candidate, param: Id) -> Option<()> {
+    let mut edit = editable.edit();
     let function = edit.function_of(edit.def_ref(param)?)?;
     let mut params = edit.function(function).params().to_vec();
     let index = params.iter().position(|&each| each == param)?;
@@ -108,7 +111,7 @@ fn drop_parameter(Candidate { draft, known, .. }: &mut Candidate, param: Id) -> 
         let argument = edit[edit.calls_to(function).next()?].id(index + 1)?;
         let constant = match edit.is_fixed_constant(argument) {
             true => argument,
-            false => known.constant(&mut edit, argument)?,
+            false => traced.constant(&mut edit, argument)?,
         };
         edit.replace_uses(param, constant);
     }

@@ -1,14 +1,14 @@
-//! A draft with some changes made to it, and how big it is.
+//! A case with some changes made to it, and how big it is.
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Op, Place, Section};
 
-use super::known::Known;
-use super::{mend, sweep, uniform};
-use crate::draft::Draft;
+use super::traced::Traced;
+use super::{dead_code, repair_ssa, uniform};
 use crate::locate::Departure;
 
 /// An instruction of a function is worth this many declarations.
@@ -16,8 +16,8 @@ const BODY_WEIGHT: u64 = 3;
 
 /// What a pass lists its changes from.
 pub struct Context<'a> {
-    pub draft: &'a Draft,
-    pub known: &'a Rc<Known>,
+    pub editable: &'a EditableCase,
+    pub traced: &'a Rc<Traced>,
     pub departures: &'a [Departure],
     /// Whether the reference runs each candidate, and so would see an access out of bounds.
     pub is_judged: bool,
@@ -43,21 +43,21 @@ impl Change {
 
     /// The same for one that only edits instructions.
     pub fn edit(site: InstRef, apply: impl Fn(&mut Editor<'_>) -> Option<()> + 'static) -> Self {
-        Self::at(site, move |candidate| apply(&mut candidate.draft.edit()))
+        Self::at(site, move |candidate| apply(&mut candidate.editable.edit()))
     }
 
     pub fn applies_to(&self, candidate: &Candidate) -> bool {
-        self.site.is_none_or(|site| candidate.draft.module.place(site) != Place::Removed)
+        self.site.is_none_or(|site| candidate.editable.module.place(site) != Place::Removed)
     }
 }
 
 #[derive(Clone)]
 pub struct Candidate {
-    pub draft: Draft,
-    pub known: Rc<Known>,
+    pub editable: EditableCase,
+    pub traced: Rc<Traced>,
     /// Code that was dead before the pass. The bug may lie in it, so it stays until released.
     pub spared: FxHashSet<InstRef>,
-    /// Functions whose edges have changed, and which need mending.
+    /// Functions whose edges have changed, and whose SSA form has to be repaired.
     pub reshaped: BTreeSet<Id>,
     /// Instructions that are to read their values from a buffer.
     pub to_hide: Vec<InstRef>,
@@ -73,9 +73,9 @@ pub struct Cost {
 }
 
 impl Candidate {
-    pub fn new(draft: Draft, known: Rc<Known>) -> Self {
-        let spared = sweep::dead(&draft.module, &FxHashSet::default()).into_iter().collect();
-        Self { draft, known, spared, reshaped: BTreeSet::new(), to_hide: Vec::new() }
+    pub fn new(editable: EditableCase, traced: Rc<Traced>) -> Self {
+        let spared = dead_code::dead(&editable.module, &FxHashSet::default()).into_iter().collect();
+        Self { editable, traced, spared, reshaped: BTreeSet::new(), to_hide: Vec::new() }
     }
 
     /// With these changes, and without what only the changed code needed. `None` if none fits.
@@ -87,23 +87,23 @@ impl Candidate {
         }
         is_changed.then_some(())?;
         for function in std::mem::take(&mut next.reshaped) {
-            mend::function(&mut next.draft.edit(), function, &next.known);
+            repair_ssa::function(&mut next.editable.edit(), function, &next.traced);
         }
         if !next.to_hide.is_empty() {
             next.repack()?;
         }
-        let mut edit = next.draft.edit();
-        sweep::remove_dead(&mut edit, &next.spared);
+        let mut edit = next.editable.edit();
+        dead_code::remove_dead(&mut edit, &next.spared);
         edit.complete_interfaces();
         Some(next)
     }
 
     pub fn repack(&mut self) -> Option<()> {
-        uniform::repack(&mut self.draft, &self.known, std::mem::take(&mut self.to_hide))
+        uniform::repack(&mut self.editable, &self.traced, std::mem::take(&mut self.to_hide))
     }
 
     pub fn cost(&self) -> Cost {
-        let Draft { job, module, .. } = &self.draft;
+        let EditableCase { job, module, .. } = &self.editable;
         let (mut instructions, mut detail) = (0, 0);
         for handle in module.all_insts() {
             let inst = &module[handle];
@@ -126,7 +126,7 @@ impl Candidate {
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
         Cost {
-            invocations: self.draft.invocations(),
+            invocations: self.editable.invocations(),
             instructions,
             detail,
             job: bytes.chain(parts).sum::<usize>() + job.samplers.len(),

@@ -14,13 +14,13 @@ const DEBUG_LINE: u32 = 103;
 
 /// Non-semantic instructions mention nearly every id, and would keep it. Only their lines stay.
 pub fn debug_info(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let mut imports = module.section_insts(Section::Imports);
     if !imports.any(|import| import.string(0).starts_with("NonSemantic.")) {
         return Vec::new();
     }
     // Some compilers put such instructions between blocks, where they are kept as lines are.
-    let strip = |drops_lines| Change::new(move |it| strip(&mut it.draft.edit(), drops_lines));
+    let strip = |drops_lines| Change::new(move |it| strip(&mut it.editable.edit(), drops_lines));
     vec![strip(false), strip(true)]
 }
 
@@ -56,7 +56,7 @@ fn as_line(module: &Module, note: &Inst) -> Option<Inst> {
 }
 
 pub fn hints(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let optional = MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::ALIGNED;
     let clear = |handle: InstRef| {
         let (inst, index) = (&module[handle], hint_operand(&module[handle])?);
@@ -88,8 +88,8 @@ pub fn drop_hints(edit: &mut Editor<'_>, handle: InstRef) {
 }
 
 pub fn declarations(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
-    let entry_name = context.draft.stage().map(|stage| stage.entry_point.as_str());
+    let module = &context.editable.module;
+    let entry_name = context.editable.stage().map(|stage| stage.entry_point.as_str());
     let spare_entries = module.entry_points().filter(|it| Some(it.name.as_str()) != entry_name);
     let entries = spare_entries.map(|entry| {
         Change::edit(entry.inst, move |edit| {

@@ -10,17 +10,17 @@ fn blocks(module: &Module) -> impl Iterator<Item = Id> {
     module.functions().iter().flat_map(|&id| module.function(id).blocks().iter().copied())
 }
 
-/// A change to the edges of a block, after which its function is mended.
+/// A change to the edges of a block, after which its function's SSA form is repaired.
 fn reshape(
     module: &Module,
     label: Id,
     apply: impl Fn(&mut Editor<'_>, Id) -> Option<()> + 'static,
 ) -> Change {
     let terminator = module.terminator(label);
-    Change::at(terminator, move |Candidate { draft, reshaped, .. }| {
-        let label = draft.module.block_of(terminator)?;
-        let function = draft.module.block(label).function();
-        apply(&mut draft.edit(), label)?;
+    Change::at(terminator, move |Candidate { editable, reshaped, .. }| {
+        let label = editable.module.block_of(terminator)?;
+        let function = editable.module.block(label).function();
+        apply(&mut editable.edit(), label)?;
         reshaped.insert(function);
         Some(())
     })
@@ -49,11 +49,11 @@ fn targets(module: &Module, label: Id) -> BTreeSet<Id> {
 }
 
 /// Drops the arms that never ran.
-pub fn cold_branches(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let module = &draft.module;
+pub fn cold_branches(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let module = &editable.module;
     let change = |label| {
-        let mut warm = targets(module, label).into_iter().filter(|&to| known.may_have_run(to));
-        let only = warm.next().filter(|_| warm.next().is_none() && known.may_have_run(label))?;
+        let mut warm = targets(module, label).into_iter().filter(|&to| traced.may_have_run(to));
+        let only = warm.next().filter(|_| warm.next().is_none() && traced.may_have_run(label))?;
         Some(take(module, label, only))
     };
     blocks(module).filter_map(change).collect()
@@ -61,7 +61,7 @@ pub fn cold_branches(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> 
 
 /// Makes each choice go one way, whichever it is. A switch also loses its cases one by one.
 pub fn branches(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let ways = blocks(module).flat_map(|label| {
         targets(module, label).into_iter().map(move |target| take(module, label, target))
     });
@@ -85,7 +85,7 @@ fn drop_case(edit: &mut Editor<'_>, switch: InstRef, case: usize) -> Option<()> 
 
 /// Goes from a header straight to its merge block, outer constructs first.
 pub fn constructs(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let headers = blocks(module).filter(|&label| module.merge_inst(label).is_some());
     headers.map(|header| skip(module, header)).collect()
 }
@@ -102,7 +102,7 @@ pub fn skip(module: &Module, header: Id) -> Change {
 
 /// Runs a loop's body once.
 pub fn loops(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let headers = blocks(module).filter(|&label| module.is_loop_header(label));
     headers.map(|header| reshape(module, header, unloop)).collect()
 }
@@ -129,7 +129,7 @@ fn unloop(edit: &mut Editor<'_>, header: Id) -> Option<()> {
 
 /// Joins a block to its only predecessor, and takes a forwarding block out of an edge.
 pub fn block_pairs(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let join = |label| Some(Change::edit(module.def_ref(label)?, move |edit| join(edit, label)));
     let bypass = |label| reshape(module, label, bypass);
     blocks(module).filter_map(join).chain(blocks(module).map(bypass)).collect()

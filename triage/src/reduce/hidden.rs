@@ -8,14 +8,14 @@ use super::uniform::is_the_buffer;
 use super::values::plain_values;
 
 pub fn values(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let hide = |(inst, _)| Change::at(inst, move |candidate| hide(candidate, inst));
     plain_values(module).filter(|&(inst, _)| can_hide(module, inst)).map(hide).collect()
 }
 
 /// The value is read from the buffer once the candidate is complete.
 pub fn hide(candidate: &mut Candidate, inst: InstRef) -> Option<()> {
-    can_hide(&candidate.draft.module, inst).then(|| candidate.to_hide.push(inst))
+    can_hide(&candidate.editable.module, inst).then(|| candidate.to_hide.push(inst))
 }
 
 fn can_hide(module: &Module, inst: InstRef) -> bool {

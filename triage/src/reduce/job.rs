@@ -1,5 +1,6 @@
 //! Passes that cut down the commands, the invocations and the buffers.
 
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
 use spvfuzz_job::{Address, Command, Draw, ImageShape, Job};
@@ -8,18 +9,17 @@ use spvfuzz_reference::InvocationId;
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
 use super::{hidden, tidy};
-use crate::draft::Draft;
 
 /// How many commands are tried one by one.
 const MAX_SINGLE_COMMANDS: usize = 32;
 
 fn on_job(apply: impl Fn(&mut Job) -> Option<()> + 'static) -> Change {
-    Change::new(move |candidate| apply(&mut candidate.draft.job))
+    Change::new(move |candidate| apply(&mut candidate.editable.job))
 }
 
 /// Keeps the last command alone, with what the others left in the buffers; or else drops some.
-pub fn commands(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let (count, inputs) = (draft.job.commands.len(), known.last_inputs.clone());
+pub fn commands(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let (count, inputs) = (editable.job.commands.len(), traced.last_inputs.clone());
     let only_last = |inputs: Vec<(usize, Vec<u8>)>| {
         on_job(move |job| {
             job.commands.drain(..job.commands.len().checked_sub(1).filter(|&n| n > 0)?);
@@ -41,22 +41,22 @@ pub fn commands(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
 }
 
 /// Runs fewer invocations: one, the culprit alone, or half as many along some axis.
-pub fn invocations(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let mut changes = vec![Change::new(|it| resize(&mut it.draft, |_, _| 1))];
-    if let Some(culprit) = known.culprit {
+pub fn invocations(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let mut changes = vec![Change::new(|it| resize(&mut it.editable, |_, _| 1))];
+    if let Some(culprit) = traced.culprit {
         changes.push(Change::new(impersonate_culprit));
         changes.push(on_job(move |job| draw_only(job, culprit.command, culprit.id)));
     }
     changes.extend([2, 4, 8].map(|most| {
         Change::new(move |it| {
-            resize(&mut it.draft, |axis, n| if axis == 0 { n.min(most) } else { 1 })
+            resize(&mut it.editable, |axis, n| if axis == 0 { n.min(most) } else { 1 })
         })
     }));
-    let grid = draft.grid().unwrap_or([u16::MAX.into(); 3]);
+    let grid = editable.grid().unwrap_or([u16::MAX.into(); 3]);
     for axis in (0..AXES).rev() {
         let along = move |size: fn(u32) -> u32| {
             Change::new(move |it| {
-                resize(&mut it.draft, |at, n| if at == axis { size(n) } else { n })
+                resize(&mut it.editable, |at, n| if at == axis { size(n) } else { n })
             })
         };
         changes.push(along(|_| 1));
@@ -69,18 +69,18 @@ pub fn invocations(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
 const AXES: usize = 6;
 
 /// Gives each axis the size that `size` makes of its index and its present size.
-fn resize(draft: &mut Draft, size: impl Fn(usize, u32) -> u32) -> Option<()> {
-    if let Some(old) = draft.workgroup_size() {
+fn resize(editable: &mut EditableCase, size: impl Fn(usize, u32) -> u32) -> Option<()> {
+    if let Some(old) = editable.workgroup_size() {
         let new = [0, 1, 2].map(|axis| size(axis, old[axis]));
         if new != old {
-            draft.set_workgroup_size(new)?;
+            editable.set_workgroup_size(new)?;
         }
     }
-    for index in 0..draft.job.pipelines.len() {
-        let old = draft.framebuffer(index);
-        set_framebuffer(&mut draft.job, index, [0, 1].map(|axis| size(axis, old[axis])));
+    for index in 0..editable.job.pipelines.len() {
+        let old = editable.framebuffer(index);
+        set_framebuffer(&mut editable.job, index, [0, 1].map(|axis| size(axis, old[axis])));
     }
-    for command in &mut draft.job.commands {
+    for command in &mut editable.job.commands {
         match command {
             Command::Dispatch { groups, .. } => {
                 *groups = [0, 1, 2].map(|axis| size(3 + axis, groups[axis]));
@@ -131,8 +131,8 @@ fn draw_only(job: &mut Job, command: usize, culprit: InvocationId) -> Option<()>
 
 /// Runs one invocation, which reads from a buffer what the culprit read from its inputs.
 fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
-    candidate.draft.grid().filter(|grid| *grid != [1; 3])?;
-    let module = &candidate.draft.module;
+    candidate.editable.grid().filter(|grid| *grid != [1; 3])?;
+    let module = &candidate.editable.module;
     let reads_input = |&inst: &InstRef| {
         let pointer = module[inst].id(0).filter(|_| module[inst].op == Op::Load);
         matches!(pointer.and_then(|it| module.pointee(it)), Some((StorageClass::Input, _)))
@@ -140,12 +140,12 @@ fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
     for load in Vec::from_iter(plain_values(module).map(|(inst, _)| inst).filter(reads_input)) {
         hidden::hide(candidate, load);
     }
-    resize(&mut candidate.draft, |_, _| 1)
+    resize(&mut candidate.editable, |_, _| 1)
 }
 
 /// Drops what nothing uses, and what the job asks of the device by name.
-pub fn resources(Context { draft, .. }: &Context<'_>) -> Vec<Change> {
-    let addresses = draft.job.addresses().map(|Address { offset, .. }| {
+pub fn resources(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
+    let addresses = editable.job.addresses().map(|Address { offset, .. }| {
         on_job(move |job| {
             let all = job.pipelines.iter_mut().map(|pipeline| &mut pipeline.addresses);
             all.for_each(|own| own.retain(|address| address.offset != offset));
@@ -154,7 +154,7 @@ pub fn resources(Context { draft, .. }: &Context<'_>) -> Vec<Change> {
     });
     let rest = [
         Change::new(Candidate::repack),
-        Change::new(|candidate| tidy::drop_unused(&mut candidate.draft)),
+        Change::new(|candidate| tidy::drop_unused(&mut candidate.editable)),
         on_job(|job| {
             job.features.clear();
             job.device_extensions.clear();
@@ -170,7 +170,7 @@ pub fn contents(context: &Context<'_>) -> Vec<Change> {
     /// Few values of a buffer matter, so it is zeroed in this many parts.
     const PARTS: usize = 16;
     let mut changes = Vec::new();
-    for (index, buffer) in context.draft.job.buffers.iter().enumerate() {
+    for (index, buffer) in context.editable.job.buffers.iter().enumerate() {
         let stride = buffer.element.layout().stride.max(1);
         let halvings = if buffer.image.is_some() || !context.is_judged {
             0

@@ -1,10 +1,9 @@
-//! Gives loops more trips, which makes more work for a compiler that unrolls them, and no more code.
+//! Gives loops more iterations, which makes more work for a compiler that unrolls them, and no more code.
 
+use spvfuzz_harness::runner::Case;
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{Id, Module, Op, Use};
 use spvfuzz_job::tools;
-
-use crate::case::Case;
-use crate::draft::Draft;
 
 /// In small steps, since a compiler may run out of memory soon after it runs out of time.
 const FACTORS: [u64; 7] = [2, 4, 6, 8, 16, 32, 64];
@@ -12,16 +11,16 @@ const FACTORS: [u64; 7] = [2, 4, 6, 8, 16, 32, 64];
 /// The case with the bounds of its outermost loops times each factor, if any has a constant one.
 pub fn with_longer_loops(case: &Case) -> impl Iterator<Item = Case> {
     FACTORS.into_iter().filter_map(|factor| {
-        let mut draft = Draft::open(case, case.shader)?;
-        let mut edit = draft.edit();
+        let mut editable = EditableCase::open(case, case.shader)?;
+        let mut edit = editable.edit();
         let bounds =
             Vec::from_iter(edit.all_insts().filter_map(|it| bound(&edit, edit[it].result?)));
         for &(usage, ty, value) in &bounds {
             let longer = edit.constant_of(ty, &[u64::from(value) * factor]);
             edit.set_operand(usage, longer);
         }
-        let is_valid = || tools::validate(&draft.module.to_words()).is_ok();
-        (!bounds.is_empty() && is_valid()).then(|| draft.to_case())
+        let is_valid = || tools::validate(&editable.module.to_words()).is_ok();
+        (!bounds.is_empty() && is_valid()).then(|| editable.to_case())
     })
 }
 

@@ -1,39 +1,42 @@
 //! Makes a failing case small, by changes that need not keep its meaning.
 //!
-//! Each pass lists changes, which are tried many at a time. A candidate is kept if it is smaller
-//! and passes a [`Filter`], so the reference judges each one anew.
+//! Each pass lists changes, which are tried many at a time. A candidate is kept if it is smaller and
+//! passes the [`InterestingnessTest`]. The reference judges every candidate anew, so a pass does not
+//! have to keep the shader valid or defined: it only has to make such candidates often.
+//!
+//! The passes that save the most work come first, and the list is repeated until none succeeds.
 
 mod calls;
 mod candidate;
+mod dead_code;
 mod declarations;
 mod flow;
 mod hidden;
 mod job;
-mod known;
 mod longer;
-mod mend;
 mod output;
-mod sweep;
+mod repair_ssa;
 mod tidy;
+mod traced;
 mod uniform;
 mod values;
 mod variables;
 
 use std::rc::Rc;
 
+use candidate::{Candidate, Change, Context};
+pub use declarations::drop_hints;
+pub use longer::with_longer_loops;
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{InstRef, Module, Op};
 use spvfuzz_job::{Command, tools};
 use spvfuzz_reference::Options;
+use traced::Traced;
 
-use crate::draft::Draft;
 use crate::failing::Failing;
-use crate::filter::Filter;
+use crate::interestingness::InterestingnessTest;
 use crate::locate::{self, Departure};
 use crate::search::Stopped;
-use candidate::{Candidate, Change, Context};
-pub use declarations::drop_hints;
-use known::Known;
-pub use longer::with_longer_loops;
 
 /// How many runs of the device may go into finding a wrong value to send to the output.
 const LOCATING_RUNS: usize = 6;
@@ -107,13 +110,11 @@ pub struct Stage {
     pub failing: Failing,
     /// `None` until they have been looked for.
     pub departures: Option<Vec<Departure>>,
-    /// Whether `spirv-opt` made it from the stage before.
-    pub is_optimized: bool,
 }
 
 impl Stage {
     pub fn new(failing: Failing) -> Self {
-        Self { failing, departures: None, is_optimized: false }
+        Self { failing, departures: None }
     }
 
     pub fn first_wrong(&self) -> Option<&Departure> {
@@ -121,10 +122,10 @@ impl Stage {
     }
 }
 
-/// The case after each pass that made it smaller, until none does or the filter stops.
-pub fn reduce(failing: &Failing, filter: &mut Filter<'_>) -> Vec<Stage> {
-    let Ok(Some(first)) = first_stage(failing, filter) else { return Vec::new() };
-    let mut reducer = Reducer { filter, stages: vec![Stage::new(first)] };
+/// The case after each pass that made it smaller, until none does or the budget ends.
+pub fn reduce(failing: &Failing, test: &mut InterestingnessTest<'_>) -> Vec<Stage> {
+    let Ok(Some(first)) = first_stage(failing, test) else { return Vec::new() };
+    let mut reducer = Reducer { test, stages: vec![Stage::new(first)] };
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
     let mut shaders = std::iter::once(under_test).chain(others);
@@ -133,9 +134,9 @@ pub fn reduce(failing: &Failing, filter: &mut Filter<'_>) -> Vec<Stage> {
     reducer.stages
 }
 
-/// The draft without these instructions, or without the constructs that they head.
-pub fn without(draft: Draft, sites: &[InstRef]) -> Option<Draft> {
-    let module = &draft.module;
+/// The case without these instructions, or without the constructs that they head.
+pub fn without(editable: EditableCase, sites: &[InstRef]) -> Option<EditableCase> {
+    let module = &editable.module;
     let changes = sites.iter().filter_map(|&site| match module.block_of(site) {
         None => declarations::simplify(module, site),
         Some(label) if module[site].is_merge() || module[site].is_terminator() => {
@@ -144,12 +145,12 @@ pub fn without(draft: Draft, sites: &[InstRef]) -> Option<Draft> {
         Some(_) => Some(values::remove(site)),
     });
     let changes = Vec::from_iter(changes);
-    Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
+    Some(Candidate::new(editable, Rc::default()).with(&changes)?.editable)
 }
 
-/// The draft with the result of an instruction for its only output, and nothing made from it.
-pub fn only_for(draft: Draft, inst: InstRef) -> Option<Draft> {
-    let (module, mut users) = (&draft.module, vec![inst]);
+/// The case with the result of an instruction as its only output, and without that result's users.
+pub fn only_for(editable: EditableCase, inst: InstRef) -> Option<EditableCase> {
+    let (module, mut users) = (&editable.module, vec![inst]);
     for user in values::backwards(module).collect::<Vec<_>>().into_iter().rev() {
         let is_fed =
             module[user].ids().any(|id| module.def_ref(id).is_some_and(|it| users.contains(&it)));
@@ -159,19 +160,22 @@ pub fn only_for(draft: Draft, inst: InstRef) -> Option<Draft> {
     }
     let removals = users[1..].iter().rev().map(|&user| values::remove(user));
     let changes = Vec::from_iter(removals.chain([output::only(inst)]));
-    Some(Candidate::new(draft, Rc::default()).with(&changes)?.draft)
+    Some(Candidate::new(editable, Rc::default()).with(&changes)?.editable)
 }
 
 /// The case with one input set and no expectations, which would not hold for a changed shader.
-fn first_stage(failing: &Failing, filter: &mut Filter<'_>) -> Result<Option<Failing>, Stopped> {
+fn first_stage(
+    failing: &Failing,
+    test: &mut InterestingnessTest<'_>,
+) -> Result<Option<Failing>, Stopped> {
     let job = &failing.case.job;
     let wrong = failing.mismatches().next().map(|(index, _)| job.observations()[index]);
     for input in 0..job.input_count() {
         let mut case = failing.case.with_only_input(input);
         case.job.commands.truncate(wrong.map_or(usize::MAX, |seen| seen.commands_run));
         case.job.commands.retain(|command| !matches!(command, Command::Expect(_)));
-        let Some(draft) = Draft::open(&case, case.shader) else { break };
-        if let Some(first) = filter.run(&draft, Options::default().max_steps, true)? {
+        let Some(editable) = EditableCase::open(&case, case.shader) else { break };
+        if let Some(first) = test.run(&editable, Options::default().max_steps, true)? {
             return Ok(Some(first));
         }
     }
@@ -179,7 +183,7 @@ fn first_stage(failing: &Failing, filter: &mut Filter<'_>) -> Result<Option<Fail
 }
 
 struct Reducer<'f, 'a> {
-    filter: &'f mut Filter<'a>,
+    test: &'f mut InterestingnessTest<'a>,
     /// Never empty.
     stages: Vec<Stage>,
 }
@@ -192,7 +196,7 @@ impl Reducer<'_, '_> {
     fn reduce_shader(&mut self, shader: usize) -> Result<(), Stopped> {
         self.run_passes(shader)?;
         while let Some(failing) = self.optimized(shader)? {
-            self.stages.push(Stage { is_optimized: true, ..Stage::new(failing) });
+            self.stages.push(Stage::new(failing));
             self.run_passes(shader)?;
         }
         Ok(())
@@ -200,16 +204,16 @@ impl Reducer<'_, '_> {
 
     fn optimized(&mut self, shader: usize) -> Result<Option<Failing>, Stopped> {
         let best = &self.best().failing;
-        let Some(draft) = Draft::open(&best.case, shader) else { return Ok(None) };
-        let (words, limit) = (draft.module.to_words(), best.step_limit());
-        let cost = Candidate::new(draft.clone(), Rc::default()).cost();
+        let Some(editable) = EditableCase::open(&best.case, shader) else { return Ok(None) };
+        let (words, limit) = (editable.module.to_words(), best.step_limit());
+        let cost = Candidate::new(editable.clone(), Rc::default()).cost();
         for flags in OPTIMIZATIONS {
-            self.filter.go_on()?;
+            self.test.go_on()?;
             let Some(module) = optimize(&words, flags) else { continue };
-            let mut candidate = Candidate::new(draft.clone(), Rc::default());
-            candidate.draft.module = module;
+            let mut candidate = Candidate::new(editable.clone(), Rc::default());
+            candidate.editable.module = module;
             if candidate.cost() < cost
-                && let Some(failing) = self.filter.run(&candidate.draft, limit, true)?
+                && let Some(failing) = self.test.run(&candidate.editable, limit, true)?
             {
                 return Ok(Some(failing));
             }
@@ -219,20 +223,21 @@ impl Reducer<'_, '_> {
 
     /// Goes round the passes until each has failed on the same case.
     fn run_passes(&mut self, shader: usize) -> Result<(), Stopped> {
-        let (mut idle, mut known) = (0, None);
+        let (mut idle, mut traced) = (0, None);
         for pass in PASSES.iter().cycle() {
-            let draft = Draft::open(&self.best().failing.case, shader);
-            let Some(draft) = draft.filter(|draft| idle < PASSES.len() && draft.stage().is_some())
+            let editable = EditableCase::open(&self.best().failing.case, shader);
+            let Some(editable) =
+                editable.filter(|editable| idle < PASSES.len() && editable.stage().is_some())
             else {
                 break;
             };
-            self.filter.go_on()?;
-            let current = known
+            self.test.go_on()?;
+            let current = traced
                 .take()
-                .unwrap_or_else(|| Rc::new(Known::of(&self.best().failing, &draft, self.filter)));
+                .unwrap_or_else(|| Rc::new(Traced::of(&self.best().failing, &editable, self.test)));
             let mut smaller = None;
-            let outcome = self.run_pass(pass, draft, &current, &mut smaller);
-            (idle, known) = if smaller.is_some() { (0, None) } else { (idle + 1, Some(current)) };
+            let outcome = self.run_pass(pass, editable, &current, &mut smaller);
+            (idle, traced) = if smaller.is_some() { (0, None) } else { (idle + 1, Some(current)) };
             self.stages.extend(smaller.map(Stage::new));
             outcome?;
         }
@@ -243,7 +248,7 @@ impl Reducer<'_, '_> {
         let last = self.stages.len() - 1;
         let Stage { failing, departures, .. } = &mut self.stages[last];
         if departures.is_none() {
-            *departures = Some(locate::departures(failing, LOCATING_RUNS, self.filter)?);
+            *departures = Some(locate::departures(failing, LOCATING_RUNS, self.test)?);
         }
         Ok(())
     }
@@ -252,28 +257,29 @@ impl Reducer<'_, '_> {
     fn run_pass(
         &mut self,
         &(list, style): &Pass,
-        draft: Draft,
-        known: &Rc<Known>,
+        editable: EditableCase,
+        traced: &Rc<Traced>,
         smaller: &mut Option<Failing>,
     ) -> Result<(), Stopped> {
-        let is_located = style == Style::Located && draft.shader == self.best().failing.case.shader;
+        let is_located =
+            style == Style::Located && editable.shader == self.best().failing.case.shader;
         if is_located {
             self.locate()?;
         }
         let departures = self.best().departures.as_deref().filter(|_| is_located).unwrap_or(&[]);
-        let is_judged = self.filter.judges();
-        let mut changes = list(&Context { draft: &draft, known, departures, is_judged });
-        let mut best = Candidate::new(draft, Rc::clone(known));
+        let is_judged = self.test.judges();
+        let mut changes = list(&Context { editable: &editable, traced, departures, is_judged });
+        let mut best = Candidate::new(editable, Rc::clone(traced));
         let mut cost = best.cost();
         let most = if matches!(style, Style::Safe | Style::Risky) { changes.len() } else { 1 };
         let mut count = most;
         while !changes.is_empty() {
-            self.filter.go_on()?;
+            self.test.go_on()?;
             count = count.min(changes.len());
             let limit = smaller.as_ref().unwrap_or(&self.best().failing).step_limit();
             let candidate = best.with(&changes[..count]).filter(|it| it.cost() < cost);
             let failing = match &candidate {
-                Some(it) => self.filter.run(&it.draft, limit, style != Style::Safe)?,
+                Some(it) => self.test.run(&it.editable, limit, style != Style::Safe)?,
                 None => None,
             };
             if let Some((candidate, failing)) = candidate.zip(failing) {

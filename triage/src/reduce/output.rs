@@ -1,12 +1,14 @@
 //! Sends a wrong value straight to an output, so that all that follows it can go.
 
+use spvfuzz_harness::runner::editable::{
+    EditableCase, bool_to_uint, buffer_variable, runtime_array, store_at,
+};
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, Op, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
-use crate::draft::{Draft, bool_to_uint, buffer_variable, runtime_array, store_at};
 
 const NAME: &str = "observed";
 /// How many of the earliest wrong values are tried. A later iteration may overwrite one.
@@ -25,29 +27,29 @@ pub fn wrong_values(context: &Context<'_>) -> Vec<Change> {
 
 /// A failure with no wrong value may lie in how any of them is made. One that hides from the log is in
 /// what gets stored.
-pub fn any_values(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let module = &draft.module;
+pub fn any_values(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let module = &editable.module;
     let is_stored = |id| module.uses(id).iter().any(|&user| writes_output(module, user));
-    let values = plain_values(module).filter(|&(_, id)| known.culprit.is_none() || is_stored(id));
+    let values = plain_values(module).filter(|&(_, id)| traced.culprit.is_none() || is_stored(id));
     let values = Vec::from_iter(values);
     let few = values.iter().rev().filter(|_| values.len() <= MAX_UNLOCATED);
     few.map(|&(inst, _)| only(inst)).collect()
 }
 
 pub fn only(inst: InstRef) -> Change {
-    Change::at(inst, move |it| send(it, it.draft.module[inst].result?, false))
+    Change::at(inst, move |it| send(it, it.editable.module[inst].result?, false))
 }
 
-fn send(Candidate { draft, .. }: &mut Candidate, id: Id, keeps_earlier: bool) -> Option<()> {
-    let module = &draft.module;
+fn send(Candidate { editable, .. }: &mut Candidate, id: Id, keeps_earlier: bool) -> Option<()> {
+    let module = &editable.module;
     let (def, at) = (module.def_ref(id)?, module.place_after(id)?);
     let element = data_type(module, module.type_of(id)?)?;
     let insts = module.functions().iter().flat_map(|&function| module.body(function));
     let writes =
         insts.filter(|&inst| writes_output(module, inst) && (inst > def || !keeps_earlier));
     let writes: Vec<InstRef> = writes.filter(|&write| write != def).collect();
-    write_out(draft, at, id, element)?;
-    writes.into_iter().for_each(|write| draft.edit().remove(write));
+    write_out(editable, at, id, element)?;
+    writes.into_iter().for_each(|write| editable.edit().remove(write));
     Some(())
 }
 
@@ -78,16 +80,16 @@ fn data_type(module: &Module, ty: Id) -> Option<DataType> {
 }
 
 /// Stores a value in a new buffer, which has an element for each invocation.
-fn write_out(draft: &mut Draft, at: InstRef, id: Id, element: DataType) -> Option<()> {
-    let count = draft.grid()?.into_iter().fold(1u64, |n, size| n.saturating_mul(size.into()));
+fn write_out(editable: &mut EditableCase, at: InstRef, id: Id, element: DataType) -> Option<()> {
+    let count = editable.grid()?.into_iter().fold(1u64, |n, size| n.saturating_mul(size.into()));
     let index = match count {
         1 => None,
-        ..=MAX_INVOCATIONS => Some(draft.invocation_index(at)?),
+        ..=MAX_INVOCATIONS => Some(editable.invocation_index(at)?),
         _ => return None,
     };
     let (kind, stride) = (DescriptorKind::Storage, element.layout().stride);
-    let binding = draft.bind(NAME, kind, element, vec![0; stride * count as usize]);
-    let mut edit = draft.edit();
+    let binding = editable.bind(NAME, kind, element, vec![0; stride * count as usize]);
+    let mut edit = editable.edit();
     let kind_of_lane = edit.lane_kind(edit.type_of(id)?);
     let mut widened = |op, scalar: Type| {
         let ty = edit.type_id(&scalar.times(element.rows.into()));

@@ -1,14 +1,13 @@
 //! Drops the pipelines, bindings, buffers, samplers and specializations that nothing uses.
 
+use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Decoration;
 use spvfuzz_ir::{Module, Section};
 use spvfuzz_job::reflect::Interface;
 use spvfuzz_job::{Command, Job, Pipeline};
 
-use crate::draft::Draft;
-
-pub fn drop_unused(draft: &mut Draft) -> Option<()> {
-    let mut job = draft.to_case().job;
+pub fn drop_unused(editable: &mut EditableCase) -> Option<()> {
+    let mut job = editable.to_case().job;
     keep_used(
         &mut job.pipelines,
         job.commands.iter_mut().filter_map(Command::pipeline_mut).collect(),
@@ -34,7 +33,7 @@ pub fn drop_unused(draft: &mut Draft) -> Option<()> {
     });
     let bound = job.pipelines.iter_mut().flat_map(Pipeline::buffers_mut);
     keep_used(&mut job.buffers, copied.chain(bound).collect());
-    draft.job = job;
+    editable.job = job;
     Some(())
 }
 

@@ -1,11 +1,11 @@
 //! The uniform buffer that holds the values which reduction has hidden from the compiler.
 
+use spvfuzz_harness::runner::editable::{EditableCase, buffer_variable};
 use spvfuzz_ir::spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
-use super::known::Known;
-use crate::draft::{Draft, buffer_variable};
+use super::traced::Traced;
 
 const NAME: &str = "seen_values";
 
@@ -21,18 +21,20 @@ struct Member {
 }
 
 /// Lays the buffer out anew, with the members that are still read and those that are to be.
-pub fn repack(draft: &mut Draft, known: &Known, to_hide: Vec<InstRef>) -> Option<()> {
-    let globals = draft.module.section_insts(Section::Globals).filter_map(|inst| inst.result);
-    let old = globals.into_iter().find(|&id| is_the_buffer(&draft.module, id));
-    let bound = old.and_then(|old| bound_buffer(draft, old));
+pub fn repack(editable: &mut EditableCase, traced: &Traced, to_hide: Vec<InstRef>) -> Option<()> {
+    let globals = editable.module.section_insts(Section::Globals).filter_map(|inst| inst.result);
+    let old = globals.into_iter().find(|&id| is_the_buffer(&editable.module, id));
+    let bound = old.and_then(|old| bound_buffer(editable, old));
     let mut members = match old.zip(bound) {
-        Some((old, (_, buffer))) => members_read(draft, old, &draft.job.buffers[buffer].bytes)?,
+        Some((old, (_, buffer))) => {
+            members_read(editable, old, &editable.job.buffers[buffer].bytes)?
+        }
         None => Vec::new(),
     };
-    let mut edit = draft.edit();
+    let mut edit = editable.edit();
     for inst in to_hide {
         if edit.block_of(inst).is_some() {
-            let bits = known.bits(&edit, edit[inst].result?);
+            let bits = traced.bits(&edit, edit[inst].result?);
             members.push(read_instead(&mut edit, inst, &bits)?);
         }
     }
@@ -46,12 +48,12 @@ pub fn repack(draft: &mut Draft, known: &Known, to_hide: Vec<InstRef>) -> Option
     let kind = DescriptorKind::Uniform;
     let binding = match bound {
         Some((binding, buffer)) => {
-            draft.job.buffers[buffer].bytes = bytes.into();
+            editable.job.buffers[buffer].bytes = bytes.into();
             binding
         }
-        None => draft.bind(NAME, kind, DataType::scalar(ScalarType::Uint(32)), bytes),
+        None => editable.bind(NAME, kind, DataType::scalar(ScalarType::Uint(32)), bytes),
     };
-    let mut edit = draft.edit();
+    let mut edit = editable.edit();
     let variable = buffer_variable(&mut edit, NAME, (kind, binding), &layout);
     for (index, member) in (0..).zip(members) {
         let operands = [variable, edit.u32(index)];
@@ -63,15 +65,15 @@ pub fn repack(draft: &mut Draft, known: &Known, to_hide: Vec<InstRef>) -> Option
 }
 
 /// The binding of a variable, and the index of the job's buffer that is bound there.
-fn bound_buffer(draft: &Draft, variable: Id) -> Option<(u32, usize)> {
-    let number = draft.module.decoration_value(variable, Decoration::Binding)?;
-    let mut bindings = draft.job.pipelines.iter().flat_map(|pipeline| &pipeline.bindings);
+fn bound_buffer(editable: &EditableCase, variable: Id) -> Option<(u32, usize)> {
+    let number = editable.module.decoration_value(variable, Decoration::Binding)?;
+    let mut bindings = editable.job.pipelines.iter().flat_map(|pipeline| &pipeline.bindings);
     let binding = bindings.find(|each| (each.set, each.binding) == (0, number))?;
     Some((number, binding.descriptors.first()?.buffer?))
 }
 
-fn members_read(draft: &Draft, variable: Id, bytes: &[u8]) -> Option<Vec<Member>> {
-    let module = &draft.module;
+fn members_read(editable: &EditableCase, variable: Id, bytes: &[u8]) -> Option<Vec<Member>> {
+    let module = &editable.module;
     let block = module.pointee(variable)?.1;
     let member = |chain: InstRef| {
         let index = module.constant_u32(module[chain].id(1)?)?;

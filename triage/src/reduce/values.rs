@@ -3,7 +3,7 @@
 use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind, Use};
 
 use super::candidate::{Candidate, Change, Context};
-use super::sweep;
+use super::dead_code;
 
 /// How many replacements from among its sources are tried for a value.
 const MAX_SOURCES: usize = 3;
@@ -23,11 +23,11 @@ pub fn plain_values(module: &Module) -> impl Iterator<Item = (InstRef, Id)> {
 
 /// Removes an instruction. Its uses get the value that it was seen to have.
 pub fn remove(inst: InstRef) -> Change {
-    Change::at(inst, move |Candidate { draft, known, .. }| {
-        let mut edit = draft.edit();
+    Change::at(inst, move |Candidate { editable, traced, .. }| {
+        let mut edit = editable.edit();
         if let Some(result) = edit[inst].result.filter(|&id| !edit.operand_uses(id).is_empty()) {
             edit.type_of(result).filter(|&ty| edit.is_plain(ty))?;
-            let constant = known.constant(&mut edit, result)?;
+            let constant = traced.constant(&mut edit, result)?;
             edit.replace_uses(result, constant);
         }
         edit.remove(inst);
@@ -37,7 +37,7 @@ pub fn remove(inst: InstRef) -> Change {
 
 /// Removes stores, calls, barriers and all else that has an effect.
 pub fn statements(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let has_effect = |&inst: &InstRef| match module.effect(&module[inst]) {
         Effect::Memory(access) => access.writes.is_some(),
         Effect::Debug | Effect::Unknown => !module[inst].is_opaque(),
@@ -47,17 +47,19 @@ pub fn statements(context: &Context<'_>) -> Vec<Change> {
 }
 
 /// Folds the values that never varied. That keeps the meaning, so many can go at once.
-pub fn steady_values(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let mut steady: Vec<InstRef> =
-        plain_values(&draft.module).filter(|&(_, id)| known.is_steady(id)).map(|it| it.0).collect();
+pub fn steady_values(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let mut steady: Vec<InstRef> = plain_values(&editable.module)
+        .filter(|&(_, id)| traced.is_steady(id))
+        .map(|it| it.0)
+        .collect();
     // What comes before the fault is right, and folding it loses nothing.
     steady.reverse();
     steady.into_iter().map(remove).collect()
 }
 
 /// Folds the other values to the first that they had.
-pub fn constants(Context { draft, known, .. }: &Context<'_>) -> Vec<Change> {
-    let varying = plain_values(&draft.module).filter(|&(_, id)| !known.is_steady(id));
+pub fn constants(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change> {
+    let varying = plain_values(&editable.module).filter(|&(_, id)| !traced.is_steady(id));
     varying.map(|(inst, _)| remove(inst)).collect()
 }
 
@@ -75,7 +77,7 @@ fn substitute(edit: &mut Editor<'_>, inst: InstRef, new: Id) -> Option<()> {
 
 /// Replaces a load by what was stored before it, and any instruction by an earlier twin.
 pub fn forwarding(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let mut insts: Vec<InstRef> = backwards(module).collect();
     insts.retain(|&inst| module[inst].result.is_some() && module[inst].op != Op::Variable);
     let forward =
@@ -109,7 +111,7 @@ fn earlier_value(module: &Module, handle: InstRef) -> Option<Id> {
 
 /// Replaces a value by one of the same type that it was computed from.
 pub fn operands(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let has_value = |&inst: &InstRef| {
         module[inst].op != Op::Variable
             && module[inst].ty.is_some_and(|ty| module.type_kind(ty) != TypeKind::Void)
@@ -141,7 +143,7 @@ fn sources(module: &Module, inst: InstRef) -> Vec<Id> {
 /// Replaces a value from memory or from a call by an earlier one of its type, a loop's counter first.
 /// A bug may need only that it changes from trip to trip, or between invocations.
 pub fn neighbours(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let is_fetched = |&inst: &InstRef| {
         module[inst].op == Op::ExtInst
             || !matches!(module.effect(&module[inst]), Effect::Pure | Effect::Layout)
@@ -164,7 +166,7 @@ fn earlier_values(module: &Module, inst: InstRef) -> Option<Vec<Id>> {
 
 /// Makes constant indices into arrays 0, so that the buffers can be cut short.
 pub fn indices(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let mut changes = Vec::new();
     for inst in backwards(module).filter(|&inst| module[inst].op == Op::AccessChain) {
         let mut outer = module[inst].id(0).and_then(|base| Some(module.pointee(base)?.1));
@@ -187,5 +189,8 @@ pub fn indices(context: &Context<'_>) -> Vec<Change> {
 /// Releases the code that is dead already, users before what they use.
 pub fn dead_code(context: &Context<'_>) -> Vec<Change> {
     let release = |inst| Change::at(inst, move |it| it.spared.remove(&inst).then_some(()));
-    sweep::dead(&context.draft.module, &Default::default()).into_iter().map(release).collect()
+    dead_code::dead(&context.editable.module, &Default::default())
+        .into_iter()
+        .map(release)
+        .collect()
 }

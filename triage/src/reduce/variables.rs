@@ -7,7 +7,7 @@ use super::candidate::{Change, Context};
 use super::values::{backwards, dominating};
 
 pub fn variables(context: &Context<'_>) -> Vec<Change> {
-    let module = &context.draft.module;
+    let module = &context.editable.module;
     let of = |op| backwards(module).filter(move |&inst| module[inst].op == op);
     let unions = of(Op::Store).map(|store| Change::edit(store, move |edit| unite(edit, store)));
     let parts = of(Op::Load).map(|load| Change::edit(load, move |edit| extract(edit, load)));

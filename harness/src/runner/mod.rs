@@ -1,0 +1,351 @@
+//! Gives a test to a target and judges the result. Hunting and triage both work through this.
+//!
+//! Each thread has a [`Runner`] with processes of its own. All the runners of a campaign share the
+//! devices, so they also share what is known of the devices' health: see `health.rs`.
+
+mod case;
+mod device_record;
+pub mod editable;
+mod fingerprint;
+mod health;
+pub mod layout;
+mod oracle;
+mod outcome;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub use case::Case;
+pub use device_record::{DeviceRecord, LOADER_VARIABLES, TargetId};
+pub use fingerprint::Fingerprint;
+use health::Health;
+pub use oracle::{LoopCap, Oracle, differences, violates};
+pub use outcome::{Alarm, Culprit, Halt, Kind, Layout, Outcome, Symptom};
+use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
+use spvfuzz_process::Stop;
+
+use crate::command_line::CommandLine;
+use crate::failure::{Failure, OUTAGE, Phase};
+use crate::refinement::unsafe_variant;
+use crate::setup::{Maker, Setup};
+use crate::target::{Mode, Output, Target, Test, Usage};
+use crate::worker::Launcher;
+
+/// A test has to outlast this many times `--timeout` to be confirmed as a hang.
+const PATIENCE: u32 = 3;
+
+/// Where a test goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Route {
+    /// An index into the runner's targets.
+    pub target: usize,
+    /// Whether it goes straight to the device, without the `--via` compiler.
+    pub skips_via: bool,
+}
+
+impl Route {
+    pub fn to(target: usize) -> Self {
+        Self { target, skips_via: false }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Limit {
+    pub time: Duration,
+    /// Whether no other test may run at the same time.
+    pub is_alone: bool,
+    /// See [`Test::is_brief`].
+    pub is_brief: bool,
+}
+
+pub struct Runner {
+    kinds: Arc<[(Setup, Maker)]>,
+    targets: Vec<Box<dyn Target>>,
+    launcher: Launcher,
+    health: Arc<Health>,
+    usage: Usage,
+    /// The time that tests have taken in workers and on GPUs.
+    target_time: Duration,
+    /// Replaces the `--via` command while triage experiments with its passes.
+    pub via: Option<CommandLine>,
+    pub timeout: Duration,
+    /// Ends the running test, and refuses all later ones.
+    pub stop: Stop,
+    /// Names the current work in the error for a device that does not recover.
+    pub label: String,
+    /// How many more tests may hang or lose a device. At zero, tests are skipped.
+    pub losses_left: u32,
+    /// Set to a target's index if one of this runner's tests failed on it and it did not recover.
+    pub outage: Option<usize>,
+}
+
+impl Runner {
+    pub fn open(
+        setups: &[Setup],
+        launcher: &Launcher,
+        timeout: Duration,
+        stop: &Stop,
+    ) -> anyhow::Result<Self> {
+        let open = |setup: &Setup| Ok((setup.clone(), setup.open(launcher, timeout, stop)?));
+        let kinds = setups.iter().map(open).collect::<anyhow::Result<_>>()?;
+        Ok(Self { launcher: launcher.clone(), stop: stop.clone(), ..Self::new(kinds, timeout) })
+    }
+
+    /// Takes any targets, so that a test can put in a fake one.
+    pub fn new(kinds: Arc<[(Setup, Maker)]>, timeout: Duration) -> Self {
+        Self {
+            targets: kinds.iter().map(|(_, make)| make()).collect(),
+            kinds,
+            launcher: Launcher::default(),
+            health: Arc::default(),
+            usage: Usage::default(),
+            target_time: Duration::ZERO,
+            via: None,
+            timeout,
+            stop: Stop::default(),
+            label: String::new(),
+            losses_left: u32::MAX,
+            outage: None,
+        }
+    }
+
+    /// A runner for another thread, with the same targets in new processes.
+    pub fn sibling(&self) -> Self {
+        self.sharing_devices(Self::new(self.kinds.clone(), self.timeout))
+    }
+
+    /// A runner for one target that is set up differently, such as with a switch.
+    pub fn for_setup(&self, setup: Setup) -> anyhow::Result<Self> {
+        Ok(self.sharing_devices(Self::open(&[setup], &self.launcher, self.timeout, &self.stop)?))
+    }
+
+    fn sharing_devices(&self, other: Self) -> Self {
+        Self {
+            launcher: self.launcher.clone(),
+            health: self.health.clone(),
+            stop: self.stop.clone(),
+            label: self.label.clone(),
+            losses_left: self.losses_left,
+            ..other
+        }
+    }
+
+    pub fn targets(&self) -> std::ops::Range<usize> {
+        0..self.targets.len()
+    }
+
+    pub fn info(&self, target: usize) -> &DeviceInfo {
+        self.targets[target].info()
+    }
+
+    pub fn setup(&self, target: usize) -> &Setup {
+        &self.kinds[target].0
+    }
+
+    pub fn record(&self, target: usize) -> DeviceRecord {
+        DeviceRecord::new(self.info(target), self.setup(target))
+    }
+
+    /// The compilers that a failure on this target can be blamed on: the device, and `--via`.
+    pub fn ids(&self, target: usize) -> Vec<TargetId> {
+        let (record, via) = (self.record(target), self.setup(target).via.as_ref());
+        [record.id(None)].into_iter().chain(via.map(|via| record.id(Some(via)))).collect()
+    }
+
+    pub fn runs(&self, target: usize) -> bool {
+        self.targets[target].runs()
+    }
+
+    pub fn is_hardware(&self, target: usize) -> bool {
+        self.targets[target].is_hardware()
+    }
+
+    /// Whether a symptom on this target can harm other tests, or be caused by them.
+    pub fn is_disruptive(&self, symptom: &Symptom, target: usize) -> bool {
+        let hangs = matches!(symptom, Symptom::Hang { phase: Phase::Run, .. });
+        symptom.loses_device() || (hangs && self.is_hardware(target))
+    }
+
+    /// The files that the target's commands write for a case.
+    pub fn files_left(&self, case: &Case, target: usize) -> Vec<(String, Vec<u8>)> {
+        self.targets[target].files_left(&self.to_test(case, Mode::Compile, self.usual()))
+    }
+
+    /// The lines of a job's script that ask for a feature or extension which the target lacks.
+    /// It can run the job without them, because Vulkan often offers one thing in several ways.
+    pub fn refused_requests(&mut self, job: &Job, target: usize) -> Vec<String> {
+        // With no losses left, every test is refused.
+        let lines = if self.losses_left > 0 { amber::requirements(job) } else { Vec::new() };
+        let is_refused = |line: &String| {
+            amber::parse(&format!("#!amber\n{line}\n"), "".as_ref()).is_ok_and(|asking| {
+                matches!(self.execute(&asking, target), Err(Failure::Unsupported(_)))
+            })
+        };
+        lines.into_iter().filter(is_refused).collect()
+    }
+
+    /// Makes the target's next test start in a new process.
+    pub fn restart(&mut self, target: usize) {
+        self.targets[target].restart();
+    }
+
+    /// What the targets have used since the last call.
+    pub fn take_usage(&mut self) -> Usage {
+        std::mem::take(&mut self.usage)
+    }
+
+    /// The CPU time of this thread, its commands and its workers, and the time that it has waited
+    /// for GPUs and hangs. Unlike wall time, this does not grow faster on a busy machine.
+    pub fn time_used(&self) -> Duration {
+        spvfuzz_process::thread_cpu_time() + self.target_time
+    }
+
+    pub fn usual(&self) -> Limit {
+        Limit { time: self.timeout, is_alone: false, is_brief: false }
+    }
+
+    pub fn patient(&self) -> Limit {
+        Limit { time: self.timeout.saturating_mul(PATIENCE), ..self.usual() }
+    }
+
+    pub fn test(&mut self, case: &Case, oracle: &Oracle, route: Route) -> Result<Outcome, Halt> {
+        self.test_within(case, oracle, route, self.usual())
+    }
+
+    pub fn test_within(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Outcome, Halt> {
+        let (device, is_hardware) = (self.info(route.target), self.is_hardware(route.target));
+        let unsafety = unsafe_variant(oracle.judgements(), &case.job, device, is_hardware);
+        let mode = if unsafety.is_some() { Mode::Compile } else { oracle.mode() };
+        let output = match self.run(case, mode, route, limit) {
+            Ok(output) => output,
+            Err(failure) => return Outcome::of(failure),
+        };
+        if let Some(why) = unsafety {
+            return Ok(Outcome::Skipped(format!("only compiled: {why}")));
+        }
+        let Some(symptom) = oracle.first_wrong(&case.job, output) else { return Ok(Outcome::Pass) };
+        let (alarm, device) =
+            (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
+        let run = |reporting: &Case| self.outputs(reporting, route, limit);
+        layout::settle(case, oracle.judgements(), alarm, &device, run)
+    }
+
+    /// Runs a case without judging it, and gives the outputs of each input set.
+    pub fn outputs(
+        &mut self,
+        case: &Case,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Vec<Outputs>, Failure> {
+        self.run(case, Mode::Run, route, limit).map(Output::into_values)
+    }
+
+    /// Runs a job as it is written, with all of its shaders under test.
+    pub fn execute(&mut self, job: &Job, target: usize) -> Result<Output, Failure> {
+        let (timeout, stop) = (self.timeout, self.stop.clone());
+        self.submit(&Test { timeout, stop, ..Test::new(job, Mode::Run) }, Route::to(target), false)
+    }
+
+    /// The job as the device behind a `--via` compiler gets it.
+    pub fn translate(&self, case: &Case, target: usize) -> Result<Job, Failure> {
+        self.targets[target].translate(&self.to_test(case, Mode::Run, self.usual()))
+    }
+
+    /// Fails if a device is unfit before any test has run, so that no test is blamed for that.
+    pub fn check_devices(&mut self) -> anyhow::Result<()> {
+        for target in
+            Vec::from_iter(self.targets().filter(|&own| self.is_device(own) && self.runs(own)))
+        {
+            health::probe(&mut *self.targets[target], &self.stop).map_err(|why| {
+                anyhow::anyhow!("{} {why}; it may need a reset", self.info(target).name)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn is_device(&self, target: usize) -> bool {
+        self.setup(target).is_vulkan()
+    }
+
+    fn run(
+        &mut self,
+        case: &Case,
+        mode: Mode,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Output, Failure> {
+        let via = self.via.clone();
+        let test = Test { via: via.as_ref(), ..self.to_test(case, mode, limit) };
+        self.submit(&test, route, limit.is_alone)
+    }
+
+    /// A dropped link, or a device that does not open, may have nothing to do with the test. So the
+    /// test gets a second try, alone, once the device is back.
+    fn submit(&mut self, test: &Test<'_>, route: Route, is_alone: bool) -> Result<Output, Failure> {
+        let first = self.attempt(test, route, is_alone);
+        let is_worth_retrying = match &first {
+            Err(Failure::Crash { cause, .. }) => cause == OUTAGE,
+            Err(Failure::LinkDown(_) | Failure::Internal(_)) => self.is_device(route.target),
+            _ => false,
+        };
+        if is_worth_retrying { self.attempt(test, route, true) } else { first }
+    }
+
+    fn attempt(
+        &mut self,
+        test: &Test<'_>,
+        route: Route,
+        is_alone: bool,
+    ) -> Result<Output, Failure> {
+        if self.stop.is_raised() {
+            return Err(Failure::Interrupted);
+        } else if self.losses_left == 0 {
+            return Err(Failure::Unsupported("it has lost the device too often".to_owned()));
+        }
+        let health = self.health.clone();
+        let turn = health.take_turn(is_alone)?;
+        let (target, start) = (&mut self.targets[route.target], Instant::now());
+        let result = match target.inner().filter(|_| route.skips_via) {
+            Some(device) => device.test(test),
+            None => target.test(test),
+        };
+        let usage = target.take_usage();
+        self.usage += usage;
+        let has_waited = target.is_hardware() || matches!(result, Err(Failure::Hang { .. }));
+        self.target_time += if has_waited { start.elapsed() } else { usage.driver_time };
+
+        let Err(failure) = &result else { return result };
+        let is_loss = matches!(Outcome::of(failure.clone()), Ok(Outcome::Alarm(alarm))
+            if alarm.culprit == Culprit::Device && self.is_disruptive(&alarm.symptom, route.target));
+        let is_unreachable = matches!(failure, Failure::LinkDown(_) | Failure::Internal(_));
+        if is_loss {
+            self.losses_left -= 1;
+            health.note_failure(start, &self.label);
+        }
+        drop(turn);
+        if is_loss || (is_unreachable && self.is_device(route.target)) {
+            let recovered = health.recover(&mut *self.targets[route.target], &self.stop);
+            if is_loss && matches!(recovered, Err(Failure::Internal(_))) {
+                self.outage = Some(route.target);
+            }
+            recovered?;
+        }
+        result
+    }
+
+    fn to_test<'a>(&self, case: &'a Case, mode: Mode, limit: Limit) -> Test<'a> {
+        Test {
+            shader: Some(case.shader),
+            timeout: limit.time,
+            is_brief: limit.is_brief,
+            stop: self.stop.clone(),
+            ..Test::new(&case.job, mode)
+        }
+    }
+}
