@@ -223,7 +223,11 @@ fn rust_panic(lines: &[&str]) -> Option<FailedCheck> {
     let message = same_line.unwrap_or(next);
     let message = message.split(" note: run with").next()?.split(" stack backtrace:").next()?;
     let condition = match message.strip_prefix("assertion failed: ") {
-        Some(source) => source.to_owned(),
+        // Source text has no three plain words in a row. A message may, and may have values in it.
+        Some(source) if !regex!(r"\b\w+ \w+ \w+ ").is_match(&source.replace(" as ", " ")) => {
+            source.to_owned()
+        }
+        Some(prose) => stable_message(prose),
         None => stable_message(message.split(" left: ").next()?),
     };
     Some(check(group(&found, 2), condition, &[lines[0], next]))

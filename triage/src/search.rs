@@ -10,6 +10,9 @@ use spvfuzz_process::Stop;
 use crate::failing::Failing;
 use crate::recheck::Recheck;
 
+/// A compiler whose messages all differ must not make a finding of every candidate.
+const MAX_SLIPPAGE: usize = 4;
+
 #[derive(Clone, Debug)]
 pub struct Budget {
     /// In CPU time, so that a busy machine gives the same results as an idle one.
@@ -90,7 +93,8 @@ impl<'a> Search<'a> {
             return Ok(Some(alarm));
         }
         let (fingerprint, slippage) = (Fingerprint::of(&alarm.symptom), &mut self.result.slippage);
-        let is_new = slippage.iter().all(|own| Fingerprint::of(&own.alarm.symptom) != fingerprint);
+        let is_new = slippage.len() < MAX_SLIPPAGE
+            && slippage.iter().all(|own| Fingerprint::of(&own.alarm.symptom) != fingerprint);
         // A search has short time limits, so its hangs prove nothing.
         if is_new && alarm.symptom.kind() != Kind::Hang && !alarm.may_be_only_layout() {
             slippage.push(Failing { case: case.clone(), oracle: oracle.clone(), alarm });

@@ -15,7 +15,7 @@ use crate::vulkan::{Description, Mode};
 
 /// Both ends must have the same version, because postcard's encoding does not describe itself.
 /// Raise the last number whenever a type in a message changes. The test below checks that.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+3");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
 
 /// Environment variables, by name.
 pub type Environment = BTreeMap<String, String>;
@@ -110,7 +110,8 @@ mod tests {
     use super::*;
 
     /// Each version of the protocol, with a hash of the types in its messages. Only add lines.
-    const HASHES: [(&str, u64); 2] = [("2", 0xf210_2af9_fbf0_2600), ("3", 0xe871_d3b3_ab23_debe)];
+    const HASHES: [(&str, u64); 3] =
+        [("2", 0xf210_2af9_fbf0_2600), ("3", 0xe871_d3b3_ab23_debe), ("4", 0xaddc_a887_3770_9e3d)];
 
     /// The names and types of all fields and variants that a message can hold.
     fn schema() -> String {

@@ -215,7 +215,8 @@ fn a_worker_that_balloons_is_replaced_and_not_blamed() {
     // Once for each job of the probe.
     assert_eq!((worker.take_usage().memory_replacements, worker.pid()), (2, None));
     assert!(matches!(worker.run(&ENDLESS), Err(Failure::OutOfMemory { .. })));
-    assert_eq!(worker.take_usage().memory_replacements, 1);
+    // Once for the run, and once for compiling alone, which tells in which phase it happened.
+    assert_eq!(worker.take_usage().memory_replacements, 2);
 }
 
 #[test]
