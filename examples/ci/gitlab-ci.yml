@@ -9,11 +9,12 @@ default:
 variables:
   GIT_SUBMODULE_STRATEGY: normal
 
+# The merge gives the verdict, since only it has the known list. It also reports unfinished shards.
 fuzz:
   parallel: 4
   script:
     - spvfuzz-diff corpus --device llvmpipe --seed "$CI_PIPELINE_ID" --time 10m
-        --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "shard-$CI_NODE_INDEX" || [ $? = 1 ]
+        --shard "$CI_NODE_INDEX/$CI_NODE_TOTAL" --out "shard-$CI_NODE_INDEX" || [ $? -le 2 ]
   artifacts:
     paths: ["shard-*"]
 

@@ -27,5 +27,5 @@ shift 2
 mkdir -p "$out/logs"
 array=$(sbatch --parsable --job-name spvfuzz --array "1-$shards" --cpus-per-task "${CPUS:-1}" \
     --requeue --open-mode append --output "$out/logs/shard-%a.log" "$0" --shard-task "$shards" "$out" "$@")
-# A shard with a finding exits with 1, so the merge waits for any ending.
+# A shard exits with 1 or 2 if it has a finding or is unfinished, so the merge waits for any ending.
 sbatch --job-name spvfuzz-merge --dependency "afterany:${array%%;*}" --output "$out/logs/merge.log" "$0" --merge-task "$out"
