@@ -13,6 +13,7 @@ mod command_failure;
 mod command_line;
 mod compiler;
 pub mod diagnostic;
+mod emulator;
 mod interpreter;
 mod message;
 mod passes;
@@ -31,6 +32,7 @@ use spvfuzz_worker::failure;
 
 pub use command_line::CommandLine;
 pub use diagnostic::{failed_check, stable_message};
+pub use emulator::LISTING_FILE;
 pub use failure::{Failure, Phase};
 pub use passes::Passes;
 pub use refinement::{Blame, blame, unsafe_variant};

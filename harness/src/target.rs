@@ -24,6 +24,11 @@ pub trait Target: Send {
         true
     }
 
+    /// Why it would only compile this job, if it would.
+    fn only_compiles(&self, _: &Job) -> Option<&'static str> {
+        (!self.runs()).then_some("the target only compiles")
+    }
+
     /// Whether a bug in it can take the whole machine down.
     fn is_hardware(&self) -> bool {
         false
@@ -76,12 +81,24 @@ pub struct Test<'a> {
     pub stop: Stop,
     /// A command in the place of `--via`.
     pub via: Option<&'a CommandLine>,
+    /// Lets an emulator give outputs that rest on an instruction form which is not verified. Without
+    /// this such a test is not run, so a failure that it shows has to be confirmed without it.
+    pub allows_unverified: bool,
 }
 
 impl<'a> Test<'a> {
     pub fn new(job: &'a Job, mode: Mode) -> Self {
         let (timeout, stop) = (GENEROUS_TIMEOUT, Stop::default());
-        Self { job, shader: None, mode, timeout, is_brief: false, stop, via: None }
+        Self {
+            job,
+            shader: None,
+            mode,
+            timeout,
+            is_brief: false,
+            stop,
+            via: None,
+            allows_unverified: false,
+        }
     }
 
     /// The indices of the shaders under test.

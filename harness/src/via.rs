@@ -75,6 +75,10 @@ impl Target for Behind {
         self.inner.runs()
     }
 
+    fn only_compiles(&self, job: &Job) -> Option<&'static str> {
+        self.inner.only_compiles(job)
+    }
+
     fn is_hardware(&self) -> bool {
         self.inner.is_hardware()
     }

@@ -139,9 +139,7 @@ fn run_original(
 }
 
 fn choose_oracle(case: &Case, target: usize, runner: &Runner) -> (Status, Option<String>, Oracle) {
-    if let Some(why) =
-        case.job.only_compiles().or((!runner.runs(target)).then_some("the target only compiles"))
-    {
+    if let Some(why) = runner.only_compiles(&case.job, target) {
         return (Status::CompileOnly, Some(why.to_owned()), Oracle::CompileOnly);
     }
     match Oracle::judge(&case.job, runner.info(target)) {

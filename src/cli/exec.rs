@@ -84,7 +84,7 @@ fn run(
 ) -> Result<Run, Halt> {
     let label = source.label();
     let outputs = match runner.execute(job, 0) {
-        Ok(_) if !runner.runs(0) || job.only_compiles().is_some() => return Ok(Run::Compiled),
+        Ok(_) if runner.only_compiles(job, 0).is_some() => return Ok(Run::Compiled),
         Ok(output) => output.into_values().swap_remove(0),
         Err(failure) => {
             return Ok(match Outcome::of(failure)? {

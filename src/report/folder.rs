@@ -76,7 +76,10 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
         (!finding.log.is_empty()).then(|| ("log.txt".to_owned(), finding.log.clone().into())),
     );
     let intermediates = evidence.intermediates.iter();
-    contents.extend(intermediates.map(|(name, bytes)| (format!("via/{name}"), bytes.clone())));
+    contents.extend(intermediates.map(|(name, bytes)| {
+        let folder = if name == spvfuzz_harness::LISTING_FILE { "" } else { "via/" };
+        (format!("{folder}{name}"), bytes.clone())
+    }));
     contents.extend(pictures::pictures(&evidence.shrunk).unwrap_or_default());
     contents
 }

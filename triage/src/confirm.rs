@@ -45,6 +45,8 @@ pub enum Doubt {
     DeviceUnwell,
     #[error("the reference cannot judge what --via made, so it cannot tell who is at fault")]
     UnknownCulprit,
+    #[error("{0}")]
+    Emulated(String),
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }

@@ -79,7 +79,11 @@ pub fn describe(
     let culprit = blamed.unwrap_or(Culprit::Via);
     let doubt = match &investigation.verdict {
         Verdict::Unconfirmed(doubt) => Some(doubt.clone()),
-        _ => blamed.is_none().then_some(Doubt::UnknownCulprit),
+        _ if blamed.is_none() => Some(Doubt::UnknownCulprit),
+        _ if alarm.symptom.kind() == Kind::Mismatch => {
+            runner.unverified(case, route).map(Doubt::Emulated)
+        }
+        _ => None,
     };
     let device = runner.record(route.target);
     let size =

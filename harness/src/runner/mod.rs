@@ -25,6 +25,7 @@ use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
 use spvfuzz_process::Stop;
 
 use crate::command_line::CommandLine;
+use crate::emulator;
 use crate::failure::{Failure, OUTAGE, Phase};
 use crate::refinement::unsafe_variant;
 use crate::setup::{Maker, Setup};
@@ -156,6 +157,23 @@ impl Runner {
         self.targets[target].runs()
     }
 
+    /// Why the target would only compile this job, if it would.
+    pub fn only_compiles<'a>(&self, job: &'a Job, target: usize) -> Option<&'a str> {
+        job.only_compiles().or(self.targets[target].only_compiles(job))
+    }
+
+    /// Why an emulator's outputs for this case cannot be relied on, if they cannot.
+    pub fn unverified(&mut self, case: &Case, route: Route) -> Option<String> {
+        if !emulator::runs_on(self.info(route.target)) {
+            return None;
+        }
+        let test = Test { allows_unverified: false, ..self.to_test(case, Mode::Run, self.usual()) };
+        match self.submit(&test, route, false) {
+            Err(Failure::Unsupported(why)) => Some(why),
+            _ => None,
+        }
+    }
+
     pub fn is_hardware(&self, target: usize) -> bool {
         self.targets[target].is_hardware()
     }
@@ -249,7 +267,9 @@ impl Runner {
     /// Runs a job as it is written, with all of its shaders under test.
     pub fn execute(&mut self, job: &Job, target: usize) -> Result<Output, Failure> {
         let (timeout, stop) = (self.timeout, self.stop.clone());
-        self.submit(&Test { timeout, stop, ..Test::new(job, Mode::Run) }, Route::to(target), false)
+        let is_run = self.targets[target].only_compiles(job).is_none();
+        let mode = if is_run { Mode::Run } else { Mode::Compile };
+        self.submit(&Test { timeout, stop, ..Test::new(job, mode) }, Route::to(target), false)
     }
 
     /// The job as the device behind a `--via` compiler gets it.
@@ -344,6 +364,8 @@ impl Runner {
             shader: Some(case.shader),
             timeout: limit.time,
             is_brief: limit.is_brief,
+            // Triage asks `unverified` about the reduced shader, which has far fewer forms.
+            allows_unverified: true,
             stop: self.stop.clone(),
             ..Test::new(&case.job, mode)
         }

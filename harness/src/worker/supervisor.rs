@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use spvfuzz_job::DeviceInfo;
+use spvfuzz_job::{DeviceInfo, Job};
 use spvfuzz_process::{Limits, Stop};
 use spvfuzz_worker::protocol::{Reply, Request};
 use spvfuzz_worker::{Process, loop_cap, start_limits};
@@ -12,6 +12,7 @@ use super::devices::DeviceChoice;
 use super::launcher::Launcher;
 use super::pool::Pool;
 use crate::diagnostic::check_successful_log;
+use crate::emulator::{self, LISTING_FILE};
 use crate::failure::{Failure, Phase};
 use crate::target::{Mode, Output, Target, Test, Usage};
 
@@ -60,7 +61,8 @@ impl Worker {
         let mut worker =
             Self { launcher, choice, options, info, pool, number, wants_new_process, usage };
         worker.info.loop_cap = loop_cap(worker.runs(), |job| {
-            let test = Test { stop: stop.clone(), ..Test::new(job, Mode::Run) };
+            let test =
+                Test { stop: stop.clone(), allows_unverified: true, ..Test::new(job, Mode::Run) };
             worker.test(&test).map(Output::into_values)
         })?;
         Ok(worker)
@@ -93,6 +95,9 @@ impl Worker {
         Err(match process.ask(request, &start_limits(stop)) {
             Ok(Reply::Opened(info)) if info.name == *name => {
                 self.info = DeviceInfo { loop_cap: self.info.loop_cap, ..info };
+                if emulator::is_active(&process.log) {
+                    self.info.driver += emulator::DRIVER_SUFFIX;
+                }
                 return Ok(process);
             }
             Ok(_) => Failure::Internal(format!("{name} is no longer where it was found")),
@@ -139,12 +144,32 @@ impl Worker {
         self.usage.memory_replacements += u64::from(has_ballooned);
         self.usage.driver_time += std::mem::take(&mut process.driver_time);
         process.jobs += 1;
+        let log = std::mem::take(&mut process.log);
         if is_spent || has_ballooned || process.jobs >= JOBS_PER_PROCESS {
             pool.retire(process);
         } else {
             pool.put_back(self.number, process);
         }
-        reported.and(result)
+        let result = reported.and(result);
+        if self.is_emulated() { emulator::interpret(result, &log, test) } else { result }
+    }
+
+    fn is_emulated(&self) -> bool {
+        emulator::runs_on(&self.info)
+    }
+
+    /// The final NIR and machine code of a test, which a new worker compiles with RADV's listing on.
+    fn listing(&self, test: &Test<'_>) -> Result<String, Failure> {
+        let mut lister = self.sibling();
+        lister.options.compile_only = true;
+        let (name, listing) = emulator::LISTING_VARIABLE;
+        let inherited = std::env::var(name).unwrap_or_default();
+        let options = lister.launcher.env.entry(name.to_owned()).or_insert(inherited);
+        *options = format!("{listing},{options}");
+        let mut process = lister.open(&test.stop)?;
+        let limits = Limits { stop: test.stop.clone(), ..Limits::of_time(test.timeout) };
+        process.ask(Request::Execute(Cow::Borrowed(test.job), Mode::Compile), &limits)?;
+        Ok(emulator::without_own_lines(&process.log))
     }
 }
 
@@ -180,7 +205,20 @@ impl Target for Worker {
     }
 
     fn is_hardware(&self) -> bool {
-        !self.choice.description.is_software && self.runs()
+        !self.choice.description.is_software && !self.is_emulated() && self.runs()
+    }
+
+    fn only_compiles(&self, job: &Job) -> Option<&'static str> {
+        match self.runs() {
+            true => emulator::only_compiles(job).filter(|_| self.is_emulated()),
+            false => Some("the target only compiles"),
+        }
+    }
+
+    fn files_left(&self, test: &Test<'_>) -> Vec<(String, Vec<u8>)> {
+        let listing = self.is_emulated().then(|| self.listing(test).ok()).flatten();
+        let listing = listing.filter(|text| !text.trim().is_empty());
+        Vec::from_iter(listing.map(|text| (LISTING_FILE.to_owned(), text.into_bytes())))
     }
 
     fn runs(&self) -> bool {
