@@ -8,6 +8,7 @@ mod report;
 mod reproducer;
 mod source;
 mod state;
+mod stored;
 mod text;
 mod trust;
 

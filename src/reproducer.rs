@@ -1,45 +1,39 @@
 //! Runs a finding's `repro.amber` again.
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use spvfuzz_harness::runner::{Case, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom};
+use spvfuzz_harness::runner::{
+    Alarm, Case, Fingerprint, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom,
+};
 use spvfuzz_ir::{Module, Op};
 use spvfuzz_job::{Job, Shader, expect};
-use spvfuzz_store::{Known, files, read_finding};
+use spvfuzz_store::files;
 use spvfuzz_triage::{Excuse, Finding};
 
 use crate::source::Source;
 
-/// The entries whose reproducer passes on the compiler that they are for.
-pub fn fixed(known: &Known, runner: &mut Runner) -> BTreeSet<String> {
-    let mut passes = |folder: &Path| {
-        let finding = read_finding(folder).ok()?;
-        let has_compiler =
-            |&own: &usize| runner.ids(own).iter().any(|id| id.compiler == finding.target.compiler);
-        let target = runner.targets().find(has_compiler)?;
-        runner.label = format!("the reproducer in {}", folder.display());
-        Some(failure(folder, &finding, target, runner.usual(), runner).ok()?.is_none())
-    };
-    let fixed =
-        known.0.iter().filter(|entry| entry.folder.as_deref().and_then(&mut passes) == Some(true));
-    fixed.map(ToString::to_string).collect()
+pub struct Failure {
+    kind: Kind,
+    pub fingerprint: Fingerprint,
+    pub description: String,
+    /// Whether the `--baseline` build fails too.
+    pub is_old: bool,
 }
 
 /// What is still wrong, if anything. A failure of another kind is an error.
 pub fn failure(
     folder: &Path,
     finding: &Finding,
-    target: usize,
+    route: Route,
     limit: Limit,
     runner: &mut Runner,
-) -> Result<Option<String>> {
-    ensure!(
-        finding.compile_only || runner.runs(target),
-        "the finding has to be run, and this target only compiles"
-    );
+) -> Result<Option<Failure>> {
+    let target = route.target;
     let job = Source::File(folder.join("repro.amber")).load(runner.info(target), 0)?;
+    if let Some(why) = runner.only_compiles(&job, target).filter(|_| !finding.compile_only) {
+        bail!("the finding has to be run, and {why}");
+    }
     let shader = shader_under_test(&job, finding, folder);
     let shader =
         shader.with_context(|| format!("repro.amber has no shader `{}`", finding.shader))?;
@@ -56,17 +50,12 @@ pub fn failure(
     };
     // A failure that looked steady gets a second run, in case it is not.
     for _ in 0..finding.reproduced.attempts().max(2) {
-        match run(&case, &oracle, Route::to(target), limit, runner)? {
-            // A watchdog makes the same hang a lost device, if it comes before our time limit.
-            Some((kind, what))
-                if kind == finding.kind
-                    || (finding.symptom.contains("DEVICE_LOST") && kind == Kind::Hang) =>
-            {
-                return Ok(Some(what));
-            }
-            Some((_, what)) => bail!("it fails in another way: {what}"),
-            None => {}
-        }
+        let Some(failure) = run(&case, &oracle, route, limit, runner)? else { continue };
+        // A watchdog makes the same hang a lost device, if it comes before our time limit.
+        let is_alike = failure.kind == finding.kind
+            || (finding.symptom.contains("DEVICE_LOST") && failure.kind == Kind::Hang);
+        ensure!(is_alike, "it fails in another way: {}", failure.description);
+        return Ok(Some(failure));
     }
     Ok(None)
 }
@@ -89,22 +78,27 @@ fn run(
     route: Route,
     limit: Limit,
     runner: &mut Runner,
-) -> Result<Option<(Kind, String)>> {
+) -> Result<Option<Failure>> {
     let outcome = match oracle {
         Oracle::Baseline(_) => match runner.outputs(case, route, limit) {
             Ok(outputs) => {
                 let failed = expect::check(&case.job, &outputs[0]);
-                return Ok(failed.first().map(|failed| (Kind::Mismatch, failed.message.clone())));
+                return Ok(failed.first().map(|failed| Failure {
+                    kind: Kind::Mismatch,
+                    fingerprint: Fingerprint::WrongOutput,
+                    description: failed.message.clone(),
+                    is_old: false,
+                }));
             }
             Err(failure) => Outcome::of(failure),
         },
         _ => runner.test_within(case, oracle, route, limit),
     };
-    let symptom = match outcome.map_err(Halt::into_error)? {
+    let Alarm { symptom, fails_on_baseline, .. } = match outcome.map_err(Halt::into_error)? {
         Outcome::Pass => return Ok(None),
         Outcome::Skipped(reason) | Outcome::Invalid(reason) => bail!("{reason}"),
         Outcome::Alarm(alarm) if alarm.may_be_only_layout() => bail!("{}", Excuse::SubgroupLayout),
-        Outcome::Alarm(alarm) => alarm.symptom,
+        Outcome::Alarm(alarm) | Outcome::Old(alarm) => alarm,
     };
     let mut what = symptom.to_string();
     if let Symptom::Mismatch { input, outputs } = &symptom {
@@ -112,5 +106,6 @@ fn run(
         let mut wrong = pairs.flat_map(|(expected, actual)| expected.mismatches(actual));
         what.extend(wrong.next().map(|first| format!(" {first}")));
     }
-    Ok(Some((symptom.kind(), what)))
+    let (kind, fingerprint) = (symptom.kind(), Fingerprint::of(&symptom));
+    Ok(Some(Failure { kind, fingerprint, description: what, is_old: fails_on_baseline }))
 }

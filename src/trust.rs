@@ -50,7 +50,7 @@ fn note(setup: &Setup) -> Option<String> {
 /// Lets a campaign be resumed from another directory, or after its target file has been edited.
 fn folder_note(folder: &Path, plan: &Plan) -> String {
     let path = folder.canonicalize().unwrap_or_default();
-    files::json(&(path.display().to_string(), &plan.devices, &plan.flags))
+    files::json(&(path.display().to_string(), &plan.devices, &plan.baseline, &plan.flags))
 }
 
 fn path_of(note: &str) -> Option<PathBuf> {

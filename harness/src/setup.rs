@@ -39,6 +39,8 @@ pub struct Setup {
     /// Each `KEY=VALUE` turns part of the compiler off.
     pub switches: Vec<String>,
     pub restrictions: Restrictions,
+    /// Whether it is the build that failures are compared with, and is not itself under test.
+    pub is_baseline: bool,
 }
 
 impl Setup {
@@ -49,6 +51,33 @@ impl Setup {
             false => Self { device: spec.to_owned(), ..Self::default() },
         };
         setup.with(flags, Path::new("."))
+    }
+
+    /// The build that `--baseline` names, for this one. A command takes the place of this one's own.
+    /// A device gets `--env` and `--launcher` too, unless its target file has its own.
+    pub fn baseline(&self, spec: &str, flags: &Flags) -> Result<Self> {
+        let line = |needs| CommandLine::new("--baseline", spec, needs, Path::new("."));
+        let mut setup = Self { file: None, ..self.clone() };
+        if !spec.contains("{in}") {
+            let shared = Flags { env: flags.env.clone(), ..Flags::default() };
+            let own = Self::new(spec, &Flags::default())?;
+            setup = Self::new(spec, &shared)?;
+            setup.env.extend(own.env);
+            let launcher = flags.launcher.as_ref().and(self.launcher.clone());
+            setup.launcher = own.launcher.or(launcher.filter(|_| setup.is_vulkan()));
+            setup.compile_only |= self.compile_only;
+        } else if self.compiler.is_some() && (self.via.is_none() || !spec.contains("{out}")) {
+            setup.compiler = Some(line(&["{in}"])?);
+        } else {
+            setup.via = Some(line(&["{in}", "{out}"])?);
+        }
+        let only_compiles = |own: &Self| own.compile_only || own.compiler.is_some();
+        ensure!(
+            self.compiler.is_some() == setup.compiler.is_some()
+                && (only_compiles(self) || !only_compiles(&setup)),
+            "--baseline {spec} is another kind of target than the one under test"
+        );
+        Ok(Self { is_baseline: true, ..setup })
     }
 
     fn of_file(path: &str) -> Result<Self> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use spvfuzz_engine::{Log, Shader, Variant};
 use spvfuzz_harness::runner::{Alarm, Symptom};
-use spvfuzz_store::files;
+use spvfuzz_store::{STORE_FORMAT, Undecided, files};
 use spvfuzz_triage::Origin;
 
 use crate::state::plan::FORMAT;
@@ -36,6 +36,13 @@ pub fn save(folder: &Path, origin: Origin, variant: &Variant, alarm: &Alarm) -> 
         outputs.iter().enumerate().map(|(index, bytes)| (output_name(index), bytes.to_vec())),
     );
     files::publish_folder(folder, &contents)
+}
+
+/// Saves the smallest job so far that fails, for the store to keep if the campaign ends first.
+/// `compilers` are those of the alarm's target.
+pub fn save_script(folder: &Path, compilers: &[String], script: String) -> Result<()> {
+    let undecided = Undecided { format: STORE_FORMAT, compilers: compilers.to_vec(), script };
+    files::replace(&folder.join(Undecided::FILE), files::json(&undecided))
 }
 
 pub fn load(folder: &Path, original: &Shader) -> Result<(Variant, Alarm)> {

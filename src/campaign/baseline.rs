@@ -68,6 +68,11 @@ pub fn assess(
             break;
         }
     }
+    // An old failure limits what can be tested just as a new one does.
+    let is_old = matches!(original, Outcome::Old(_));
+    if let Outcome::Old(alarm) = original {
+        original = Outcome::Alarm(alarm);
+    }
     let mut failed_expectation = None;
     match &original {
         Outcome::Skipped(reason) if has_via => {
@@ -104,7 +109,7 @@ pub fn assess(
         Outcome::Pass if !matches!(oracle, Oracle::CompileOnly) => {
             failed_expectation = first_failed(case, route, runner)?
         }
-        Outcome::Pass | Outcome::Alarm(_) => {}
+        Outcome::Pass | Outcome::Alarm(_) | Outcome::Old(_) => {}
     }
     if !takes_variants && let Outcome::Alarm(alarm) = &original {
         let reason = match &alarm.symptom {
@@ -115,6 +120,10 @@ pub fn assess(
         };
         (status, remark) = (Status::Skipped, Some(reason));
     }
+    let original = match original {
+        Outcome::Alarm(alarm) if is_old => Outcome::Old(alarm),
+        other => other,
+    };
     let baseline = Some(Baseline { target, oracle, original, takes_variants });
     Ok(Assessment { status, remark, failed_expectation, baseline })
 }

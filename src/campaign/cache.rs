@@ -26,7 +26,7 @@ impl Cache {
     pub fn put(&mut self, id: SeedId, seed: Arc<Seed>) {
         let ((order, bytes), most) = match id {
             SeedId::File(_) => (&mut self.files, MAX_FILE_BYTES),
-            SeedId::Program(_) => (&mut self.programs, MAX_PROGRAM_BYTES),
+            SeedId::Program(_) | SeedId::Undecided(_) => (&mut self.programs, MAX_PROGRAM_BYTES),
         };
         *bytes += seed.bytes();
         while *bytes > most

@@ -43,6 +43,11 @@ impl Clock {
         self.end.map_or(Duration::MAX, |end| end.saturating_duration_since(Instant::now()))
     }
 
+    /// The whole of `--time`.
+    pub fn length(&self) -> Option<Duration> {
+        self.end.map(|end| end - self.start)
+    }
+
     pub fn cut_short(&mut self) {
         self.is_cut_short = true;
         self.end = self.end.into_iter().chain([Instant::now()]).min();

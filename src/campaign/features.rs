@@ -8,7 +8,9 @@ use spvfuzz_job::{DeviceInfo, Stage};
 use spvfuzz_reference::Reference;
 
 pub fn shared(runner: &Runner, targets: &[usize], stage: Stage) -> Features {
-    let each = targets.iter().map(|&target| (runner.info(target), runner.setup(target)));
+    // A test that the baseline cannot run could never count.
+    let all = targets.iter().copied().chain(runner.baseline());
+    let each = all.map(|target| (runner.info(target), runner.setup(target)));
     of_all(each, stage)
 }
 

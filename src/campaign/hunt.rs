@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::runner::{Alarm, Fingerprint, Halt, Outcome, Route, Runner};
+use spvfuzz_harness::runner::{Alarm, Fingerprint, Halt, Outcome, Route, Runner, Symptom};
+use spvfuzz_job::amber;
 use spvfuzz_store::files;
 use spvfuzz_triage::{FailedTest, Origin};
 
@@ -89,6 +90,7 @@ impl Test {
             };
             match outcome {
                 Outcome::Pass => tested.not_run = false,
+                Outcome::Old(_) => (tested.not_run, tested.is_old) = (false, true),
                 Outcome::Skipped(reason) => tested.reason = Some(reason),
                 Outcome::Invalid(reason) => {
                     self.save_engine_fault(&reason, Some(&variant), context)?;
@@ -103,6 +105,16 @@ impl Test {
                         let folder =
                             alarm_folder(&context.folder, AlarmId { test: self.id, target });
                         alarms::save(&folder, context.origin(self.id), &variant, &alarm)?;
+                        let job = match alarm.symptom {
+                            Symptom::Mismatch { input, .. } => case.job.with_only_input(input),
+                            _ => case.job.clone(),
+                        };
+                        // Running it again in a later campaign would take the device down again.
+                        if let Some(script) =
+                            amber::write(&job).ok().filter(|_| !alarm.symptom.is_outage())
+                        {
+                            alarms::save_script(&folder, &context.compilers[target], script)?;
+                        }
                     }
                     tested.alarms.push(Raised { target, kind, fingerprint, seconds: None });
                     tested.not_run = false;

@@ -5,13 +5,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use spvfuzz_store::{Known, Store, files, read_finding};
+use spvfuzz_store::{Findings, Known, Store, files, read_finding};
 use spvfuzz_triage::Finding;
 
 use super::folder::Folder;
-use crate::report::{self, FindingEntry, Listed, Summary};
+use crate::report::{self, FindingEntry, Listed, Standing, Summary};
 use crate::state::plan::Shard;
 use crate::state::results::FileResult;
+use crate::stored;
 
 /// No cluster has more, and a damaged count must not fill the memory.
 const MAX_LISTED_SHARDS: usize = 100_000;
@@ -20,6 +21,7 @@ pub fn merge(
     folders: &[PathBuf],
     out: &Path,
     known: Option<&Path>,
+    store: Option<&Path>,
     junit: Option<&Path>,
 ) -> Result<Summary> {
     let summaries: Vec<Summary> =
@@ -54,11 +56,18 @@ pub fn merge(
     merged.missing_shards = missing_shards(&merged);
     merged.complete &= merged.missing_shards.is_empty();
     let targets = Vec::from_iter(members.iter().map(|(finding, ..)| finding.target.clone()));
-    let known =
-        known.map(|path| Known::read(path, &targets, folders)).transpose()?.unwrap_or_default();
+    let mut known = known.map(|path| Known::read(path, &targets, folders)).transpose()?;
 
     Folder::check_junit(junit, Some(out))?;
+    let store_now = store.map(Store::create).transpose()?;
     let out = Folder::claim(Some(out), false)?;
+    if let Some(mut store) = store_now {
+        stored::note_verdicts(&mut store, &merged.reproducers)?;
+        known.get_or_insert_default().0.extend(Known::of_store(&store).0);
+    }
+    let entries = summaries.iter().flat_map(|summary| &summary.findings);
+    let has_known =
+        known.is_some() || entries.into_iter().any(|it| it.status == Standing::Undecided);
     for folder in folders {
         for side in ["engine_faults", "suspects", "alarms"] {
             for entry in fs::read_dir(folder.join(side)).into_iter().flatten().flatten() {
@@ -67,9 +76,11 @@ pub fn merge(
             }
         }
     }
-    let (merged, findings) = merged.with_findings(join(members, &known, &out.path)?);
-    report::publish(&merged, &findings, &out.path, junit)?;
-    Ok(merged)
+    let listed = join(members, &known.unwrap_or_default(), &out.path)?;
+    let (mut merged, findings) = merged.with_findings(listed, has_known);
+    let updated =
+        store.map_or(Ok(()), |own| stored::update(own, &mut merged, &findings, &out.path));
+    report::publish(&merged, &findings, &out.path, junit).and(updated).map(|()| merged)
 }
 
 /// Copies the best finding of each bug: confirmed, finished, and with the smallest reproducer.
@@ -82,7 +93,7 @@ fn join(
         let origin = (own.origin.variant, own.origin.path.clone());
         (!own.confirmed, own.unfinished, own.instructions.reduced, own.steps, origin)
     });
-    let (mut store, mut listed) = (Store::new(out), BTreeMap::new());
+    let (mut store, mut listed) = (Findings::new(out), BTreeMap::new());
     for (mut finding, folder, entry) in members {
         finding.id = match store.same_bug(&finding) {
             Some(id) => id.clone(),
@@ -165,6 +176,14 @@ fn add(merged: &mut Summary, shard: &Summary, places: &mut BTreeMap<String, usiz
     merged.passed_over = merged.passed_over.max(shard.passed_over);
     merged.changed.extend(shard.changed.iter().cloned());
     merged.fixed.extend(shard.fixed.iter().cloned());
+    merged.taken_up.extend(&shard.taken_up);
+    for (name, checked) in &shard.reproducers {
+        if merged.reproducers.get(name).is_none_or(|own| checked.verdict < own.verdict) {
+            merged.reproducers.insert(name.clone(), checked.clone());
+        }
+    }
+    merged.date = merged.date.take().max(shard.date.clone());
+    merged.builds = merged.builds.take().or_else(|| shard.builds.clone());
     merged.via = merged.via.take().or_else(|| shard.via.clone());
     merged.shards.extend(shard.shards.iter().cloned());
     merged.suspects.extend(shard.suspects.iter().cloned());

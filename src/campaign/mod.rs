@@ -19,6 +19,7 @@ pub mod features;
 mod folder;
 mod hunt;
 mod merge;
+mod pace;
 mod progress;
 mod queue;
 mod recorder;
@@ -26,6 +27,7 @@ mod schedule;
 mod scheduler;
 mod seed;
 mod setup;
+mod steering;
 mod thread;
 mod usage;
 

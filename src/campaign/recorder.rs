@@ -1,24 +1,29 @@
 //! Writes what the threads report to the journal and the store, and tells the user.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use spvfuzz_harness::Usage;
-use spvfuzz_store::files::Contents;
-use spvfuzz_store::{Known, write_finding};
+use spvfuzz_harness::runner::Runner;
+use spvfuzz_store::files::{self, Contents};
+use spvfuzz_store::{Bug, Known, Store, write_finding};
 use spvfuzz_triage::{FiledBug, Finding};
 use tracing::{debug, info};
 
+use super::alarms;
 use super::context::Context;
 use super::hunt::KindUsage;
 use super::progress::Progress;
+use super::steering::{ALARMS_TO_STEER, code_to_avoid};
 use crate::report::{Listed, Summary};
 use crate::state::ids::{AlarmId, SeedId, Task, TestId};
 use crate::state::journal::{Event, Hit, Journal, Settlement, Tested};
 use crate::state::results::{FileResult, Suspect, Used};
 use crate::state::{State, alarm_folder};
+use crate::stored::{self, Remaining};
 
 const BAR_INTERVAL: Duration = Duration::from_millis(200);
 /// How often `summary.json` is written again, and a line of progress printed where there is no bar.
@@ -30,7 +35,11 @@ pub struct Recorder {
     pub context: Arc<Context>,
     pub state: State,
     journal: Journal,
-    known: Known,
+    /// `None` with neither `--known` nor `--store`.
+    known: Option<Known>,
+    store: Option<PathBuf>,
+    /// Their alarms are recognised as those of the campaign's own findings are.
+    remaining: Vec<Remaining>,
     /// The parts of the summary that say what is tested.
     heading: Summary,
     progress: Progress,
@@ -42,14 +51,22 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn open(context: Context, heading: Summary, known: Known) -> Result<Self> {
+    pub fn open(
+        context: Context,
+        heading: Summary,
+        known: Option<Known>,
+        store: Option<PathBuf>,
+    ) -> Result<Self> {
         let ((state, journal), now) =
             (State::open(&context.folder, &context.plan)?, Instant::now());
+        context.steering.set(&state.avoided);
         Ok(Self {
             context: Arc::new(context),
             state,
             journal,
             known,
+            store,
+            remaining: Vec::new(),
             heading,
             progress: Progress::new(),
             next_bar: now,
@@ -57,6 +74,50 @@ impl Recorder {
             unrecorded: Used::default(),
             since: (now, Duration::ZERO),
         })
+    }
+
+    /// Whether only some of its findings fail the run, so that each has to be told from the rest.
+    pub fn is_gate(&self) -> bool {
+        self.known.is_some() || self.context.plan.baseline.is_some()
+    }
+
+    /// Runs the reproducers of the stored and known bugs.
+    pub fn check_reproducers(&mut self, runner: &mut Runner) -> Result<()> {
+        let entries = self.known.iter_mut().flat_map(|known| &mut known.0);
+        let results = entries.filter_map(|it| Some((it.name(), stored::check(it, runner)?)));
+        for (name, (checked, remaining)) in Vec::from_iter(results) {
+            self.record(Event::Checked(name, checked))?;
+            let Some(remaining) = remaining else { continue };
+            let (id, is_new) = (remaining.finding.id.clone(), remaining.is_new);
+            self.remaining.push(remaining);
+            if is_new {
+                let id = self.copy_remaining(id)?;
+                self.record(Event::Copied(id))?;
+            }
+        }
+        let Some(store) = &self.store else { return Ok(()) };
+        stored::note_verdicts(&mut Store::open(store)?, &self.state.reproducers)
+    }
+
+    /// Makes a remaining bug one of the campaign's findings, and gives that finding's id.
+    fn copy_remaining(&mut self, id: String) -> Result<String> {
+        let Some(Remaining { finding, folder, .. }) =
+            self.remaining.iter().find(|own| own.finding.id == id)
+        else {
+            return Ok(id);
+        };
+        match self.state.filed.same_bug(finding) {
+            Some(filed) => Ok(filed.clone()),
+            // Another campaign may have replaced the folder with a smaller reproducer's.
+            None => {
+                let contents = files::read_folder(folder).unwrap_or_default();
+                self.state.filed.add((**finding).clone(), contents)
+            }
+        }
+    }
+
+    fn note_for(&self, finding: &Finding) -> Option<Option<String>> {
+        Some(self.known.as_ref()?.entry_for(finding)?.note.clone())
     }
 
     /// How long the campaign has run, in this run and in earlier ones.
@@ -158,6 +219,7 @@ impl Recorder {
             raised.seconds = Some(self.seconds());
             info!("{} raised an alarm: {}", self.context.name(test), raised.kind);
         }
+        self.unrecorded.hunting_seconds = self.seconds();
         for (&kind, counts) in kinds {
             self.unrecorded.kinds.entry(kind.to_owned()).or_default().add(counts);
         }
@@ -185,11 +247,13 @@ impl Recorder {
     /// The findings that an alarm may be a duplicate of.
     pub fn filed_bugs(&self, id: AlarmId) -> Vec<FiledBug> {
         let compilers = &self.context.compilers[id.target];
-        let findings = self.state.store.bugs().map(|bug| &bug.finding);
+        let remaining = self.remaining.iter().map(|own| &own.finding);
+        let remaining = remaining.filter(|own| self.state.filed.same_bug(own).is_none());
+        let findings = self.state.filed.bugs().map(|bug| &bug.finding).chain(remaining);
         let filed = |finding| {
             let mut bug = self.state.filed_bug(finding, id.test);
             // Another bug may need the same kinds of step, and must not pass for a known one.
-            if finding.cause.is_some() && self.known.entry_for(finding).is_some() {
+            if finding.cause.is_some() && self.note_for(finding).is_some() {
                 bug.kinds.clear();
             }
             bug
@@ -197,9 +261,24 @@ impl Recorder {
         findings.filter(|finding| compilers.contains(&finding.target.compiler)).map(filed).collect()
     }
 
-    pub fn hit(&mut self, id: AlarmId, hit: Hit) -> Result<()> {
-        info!("{} shows {}", self.context.name(id.test), hit.finding);
-        self.record(Event::Hit(id, hit))
+    pub fn hit(&mut self, id: AlarmId, mut hit: Hit) -> Result<()> {
+        let finding = self.copy_remaining(hit.finding)?;
+        info!("{} shows {finding}", self.context.name(id.test));
+        hit.finding = finding.clone();
+        self.record(Event::Hit(id, hit))?;
+        self.steer_around(&finding)
+    }
+
+    /// With no time limit the programs must not depend on timing, so they are never steered.
+    fn steer_around(&mut self, id: &str) -> Result<()> {
+        let bug = self.state.filed.bugs().find(|bug| bug.finding.id == id);
+        let is_due = |bug: &&Bug| bug.alarms >= ALARMS_TO_STEER && self.context.plan.began_timed;
+        let code = bug.filter(is_due).and_then(|bug| code_to_avoid(&bug.finding));
+        if let Some(code) = code.filter(|&it| self.state.avoided.iter().all(|own| own.1 != it)) {
+            self.record(Event::Avoided(self.state.last_program + 1, code))?;
+            self.context.steering.set(&self.state.avoided);
+        }
+        Ok(())
     }
 
     pub fn found(
@@ -211,9 +290,16 @@ impl Recorder {
     ) -> Result<()> {
         let raised = self.state.waiting.get(&id).and_then(|alarm| alarm.raised.seconds);
         finding.first_seen = raised.or(Some(self.seconds()));
-        let (store, headline) = (&mut self.state.store, finding.headline());
+        let (store, headline) = (&mut self.state.filed, finding.headline());
         if finding.unfinished {
             finding.id = format!("{}-unfinished-{id}", finding.kind);
+            let (folder, compilers) =
+                (alarm_folder(&self.context.folder, id), &self.context.compilers[id.target]);
+            if let Some((_, script)) = contents.iter().find(|own| own.0 == "repro.amber")
+                && folder.exists()
+            {
+                alarms::save_script(&folder, compilers, String::from_utf8_lossy(script).into())?;
+            }
             write_finding(&store.folder_of(&finding.id), &finding, contents)?;
             info!("saved {}: {headline}", finding.id);
             return self.record(Event::Unfinished(id, finding.id));
@@ -221,10 +307,13 @@ impl Recorder {
         let filed = match store.same_bug(&finding) {
             Some(filed) => filed.clone(),
             None => {
-                let filed = store.add(finding, contents)?;
-                self.progress
-                    .say(&format!("found {}: {headline}", store.folder_of(&filed).display()));
-                filed
+                let filed = store.add(finding.clone(), contents)?;
+                let folder = store.folder_of(&filed);
+                self.progress.say(&format!("found {}: {headline}", folder.display()));
+                self.hit(id, Hit { finding: filed, kinds })?;
+                // The store gets it at once, in case the campaign is killed and never resumed.
+                let store = self.store.as_ref().filter(|_| finding.confirmed);
+                return store.map_or(Ok(()), |store| Store::open(store)?.add(&finding, &folder));
             }
         };
         self.hit(id, Hit { finding: filed, kinds })
@@ -261,11 +350,13 @@ impl Recorder {
 
     /// The summary, and the findings in its order.
     pub fn summary(&self) -> (Summary, Vec<Arc<Finding>>) {
-        let listed = self.state.findings().map(|(finding, alarms)| {
-            let known = self.known.entry_for(finding).map(|entry| entry.note.clone());
-            Listed { finding: finding.clone(), alarms, known }
+        let listed = self.state.findings().map(|(finding, alarms)| Listed {
+            finding: finding.clone(),
+            alarms,
+            known: self.note_for(finding),
         });
-        self.heading.clone().with_state(&self.state).with_findings(listed.collect())
+        let summary = self.heading.clone().with_state(&self.state);
+        summary.with_findings(listed.collect(), self.known.is_some())
     }
 
     pub fn finish(&mut self) -> Result<()> {

@@ -26,6 +26,8 @@ const PROGRAMS_A_VARIANT: u64 = 8;
 #[derive(Default)]
 pub struct Schedule {
     plan: Plan,
+    /// The hashes of the alarms that earlier campaigns left. They come before all else.
+    pub undecided: Vec<u64>,
     turns: VecDeque<Slice>,
     unopened: VecDeque<usize>,
     /// The programs that are left, counted from 0.
@@ -50,7 +52,7 @@ impl Schedule {
     }
 
     pub fn has_files(&self) -> bool {
-        !self.turns.is_empty()
+        !self.turns.is_empty() || !self.undecided.is_empty()
     }
 
     pub fn has_programs(&self) -> bool {
@@ -59,12 +61,15 @@ impl Schedule {
 
     /// Takes note of time spent on hunting in a seed.
     pub fn charge(&mut self, seed: SeedId, time: Duration) {
-        let share = if seed.file().is_none() { 1.0 } else { 0.0 };
+        let share = if matches!(seed, SeedId::Program(_)) { 1.0 } else { 0.0 };
         self.program_lead += (share - PROGRAM_SHARE) * time.as_secs_f64();
     }
 
     /// A file that is taken has no further turn until [`Self::follow`] is called.
     pub fn take(&mut self, allows_programs: bool, resume: &ResumeState) -> Option<Slice> {
+        if let Some(hash) = self.undecided.pop() {
+            return Some(Slice { seed: SeedId::Undecided(hash), variants: 0..1 });
+        }
         let is_programs_turn = allows_programs && (self.program_lead <= 0.0 || !self.has_files());
         let program = if is_programs_turn { self.take_program(resume) } else { None };
         program.or_else(|| self.turns.pop_front())
@@ -92,7 +97,7 @@ impl Schedule {
         let size = (variants.end - variants.start).saturating_mul(2).min(LARGEST_SLICE);
         let variants = variants.end..variants.end.saturating_add(size).min(self.end());
         match seed {
-            SeedId::Program(_) => {}
+            SeedId::Program(_) | SeedId::Undecided(_) => {}
             _ if variants.is_empty() || !takes_variants => self.open_next_file(),
             _ => self.turns.push_back(Slice { seed: *seed, variants }),
         }

@@ -13,6 +13,7 @@ use spvfuzz_triage::Budget;
 use super::cache::Cache;
 use super::clock::{Clock, Period};
 use super::hunt::{Caution, Test};
+use super::pace::Pace;
 use super::queue::{Queue, Scope};
 use super::recorder::Recorder;
 use super::schedule::Schedule;
@@ -72,6 +73,9 @@ pub struct Scheduler<'a> {
     held: Option<Work>,
     /// How many more seconds the threads have spent on hunting than on triage.
     hunting_lead: f64,
+    pace: Pace,
+    /// Whether hunting has last been held back to leave time for triage.
+    has_stopped_hunting: bool,
     failure: Option<anyhow::Error>,
 }
 
@@ -82,6 +86,7 @@ impl<'a> Scheduler<'a> {
         clock: &'a mut Clock,
         schedule: Schedule,
     ) -> Self {
+        let pace = Pace::new(recorder.is_gate());
         Self {
             recorder,
             limits,
@@ -96,6 +101,8 @@ impl<'a> Scheduler<'a> {
             busy: BTreeMap::new(),
             held: None,
             hunting_lead: 0.0,
+            pace,
+            has_stopped_hunting: false,
             failure: None,
         }
     }
@@ -130,7 +137,8 @@ impl<'a> Scheduler<'a> {
         for busy in std::mem::take(&mut self.busy).into_values() {
             self.recorder.record(Event::Abandoned(busy.task)).ok();
         }
-        if !self.clock.is_cut_short && self.clock.period() > Period::Open {
+        let is_out_of_time = self.clock.period() > Period::Open || self.has_stopped_hunting;
+        if !self.clock.is_cut_short && is_out_of_time {
             self.recorder.record(Event::OutOfTime)?;
         }
         self.failure.map_or(Ok(()), Err)
@@ -161,8 +169,16 @@ impl<'a> Scheduler<'a> {
         !self.ready.is_empty() || !self.planned.is_empty() || self.schedule.has_files()
     }
 
-    fn can_hunt(&self) -> bool {
+    /// Whether a new alarm could still be finished, after those that are waiting.
+    fn has_time_to_hunt(&self) -> bool {
+        let waiting = self.recorder.state.waiting.len();
+        let reserve = |length| self.pace.reserve(waiting, self.limits.jobs, length);
         self.clock.period() == Period::Open
+            && self.clock.length().is_none_or(|length| self.clock.time_left() > reserve(length))
+    }
+
+    fn can_hunt(&self) -> bool {
+        self.has_time_to_hunt()
             && (self.has_file_tests() || (self.schedule.has_programs() && self.allows_programs()))
     }
 
@@ -288,7 +304,8 @@ impl<'a> Scheduler<'a> {
     }
 
     fn next_hunt(&mut self) -> Result<Option<Work>> {
-        while self.clock.period() == Period::Open {
+        self.has_stopped_hunting = !self.has_time_to_hunt();
+        while self.has_time_to_hunt() {
             if let Some(test) = self.ready.pop_front() {
                 match self.caution(&test)? {
                     Some(caution) => return Ok(Some(Work::Hunt(test, caution))),
@@ -415,6 +432,7 @@ impl<'a> Scheduler<'a> {
         let weight = match id.test.seed {
             // With no time limit, the order must not depend on which alarms happen to be in.
             _ if !self.is_timed() => 0,
+            SeedId::Undecided(_) => 0,
             SeedId::File(_) => waiting.bytes,
             // A program is large, but mostly quick to recognise, and its alarms hold up the hunt.
             SeedId::Program(_) => waiting.bytes / 4,
@@ -431,8 +449,9 @@ impl<'a> Scheduler<'a> {
             Message::Done { thread, result, usage, outage } => (thread, result, usage, outage),
         };
         let Busy { task, since, .. } = self.busy.remove(&thread).expect("it was given work");
-        if task.is_hunting() {
-            self.schedule.charge(task.test().seed, since.elapsed());
+        match task {
+            Task::Examine(id) => self.pace.charge(id, since.elapsed()),
+            _ => self.schedule.charge(task.test().seed, since.elapsed()),
         }
         self.recorder.add_usage(usage);
         let halt = match result {
@@ -489,6 +508,7 @@ impl<'a> Scheduler<'a> {
             }
             Done::Settled(id, settlement) => {
                 self.queue.release(id);
+                self.pace.settle(id);
                 self.recorder.settled(id, settlement)?;
             }
         }

@@ -48,7 +48,7 @@ impl Calibration {
         context: &Context,
         runner: &mut Runner,
     ) -> Result<Self, Halt> {
-        let (source, is_program) = (context.source(id), id.file().is_none());
+        let (source, is_program) = (context.source(id), matches!(id, SeedId::Program(_)));
         let refuse = |status, reason| {
             Ok(Self {
                 result: FileResult::new(source.label(), status, Some(reason)),

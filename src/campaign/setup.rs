@@ -11,7 +11,7 @@ use spvfuzz_harness::worker::Launcher;
 use spvfuzz_job::corpus::FILE_TYPES;
 use spvfuzz_job::{Stage, tools};
 use spvfuzz_process::Stop;
-use spvfuzz_store::{Known, files};
+use spvfuzz_store::{Known, Sighting, Store, Undecided, files};
 
 use super::clock::Clock;
 use super::context::Context;
@@ -20,13 +20,14 @@ use super::folder::Folder;
 use super::recorder::Recorder;
 use super::schedule::Schedule;
 use super::scheduler::{GROUP_TESTS, Limits, Scheduler};
+use super::steering::Steering;
 use crate::report::{self, Summary};
 use crate::source::{Corpus, Source};
 use crate::state::plan::{self, Plan, VERSION};
 use crate::text::say;
-use crate::{builtin, reproducer, trust};
+use crate::{builtin, stored, trust};
 
-/// The part of `--time` that the reproducers of `--known` may take.
+/// The part of `--time` that the reproducers of `--known` and `--store` may take.
 const CHECKING_SHARE: f64 = 0.25;
 
 /// How to run a campaign. Unlike its [`Plan`], this may change when it is resumed.
@@ -38,6 +39,7 @@ pub struct Settings {
     /// Whether the targets that a resumed folder names may be used, wherever it came from.
     pub trust: bool,
     pub known: Option<PathBuf>,
+    pub store: Option<PathBuf>,
     pub junit: Option<PathBuf>,
     pub launcher: Launcher,
     pub limits: Limits,
@@ -46,7 +48,8 @@ pub struct Settings {
 }
 
 pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
-    let Settings { corpus, out, resume, trust, known, junit, launcher, limits, setups } = settings;
+    let Settings { corpus, out, resume, trust, known, store, junit, launcher, limits, setups } =
+        settings;
     let (start, is_sized) = (Instant::now(), given.is_sized());
     let resumed = Folder::plan_to_resume(out.as_deref(), resume)?;
     let stored = match resumed.clone() {
@@ -59,9 +62,14 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let first = ["0".to_owned()];
     let specs = if stored.devices.is_empty() { &first[..] } else { &stored.devices };
     let setup = |spec: &String| Setup::new(spec, &stored.flags);
-    let is_given_in_full =
-        setups.is_none() && (&given.devices, &given.flags) == (&stored.devices, &stored.flags);
-    let setups: Vec<Setup> = setups.map_or_else(|| specs.iter().map(setup).collect(), Ok)?;
+    let is_given_in_full = setups.is_none()
+        && (&given.devices, &given.baseline, &given.flags)
+            == (&stored.devices, &stored.baseline, &stored.flags);
+    let mut setups: Vec<Setup> = setups.map_or_else(|| specs.iter().map(setup).collect(), Ok)?;
+    if let Some(spec) = &stored.baseline {
+        ensure!(setups.len() == 1, "--baseline is for one --device at a time");
+        setups.push(setups[0].baseline(spec, &stored.flags)?);
+    }
     if let Some((folder, _)) = resumed.as_ref().filter(|_| !trust && !is_given_in_full) {
         trust::require_campaign(folder, &stored, &setups)?;
     }
@@ -79,8 +87,12 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
     let (targets, results) =
         (Vec::from_iter(runner.targets()), Vec::from_iter(resumed.map(|it| it.0)));
     let ids = Vec::from_iter(targets.iter().flat_map(|&target| runner.ids(target)));
-    let known =
-        known.map(|path| Known::read(&path, &ids, &results)).transpose()?.unwrap_or_default();
+    let mut known = known.map(|path| Known::read(&path, &ids, &results)).transpose()?;
+    let mut undecided = Vec::new();
+    if let Some(store) = store.as_deref().map(Store::create).transpose()? {
+        known.get_or_insert_default().0.extend(Known::of_store(&store).0);
+        undecided = store.undecided()?;
+    }
 
     let folder = Folder::claim(out.as_deref(), resume)?;
     let devices = Vec::from_iter(targets.iter().map(|&target| runner.record(target)));
@@ -95,7 +107,8 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         via: plan.flags.via.clone(),
         shards: plan.shard.iter().map(ToString::to_string).collect(),
         passed_over: passed_over.len(),
-        fixed: reproducer::fixed(&known, &mut runner.sibling()),
+        date: Some(Sighting::now(None).date),
+        builds: runner.builds(),
         ..Summary::default()
     };
     let devices = Vec::from_iter(heading.devices.iter().map(DeviceRecord::to_string)).join(" and ");
@@ -104,6 +117,9 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         (files, 0) => format!("{files} files"),
         (files, _) => format!("{files} files and generated programs"),
     };
+    let devices = heading.builds.as_ref().map_or(devices, |builds| {
+        format!("{}, against the baseline {}", builds.tested, builds.baseline)
+    });
     say(&format!("testing {what} on {devices}, seed {}", plan.seed()));
     passed_over.iter().for_each(|path| tracing::info!("passed over {}", path.display()));
     let save_plan =
@@ -117,15 +133,18 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         folder: folder.path.clone(),
         sources,
         features: features::shared(&runner, &targets, Stage::Compute),
+        steering: Steering::default(),
         options,
         has_hardware,
         compilers: targets.iter().map(compilers).collect(),
     };
-    let mut recorder = Recorder::open(context, heading, known)?;
+    let undecided = take_up(undecided, &context)?;
+    let mut recorder = Recorder::open(context, heading, known, store.clone())?;
     let hashes = stored.hashes.iter().zip(&plan.hashes).enumerate();
     let changed = Vec::from_iter(hashes.filter(|(_, (old, new))| old != new).map(|it| it.0));
     changed.iter().try_for_each(|&file| recorder.changed(file))?;
     save_plan(&plan)?;
+    recorder.check_reproducers(&mut runner.sibling())?;
     recorder.summary().0.write(&folder.path)?;
 
     let window = (limits.jobs * 2).max(if has_hardware { GROUP_TESTS as usize } else { 0 });
@@ -134,12 +153,29 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         say("finishing the alarms that the time left waiting; give --time to hunt for more");
         (schedule, clock) = (Schedule::default(), Clock::new(start, None));
     }
+    schedule.undecided = undecided;
     let ended = Scheduler::new(&mut recorder, limits, &mut clock, schedule).run(&runner);
     let ended = ended.and(recorder.finish());
     let (mut summary, findings) = recorder.summary();
     summary.complete = !clock.is_cut_short && ended.is_ok();
+    let updated =
+        store.map_or(Ok(()), |own| stored::update(&own, &mut summary, &findings, &folder.path));
     let published = report::publish(&summary, &findings, &folder.path, junit.as_deref());
-    ended.and(published).map(|()| summary)
+    ended.and(updated).and(published).map(|()| summary)
+}
+
+/// Copies in the store's undecided alarms that are for this campaign, and gives their hashes.
+fn take_up(mut alarms: Vec<Undecided>, context: &Context) -> Result<Vec<u64>> {
+    alarms.retain(|alarm| {
+        context.compilers.contains(&alarm.compilers)
+            && context.plan.shard.is_none_or(|shard| shard.owns(alarm.hash(), 0))
+    });
+    for alarm in &alarms {
+        let path = context.undecided_path(alarm.hash());
+        files::create_folder(&path.with_file_name(""))?;
+        files::replace(&path, &alarm.script)?;
+    }
+    Ok(alarms.iter().map(Undecided::hash).collect())
 }
 
 /// The plan with the files and targets as they are now. What a new plan leaves empty may be anything.

@@ -64,6 +64,9 @@ pub enum Command {
         #[command(flatten)]
         report: ReportArgs,
     },
+    /// List, accept or check the bugs of a --store
+    #[command(subcommand)]
+    Bugs(BugsCommand),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
     #[command(hide = true)]
@@ -73,6 +76,54 @@ pub enum Command {
     },
 }
 
+#[derive(Subcommand)]
+pub enum BugsCommand {
+    /// List the stored bugs, the new ones first
+    List {
+        #[command(flatten)]
+        store: StoreArg,
+        /// Print an array of objects
+        #[arg(long)]
+        json: bool,
+    },
+    /// Keep bugs from failing later campaigns
+    Accept {
+        #[command(flatten)]
+        store: StoreArg,
+        #[arg(value_name = "ID", required_unless_present = "all")]
+        ids: Vec<String>,
+        /// Accept every bug that is new
+        #[arg(long, conflicts_with = "ids")]
+        all: bool,
+        /// Text to keep with them, such as a link to the tracker
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+    },
+    /// Run the stored reproducers, and note which bugs are fixed: exit 1 if a new bug still fails
+    Check(BugsCheckArgs),
+}
+
+#[derive(Args)]
+pub struct StoreArg {
+    /// The folder that campaigns were given as --store
+    #[arg(long, value_name = "DIR")]
+    pub store: PathBuf,
+}
+
+#[derive(Args)]
+pub struct BugsCheckArgs {
+    #[command(flatten)]
+    pub store: StoreArg,
+    /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference` [default: the devices with the bugs' names]
+    #[arg(long, value_name = "D")]
+    pub device: Option<String>,
+    #[command(flatten)]
+    pub target: TargetArgs,
+    /// The CPU time, or the time without progress, that makes a reproducer a hang
+    #[arg(long, value_name = "TIME", value_parser = duration, default_value = "10s")]
+    pub timeout: Duration,
+}
+
 #[derive(Args)]
 pub struct CampaignArgs {
     /// Files and folders of .amber, .foz, .spv, .spvasm and GLSL such as .comp, .frag or .vert [default: the built-in corpus]
@@ -80,6 +131,9 @@ pub struct CampaignArgs {
     /// An index, part of a name, a driver's ICD .json, a target file .toml, or `reference`; may repeat [default: 0]
     #[arg(long, value_name = "D")]
     pub device: Vec<String>,
+    /// Another build of the same compiler, named as for --device or as a command: what fails there too does not fail the run
+    #[arg(long, value_name = "D")]
+    pub baseline: Option<String>,
     #[command(flatten)]
     pub target: TargetArgs,
     /// A new or empty folder for the results [default: spvfuzz-out, or spvfuzz-out-N]
@@ -140,6 +194,9 @@ pub struct ReportArgs {
     /// Accepted findings, which are counted but do not fail the run
     #[arg(long, value_name = "FILE")]
     pub known: Option<PathBuf>,
+    /// The bugs of earlier campaigns, which is read at the start and updated
+    #[arg(long, value_name = "DIR")]
+    pub store: Option<PathBuf>,
     /// Also write the results as JUnit XML
     #[arg(long, value_name = "FILE")]
     pub junit: Option<PathBuf>,

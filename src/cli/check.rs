@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use spvfuzz_harness::runner::LOADER_VARIABLES;
+use spvfuzz_harness::runner::{LOADER_VARIABLES, Route};
 use spvfuzz_harness::{Environment, Setup};
 use spvfuzz_store::read_finding;
 use spvfuzz_triage::Finding;
@@ -30,11 +30,12 @@ pub fn check(args: &CheckArgs) -> Result<Exit> {
     let setup = setup_for(&finding, args, false)?;
     let mut runner = targets::open(&setup, args.timeout.unwrap_or(recorded), &stop)?;
     runner.label = folder.display().to_string();
-    let failure = reproducer::failure(folder, &finding, 0, runner.patient(), &mut runner)?;
+    let failure =
+        reproducer::failure(folder, &finding, Route::to(0), runner.patient(), &mut runner)?;
     let name = runner.record(0);
-    say(&failure
-        .as_ref()
-        .map_or(format!("passes on {name}"), |what| format!("still fails on {name}: {what}")));
+    say(&failure.as_ref().map_or(format!("passes on {name}"), |own| {
+        format!("still fails on {name}: {}", own.description)
+    }));
     Ok(if failure.is_some() { Exit::Found } else { Exit::Clean })
 }
 
@@ -67,8 +68,9 @@ pub fn reduce(args: &ReduceArgs) -> Result<Exit> {
         interrupt: exit::interrupt()?,
     };
     let (corpus, out, launcher) = (vec![file], args.out.clone(), targets::launcher()?);
-    let (resume, trust, known, junit) = Default::default();
-    let settings = Settings { corpus, out, resume, trust, known, junit, launcher, limits, setups };
+    let (resume, trust, known, store, junit) = Default::default();
+    let settings =
+        Settings { corpus, out, resume, trust, known, store, junit, launcher, limits, setups };
     Ok(super::exit_for(&campaign::run(plan, settings)?, false))
 }
 
@@ -93,7 +95,7 @@ fn setup_for(finding: &Finding, args: &CheckArgs, needs_switches: bool) -> Resul
             .iter()
             .any(|&name| setup.env.contains_key(name) || std::env::var_os(name).is_some());
     let is_open = |key: &str| {
-        !setup.env.contains_key(key) && !(has_own_driver && LOADER_VARIABLES.contains(&key))
+        !(setup.env.contains_key(key) || (has_own_driver && LOADER_VARIABLES.contains(&key)))
     };
     taken.env =
         Environment::from_iter(stored.env.clone().into_iter().filter(|(key, _)| is_open(key)));

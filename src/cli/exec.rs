@@ -100,7 +100,7 @@ fn run(
                         [format!("{label}: {culprit}{symptom}")].into_iter().chain(words).collect(),
                     )
                 }
-                Outcome::Pass => Run::Passed,
+                Outcome::Pass | Outcome::Old(_) => Run::Passed,
             });
         }
     };

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod args;
+mod bugs;
 mod check;
 mod engine;
 mod exec;
@@ -52,9 +53,11 @@ pub fn main() -> ExitCode {
         Some(Command::Check(args)) => check::check(&args),
         Some(Command::Reduce(args)) => check::reduce(&args),
         Some(Command::Merge { folders, out, report }) => {
-            campaign::merge(&folders, &out, report.known.as_deref(), report.junit.as_deref())
+            let [known, store, junit] = [&report.known, &report.store, &report.junit];
+            campaign::merge(&folders, &out, known.as_deref(), store.as_deref(), junit.as_deref())
                 .map(|summary| exit_for(&summary, report.strict))
         }
+        Some(Command::Bugs(command)) => bugs::run(&command),
         Some(Command::Completions { shell }) => print(&completions(shell)),
     };
     let exit = result.unwrap_or_else(|error| {
@@ -95,6 +98,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
     let plan = Plan {
         corpus: args.corpus.iter().map(|path| path.display().to_string()).collect(),
         devices: args.device,
+        baseline: args.baseline,
         flags: args.target.flags(),
         seed: args.seed,
         variants: args.variants,
@@ -120,6 +124,7 @@ fn run_campaign(args: CampaignArgs) -> Result<Exit> {
         resume: args.resume,
         trust: args.trust,
         known: args.report.known,
+        store: args.report.store,
         junit: args.report.junit.clone(),
         launcher: targets::launcher()?,
         limits,

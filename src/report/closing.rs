@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use spvfuzz_triage::Finding;
 
-use super::summary::Summary;
-use crate::state::results::{FileResult, Status};
+use super::summary::{Standing, Summary};
+use crate::state::results::{FileResult, Status, Verdict};
 use crate::text::{counted, say};
 
 /// Something that was asked for and not done.
@@ -24,7 +24,7 @@ pub enum Shortfall {
     FailedExpectation { path: String, message: String },
     #[error("no variant ran")]
     NoVariants,
-    #[error("{} not examined to the end (--resume finishes that)", counted(*.0, "alarm"))]
+    #[error("{} not examined to the end, so undecided (--resume finishes that, as does the next campaign on a --store)", counted(*.0, "alarm"))]
     WaitingAlarms(usize),
     #[error("{} never reached the device (--resume tries again)", counted(*.0, "test"))]
     LostTests(usize),
@@ -92,6 +92,7 @@ fn notes(summary: &Summary) -> Vec<String> {
             "passed over: shaders in forms that are not read (-v names them)",
         ),
         (sum(|shader| shader.entry_points_left), "further entry point", "not tested"),
+        (summary.counts.old_failures as usize, "test", "failed on the baseline too"),
         (summary.suspects.len(), "suspect", "running when an earlier run died"),
         (waiting, "alarm", "not examined to the end (--resume finishes that)"),
     ];
@@ -146,12 +147,23 @@ pub fn conclude(summary: &Summary, findings: &[Arc<Finding>], folder: &Path) {
     }
     for (entry, finding) in summary.findings.iter().zip(findings) {
         let note = entry.note.iter().map(|note| format!(": {note}")).collect::<String>();
-        let known = if entry.known { format!(", known{note}") } else { String::new() };
+        let is_named = matches!(entry.status, Standing::Known | Standing::Undecided);
+        let known = if is_named { format!(", {}{note}", entry.status) } else { String::new() };
         say(&format!("  {} (x{}{known}): {}", entry.dir, entry.count, finding.headline()));
     }
     notes(summary).iter().for_each(|note| say(&format!("note: {note}")));
-    for entry in &summary.fixed {
-        say(&format!("note: this known finding's reproducer now passes: {entry}"));
+    for (name, checked) in summary.verdicts(Verdict::Fixed) {
+        say(&format!("fixed, as its reproducer now passes: {name}: {}", checked.title));
+    }
+    for (name, checked) in summary.verdicts(Verdict::Unknown) {
+        say(&format!("note: {name} is {checked}"));
+    }
+    if !summary.reproducers.is_empty() {
+        let [fixed, remaining, unknown] = [Verdict::Fixed, Verdict::Remains, Verdict::Unknown]
+            .map(|verdict| summary.verdicts(verdict).len());
+        say(&format!(
+            "of earlier bugs, {fixed} fixed, {remaining} remaining and {unknown} unknown"
+        ));
     }
     shortfalls(summary).iter().for_each(|shortfall| say(&format!("warning: {shortfall}")));
     let new = counted(summary.new_findings(), "new confirmed finding");

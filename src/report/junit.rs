@@ -6,7 +6,7 @@ use anyhow::Result;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use spvfuzz_triage::Finding;
 
-use super::summary::Summary;
+use super::summary::{Standing, Summary};
 use crate::state::results::Status;
 use crate::text::printable;
 
@@ -31,7 +31,8 @@ pub fn junit(summary: &Summary, findings: &[Arc<Finding>]) -> Result<String> {
             false => TestCaseStatus::skipped(),
         };
         let note = entry.note.iter().map(|note| format!(" ({note})")).collect::<String>();
-        let known = if entry.known { format!("known{note}: ") } else { String::new() };
+        let is_named = matches!(entry.status, Standing::Known | Standing::Undecided);
+        let known = if is_named { format!("{}{note}: ", entry.status) } else { String::new() };
         let facts: String =
             finding.facts().iter().map(|(label, value)| format!("{label}: {value}\n")).collect();
         status
@@ -47,7 +48,7 @@ pub fn junit(summary: &Summary, findings: &[Arc<Finding>]) -> Result<String> {
     }
     for entry in &summary.fixed {
         let mut case = TestCase::new(entry, TestCaseStatus::success());
-        case.set_classname("fixed").set_system_out("this known finding's reproducer now passes");
+        case.set_classname("fixed").set_system_out("this bug's reproducer now passes");
         found.add_test_case(case);
     }
     let mut report = Report::new("spvfuzz-diff");

@@ -13,4 +13,4 @@ mod summary;
 pub use closing::shortfalls;
 pub use folder::{finding_files, variant_files};
 pub use publish::publish;
-pub use summary::{FindingEntry, Listed, Summary};
+pub use summary::{FindingEntry, Listed, Standing, Summary};

@@ -1,23 +1,26 @@
 //! `summary.json`.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
-use spvfuzz_harness::runner::{DeviceRecord, Kind};
-use spvfuzz_store::files;
+use spvfuzz_harness::runner::{Builds, DeviceRecord, Kind};
+use spvfuzz_store::{Key, files};
 use spvfuzz_triage::{CauseRecord, Finding};
 
 use crate::state::State;
 use crate::state::plan::PlanEntry;
-use crate::state::results::{Counts, FileResult, Status, Suspect, Used};
+use crate::state::results::{Checked, Counts, FileResult, Status, Suspect, Used, Verdict};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub format: u32,
     pub seed: u64,
+    /// When the campaign last started, in RFC 3339's form.
+    #[serde(default)]
+    pub date: Option<String>,
     /// Whether the campaign ran to its end.
     pub complete: bool,
     #[serde(flatten)]
@@ -28,13 +31,25 @@ pub struct Summary {
     /// Tests that never reached the device, because the link dropped or the campaign kept dying.
     #[serde(default)]
     pub lost: usize,
-    /// Entries of `--known` whose reproducer passes.
+    /// The stored bugs, and the entries of `--known`, whose reproducers now pass.
     #[serde(default)]
     pub fixed: BTreeSet<String>,
+    /// What each reproducer did, but for those of bugs that were fixed before and still are.
+    #[serde(default)]
+    pub reproducers: BTreeMap<String, Checked>,
+    /// The store's undecided alarms that were run again, by their hashes.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub taken_up: BTreeSet<u64>,
+    /// The number of the store's open bugs, for each day on which a status changed.
+    #[serde(default)]
+    pub open_bugs: Vec<(String, usize)>,
     /// Always empty, since an entry of `--known` that could hide other bugs is refused.
     #[serde(default, skip_deserializing)]
     pub too_broad: Vec<String>,
     pub devices: Vec<DeviceRecord>,
+    /// Set with `--baseline`.
+    #[serde(default)]
+    pub builds: Option<Builds>,
     pub via: Option<String>,
     /// The shards, as `I/N`, whose results it holds. Empty for a campaign that was not split.
     pub shards: Vec<String>,
@@ -65,7 +80,9 @@ pub struct FindingEntry {
     pub count: u64,
     pub steps: usize,
     pub signature: String,
-    /// Whether `--known` lists it.
+    #[serde(default)]
+    pub status: Standing,
+    /// Whether `--known` lists it, or the store has it as accepted.
     pub known: bool,
     /// What that entry says of it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -76,9 +93,27 @@ pub struct FindingEntry {
     pub first_seen: Option<f64>,
 }
 
+/// What a finding means for the run. Findings are listed in this order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Standing {
+    #[default]
+    New,
+    /// It is not reduced yet, so it cannot be told from the known bugs.
+    Undecided,
+    Known,
+    Unconfirmed,
+}
+
+impl std::fmt::Display for Standing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
 impl FindingEntry {
     pub fn fails_the_run(&self) -> bool {
-        self.confirmed && !self.known
+        self.status == Standing::New
     }
 }
 
@@ -100,7 +135,11 @@ impl Summary {
     }
 
     pub fn with_state(self, state: &State) -> Self {
+        let fixed = state.reproducers.iter().filter(|(_, own)| own.verdict == Verdict::Fixed);
         Self {
+            fixed: fixed.map(|(name, _)| name.clone()).collect(),
+            reproducers: state.reproducers.clone(),
+            taken_up: state.taken_up.clone(),
             counts: state.counts(),
             waiting: state.waiting.len(),
             lost: state.lost.len(),
@@ -112,12 +151,21 @@ impl Summary {
         }
     }
 
-    /// Lists the findings, the new ones first, and gives them in that order.
-    pub fn with_findings(mut self, mut all: Vec<Listed>) -> (Self, Vec<Arc<Finding>>) {
-        all.sort_by_key(|own| {
-            (!own.finding.confirmed, own.known.is_some(), own.finding.id.clone())
-        });
-        for Listed { finding, alarms, known } in &all {
+    /// Lists the findings, the new ones first, and gives them in that order. `has_known` says whether
+    /// there is a store or a known list.
+    pub fn with_findings(
+        mut self,
+        mut all: Vec<Listed>,
+        has_known: bool,
+    ) -> (Self, Vec<Arc<Finding>>) {
+        let standing = |Listed { finding, known, .. }: &Listed| match known {
+            Some(_) => Standing::Known,
+            None if !finding.confirmed => Standing::Unconfirmed,
+            None if has_known && Key::decided(finding).is_none() => Standing::Undecided,
+            None => Standing::New,
+        };
+        all.sort_by_cached_key(|own| (standing(own), own.finding.id.clone()));
+        for listed @ Listed { finding, alarms, known } in &all {
             for name in BTreeSet::from_iter(&finding.kinds) {
                 self.used.kinds.entry(name.clone()).or_default().findings.push(finding.id.clone());
             }
@@ -128,6 +176,7 @@ impl Summary {
                 count: *alarms,
                 steps: finding.steps,
                 signature: finding.signature.clone(),
+                status: standing(listed),
                 known: known.is_some(),
                 note: known.clone().flatten(),
                 cause: finding.cause.clone(),
@@ -139,6 +188,10 @@ impl Summary {
 
     pub fn new_findings(&self) -> usize {
         self.findings.iter().filter(|finding| finding.fails_the_run()).count()
+    }
+
+    pub fn verdicts(&self, verdict: Verdict) -> Vec<(&String, &Checked)> {
+        self.reproducers.iter().filter(|(_, own)| own.verdict == verdict).collect()
     }
 
     pub fn count(&self, status: Status) -> usize {

@@ -13,6 +13,8 @@ pub enum SeedId {
     File(usize),
     /// The generated program of this number, from 1 on.
     Program(u64),
+    /// An alarm that an earlier campaign left in the store, by its hash.
+    Undecided(u64),
 }
 
 impl SeedId {
@@ -52,6 +54,7 @@ impl fmt::Display for AlarmId {
         match seed {
             SeedId::File(index) => write!(f, "{index}-{shader}-{variant}-{target}"),
             SeedId::Program(number) => write!(f, "program{number}-{shader}-{variant}-{target}"),
+            SeedId::Undecided(hash) => write!(f, "undecided{hash:x}-{shader}-{variant}-{target}"),
         }
     }
 }

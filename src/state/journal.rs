@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use spvfuzz_harness::runner::{Fingerprint, Kind};
+use spvfuzz_ir::Code;
 use spvfuzz_store::released;
 
 use super::ids::{AlarmId, SeedId, Slice, Task, TestId};
 use super::plan::FORMAT;
-use super::results::{FileResult, Suspect, Used};
+use super::results::{Checked, FileResult, Suspect, Used};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,6 +45,12 @@ pub enum Event {
     Unfinished(AlarmId, String),
     Hit(AlarmId, Hit),
     Settled(AlarmId, Settlement),
+    /// The reproducer of this stored or known bug was run.
+    Checked(String, Checked),
+    /// This finding was copied from the store, because its reproducer fails the run.
+    Copied(String),
+    /// From the program of this number on, most programs do without this instruction.
+    Avoided(u64, Code),
     /// What has been used since the last such event.
     Used(Used),
     /// `--time` ended the run.
@@ -67,6 +74,9 @@ pub struct Tested {
     pub engine_fault: bool,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub not_run: bool,
+    /// Whether it fails in the same way on the `--baseline` build.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_old: bool,
     /// Why it is an engine fault, or was not run.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,

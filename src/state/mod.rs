@@ -15,9 +15,10 @@ use anyhow::{Context, Result};
 use ids::{AlarmId, SeedId, Task, TestId};
 use journal::{Event, Hit, Journal, Raised, Settlement, Tested};
 use plan::Plan;
-use results::{Counts, FileResult, Suspect, Used};
+use results::{Checked, Counts, FileResult, Suspect, Used};
 use resume::ResumeState;
-use spvfuzz_store::{Store, read_finding};
+use spvfuzz_ir::Code;
+use spvfuzz_store::{Findings, read_finding};
 use spvfuzz_triage::{FiledBug, Finding};
 
 pub fn alarm_folder(campaign: &Path, id: AlarmId) -> PathBuf {
@@ -27,7 +28,7 @@ pub fn alarm_folder(campaign: &Path, id: AlarmId) -> PathBuf {
 pub struct State {
     folder: PathBuf,
     pub resume: ResumeState,
-    pub store: Store,
+    pub filed: Findings,
     pub files: Vec<FileResult>,
     /// A hash of each file's job.
     pub digests: BTreeMap<usize, u64>,
@@ -44,6 +45,14 @@ pub struct State {
     pub unfinished: BTreeMap<AlarmId, Arc<Finding>>,
     /// For each original shader, the findings that its variants showed and the kinds of their steps.
     shown: BTreeMap<TestId, BTreeSet<(String, BTreeSet<String>)>>,
+    /// What the reproducers of stored and known bugs did, by the names of those.
+    pub reproducers: BTreeMap<String, Checked>,
+    /// The hashes of the store's undecided alarms that have been run again.
+    pub taken_up: BTreeSet<u64>,
+    /// See [`Event::Avoided`].
+    pub avoided: Vec<(u64, Code)>,
+    /// The highest number of a program that has been made.
+    pub last_program: u64,
     /// Folders to remove, once the journal says why.
     outdated: BTreeSet<PathBuf>,
 }
@@ -67,7 +76,7 @@ impl State {
         let mut state = Self {
             folder: folder.to_owned(),
             resume: ResumeState::default(),
-            store: Store::new(folder),
+            filed: Findings::new(folder),
             files: plan.files.iter().enumerate().map(not_reached).collect(),
             digests: BTreeMap::new(),
             counts: BTreeMap::new(),
@@ -79,6 +88,10 @@ impl State {
             waiting: BTreeMap::new(),
             unfinished: BTreeMap::new(),
             shown: BTreeMap::new(),
+            reproducers: BTreeMap::new(),
+            taken_up: BTreeSet::new(),
+            avoided: Vec::new(),
+            last_program: 0,
             outdated: BTreeSet::new(),
         };
         let journal = Journal::open(folder, plan.files.len(), |event| {
@@ -97,7 +110,7 @@ impl State {
 
     /// Each finding with the number of its alarms.
     pub fn findings(&self) -> impl Iterator<Item = (&Arc<Finding>, u64)> {
-        let filed = self.store.bugs().map(|bug| (&bug.finding, bug.alarms.max(1)));
+        let filed = self.filed.bugs().map(|bug| (&bug.finding, bug.alarms.max(1)));
         filed.chain(self.unfinished.values().map(|finding| (finding, 1)))
     }
 
@@ -144,7 +157,7 @@ impl State {
             Event::Hit(alarm, Hit { finding, kinds }) => {
                 let waiting = self.waiting.get_mut(&alarm);
                 let is_new = waiting.is_some_and(|own| own.findings.insert(finding.clone()));
-                self.store.count(&finding, is_new.into())?;
+                self.filed.count(&finding, is_new.into())?;
                 let shown = self.shown.entry(alarm.test.original()).or_default();
                 shown.extend(kinds.map(|kinds| (finding, kinds)));
                 self.set_unfinished(alarm, None);
@@ -158,6 +171,12 @@ impl State {
             Event::Suspect(suspect) if !self.suspects.contains(&suspect) => {
                 self.suspects.push(suspect)
             }
+            Event::Started(Task::Calibrate(SeedId::Program(number))) => {
+                self.last_program = self.last_program.max(number)
+            }
+            Event::Checked(name, checked) => drop(self.reproducers.insert(name, checked)),
+            Event::Copied(finding) => self.filed.count(&finding, 0)?,
+            Event::Avoided(first, code) => self.avoided.push((first, code)),
             Event::Used(used) => self.used.add(&used),
             _ => {}
         }
@@ -180,14 +199,18 @@ impl State {
     }
 
     fn note_test(&mut self, test: TestId, tested: Tested) -> Result<()> {
-        let Tested { bytes, engine_fault, not_run, reason, alarms } = tested;
+        let Tested { bytes, engine_fault, not_run, is_old, reason, alarms } = tested;
         let is_variant = u64::from(test.variant > 0 && !not_run);
         self.lost.remove(&Task::Test(test));
-        if let SeedId::File(index) = test.seed {
-            self.file(index)?.variants += is_variant;
+        match test.seed {
+            SeedId::File(index) => self.file(index)?.variants += is_variant,
+            SeedId::Undecided(hash) => drop(self.taken_up.insert(hash)),
+            SeedId::Program(_) => {}
         }
         let counts = self.counts.entry(test.seed.file()).or_default();
-        counts.programs += u64::from(test.seed.file().is_none() && test.variant == 0 && !not_run);
+        let is_program = matches!(test.seed, SeedId::Program(_)) && test.variant == 0;
+        counts.programs += u64::from(is_program && !not_run);
+        counts.old_failures += u64::from(is_old);
         counts.variants += is_variant;
         counts.variant_bytes += is_variant * bytes;
         if not_run {
@@ -221,8 +244,8 @@ impl State {
 
     fn set_unfinished(&mut self, alarm: AlarmId, id: Option<&str>) {
         let old = self.unfinished.remove(&alarm);
-        self.outdated.extend(old.map(|old| self.store.folder_of(&old.id)));
-        if let Some(folder) = id.map(|id| self.store.folder_of(id)) {
+        self.outdated.extend(old.map(|old| self.filed.folder_of(&old.id)));
+        if let Some(folder) = id.map(|id| self.filed.folder_of(id)) {
             self.unfinished.extend(read_finding(&folder).ok().map(|own| (alarm, Arc::new(own))));
             self.outdated.remove(&folder);
         }

@@ -22,6 +22,8 @@ pub struct Plan {
     pub version: Option<String>,
     pub corpus: Vec<String>,
     pub devices: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<String>,
     #[serde(flatten)]
     pub flags: Flags,
     pub seed: Option<u64>,
@@ -96,6 +98,7 @@ impl Plan {
         }
         agree("the corpus", &self.corpus, &stored.corpus)?;
         agree("--device", &self.devices, &stored.devices)?;
+        agree("--baseline", &self.baseline, &stored.baseline)?;
         agree("--via", &self.flags.via, &stored.flags.via)?;
         agree("--env", &self.flags.env, &stored.flags.env)?;
         agree("--launcher", &self.flags.launcher, &stored.flags.launcher)?;

@@ -15,6 +15,8 @@ pub struct Counts {
     /// The size of those variants in all.
     pub variant_bytes: u64,
     pub engine_faults: u64,
+    /// Tests that fail in the same way on the `--baseline` build.
+    pub old_failures: u64,
     /// Alarms that turned out to be within the device's rights, or only slow.
     pub excused: u64,
     /// How many were excused for each reason.
@@ -30,6 +32,7 @@ impl Counts {
         self.variants += other.variants;
         self.variant_bytes += other.variant_bytes;
         self.engine_faults += other.engine_faults;
+        self.old_failures += other.old_failures;
         self.excused += other.excused;
         self.not_run += other.not_run;
         for (own, more) in [
@@ -48,6 +51,8 @@ impl Counts {
 #[serde(default)]
 pub struct Used {
     pub seconds: f64,
+    /// How far into the campaign its last test ended. Triage may have gone on after that.
+    pub hunting_seconds: f64,
     pub cpu_seconds: CpuSeconds,
     /// Workers that were replaced for the memory that they took.
     pub memory_replacements: u64,
@@ -64,6 +69,7 @@ impl Used {
     pub fn add(&mut self, other: &Self) {
         let sum = |one: f64, other: f64| ((one + other) * 1000.0).round() / 1000.0;
         self.seconds = sum(self.seconds, other.seconds);
+        self.hunting_seconds = self.hunting_seconds.max(other.hunting_seconds);
         self.cpu_seconds.total = sum(self.cpu_seconds.total, other.cpu_seconds.total);
         self.cpu_seconds.driver = sum(self.cpu_seconds.driver, other.cpu_seconds.driver);
         self.memory_replacements += other.memory_replacements;
@@ -166,6 +172,35 @@ impl FileResult {
 
     pub fn was_reached(&self) -> bool {
         !matches!(self.reason.as_deref(), Some(Self::NOT_REACHED | Self::OTHER_SHARD))
+    }
+}
+
+/// What the reproducer of a stored or known bug did on the build under test.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Checked {
+    pub title: String,
+    pub verdict: Verdict,
+    /// Why the verdict is unknown.
+    pub reason: Option<String>,
+    pub build: Option<String>,
+    /// The name of the folder that was run.
+    pub reproducer: String,
+}
+
+/// Where shards disagree, the earlier one holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Remains,
+    Fixed,
+    Unknown,
+}
+
+impl std::fmt::Display for Checked {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.verdict.serialize(&mut *f)?;
+        write!(f, ": {}", self.title)?;
+        self.reason.iter().try_for_each(|reason| write!(f, " ({reason})"))
     }
 }
 

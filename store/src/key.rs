@@ -69,9 +69,12 @@ impl Key {
         Self { kind, identity, compiler: Some(finding.target.compiler.clone()) }
     }
 
-    /// Whether reducing the finding further could not change it.
-    pub(crate) fn is_final(&self) -> bool {
-        matches!(self.identity, Identity::Check { .. } | Identity::Functions(_))
+    /// A finding that is still to be reduced may turn out to be any bug, so its key is not decided,
+    /// unless the compiler itself has said where it failed.
+    pub fn decided(finding: &Finding) -> Option<Self> {
+        let key = Self::of(finding);
+        let is_final = matches!(key.identity, Identity::Check { .. } | Identity::Functions(_));
+        (is_final || !finding.unfinished).then_some(key)
     }
 
     /// The name of its finding's folder.

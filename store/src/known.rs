@@ -1,6 +1,5 @@
-//! `--known`: bugs that are accepted, and so do not fail the run.
+//! The bugs that a campaign is told of, by `--known` and `--store`. Accepted ones do not fail it.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -8,10 +7,11 @@ use serde::Deserialize;
 use spvfuzz_harness::runner::TargetId;
 use spvfuzz_triage::Finding;
 
-use crate::bugs::read_finding;
 use crate::files::{self, FINDING_FILE};
+use crate::findings::read_finding;
 use crate::key::{ID_DIGITS, Key, parse_kind, split_note};
 use crate::released;
+use crate::store::{Status, Store, StoredBug};
 
 const ADVICE: &str = "To make the line again, run `spvfuzz-diff reduce` on the bug's finding, or run \
     the campaign without the line, and copy the new finding's signature";
@@ -28,6 +28,8 @@ pub struct Entry {
     key: Option<Key>,
     /// The finding's folder, which has its reproducer.
     pub folder: Option<PathBuf>,
+    /// `None` for an entry of `--known`, which is always accepted.
+    pub status: Option<Status>,
 }
 
 /// The part of a `summary.json` that lists its findings.
@@ -44,6 +46,20 @@ struct Listed {
 }
 
 impl Known {
+    /// The new bugs come first, since their reproducers decide whether a campaign fails.
+    pub fn of_store(store: &Store) -> Self {
+        let entry = |bug: &StoredBug| Entry {
+            text: bug.id.clone(),
+            note: bug.record.note.clone(),
+            key: Some(Key::of(&bug.finding)),
+            folder: Some(bug.reproducer()),
+            status: Some(bug.record.status),
+        };
+        let mut entries = Vec::from_iter(store.bugs.iter().map(entry));
+        entries.sort_by_key(|entry| entry.status);
+        Self(entries)
+    }
+
     /// Reads a `summary.json`, or a list with a signature, a finding's id or its folder on each line.
     /// Lines of earlier releases are made exact with the help of the compilers under test, and of the
     /// findings in the `results` folders that are being resumed or merged.
@@ -51,7 +67,8 @@ impl Known {
         let (text, beside) = (files::read_text(path)?, path.with_file_name(""));
         let of_line = |line: &str, place: String| {
             let (text, note) = split_note(line);
-            let entry = Entry { text: text.to_owned(), note, key: None, folder: None };
+            let entry =
+                Entry { text: text.to_owned(), note, key: None, folder: None, status: None };
             let folders = [beside.join(text), text.into()];
             if let Some(folder) = folders.into_iter().find(|own| own.join(FINDING_FILE).exists()) {
                 let key = Some(Key::of(&read_finding(&folder)?));
@@ -81,13 +98,12 @@ impl Known {
         entries.collect::<Result<_>>().map(Self)
     }
 
-    /// A finding that is still to be reduced may turn out to be any bug, so it is not known, unless
-    /// the compiler itself has said where it failed.
+    /// The accepted entry for the finding's bug.
     pub fn entry_for(&self, finding: &Finding) -> Option<&Entry> {
-        let key = Some(Key::of(finding)).filter(|key| !finding.unfinished || key.is_final())?;
+        let key = Key::decided(finding)?;
         let (id, mut on_any) = (key.id(finding.confirmed), key.clone());
         on_any.compiler = None;
-        self.0.iter().find(|entry| match &entry.key {
+        self.0.iter().filter(|entry| entry.is_accepted()).find(|entry| match &entry.key {
             Some(own) => *own == key || *own == on_any,
             None => entry.text == id,
         })
@@ -100,9 +116,16 @@ fn is_id((kind, digits): (&str, &str)) -> bool {
         && u64::from_str_radix(digits, 16).is_ok()
 }
 
-impl fmt::Display for Entry {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.text)?;
-        self.note.iter().try_for_each(|note| write!(f, " # {note}"))
+impl Entry {
+    pub fn is_accepted(&self) -> bool {
+        self.status.is_none_or(|status| status == Status::Accepted)
+    }
+
+    /// A stored bug's id, or a line of `--known`.
+    pub fn name(&self) -> String {
+        match (&self.note, self.status) {
+            (Some(note), None) => format!("{} # {note}", self.text),
+            _ => self.text.clone(),
+        }
     }
 }

@@ -47,6 +47,8 @@ pub enum Doubt {
     UnknownCulprit,
     #[error("{0}")]
     Emulated(String),
+    #[error("the baseline build does not pass it either")]
+    FailsOnBaseline,
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }
@@ -65,6 +67,8 @@ pub enum Excuse {
     Bystander,
     #[error("it was only slow, and finished with more time")]
     OnlySlow,
+    #[error("the baseline build fails in the same way in some runs")]
+    Old,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

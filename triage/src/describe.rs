@@ -21,6 +21,8 @@ use crate::recheck::Recheck;
 const MAX_WRONG_VALUES: usize = 8;
 /// A compiler that is wrong only sometimes may need this many tries to be wrong again.
 const BLAME_TRIES: usize = 8;
+/// An old bug may show only in some runs, so a regression has to pass this often on the baseline.
+const BASELINE_RUNS: u32 = 8;
 
 /// The shaders and results behind a finding.
 pub struct Evidence {
@@ -77,8 +79,17 @@ pub fn describe(
         .as_ref()
         .map_or(Ok(Some(Culprit::Device)), |_| blame(&smallest, route.target, runner))?;
     let culprit = blamed.unwrap_or(Culprit::Via);
+    let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
+    let passes_on_baseline = if investigation.next == Step::Done && runner.losses_left > 0 {
+        let oracle = if compile_only { &Oracle::CompileOnly } else { oracle };
+        let runs = BASELINE_RUNS.max(investigation.reproduced.attempts() * 2);
+        runner.passes_on_baseline(case, oracle, route, runs)?
+    } else {
+        !alarm.fails_on_baseline
+    };
     let doubt = match &investigation.verdict {
         Verdict::Unconfirmed(doubt) => Some(doubt.clone()),
+        _ if !passes_on_baseline => Some(Doubt::FailsOnBaseline),
         _ if blamed.is_none() => Some(Doubt::UnknownCulprit),
         _ if alarm.symptom.kind() == Kind::Mismatch => {
             runner.unverified(case, route).map(Doubt::Emulated)
@@ -88,7 +99,6 @@ pub fn describe(
     let device = runner.record(route.target);
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
-    let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
     let glsl = (investigation.next == Step::Done && investigation.reduced.is_some())
         .then(|| tools::decompile(case.words()).ok())
         .flatten();
@@ -116,6 +126,7 @@ pub fn describe(
         origin,
         shader: case.job.shaders[case.shader].name.clone(),
         device,
+        builds: runner.builds(),
         devices: agreements(case, compile_only, recheck, runner)?,
         via,
         tools: tools::versions().clone(),
@@ -263,7 +274,7 @@ fn agreements(
         } else if let Some(oracle) = oracle(runner) {
             match runner.test_within(case, &oracle, Route { target, ..failing }, limit)? {
                 Outcome::Pass => Some(true),
-                Outcome::Alarm(_) => Some(false),
+                Outcome::Alarm(_) | Outcome::Old(_) => Some(false),
                 _ => None,
             }
         } else {

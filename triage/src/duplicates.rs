@@ -220,7 +220,7 @@ fn run(
         Outcome::Alarm(alarm) => {
             Rest::Fails(Box::new(investigation.derive((variant, avoided), trial, alarm, runner)))
         }
-        Outcome::Pass => Rest::Passes,
+        Outcome::Pass | Outcome::Old(_) => Rest::Passes,
         _ => Rest::Unknown,
     })
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_harness::CommandLine;
-use spvfuzz_harness::runner::{Culprit, DeviceRecord, Fingerprint, Kind, TargetId};
+use spvfuzz_harness::runner::{Builds, Culprit, DeviceRecord, Fingerprint, Kind, TargetId};
 
 use crate::cause::Cause;
 
@@ -58,6 +58,9 @@ pub struct Finding {
     /// The name of the shader under test.
     pub shader: String,
     pub device: DeviceRecord,
+    /// Set if the campaign had a `--baseline`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub builds: Option<Builds>,
     /// Every device of the campaign.
     pub devices: Vec<Agreement>,
     /// Set if the failure needs this compiler to run before the device.
@@ -131,7 +134,13 @@ impl Finding {
             }
             None => "confirmed: the shader is valid, and its behaviour is defined".to_owned(),
         };
-        let mut facts = vec![("Device", self.device.to_string())];
+        let mut facts = match self.builds.clone() {
+            Some(Builds { tested, baseline }) => {
+                let label = if self.confirmed { "Passes on the baseline" } else { "Baseline" };
+                vec![("Fails on", tested), (label, baseline)]
+            }
+            None => vec![("Device", self.device.to_string())],
+        };
         let no_cause = "not known, because the shader was not reduced to the end";
         facts.push(("Cause", self.cause.as_ref().map_or(no_cause, |own| &own.text).to_owned()));
         facts.extend((self.rests_on_layout && self.kind == Kind::Mismatch).then(|| {

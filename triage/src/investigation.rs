@@ -244,6 +244,7 @@ impl Investigation {
         if !may_be_endless {
             match self.recheck.calibrate(&case, oracle, runner)? {
                 Calibration::Measured(reproduced) => self.reproduced = reproduced,
+                Calibration::Old => return Ok(self.end(Verdict::Excused(Excuse::Old))),
                 Calibration::OnlySlow => return Ok(self.end(Verdict::Excused(Excuse::OnlySlow))),
                 Calibration::Other(alarm) => {
                     self.recheck = Recheck::new(&alarm, self.recheck.route.target, runner);

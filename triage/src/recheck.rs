@@ -32,6 +32,8 @@ pub struct Recheck {
     kind: Kind,
     culprit: Culprit,
     fingerprint: Fingerprint,
+    /// Unless this is set, a candidate has to pass on the `--baseline` build.
+    fails_on_baseline: bool,
     /// Set if the failure is a hang.
     hangs_in: Option<Phase>,
     attempts: u32,
@@ -41,6 +43,8 @@ pub struct Recheck {
 
 pub enum Calibration {
     Measured(Reproduced),
+    /// The `--baseline` build failed in the same way in one of the runs.
+    Old,
     /// What looked like a hang passed when it was given more time.
     OnlySlow,
     /// What looked like a hang failed in this way when it was given more time.
@@ -57,6 +61,7 @@ impl Recheck {
             kind: symptom.kind(),
             culprit: *culprit,
             fingerprint: Fingerprint::of(symptom),
+            fails_on_baseline: alarm.fails_on_baseline,
             hangs_in: if let Symptom::Hang { phase, .. } = symptom { Some(*phase) } else { None },
             attempts: 1,
             search_timeout: None,
@@ -68,7 +73,9 @@ impl Recheck {
         // Whether an endless shader ends as a hang or as a lost device depends only on whether our
         // time limit or the GPU's watchdog comes first.
         let hangs = matches!(alarm.symptom, Symptom::Hang { phase: Phase::Run, .. });
-        if self.is_disruptive || alarm.symptom.loses_device() {
+        if alarm.fails_on_baseline && !self.fails_on_baseline {
+            return false;
+        } else if self.is_disruptive || alarm.symptom.loses_device() {
             return self.is_disruptive && (hangs || alarm.symptom.loses_device());
         }
         !alarm.may_be_only_layout()
@@ -191,6 +198,7 @@ impl Recheck {
         while seen.runs < CALIBRATION_RUNS {
             let start = runner.time_used();
             match self.run(case, oracle, limit, runner)? {
+                Outcome::Old(_) => return Ok(Calibration::Old),
                 // A hang that has outlasted the long limit once need not do so again.
                 Outcome::Alarm(alarm) if self.is_alike(&alarm) => {
                     (seen.failures, limit.time) = (seen.failures + 1, runner.timeout);

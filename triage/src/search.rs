@@ -96,7 +96,8 @@ impl<'a> Search<'a> {
         let is_new = slippage.len() < MAX_SLIPPAGE
             && slippage.iter().all(|own| Fingerprint::of(&own.alarm.symptom) != fingerprint);
         // A search has short time limits, so its hangs prove nothing.
-        if is_new && alarm.symptom.kind() != Kind::Hang && !alarm.may_be_only_layout() {
+        let is_doubtful = alarm.symptom.kind() == Kind::Hang || alarm.may_be_only_layout();
+        if is_new && !is_doubtful && !alarm.fails_on_baseline {
             slippage.push(Failing { case: case.clone(), oracle: oracle.clone(), alarm });
         }
         Ok(None)

@@ -22,6 +22,13 @@ pub struct TargetId {
     pub build: Option<String>,
 }
 
+/// The two builds of a campaign with `--baseline`, each with the way in which it was named.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Builds {
+    pub tested: String,
+    pub baseline: String,
+}
+
 /// All that it takes to open the same target again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DeviceRecord {

@@ -11,12 +11,13 @@ mod health;
 pub mod layout;
 mod oracle;
 mod outcome;
+mod regression;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use case::Case;
-pub use device_record::{DeviceRecord, LOADER_VARIABLES, TargetId};
+pub use device_record::{Builds, DeviceRecord, LOADER_VARIABLES, TargetId};
 pub use fingerprint::Fingerprint;
 use health::Health;
 pub use oracle::{LoopCap, Oracle, differences, violates};
@@ -131,8 +132,26 @@ impl Runner {
         }
     }
 
+    /// The targets under test, which the baseline is not.
     pub fn targets(&self) -> std::ops::Range<usize> {
-        0..self.targets.len()
+        0..self.baseline().unwrap_or(self.targets.len())
+    }
+
+    /// The index of the `--baseline` build, which comes after the targets.
+    pub fn baseline(&self) -> Option<usize> {
+        self.kinds.iter().position(|(setup, _)| setup.is_baseline)
+    }
+
+    /// The build under test and the baseline, if there is one.
+    pub fn builds(&self) -> Option<Builds> {
+        let name = |target| {
+            let (record, setup) = (self.record(target), self.setup(target));
+            let via = setup.via.iter().map(|via| format!(" behind `{}`", via.command));
+            let is_named = setup.compiler.is_some() || setup.file.is_some();
+            let device = (!is_named).then(|| format!(", device `{}`", setup.device));
+            format!("{record}{}", String::from_iter(device.into_iter().chain(via)))
+        };
+        self.baseline().map(|baseline| Builds { tested: name(0), baseline: name(baseline) })
     }
 
     pub fn info(&self, target: usize) -> &DeviceInfo {
@@ -205,6 +224,8 @@ impl Runner {
     /// Makes the target's next test start in a new process.
     pub fn restart(&mut self, target: usize) {
         self.targets[target].restart();
+        // A failure may depend on what its process ran before, so the two builds start alike.
+        self.restart_baseline();
     }
 
     /// What the targets have used since the last call.
@@ -237,21 +258,42 @@ impl Runner {
         route: Route,
         limit: Limit,
     ) -> Result<Outcome, Halt> {
+        // An experiment's own `--via` command would be the same for both builds.
+        let has_baseline = self.baseline().is_some() && self.via.is_none();
+        match self.judge(case, oracle, route, limit)? {
+            (Outcome::Alarm(alarm), wrong) if has_baseline => {
+                self.compare_with_baseline((case, oracle), (alarm, wrong), route, limit)
+            }
+            (outcome, _) => Ok(outcome),
+        }
+    }
+
+    fn judge(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        route: Route,
+        limit: Limit,
+    ) -> Result<regression::Judged, Halt> {
         let (device, is_hardware) = (self.info(route.target), self.is_hardware(route.target));
         let unsafety = unsafe_variant(oracle.judgements(), &case.job, device, is_hardware);
         let mode = if unsafety.is_some() { Mode::Compile } else { oracle.mode() };
         let output = match self.run(case, mode, route, limit) {
             Ok(output) => output,
-            Err(failure) => return Outcome::of(failure),
+            Err(failure) => return Ok((Outcome::of(failure)?, Vec::new())),
         };
         if let Some(why) = unsafety {
-            return Ok(Outcome::Skipped(format!("only compiled: {why}")));
+            return Ok((Outcome::Skipped(format!("only compiled: {why}")), Vec::new()));
         }
-        let Some(symptom) = oracle.first_wrong(&case.job, output) else { return Ok(Outcome::Pass) };
+        let wrong = oracle.wrong_outputs(&case.job, output);
+        let Some((input, outputs)) = wrong.first().cloned() else {
+            return Ok((Outcome::Pass, wrong));
+        };
+        let symptom = Symptom::Mismatch { input, outputs };
         let (alarm, device) =
             (Alarm::new(symptom, Culprit::Device), self.info(route.target).clone());
         let run = |reporting: &Case| self.outputs(reporting, route, limit);
-        layout::settle(case, oracle.judgements(), alarm, &device, run)
+        Ok((layout::settle(case, oracle.judgements(), alarm, &device, run)?, wrong))
     }
 
     /// Runs a case without judging it, and gives the outputs of each input set.
@@ -279,9 +321,9 @@ impl Runner {
 
     /// Fails if a device is unfit before any test has run, so that no test is blamed for that.
     pub fn check_devices(&mut self) -> anyhow::Result<()> {
-        for target in
-            Vec::from_iter(self.targets().filter(|&own| self.is_device(own) && self.runs(own)))
-        {
+        for target in Vec::from_iter(
+            (0..self.targets.len()).filter(|&it| self.is_device(it) && self.runs(it)),
+        ) {
             health::probe(&mut *self.targets[target], &self.stop).map_err(|why| {
                 anyhow::anyhow!("{} {why}; it may need a reset", self.info(target).name)
             })?;

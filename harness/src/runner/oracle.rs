@@ -3,7 +3,6 @@
 use spvfuzz_job::{Buffer, DeviceInfo, Field, Job, Numeric, Outputs, ScalarType};
 use spvfuzz_reference::{Coverage, Judgement, Options, Refusal, judge};
 
-use super::outcome::Symptom;
 use crate::target::{Mode, Output};
 
 /// How far apart two floats may be, in absolute or in relative terms, where there is no judgement.
@@ -75,18 +74,17 @@ impl Oracle {
         }
     }
 
-    /// The mismatch of the first input set that came out wrong.
-    pub(crate) fn first_wrong(&self, job: &Job, output: Output) -> Option<Symptom> {
-        let (input, outputs) = match output {
-            Output::Compiled => None,
-            Output::Values(each) => {
-                each.into_iter().enumerate().find(|(input, own)| self.rules_out(job, *input, own))
-            }
-            Output::Bounds(each) => (self.judgements().iter().zip(&each).enumerate()).find_map(
-                |(input, (expected, own))| Some((input, expected.conflicting_outputs(own)?)),
-            ),
-        }?;
-        Some(Symptom::Mismatch { input, outputs })
+    /// The input sets that came out wrong, each with its outputs.
+    pub(crate) fn wrong_outputs(&self, job: &Job, output: Output) -> Vec<(usize, Outputs)> {
+        match output {
+            Output::Compiled => Vec::new(),
+            Output::Values(each) => (each.into_iter().enumerate())
+                .filter(|(input, own)| self.rules_out(job, *input, own))
+                .collect(),
+            Output::Bounds(each) => (self.judgements().iter().zip(&each).enumerate())
+                .filter_map(|(at, (expected, own))| Some((at, expected.conflicting_outputs(own)?)))
+                .collect(),
+        }
     }
 
     fn rules_out(&self, job: &Job, input: usize, actual: &Outputs) -> bool {

@@ -13,6 +13,8 @@ use crate::failure::{Failure, LOST_LATE, OUTAGE, Phase};
 pub enum Outcome {
     Pass,
     Alarm(Alarm),
+    /// The `--baseline` build fails in the same way.
+    Old(Alarm),
     /// The device cannot run the test, for this reason.
     Skipped(String),
     /// The job breaks this rule of Vulkan.
@@ -58,11 +60,14 @@ pub struct Alarm {
     pub culprit: Culprit,
     #[serde(default)]
     pub layout: Layout,
+    /// Whether the `--baseline` build does not pass either, though it does not fail in this way.
+    #[serde(default)]
+    pub fails_on_baseline: bool,
 }
 
 impl Alarm {
     pub fn new(symptom: Symptom, culprit: Culprit) -> Self {
-        Self { symptom, culprit, layout: Layout::AsJudged }
+        Self { symptom, culprit, layout: Layout::AsJudged, fails_on_baseline: false }
     }
 
     /// The alarm for a test that has twice taken the device, the link or the machine down.

@@ -44,6 +44,10 @@ impl Condition {
         Self { name, attributes }
     }
 
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
     pub(crate) fn has(&self, test: impl Fn(&str) -> bool) -> bool {
         self.attributes.iter().any(|attribute| test(attribute))
     }

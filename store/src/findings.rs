@@ -31,7 +31,7 @@ pub struct Bug {
     pub alarms: u64,
 }
 
-pub struct Store {
+pub struct Findings {
     folder: PathBuf,
     /// By their ids.
     bugs: BTreeMap<String, Bug>,
@@ -39,8 +39,8 @@ pub struct Store {
     ids: BTreeMap<(Key, bool), String>,
 }
 
-impl Store {
-    /// An empty store, whose findings go in this results folder.
+impl Findings {
+    /// None so far. They go in this results folder.
     pub fn new(results: &Path) -> Self {
         Self { folder: results.join("findings"), bugs: BTreeMap::new(), ids: BTreeMap::new() }
     }
@@ -53,7 +53,7 @@ impl Store {
         self.bugs.values()
     }
 
-    /// The id of the stored finding that shows the same bug. An unconfirmed finding may join a
+    /// The id of the filed finding that shows the same bug. An unconfirmed finding may join a
     /// confirmed one, but not the other way round.
     pub fn same_bug(&self, finding: &Finding) -> Option<&String> {
         let key = Key::of(finding);
