@@ -37,6 +37,12 @@ struct Args {
     spirv_fuzz: Option<PathBuf>,
     #[arg(long, value_name = "PATH", requires = "spirv_fuzz")]
     amber: Option<PathBuf>,
+    /// The device behind the rules
+    #[arg(long, value_name = "D", default_value = "reference")]
+    behind: String,
+    /// Give each campaign that device as its --baseline
+    #[arg(long)]
+    baseline: bool,
     /// Only these rules
     #[arg(long, value_name = "RULE,...", value_delimiter = ',')]
     only: Vec<String>,
@@ -62,12 +68,18 @@ struct Fault {
     name: String,
     device: String,
     via: Option<String>,
+    has_baseline: bool,
 }
 
 impl Fault {
     fn arguments(&self) -> Vec<&str> {
         let via = self.via.iter().flat_map(|via| ["--via", via]);
-        ["--device", &self.device].into_iter().chain(via).collect()
+        let baseline = self.has_baseline.then_some(["--baseline", &self.device]);
+        ["--device", &self.device]
+            .into_iter()
+            .chain(via)
+            .chain(baseline.into_iter().flatten())
+            .collect()
     }
 
     fn setup(&self) -> Result<Setup> {
@@ -104,9 +116,11 @@ fn seconds_to_finding(fault: &Fault, seed: u64, limit: f64) -> Result<f64> {
             Err(mpsc::RecvTimeoutError::Disconnected) => bail!("the campaign ended: {last}"),
         }
         let seconds = spvfuzz_process::cpu_time(campaign.id()).as_secs_f64();
+        // A real device behind a rule has bugs of its own, which do not count.
+        let is_the_fault = fault.via.is_none() || last.contains(" from --via ");
         if seconds > limit {
             break f64::INFINITY;
-        } else if last.starts_with("found ") && !last.contains("unconfirmed") {
+        } else if last.starts_with("found ") && is_the_fault && !last.contains("unconfirmed") {
             break seconds;
         }
     };
@@ -164,7 +178,12 @@ fn main() -> Result<()> {
     let (args, own) = (Args::parse(), std::env::current_exe()?.display().to_string());
     let programs = args.spirv_fuzz.as_ref().zip(args.amber.as_ref());
     let mut pair = programs.map(|(spirv_fuzz, amber)| Pair::new(spirv_fuzz, amber)).transpose()?;
-    let real = |name: &String| Fault { name: name.clone(), device: name.clone(), via: None };
+    let real = |name: &String| Fault {
+        name: name.clone(),
+        device: name.clone(),
+        via: None,
+        has_baseline: false,
+    };
     let real = Vec::from_iter(args.device.iter().map(real));
     println!("| | spvfuzz-diff | spirv-fuzz and Amber |\n| --- | --- | --- |");
     if let Some(seconds) = args.rate {
@@ -185,7 +204,8 @@ fn main() -> Result<()> {
             |rule: &&Rule| args.only.is_empty() || args.only.iter().any(|it| it == rule.name);
         let planted = rules.iter().filter(is_asked).map(|Rule { name, .. }| Fault {
             name: (*name).to_owned(),
-            device: "reference".to_owned(),
+            device: args.behind.clone(),
+            has_baseline: args.baseline,
             via: Some(format!("{own} compile {name} {{in}} {{out}}")),
         });
         table(&format!("{set:?}"), &Vec::from_iter(planted), &mut pair, &args)?;

@@ -4,7 +4,7 @@
 #
 # Usage: slurm.sh SHARDS OUT [CAMPAIGN OPTION...]
 #    as in: slurm.sh 16 results corpus/ --device 0 --seed "$(date +%s)" --time 8h
-# CPUS is the number of cores for each shard, and KNOWN a file of accepted findings. Other options
+# CPUS is the number of cores for each shard, STORE the folder of a --store, and KNOWN a known list. Other options
 # for sbatch go in its own variables, such as SBATCH_PARTITION and SBATCH_GRES.
 set -euo pipefail
 
@@ -13,11 +13,11 @@ case ${1:-} in
     shards=$2 out=$3
     shift 3
     exec spvfuzz-diff "$@" --shard "$SLURM_ARRAY_TASK_ID/$shards" --out "$out/shard-$SLURM_ARRAY_TASK_ID" \
-        --jobs "$SLURM_CPUS_PER_TASK" --resume
+        --jobs "$SLURM_CPUS_PER_TASK" --resume ${STORE:+--store "$STORE"}
     ;;
 --merge-task)
     exec spvfuzz-diff merge "$2"/shard-* --out "$2/merged" --strict --junit "$2/junit.xml" \
-        ${KNOWN:+--known "$KNOWN"}
+        ${STORE:+--store "$STORE"} ${KNOWN:+--known "$KNOWN"}
     ;;
 esac
 

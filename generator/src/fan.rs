@@ -71,7 +71,7 @@ impl Writer<'_> {
     }
 
     /// Stores are the dearest part of a program, so integers and truth values are summed first.
-    fn keep_together(&mut self, mut values: Vec<Value>) {
+    pub fn keep_together(&mut self, mut values: Vec<Value>) {
         while let Some(mut sum) = values.pop() {
             let can_join = |own: &Value| own.is_exact && (own.ty.is_int() || own.ty.is_bool());
             for _ in (1..MOST_TERMS).filter(|_| can_join(&sum)).collect::<Vec<_>>() {

@@ -65,14 +65,15 @@ impl<'a> Writer<'a> {
             Policy::Layouts | Policy::Narrow | Policy::Cooperation => (1, 8),
         };
         let (nested, shares) =
-            (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(policy == Policy::Cooperation));
+            (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(self.rng.swarm.cooperates));
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
-        let kinds: [(u32, Statement<'a>); 11] = [
+        let kinds: [(u32, Statement<'a>); 12] = [
             (40, |it| {
                 let value = it.free_pattern();
                 it.keep(value);
             }),
             (fans, Self::fan),
+            (fans / 4 + 15 * u32::from(policy == Policy::Narrow), Self::range_pattern),
             (variables, Self::assign),
             (variables / 6, Self::declare_variable),
             (nested * 2, Self::selection),

@@ -26,6 +26,7 @@ mod leaf;
 mod memory;
 mod pattern;
 mod program;
+mod ranges;
 mod record;
 mod rng;
 mod swarm;

@@ -40,7 +40,7 @@ impl Weights {
             let favour = match (swarm.policy, row.family) {
                 (Policy::Cooperation, Subgroup) | (Policy::Narrow, Conversion) => 6,
                 (Policy::FloatControls, FloatArithmetic | FloatOrder) => 20,
-                (_, Subgroup) => 0,
+                (_, Subgroup) => u32::from(swarm.cooperates),
                 (_, family) => favours[family as usize],
             };
             row.weight * favour * u32::from(is_offered && !swarm.avoids(code))

@@ -14,7 +14,7 @@ use crate::leaf::Want;
 use crate::pattern::Weights;
 use crate::record::{Buffer, Record};
 use crate::rng::Rng;
-use crate::swarm::{Features, Policy};
+use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
 use crate::ty::{F32, U32};
 use crate::writer::{Scope, Writer};
 
@@ -64,11 +64,7 @@ fn write(mut rng: Rng) -> Job {
             has_diverged: false,
         },
         records: Buffer::ALL.map(|_| Record::new(&mut edit)),
-        invocations: match policy {
-            Policy::Cooperation => INVOCATIONS.max(rng.swarm.subgroup_sizes.1),
-            Policy::Folding if !is_fragment => 2,
-            _ => INVOCATIONS,
-        },
+        invocations: invocations(&mut rng),
         statements_left: rng.within(match (policy, rng.swarm.is_small) {
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
@@ -97,6 +93,20 @@ fn write(mut rng: Rng) -> Job {
         add_draw(&mut job);
     }
     job
+}
+
+fn invocations(rng: &mut Rng) -> u32 {
+    let Swarm { policy, is_fragment, cooperates, is_uniform, subgroup_sizes: (_, lanes), .. } =
+        rng.swarm;
+    if cooperates {
+        INVOCATIONS.max(lanes * rng.one_of(&[1, 1, 1, 2]))
+    } else if policy == Policy::Folding && !is_fragment {
+        2
+    } else if is_fragment || is_uniform || lanes < GPU_SUBGROUP_SIZE {
+        INVOCATIONS
+    } else {
+        rng.one_of(&[INVOCATIONS, 36, 36, 72])
+    }
 }
 
 /// Declares `main`, and gives its id and its first block.
@@ -130,8 +140,11 @@ impl Writer<'_> {
     /// Gives the number of workgroups.
     fn write_main(&mut self) -> u32 {
         let swarm = self.rng.swarm.clone();
-        let groups =
-            if swarm.policy == Policy::Cooperation { 1 } else { self.rng.one_of(&[1, 1, 2]) };
+        let groups = match (swarm.cooperates, swarm.is_uniform) {
+            (true, _) => 1,
+            (_, true) => self.invocations,
+            _ => self.rng.one_of(&[1, 1, 2]),
+        };
         if swarm.is_fragment {
             self.add_mode(ExecutionMode::OriginUpperLeft, &[]);
             self.varying = Some(located(&mut self.edit, StorageClass::Input, &F32.times(2).into()));
@@ -144,7 +157,9 @@ impl Writer<'_> {
             self.scope.row = self.emit(Op::IAdd, U32, [start, x]);
         } else {
             self.add_mode(ExecutionMode::LocalSize, &[self.invocations / groups, 1, 1]);
-            let id = self.read_built_in(BuiltIn::GlobalInvocationId, U32.times(3));
+            let row =
+                if swarm.is_uniform { BuiltIn::WorkgroupId } else { BuiltIn::GlobalInvocationId };
+            let id = self.read_built_in(row, U32.times(3));
             self.scope.row = self.extract(U32, id, 0);
         }
         if swarm.policy == Policy::FloatControls {
@@ -188,7 +203,7 @@ impl Writer<'_> {
                 Buffer::Uniforms => (1, DescriptorKind::Uniform),
                 _ => (self.invocations, DescriptorKind::Storage),
             };
-            let bytes = if buffer == Buffer::Outputs {
+            let bytes = if matches!(buffer, Buffer::Outputs | Buffer::Addressed) {
                 record.blank(rows)
             } else {
                 for set in &mut job.further_inputs {

@@ -18,10 +18,12 @@ pub enum Buffer {
     Outputs,
     Inputs,
     Uniforms,
+    /// More outputs, which are only reached through their address.
+    Addressed,
 }
 
 impl Buffer {
-    pub const ALL: [Self; 3] = [Self::Outputs, Self::Inputs, Self::Uniforms];
+    pub const ALL: [Self; 4] = [Self::Outputs, Self::Inputs, Self::Uniforms, Self::Addressed];
 
     pub fn class(self) -> StorageClass {
         if self == Self::Uniforms { StorageClass::Uniform } else { StorageClass::StorageBuffer }
@@ -222,7 +224,8 @@ impl Writer<'_> {
 
     /// Its variable is then a push constant with its address.
     pub fn is_addressed(&self, buffer: Buffer) -> bool {
-        buffer == Buffer::Inputs && self.rng.swarm.has_addresses()
+        buffer == Buffer::Addressed
+            || (buffer == Buffer::Inputs && self.rng.swarm.reads_by_address())
     }
 
     pub fn input(&mut self, buffer: Buffer, ty: Ty, domain: Domain) -> Value {
@@ -243,9 +246,14 @@ impl Writer<'_> {
     }
 
     pub fn output(&mut self, value: Value) {
-        let (_, pointer, stored) = self.new_place(Buffer::Outputs, value.ty, value.domain);
-        let converted = self.convert(value.id, value.ty, stored);
-        self.statement(Op::Store, [pointer, converted]);
+        let is_addressed = self.rng.swarm.writes_by_address();
+        let buffer = if is_addressed { Buffer::Addressed } else { Buffer::Outputs };
+        let (_, pointer, stored) = self.new_place(buffer, value.ty, value.domain);
+        let mut store = Inst::new(Op::Store, [pointer, self.convert(value.id, value.ty, stored)]);
+        if is_addressed {
+            store = store.with_literals([MemoryAccess::ALIGNED.bits(), stored.width / 8]);
+        }
+        self.edit.insert(self.here(), store);
     }
 
     fn convert(&mut self, id: Id, from: Ty, to: Ty) -> Id {

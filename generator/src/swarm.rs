@@ -7,6 +7,10 @@ use rand::{RngExt, seq::IndexedRandom};
 use spirv::{Capability, Op};
 use spvfuzz_ir::{Code, Version};
 
+/// Targets with subgroups this large are GPUs. They choose the size of a subgroup by the workgroup's,
+/// and have a unit of their own for uniform values.
+pub const GPU_SUBGROUP_SIZE: u32 = 32;
+
 /// What all the targets take.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Features {
@@ -60,6 +64,14 @@ pub struct Swarm {
     pub policy: Policy,
     pub is_fragment: bool,
     pub is_small: bool,
+    /// Whether it has subgroup operations, atomics and workgroup memory. It then has one workgroup,
+    /// of whole subgroups.
+    pub cooperates: bool,
+    /// Whether each invocation is a workgroup of its own. All its values are then uniform, and a GPU
+    /// computes those with other instructions.
+    pub is_uniform: bool,
+    /// Whether, of a program that uses addresses, the outputs have one and not the inputs.
+    writes_by_address: bool,
     /// Amber cannot run such a program, so few are.
     pub leans_on_features: bool,
     pub version: Version,
@@ -84,6 +96,9 @@ impl Swarm {
             * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
         let fragments = if policy == Policy::Divergence { 50 } else { 15 };
         let is_fragment = policy != Policy::Cooperation && rng.random_ratio(fragments, 100);
+        let is_gpu_compute = features.subgroup_sizes.1 >= GPU_SUBGROUP_SIZE && !is_fragment;
+        let cooperates =
+            policy == Policy::Cooperation || (is_gpu_compute && rng.random_ratio(1, 5));
         // One feature that a compiler gets wrong or refuses must not be in every program.
         let mut capabilities = features.capabilities.clone();
         capabilities.retain(|_| rng.random_ratio(4, 5));
@@ -91,6 +106,9 @@ impl Swarm {
             policy,
             is_fragment,
             is_small: features.wants_small && policy != Policy::Pressure && rng.random_ratio(9, 10),
+            cooperates,
+            is_uniform: is_gpu_compute && !cooperates && rng.random_ratio(1, 3),
+            writes_by_address: !is_fragment && rng.random_ratio(1, 2),
             leans_on_features: rng.random_ratio(1, 3),
             version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
             subgroup_sizes: features.subgroup_sizes,
@@ -112,8 +130,17 @@ impl Swarm {
         self.avoided.contains(&code) && code != Code::Core(Op::IAdd)
     }
 
-    /// Whether inputs are read through their buffer's address.
-    pub fn has_addresses(&self) -> bool {
+    /// Whether the program writes its outputs through their buffer's address.
+    pub fn writes_by_address(&self) -> bool {
+        self.has_addresses() && self.writes_by_address
+    }
+
+    /// Whether it reads its inputs in that way.
+    pub fn reads_by_address(&self) -> bool {
+        self.has_addresses() && !self.writes_by_address
+    }
+
+    fn has_addresses(&self) -> bool {
         self.leans_on_features
             && matches!(self.policy, Policy::Layouts | Policy::Narrow | Policy::Pressure)
             && self.has(Capability::PhysicalStorageBufferAddresses)

@@ -59,7 +59,7 @@ pub struct Writer<'a> {
     pub scope: Scope,
     pub pattern: Pattern,
     /// By [`Buffer`].
-    pub records: [Record; 3],
+    pub records: [Record; 4],
     pub helpers: Vec<Helper>,
     pub invocations: u32,
     pub varying: Option<Id>,

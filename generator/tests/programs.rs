@@ -30,14 +30,16 @@ fn module(job: &Job) -> Module {
 /// The bytes that the reference compares, those that it still does without any assumption, and those
 /// that are written.
 fn check(seed: u64) -> Result<[usize; 3], String> {
-    let features = Features { wants_small: seed % 2 == 1, ..features() };
+    let lanes = if seed % 8 < 2 { 32 } else { 8 };
+    let features =
+        Features { wants_small: seed % 2 == 1, subgroup_sizes: (lanes, lanes), ..features() };
     let (job, mut bytes) = (generate(seed, &features), [0; 3]);
     tools::validate(&job.shaders[0].words).map_err(|error| error.to_string())?;
     for input in 0..job.input_count() {
         let judged = |doubted: &[Assumption]| {
             let options =
                 Options { doubted: doubted.iter().copied().collect(), ..Options::default() };
-            judge(&job, input, Reference::new(8).info(), &options)
+            judge(&job, input, Reference::new(lanes).info(), &options)
         };
         for output in judged(&[]).map_err(|refusal| refusal.to_string())?.outputs {
             bytes[0] += output.coverage().compared;

@@ -1,5 +1,6 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
+use spvfuzz_harness::LISTING_FILE;
 use spvfuzz_harness::runner::{DeviceRecord, Kind};
 use spvfuzz_triage::{Evidence, Finding};
 
@@ -79,6 +80,14 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
             "\n## {}\n\n{}",
             if finding.kind == Kind::Crash { "Crash" } else { "What the compiler printed" },
             block("", &last_words(finding))
+        );
+    }
+    let listing = evidence.intermediates.iter().find(|(name, _)| name == LISTING_FILE);
+    if let Some((_, listing)) = listing {
+        text += &format!(
+            "\n## What the compiler made\n\nThis machine code ran on an emulator, and not on a GPU. \
+            It comes after the final NIR, and `{LISTING_FILE}` has both in full.\n\n{}",
+            block("", &String::from_utf8_lossy(listing))
         );
     }
     text += &format!("\n## To reproduce\n\n{}", how_to_reproduce(finding));

@@ -1,6 +1,7 @@
 //! The command as its users run it, on real drivers.
 #![expect(clippy::unwrap_used, reason = "a helper that fails should fail its test")]
 
+mod baseline;
 mod campaign;
 mod cases;
 mod causes;
@@ -23,6 +24,7 @@ mod reports;
 mod safety;
 mod shipped;
 mod stages;
+mod store;
 mod support;
 mod targets;
 mod trust;

@@ -22,6 +22,7 @@ pub use fingerprint::Fingerprint;
 use health::Health;
 pub use oracle::{LoopCap, Oracle, differences, violates};
 pub use outcome::{Alarm, Culprit, Halt, Kind, Layout, Outcome, Symptom};
+use regression::Judged;
 use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
 use spvfuzz_process::Stop;
 
@@ -262,9 +263,57 @@ impl Runner {
         let has_baseline = self.baseline().is_some() && self.via.is_none();
         match self.judge(case, oracle, route, limit)? {
             (Outcome::Alarm(alarm), wrong) if has_baseline => {
-                self.compare_with_baseline((case, oracle), (alarm, wrong), route, limit)
+                regression::compare(oracle, alarm, wrong, |is_fresh| {
+                    if is_fresh {
+                        self.restart_baseline();
+                    }
+                    self.run_baseline(case, oracle, route, limit)
+                })
             }
             (outcome, _) => Ok(outcome),
+        }
+    }
+
+    /// Whether the case passes this many times in a new process of the baseline, or there is none.
+    pub fn passes_on_baseline(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        route: Route,
+        runs: u32,
+    ) -> Result<bool, Halt> {
+        self.restart_baseline();
+        for _ in 0..self.baseline().map_or(0, |_| runs) {
+            if !matches!(self.run_baseline(case, oracle, route, self.usual())?.0, Outcome::Pass) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    fn restart_baseline(&mut self) {
+        if let Some(baseline) = self.baseline() {
+            self.targets[baseline].restart();
+        }
+    }
+
+    fn run_baseline(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        route: Route,
+        limit: Limit,
+    ) -> Result<Judged, Halt> {
+        let there = Route { target: self.baseline().unwrap_or(route.target), ..route };
+        let (own, theirs) = (self.info(route.target), self.info(there.target));
+        let has_same_subgroups = (own.subgroup_size, own.subgroup_size_range)
+            == (theirs.subgroup_size, theirs.subgroup_size_range);
+        if has_same_subgroups || oracle.judgements().is_empty() {
+            return self.judge(case, oracle, there, limit);
+        }
+        match Oracle::judge(&case.job, theirs) {
+            Ok(oracle) => self.judge(case, &oracle, there, limit),
+            Err(refusal) => Ok((Outcome::Skipped(refusal.to_string()), Vec::new())),
         }
     }
 
@@ -274,7 +323,7 @@ impl Runner {
         oracle: &Oracle,
         route: Route,
         limit: Limit,
-    ) -> Result<regression::Judged, Halt> {
+    ) -> Result<Judged, Halt> {
         let (device, is_hardware) = (self.info(route.target), self.is_hardware(route.target));
         let unsafety = unsafe_variant(oracle.judgements(), &case.job, device, is_hardware);
         let mode = if unsafety.is_some() { Mode::Compile } else { oracle.mode() };

@@ -77,10 +77,10 @@ impl Refusal {
     /// Whether a job that was refused for this reason may still run on a device. If not, it is only
     /// compiled.
     ///
-    /// A shader that may be undefined, or whose helpers may not end, never runs. One that the reference does not
-    /// support, or that is too long for it, may run on a software driver, where the worst outcome is a lost process.
+    /// A shader that may be undefined, or that was not seen to end, never runs. One that the reference
+    /// does not support may run on a software driver, where the worst outcome is a lost process.
     pub fn allows_running(&self, is_hardware: bool) -> bool {
-        matches!(self, Self::Unsupported(_) | Self::OutOfSteps) && !is_hardware
+        matches!(self, Self::Unsupported(_)) && !is_hardware
     }
 
     pub(crate) fn undefined(is_sure: bool, cause: String) -> Self {
