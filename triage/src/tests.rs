@@ -142,6 +142,31 @@ fn a_miscompile_is_keyed_by_the_instruction_at_fault_and_not_by_its_neighbours()
 }
 
 #[test]
+fn wrong_bounds_are_keyed_by_their_producer_whatever_uses_them() {
+    // The compiler takes a signed shift to clear the top bit, and folds its users by that.
+    let wrong_bound: Fault = |edit, inst| {
+        let is_shift = |id| edit.op_of(id) == Some(Op::ShiftRightArithmetic);
+        let is_user = !matches!(edit[inst].op, Op::Store | Op::Select | Op::Bitcast | Op::Phi);
+        let operand = edit[inst].operands.iter().position(|own| own.id().is_some_and(is_shift));
+        if let Some(operand) = operand.filter(|_| is_user && edit.block_of(inst).is_some()) {
+            let shift = edit[inst].id(operand).unwrap();
+            let ty = edit.type_of(shift).unwrap();
+            let mask = edit.constant_of(ty, &[0x7fff_ffff]);
+            let cleared = edit.value(inst, Op::BitwiseAnd, ty, [shift, mask]);
+            edit.set_operand(Use { inst, operand }, cleared);
+        }
+        Ok(())
+    };
+    let first = steady("out0 = (int(a) >> 3) < 5 ? 1 : 2;", wrong_bound, &[]);
+    let second = steady("out0 = max(int(a) >> 9, -7);", wrong_bound, &[]);
+    for triaged in [&first, &second] {
+        assert_eq!(triaged.causes(), ["needs ShiftRightArithmetic(wrong bounds)"]);
+    }
+    let third = steady("out0 = (int(a) >> 2) / 3;", wrong_bound, &first.findings);
+    assert_eq!((third.duplicates.len(), third.findings.len()), (1, 0));
+}
+
+#[test]
 fn a_filed_bug_is_counted_and_hides_no_other() {
     let mut filed = steady("out0 = a - b;", WRONG_DIFFERENCE, &[]).findings;
     filed[0].id = "difference".to_owned();

@@ -17,6 +17,8 @@ pub const POWER: &str = "power of two";
 pub const NEGATIVE: &str = "negative constant";
 pub const NARROW: &str = "narrow int";
 pub const MIXED: &str = "mixed signs";
+/// The compiler has wrong bounds for the instruction's result, whatever uses that.
+pub const BOUNDS: &str = "wrong bounds";
 /// Goes before the name of an instruction that gives an operand.
 pub const OF: &str = "of ";
 /// Stands for a name where only the attributes matter.
@@ -116,6 +118,18 @@ pub fn is_arithmetic(module: &Module, inst: InstRef) -> bool {
         && own.ty.is_some_and(|ty| module.is_plain(ty))
 }
 
+pub fn has_bounds(module: &Module, inst: InstRef) -> bool {
+    let kind = module[inst].ty.map(|ty| module.lane_kind(ty));
+    matches!(kind, Some(TypeKind::Int { .. })) && is_arithmetic(module, inst)
+}
+
+/// The uses of an instruction's result that could take any other value.
+pub fn users(module: &Module, inst: InstRef) -> Vec<Use> {
+    let uses = module[inst].result.into_iter().flat_map(|id| module.operand_uses(id));
+    uses.filter(|&usage| module.block_of(usage.inst).is_some() && module.accepts_any_value(usage))
+        .collect()
+}
+
 /// The operands that are numbers or truth values, and that could be any.
 pub fn operands(module: &Module, inst: InstRef) -> Vec<(usize, Id)> {
     let all = (0..module[inst].operands.len()).filter_map(|at| Some((at, module[inst].id(at)?)));
@@ -147,6 +161,7 @@ pub fn of(module: &Module, inst: InstRef) -> BTreeSet<String> {
     let mut found = of_types(module, inst);
     found.extend(hints(module, inst).into_iter().chain(of_shape(module, inst)));
     found.extend(of_memory(module, inst));
+    found.extend(has_bounds(module, inst).then(|| BOUNDS.to_owned()));
     for (_, id) in operands(module, inst) {
         found.extend(can_fold(module, id).then(|| CONSTANT.to_owned()));
         if let Some(value) = number(module, id) {

@@ -7,7 +7,7 @@ pub(crate) mod siblings;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use attributes::{ANY, ESCAPES, LANES};
+use attributes::{ANY, BOUNDS, ESCAPES, LANES};
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{InstRef, Module};
 
@@ -69,7 +69,8 @@ impl Condition {
     /// values is not, because many different bugs need the same one.
     pub fn is_specific(&self) -> bool {
         let mut common = CARRIERS.split_whitespace().chain(CONSTRUCTS).chain([ANY]);
-        common.all(|name| name != self.name) || self.has(attributes::is_about_operand)
+        common.all(|name| name != self.name)
+            || self.has(|own| attributes::is_about_operand(own) || own == BOUNDS)
     }
 
     /// The condition with one attribute replaced by another, or removed.

@@ -15,12 +15,12 @@ use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
 use super::retype::retype;
-use super::rewrite;
-use crate::cause::attributes::{self, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
+use super::{bounds, rewrite};
+use crate::cause::attributes::{self, BOUNDS, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use crate::cause::{Cause, Condition, opcodes, siblings};
 use crate::failing::Failing;
 use crate::interestingness::InterestingnessTest;
-use crate::reduce;
+use crate::reduce::{self, Traced};
 
 /// Other values for a constant, to find out which class of constants fails.
 const PLAIN_NUMBERS: [f64; 4] = [3.0, 6.0, 11.0, 20.0];
@@ -58,6 +58,11 @@ pub fn trigger(
         base,
     };
     let wrong = located.and_then(|id| experiments.module.def_ref(id));
+    if let Some(producer) = wrong.and_then(|user| experiments.wrongly_bounded(user, failing)) {
+        let name = opcodes::name(&experiments.module, producer);
+        let trigger = vec![Condition::new(name, [BOUNDS.to_owned()].into())];
+        return Some(Cause { trigger, ..Cause::default() });
+    }
     if wrong.is_none() && !experiments.is_driven_by_loop() {
         experiments.drop_users();
     }
@@ -89,6 +94,28 @@ impl Experiments<'_, '_> {
     /// cures the failure, and says nothing about it.
     fn is_driven_by_loop(&self) -> bool {
         self.has_loop && self.test.judges()
+    }
+
+    /// The earliest producer whose result has to be visible, and whose other users go wrong as well.
+    fn wrongly_bounded(&mut self, user: InstRef, failing: &Failing) -> Option<InstRef> {
+        let (module, base) = (self.module.clone(), self.base.clone());
+        let producers = bounds::producers(&module, user);
+        let traced = (!producers.is_empty()).then(|| Traced::of(failing, &base, self.test))?;
+        producers.into_iter().find(|&producer| {
+            let Some(id) = module[producer].result else { return false };
+            let (bits, uses) = (traced.bits(&module, id), attributes::users(&module, producer));
+            // A probe has the producer too, so another finding's trigger does not count against it.
+            let step_limit = self.step_limit;
+            let is_cured = self.fails_after(|it| rewrite::make_opaque(it, &uses)) == Some(false);
+            let mut all_give = |probe, is_control: bool| {
+                bounds::probe(&base, (id, &bits), probe, is_control).into_iter().all(|case| {
+                    case.and_then(|own| self.test.fails(&own, step_limit)) == Some(!is_control)
+                })
+            };
+            is_cured
+                && !bits.is_empty()
+                && bounds::PROBES.into_iter().any(|it| all_give(it, false) && all_give(it, true))
+        })
     }
 
     fn conditions(&mut self, wrong: Option<InstRef>) -> Vec<Condition> {

@@ -1,6 +1,7 @@
 //! Finds the cause of a failure by experiment, and works around the causes that are already filed.
 
 mod blame;
+mod bounds;
 mod experiment;
 mod retype;
 mod rewrite;

@@ -54,13 +54,27 @@ pub fn make_opaque(editable: &mut EditableCase, uses: &[Use]) -> Option<()> {
             let vector = edit.vector_type(boolean, lanes);
             always = edit.value(at, Op::CompositeConstruct, vector, vec![always; lanes as usize]);
         }
-        let other =
-            edit.constant_of(ty, &[u64::from(attributes::number(&edit, value) == Some(0.0))]);
+        let other = unknown_int(&mut edit, at, loaded, ty).unwrap_or_else(|| {
+            let is_zero = attributes::number(&edit, value) == Some(0.0);
+            edit.constant_of(ty, &[is_zero.into()])
+        });
         let opaque = edit.value(at, Op::Select, ty, [always, value, other]);
         edit.set_operand(usage, opaque);
     }
     edit.complete_interfaces();
     Some(())
+}
+
+/// An integer that may be any, as far as a compiler knows. With a constant on the other side of a
+/// selection, it would still know bounds for the result.
+fn unknown_int(edit: &mut Editor<'_>, at: InstRef, word: Id, ty: Id) -> Option<Id> {
+    let (TypeKind::Int { width, .. }, (lane, lanes)) = (edit.lane_kind(ty), edit.lanes(ty)) else {
+        return None;
+    };
+    let op = if width == 32 { Op::Bitcast } else { Op::SConvert };
+    let scalar = if edit.type_of(word)? == lane { word } else { edit.value(at, op, lane, [word]) };
+    let parts = vec![scalar; lanes as usize];
+    Some(if lanes > 1 { edit.value(at, Op::CompositeConstruct, ty, parts) } else { scalar })
 }
 
 /// Makes values leave their loops through memory, in a way that the compiler cannot undo.

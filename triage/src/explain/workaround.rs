@@ -42,6 +42,9 @@ fn take_out(editable: &mut EditableCase, cause: &Cause, others: &[Cause]) -> Opt
         sites.into_iter().for_each(|site| reduce::drop_hints(&mut editable.edit(), site));
     } else if first.is_escape() {
         spill(editable, &sites)?;
+    } else if first.has(|own| own == attributes::BOUNDS) {
+        let uses = Vec::from_iter(sites.iter().flat_map(|&site| attributes::users(module, site)));
+        make_opaque(editable, &uses)?;
     } else if is_local && first.has(attributes::is_about_operand) {
         let uses = |&inst| {
             attributes::operands(module, inst)

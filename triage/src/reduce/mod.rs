@@ -31,7 +31,7 @@ use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{InstRef, Module, Op};
 use spvfuzz_job::{Command, tools};
 use spvfuzz_reference::Options;
-use traced::Traced;
+pub use traced::Traced;
 
 use crate::failing::Failing;
 use crate::interestingness::InterestingnessTest;
