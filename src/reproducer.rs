@@ -13,6 +13,9 @@ use spvfuzz_triage::{Excuse, Finding};
 
 use crate::source::Source;
 
+/// A failure that looked steady gets this many runs, in case it is not.
+const LEAST_RUNS: u32 = 4;
+
 pub struct Failure {
     kind: Kind,
     pub fingerprint: Fingerprint,
@@ -48,9 +51,12 @@ pub fn failure(
             Err(why) => bail!("repro.amber is not safe to run on this device: {why}"),
         },
     };
-    // A failure that looked steady gets a second run, in case it is not.
-    for _ in 0..finding.reproduced.attempts().max(2) {
-        let Some(failure) = run(&case, &oracle, route, limit, runner)? else { continue };
+    for _ in 0..finding.reproduced.attempts().max(LEAST_RUNS) {
+        let Some(failure) = run(&case, &oracle, route, limit, runner)? else {
+            // Some failures depend on the layout of their process's memory.
+            runner.restart(target);
+            continue;
+        };
         // A watchdog makes the same hang a lost device, if it comes before our time limit.
         let is_alike = failure.kind == finding.kind
             || (finding.symptom.contains("DEVICE_LOST") && failure.kind == Kind::Hang);

@@ -48,6 +48,8 @@ pub struct InterestingnessTest<'a> {
     tried: FxHashSet<u128>,
     /// The causes of other findings, which reduction must not slide into.
     pub avoided: Vec<Cause>,
+    /// The wrong values of the last job that failed.
+    wrong_values: Vec<u64>,
 }
 
 impl<'a> InterestingnessTest<'a> {
@@ -63,6 +65,7 @@ impl<'a> InterestingnessTest<'a> {
             has_wrong_value: false,
             tried: FxHashSet::default(),
             avoided: Vec::new(),
+            wrong_values: Vec::new(),
         }
     }
 
@@ -78,8 +81,14 @@ impl<'a> InterestingnessTest<'a> {
         is_risky: bool,
     ) -> Result<Option<Failing>, Stopped> {
         self.go_on()?;
-        let has_slid = || self.avoided.iter().any(|cause| cause.is_in(&editable.module));
-        if editable.stage().is_none() || !self.tried.insert(digest(editable)) || has_slid() {
+        // A compiler's own folding can bring back a trigger that was worked around. A candidate with
+        // that trigger is then the same failure, which shows in its giving the very same wrong values.
+        let has_slid = self.avoided.iter().any(|cause| cause.is_in(&editable.module));
+        let is_telling = self.wrong_values.iter().any(|&value| value > 1);
+        if editable.stage().is_none()
+            || !self.tried.insert(digest(editable))
+            || (has_slid && !is_telling)
+        {
             return Ok(None);
         }
         let case = editable.to_case();
@@ -109,6 +118,10 @@ impl<'a> InterestingnessTest<'a> {
             }
         }
         let failing = Failing { case, oracle, alarm };
+        let wrong_values = Vec::from_iter(failing.mismatches().map(|(_, wrong)| wrong.actual));
+        if has_slid && wrong_values != self.wrong_values {
+            return Ok(None);
+        }
         let do_idle_lanes_end = !self.judges()
             || idle_lanes_end(
                 editable,
@@ -119,6 +132,8 @@ impl<'a> InterestingnessTest<'a> {
             return Ok(None);
         }
         (self.strict_idle_lanes, self.has_wrong_value) = (do_idle_lanes_end, has_wrong_value);
+        self.avoided.retain(|cause| !has_slid || !cause.is_in(&editable.module));
+        self.wrong_values = wrong_values;
         Ok(Some(failing))
     }
 

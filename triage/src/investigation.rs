@@ -396,6 +396,10 @@ impl Investigation {
             if is_paused {
                 return Ok(Step::Reduce);
             } else if !(has_slid && self.recheck.lengthen_search_timeout(runner)) {
+                let Failing { case, oracle, .. } = self.smallest();
+                let measured = self.recheck.measure(&case, &oracle, runner)?;
+                let is_rarer = |own: &Reproduced| own.attempts() > self.reproduced.attempts();
+                self.reproduced = measured.filter(is_rarer).unwrap_or(self.reproduced);
                 let is_reduced = count > 0 && !is_over_budget && !has_slid;
                 let next = if is_reduced { Step::Explain } else { Step::Done };
                 return Ok(if self.locate(budget, runner)? { next } else { Step::Reduce });

@@ -12,6 +12,8 @@ use crate::finding::Reproduced;
 /// How many runs measure how often a failure comes. Each run of a hang costs a whole time limit.
 const CALIBRATION_RUNS: u32 = 8;
 const LEAST_CALIBRATION_RUNS: u32 = 2;
+/// A reduced shader that fails in this many new workers is taken to fail in all.
+const STEADY_RUNS: u32 = 4;
 /// Once this long has gone and two runs or more have all failed, the failure is taken to be steady.
 const CALIBRATION_TIME: Duration = Duration::from_secs(1);
 /// While a shader that hangs is cut down, a candidate gets this many times what it should need, and
@@ -223,6 +225,26 @@ impl Recheck {
         }
         self.attempts = seen.attempts();
         Ok(Calibration::Measured(seen))
+    }
+
+    /// Measures how often a case that has just failed does so again, with a new worker for each run.
+    /// A reduced shader may fail by what a process happens to have in memory, and so only in some.
+    pub fn measure(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        runner: &mut Runner,
+    ) -> Result<Option<Reproduced>, Halt> {
+        if self.hangs_in.is_some() || self.is_disruptive {
+            return Ok(None);
+        }
+        let mut seen = Reproduced { failures: 1, runs: 1 };
+        while seen.runs < if seen.failures == seen.runs { STEADY_RUNS } else { CALIBRATION_RUNS } {
+            runner.restart(self.route.target);
+            seen.failures += u32::from(self.once(case, oracle, runner.usual(), runner)?.is_some());
+            seen.runs += 1;
+        }
+        Ok(Some(seen))
     }
 
     /// Whether compiling alone fails alike. If so, no shader is run from here on.

@@ -238,6 +238,21 @@ fn waiting_for_a_busy_machine_uses_none_of_the_budget() {
 }
 
 #[test]
+fn a_reduced_shader_that_fails_less_often_than_its_variant_says_so() {
+    let unsteady: Fault = |edit, inst| {
+        static RUNS: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+        let is_reduced = edit.all_insts().all(|own| edit[own].op != Op::BitReverse);
+        let is_spared = || RUNS.fetch_add(1, std::sync::atomic::Ordering::SeqCst) % 4 == 3;
+        if edit[inst].op == Op::ISub && is_reduced && is_spared() {
+            return Ok(());
+        }
+        WRONG_DIFFERENCE(edit, inst)
+    };
+    let findings = steady("out0 = bitfieldReverse(a - b);", unsteady, &[]).findings;
+    assert!(findings[0].reproduced.failures < findings[0].reproduced.runs, "{findings:?}");
+}
+
+#[test]
 fn a_failure_that_does_not_come_again_is_not_confirmed() {
     let flaky = triage("out0 = a - b;", [WRONG_DIFFERENCE, SOUND], &[], Duration::from_secs(600));
     assert!(flaky.findings[0].doubt.as_ref().unwrap().contains("did not happen again"));

@@ -66,6 +66,8 @@ pub struct Triage {
     shown_kinds: BTreeSet<String>,
     /// Set while an alarm that has been counted as a duplicate is examined all the same.
     is_audit: bool,
+    /// How many filed bugs `current` has been compared with.
+    compared: usize,
     losses_left: u32,
 }
 
@@ -91,6 +93,7 @@ impl Triage {
             shown: Vec::new(),
             shown_kinds: BTreeSet::new(),
             is_audit: false,
+            compared: 0,
             losses_left: if is_too_dangerous { 0 } else { MAX_DEVICE_LOSSES },
         }
     }
@@ -157,10 +160,19 @@ impl Triage {
         runner: &mut Runner,
         report: &mut dyn FnMut(Report),
     ) -> Result<Conclusion, Halt> {
-        if self.current.next == Step::Confirm {
+        // A confirmed failure may wait a long time, during which its bug is filed from another alarm.
+        let is_outdated = self.current.next == Step::Shrink
+            && filed.len() > self.compared
+            && !self.is_audit
+            && !self.current.recheck.is_disruptive;
+        if self.current.next == Step::Confirm || is_outdated {
+            self.compared = filed.len();
             let will_reduce = !self.options.no_shrink;
             match duplicates::recognise(&mut self.current, filed, will_reduce, runner)? {
-                Recognition::New => self.start = self.current.clone(),
+                Recognition::New if self.current.next == Step::Confirm => {
+                    self.start = self.current.clone()
+                }
+                Recognition::New => {}
                 Recognition::Shows(bug) => return Ok(self.count(bug, None, report)),
                 Recognition::ShowsOnly(bug) => {
                     self.count(bug, None, report);

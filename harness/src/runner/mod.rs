@@ -274,7 +274,7 @@ impl Runner {
         }
     }
 
-    /// Whether the case passes this many times in a new process of the baseline, or there is none.
+    /// Whether the case passes in this many new processes of the baseline, or there is none.
     pub fn passes_on_baseline(
         &mut self,
         case: &Case,
@@ -282,8 +282,8 @@ impl Runner {
         route: Route,
         runs: u32,
     ) -> Result<bool, Halt> {
-        self.restart_baseline();
         for _ in 0..self.baseline().map_or(0, |_| runs) {
+            self.restart_baseline();
             if !matches!(self.run_baseline(case, oracle, route, self.usual())?.0, Outcome::Pass) {
                 return Ok(false);
             }

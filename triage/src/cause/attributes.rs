@@ -32,11 +32,25 @@ const FOLDING_DEPTH: u32 = 6;
 pub fn subjects(module: &Module) -> impl Iterator<Item = InstRef> {
     module.all_insts().filter(|&inst| match module.place(inst) {
         Place::Section(Section::Globals) => {
-            is_specialized(module[inst].op) || module[inst].op == Op::Undef
+            is_specialized(module[inst].op)
+                || module[inst].op == Op::Undef
+                || is_null_part(module, inst)
         }
         Place::Section(_) => false,
         _ => !module.is_non_semantic(&module[inst]),
     })
+}
+
+/// A null scalar in a composite constant, which folders that expect numbers there get wrong.
+pub fn is_null_part(module: &Module, inst: InstRef) -> bool {
+    let is_scalar = module[inst].ty.is_some_and(|ty| module.part_type(ty, 0).is_none());
+    module[inst].op == Op::ConstantNull
+        && is_scalar
+        && is_used_by(module, inst, Op::ConstantComposite)
+}
+
+pub fn is_used_by(module: &Module, inst: InstRef, op: Op) -> bool {
+    module[inst].result.is_some_and(|id| module.uses(id).iter().any(|&user| module[user].op == op))
 }
 
 fn is_specialized(op: Op) -> bool {

@@ -23,6 +23,7 @@ pub fn is_boilerplate(op: Op) -> bool {
     use Op::*;
     matches!(op, Function | FunctionParameter | FunctionEnd | Label | Branch | BranchConditional)
         || matches!(op, Switch | Return | ReturnValue | Variable | Load | Store | AccessChain)
+        || op == ConstantNull
 }
 
 /// Reduction leaves these wherever a loop has to be counted or an output has to be indexed.

@@ -58,10 +58,8 @@ pub fn trigger(
         base,
     };
     let wrong = located.and_then(|id| experiments.module.def_ref(id));
-    if let Some(producer) = wrong.and_then(|user| experiments.wrongly_bounded(user, failing)) {
-        let name = opcodes::name(&experiments.module, producer);
-        let trigger = vec![Condition::new(name, [BOUNDS.to_owned()].into())];
-        return Some(Cause { trigger, ..Cause::default() });
+    if let Some(producer) = experiments.producer_at_fault(wrong, failing) {
+        return Some(Cause { trigger: vec![producer], ..Cause::default() });
     }
     if wrong.is_none() && !experiments.is_driven_by_loop() {
         experiments.drop_users();
@@ -94,6 +92,22 @@ impl Experiments<'_, '_> {
     /// cures the failure, and says nothing about it.
     fn is_driven_by_loop(&self) -> bool {
         self.has_loop && self.test.judges()
+    }
+
+    /// A value that goes wrong in many kinds of user. Its users are then no part of the trigger.
+    fn producer_at_fault(
+        &mut self,
+        wrong: Option<InstRef>,
+        failing: &Failing,
+    ) -> Option<Condition> {
+        let nulls = self.subjects(attributes::is_null_part);
+        if !nulls.is_empty()
+            && self.fails(reduce::without(self.base.clone(), &nulls)) == Some(false)
+        {
+            return Some(opcodes::name(&self.module, nulls[0]).into());
+        }
+        let producer = self.wrongly_bounded(wrong?, failing)?;
+        Some(Condition::new(opcodes::name(&self.module, producer), [BOUNDS.to_owned()].into()))
     }
 
     /// The earliest producer whose result has to be visible, and whose other users go wrong as well.
@@ -156,6 +170,8 @@ impl Experiments<'_, '_> {
                 for &inst in arithmetic.iter().filter(|_| !has_other_suspects).rev() {
                     if found.is_empty() {
                         found = self.blame(inst, true);
+                        // Its siblings fail too, so its name alone would only hide other bugs.
+                        found.retain(|(_, own)| own.has(|_| true) || !own.is_specific());
                     }
                 }
             }
@@ -164,7 +180,9 @@ impl Experiments<'_, '_> {
         if wrong.is_none() || !is_explained(&found) {
             // These are atomics, barriers, image accesses, specialized constants and the like.
             let effects = self.subjects(|module, inst| {
-                opcodes::is_unusual(module[inst].op) && !arithmetic.contains(&inst)
+                // Reduction has left only the first wrong one of the specialized, and its operands.
+                let is_operand = attributes::is_used_by(module, inst, Op::SpecConstantOp);
+                opcodes::is_unusual(module[inst].op) && !arithmetic.contains(&inst) && !is_operand
             });
             found.extend(effects.into_iter().map(|inst| (inst, self.condition(inst, &[]))));
         }
@@ -417,6 +435,10 @@ impl Experiments<'_, '_> {
             for condition in trigger.iter_mut().filter(|_| !is_needed || is_any_narrow) {
                 condition.replace(width, is_any_narrow.then_some(NARROW));
             }
+        }
+        // Signs only ever matter for negative numbers, so that class of constant says nothing more.
+        for condition in trigger.iter_mut().filter(|own| own.has(|it| it == MIXED)) {
+            condition.replace(NEGATIVE, Some(CONSTANT));
         }
     }
 }

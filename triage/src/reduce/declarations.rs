@@ -204,6 +204,7 @@ pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
         Op::TypeStruct => {
             return Some(Change::edit(handle, move |it| drop_members(it, handle, id)));
         }
+        Op::ConstantNull => return spell_out_zero(module, handle),
         Op::SpecConstant => Op::Constant,
         Op::SpecConstantTrue => Op::ConstantTrue,
         Op::SpecConstantFalse => Op::ConstantFalse,
@@ -220,6 +221,23 @@ pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
         edit.modify(handle, |inst| {
             inst.op = op;
             inst.operands.retain(|_| op == Op::Constant);
+        });
+        Some(())
+    }))
+}
+
+fn spell_out_zero(module: &Module, null: InstRef) -> Option<Change> {
+    let (op, words) = match module.type_kind(module[null].ty?) {
+        TypeKind::Bool => (Op::ConstantFalse, 0),
+        TypeKind::Int { width, .. } | TypeKind::Float { width } => {
+            (Op::Constant, width.div_ceil(32))
+        }
+        _ => return None,
+    };
+    Some(Change::edit(null, move |edit| {
+        edit.modify(null, |inst| {
+            inst.op = op;
+            inst.operands.extend((0..words).map(|_| spvfuzz_ir::Operand::Literal(0)));
         });
         Some(())
     }))

@@ -56,7 +56,7 @@ enum Style {
 type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
 
 /// Big steps first: less work for the interpreter, then less code, then what is left over.
-const PASSES: [Pass; 26] = [
+const PASSES: [Pass; 27] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
@@ -78,6 +78,7 @@ const PASSES: [Pass; 26] = [
     (values::neighbours, Style::Safe),
     (values::indices, Style::Safe),
     (output::any_values, Style::Single),
+    (output::specialized, Style::Single),
     (calls::parameters, Style::Risky),
     (declarations::hints, Style::Risky),
     (declarations::declarations, Style::Risky),

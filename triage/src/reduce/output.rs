@@ -36,6 +36,25 @@ pub fn any_values(Context { editable, traced, .. }: &Context<'_>) -> Vec<Change>
     few.map(|&(inst, _)| only(inst)).collect()
 }
 
+/// The reference logs no specialization constants, so each that is computed is tried, the first first.
+pub fn specialized(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
+    let module = &editable.module;
+    let computed = module.all_insts().filter(|&inst| module[inst].op == Op::SpecConstantOp);
+    let send_copy = |inst| {
+        Change::at(inst, move |it| {
+            let (module, stage) = (&it.editable.module, it.editable.stage()?);
+            let (ty, id) = (module[inst].ty?, module[inst].result?);
+            data_type(module, ty)?;
+            let first = *module.function(stage.entry_in(module)?.function).blocks().first()?;
+            let mut edit = it.editable.edit();
+            let copy = edit.value(edit.block_start(first), Op::CopyObject, ty, [id]);
+            drop(edit);
+            send(it, copy, false)
+        })
+    };
+    computed.take(MAX_UNLOCATED).map(send_copy).collect()
+}
+
 pub fn only(inst: InstRef) -> Change {
     Change::at(inst, move |it| send(it, it.editable.module[inst].result?, false))
 }
