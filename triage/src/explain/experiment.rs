@@ -139,7 +139,9 @@ impl Experiments<'_, '_> {
         if let Some(escape) = self.escape() {
             found.push(escape);
         } else {
-            let has_other_suspects = !(hinted.is_empty() && constructs.is_empty());
+            let specialized = self.subjects(|module, inst| module[inst].op == Op::SpecConstantOp);
+            let has_other_suspects =
+                [&hinted, &constructs, &specialized].iter().any(|own| !own.is_empty());
             let instructions = self.instructions(wrong, has_other_suspects);
             let at_fault = instructions.into_iter().filter(|(inst, _)| !hinted.contains(inst));
             found.extend(at_fault.map(|(_, condition)| condition));

@@ -49,7 +49,11 @@ pub fn specialized(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
             let mut edit = it.editable.edit();
             let copy = edit.value(edit.block_start(first), Op::CopyObject, ty, [id]);
             drop(edit);
-            send(it, copy, false)
+            send(it, copy, false)?;
+            let mut edit = it.editable.edit();
+            edit.replace_uses(copy, id);
+            edit.remove(edit.def_ref(copy)?);
+            Some(())
         })
     };
     computed.take(MAX_UNLOCATED).map(send_copy).collect()
