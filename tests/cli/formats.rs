@@ -78,6 +78,22 @@ fn causes_coverage_set_values_and_known_lists_are_read_back() {
 }
 
 #[test]
+fn a_store_and_a_campaign_with_an_undecided_alarm_go_on() {
+    let scratch = with_samples("3");
+    let listed = scratch.run("bugs list --store store").exits(0).says("1 undecided alarm").out;
+    assert!(listed.contains("accepted") && listed.contains("a note"), "{listed}");
+    let via = "--via 'sh compiler.sh {in} {out}'";
+    scratch
+        .run(&format!("corpus/a.amber --device reference --variants 0 --store store {via}"))
+        .exits(1)
+        .says("known: a note")
+        .says("needs BitCount");
+    scratch.run("bugs accept --store store --all").exits(0);
+    scratch.run("--resume --trust --out campaign --store store").exits(0);
+    assert_eq!(scratch.json("campaign/summary.json")["findings"].as_array().unwrap().len(), 2);
+}
+
+#[test]
 fn zero_words_after_a_module_are_padding() {
     let scratch = with_samples("1");
     scratch.write("padded.spv", [scratch.read("logs/0/original.spv"), vec![0; 12]].concat());
