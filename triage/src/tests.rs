@@ -59,6 +59,22 @@ impl Triaged {
     }
 }
 
+/// GLSL cannot write a null, so each vector of zeros is made one.
+fn with_nulls(words: &[u32]) -> Vec<u32> {
+    let mut module = Module::from_words(words).unwrap();
+    for inst in Vec::from_iter(module.all_insts()) {
+        let own = &module[inst];
+        if own.op == Op::ConstantComposite && own.ids().all(|id| module.constant_u32(id) == Some(0))
+        {
+            Editor::new(&mut module).modify(inst, |inst| {
+                inst.op = Op::ConstantNull;
+                inst.operands.clear();
+            });
+        }
+    }
+    module.to_words()
+}
+
 /// The alarm comes from the first fault, and triage sees the second.
 fn triage(body: &str, [first, later]: [Fault; 2], filed: &[Finding], time: Duration) -> Triaged {
     let script = format!(
@@ -75,7 +91,9 @@ fn triage(body: &str, [first, later]: [Fault; 2], filed: &[Finding], time: Durat
         let setup = Setup { device: "reference".to_owned(), ..Setup::default() };
         Runner::new([(setup, maker)].into(), Duration::from_secs(60))
     };
-    let original = Case { job: amber::parse(&script, "".as_ref()).unwrap(), shader: 0 };
+    let job = amber::parse(&script, "".as_ref()).unwrap();
+    let original =
+        Case { job: job.with_shader(0, &with_nulls(&job.shaders[0].words), None), shader: 0 };
     let (shader, mut runner) = (Shader::from_words(original.words()).unwrap(), open(later));
     let oracle = Oracle::judge(&original.job, runner.info(0)).unwrap();
     let Ok(Outcome::Alarm(alarm)) = open(first).test(&original, &oracle, Route::to(0)) else {
@@ -164,6 +182,22 @@ fn wrong_bounds_are_keyed_by_their_producer_whatever_uses_them() {
     }
     let third = steady("out0 = (int(a) >> 2) / 3;", wrong_bound, &first.findings);
     assert_eq!((third.duplicates.len(), third.findings.len()), (1, 0));
+}
+
+#[test]
+fn a_null_that_is_read_wrongly_is_keyed_by_itself() {
+    let wrong_null: Fault = |edit, inst| {
+        let null = edit[inst].ids().position(|id| edit.op_of(id) == Some(Op::ConstantNull));
+        if let Some(operand) = null.filter(|_| edit.block_of(inst).is_some()) {
+            let ty = edit.type_of(edit[inst].id(operand).unwrap()).unwrap();
+            let ones = edit.constant_of(ty, &[1]);
+            edit.set_operand(Use { inst, operand }, ones);
+        }
+        Ok(())
+    };
+    for body in ["out0 = (uvec2(a, b) * uvec2(0)).x;", "out0 = (uvec2(a, b) & uvec2(0)).y;"] {
+        assert_eq!(steady(body, wrong_null, &[]).causes(), ["needs ConstantNull"], "{body}");
+    }
 }
 
 #[test]

@@ -32,21 +32,21 @@ const FOLDING_DEPTH: u32 = 6;
 pub fn subjects(module: &Module) -> impl Iterator<Item = InstRef> {
     module.all_insts().filter(|&inst| match module.place(inst) {
         Place::Section(Section::Globals) => {
-            is_specialized(module[inst].op)
-                || module[inst].op == Op::Undef
-                || is_null_part(module, inst)
+            is_specialized(module[inst].op) || module[inst].op == Op::Undef || is_null(module, inst)
         }
         Place::Section(_) => false,
         _ => !module.is_non_semantic(&module[inst]),
     })
 }
 
-/// A null scalar in a composite constant, which folders that expect numbers there get wrong.
-pub fn is_null_part(module: &Module, inst: InstRef) -> bool {
-    let is_scalar = module[inst].ty.is_some_and(|ty| module.part_type(ty, 0).is_none());
-    module[inst].op == Op::ConstantNull
-        && is_scalar
-        && is_used_by(module, inst, Op::ConstantComposite)
+/// A scalar or a vector that is written as a null, which folders that expect numbers get wrong.
+pub fn is_null(module: &Module, inst: InstRef) -> bool {
+    let lanes = |ty| module.lane_kind(ty);
+    let is_numeric = matches!(
+        module[inst].ty.map(lanes),
+        Some(TypeKind::Bool | TypeKind::Int { .. } | TypeKind::Float { .. })
+    );
+    module[inst].op == Op::ConstantNull && is_numeric
 }
 
 pub fn is_used_by(module: &Module, inst: InstRef, op: Op) -> bool {

@@ -100,7 +100,7 @@ impl Experiments<'_, '_> {
         wrong: Option<InstRef>,
         failing: &Failing,
     ) -> Option<Condition> {
-        let nulls = self.subjects(attributes::is_null_part);
+        let nulls = self.subjects(attributes::is_null);
         if !nulls.is_empty()
             && self.fails(reduce::without(self.base.clone(), &nulls)) == Some(false)
         {

@@ -204,7 +204,7 @@ pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
         Op::TypeStruct => {
             return Some(Change::edit(handle, move |it| drop_members(it, handle, id)));
         }
-        Op::ConstantNull => return spell_out_zero(module, handle),
+        Op::ConstantNull if !is_aggregate => return spell_out_zero(module, handle),
         Op::SpecConstant => Op::Constant,
         Op::SpecConstantTrue => Op::ConstantTrue,
         Op::SpecConstantFalse => Op::ConstantFalse,
@@ -226,13 +226,23 @@ pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
     }))
 }
 
+/// Writes a null as zeros. That is no smaller, so it serves only experiments and workarounds.
 fn spell_out_zero(module: &Module, null: InstRef) -> Option<Change> {
     let (op, words) = match module.type_kind(module[null].ty?) {
         TypeKind::Bool => (Op::ConstantFalse, 0),
         TypeKind::Int { width, .. } | TypeKind::Float { width } => {
             (Op::Constant, width.div_ceil(32))
         }
-        _ => return None,
+        _ => {
+            // Its zeros would be declared too late for other constants, so only code gets them.
+            return Some(Change::edit(null, move |edit| {
+                let (zeros, id) = (edit.constant_of(edit[null].ty?, &[0]), edit[null].result?);
+                let mut uses = edit.operand_uses(id);
+                uses.retain(|usage| edit.block_of(usage.inst).is_some());
+                uses.into_iter().for_each(|usage| edit.set_operand(usage, zeros));
+                Some(())
+            }));
+        }
     };
     Some(Change::edit(null, move |edit| {
         edit.modify(null, |inst| {
