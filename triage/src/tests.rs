@@ -195,7 +195,7 @@ fn a_null_that_is_read_wrongly_is_keyed_by_itself() {
         }
         Ok(())
     };
-    for body in ["out0 = (uvec2(a, b) * uvec2(0)).x;", "out0 = (uvec2(a, b) & uvec2(0)).y;"] {
+    for body in ["out0 = (uvec2(a, b) * uvec2(0)).x;", "out0 = (uvec2(a, b) ^ uvec2(0)).y;"] {
         assert_eq!(steady(body, wrong_null, &[]).causes(), ["needs ConstantNull"], "{body}");
     }
 }
