@@ -16,6 +16,7 @@ mod honesty;
 mod identities;
 mod inputs;
 mod judging;
+mod labelled;
 mod launcher;
 mod layout;
 mod programs;

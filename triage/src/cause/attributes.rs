@@ -23,8 +23,9 @@ pub const BOUNDS: &str = "wrong bounds";
 pub const OF: &str = "of ";
 /// Stands for a name where only the attributes matter.
 pub const ANY: &str = "any";
-/// The conditions that something is computed in a loop and used after it.
-pub const ESCAPES: [&str; 2] = ["value after loop", "pointer after loop"];
+/// The conditions that something is computed in a loop and used after it. The first is a narrow case
+/// of the second: the value is only computed on the way out of the loop.
+pub const ESCAPES: [&str; 3] = ["value before break", "value after loop", "pointer after loop"];
 /// Compilers fold deeper than this, but shaders seldom make them.
 const FOLDING_DEPTH: u32 = 6;
 
@@ -85,21 +86,33 @@ pub fn uses_after_loop(module: &Module, inst: InstRef, id: Id) -> Vec<Use> {
     uses
 }
 
-/// Which of [`ESCAPES`] the instruction meets.
-pub fn escape(module: &Module, inst: InstRef) -> Option<&'static str> {
+/// Whether the instruction meets this one of [`ESCAPES`].
+pub fn meets_escape(module: &Module, inst: InstRef, name: &str) -> bool {
+    let is_on_way_out = || {
+        let (label, _) = module[inst].result.and(module.position(inst))?;
+        let cfg = module.cfg_of(label);
+        let next = module[module.merge_inst(cfg.loops_around(label).next()?.header)?].id(1)?;
+        Some(!cfg.dominates(label, next) && !cfg.dominates(next, label))
+    };
+    escape(module, inst).is_some_and(|own| {
+        own == name || ([name, own] == ESCAPES[..2] && is_on_way_out() == Some(true))
+    })
+}
+
+fn escape(module: &Module, inst: InstRef) -> Option<&'static str> {
     let own = &module[inst];
     if own.op == Op::Store {
         // Compilers turn such variables into values.
         let variable = own.id(0).filter(|&id| module.op_of(id) == Some(Op::Variable))?;
         let is_load = |usage: &Use| matches!(module[usage.inst].op, Op::Load | Op::AccessChain);
         let is_read = uses_after_loop(module, inst, variable).iter().any(is_load);
-        return (is_read && of_memory(module, inst) == ["local".to_owned()]).then_some(ESCAPES[0]);
+        return (is_read && of_memory(module, inst) == ["local".to_owned()]).then_some(ESCAPES[1]);
     }
     let is_plain = module.is_plain(own.ty?);
     uses_after_loop(module, inst, own.result?).first()?;
     match own.op {
-        Op::AccessChain | Op::InBoundsAccessChain => Some(ESCAPES[1]),
-        _ => is_plain.then_some(ESCAPES[0]),
+        Op::AccessChain | Op::InBoundsAccessChain => Some(ESCAPES[2]),
+        _ => is_plain.then_some(ESCAPES[1]),
     }
 }
 

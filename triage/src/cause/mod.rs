@@ -82,7 +82,7 @@ impl Condition {
 
     pub(crate) fn holds_for(&self, module: &Module, inst: InstRef) -> bool {
         if self.is_escape() {
-            return attributes::escape(module, inst) == Some(&self.name);
+            return attributes::meets_escape(module, inst, &self.name);
         }
         (self.name == ANY || self.name == opcodes::name(module, inst))
             && self.attributes.is_subset(&attributes::of(module, inst))

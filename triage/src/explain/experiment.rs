@@ -265,8 +265,7 @@ impl Experiments<'_, '_> {
     /// The kind of value that has to leave its loop directly, and not through memory.
     fn escape(&mut self) -> Option<Condition> {
         let needed = attributes::ESCAPES.into_iter().find(|&name| {
-            let values =
-                self.subjects(|module, inst| attributes::escape(module, inst) == Some(name));
+            let values = self.subjects(|module, inst| attributes::meets_escape(module, inst, name));
             !values.is_empty() && self.fails_after(|it| rewrite::spill(it, &values)) == Some(false)
         });
         needed.map(|name| name.to_owned().into())
