@@ -20,6 +20,8 @@ pub struct Remaining {
     pub folder: PathBuf,
     /// Whether it fails the run: it is not accepted, and it is not in the baseline build.
     pub is_new: bool,
+    /// If not, its next alarm is reduced, which gives the store a better reproducer.
+    pub is_reduced: bool,
 }
 
 /// Runs an entry's reproducer. `None` if it has none, if that is for a compiler that is not under
@@ -63,8 +65,7 @@ pub fn check(entry: &mut Entry, runner: &mut Runner) -> Option<(Checked, Option<
     let is_reduced = !std::mem::take(&mut finding.unfinished);
     identify(&mut finding);
     let is_new = !entry.is_accepted() && !failure.is_old;
-    let remaining = Remaining { finding: finding.into(), folder, is_new };
-    Some((checked, (is_reduced || entry.status.is_some()).then_some(remaining)))
+    Some((checked, Some(Remaining { finding: finding.into(), folder, is_new, is_reduced })))
 }
 
 /// The way to the finding's compiler, and that compiler's build.

@@ -247,7 +247,7 @@ impl Recorder {
     /// The findings that an alarm may be a duplicate of.
     pub fn filed_bugs(&self, id: AlarmId) -> Vec<FiledBug> {
         let compilers = &self.context.compilers[id.target];
-        let remaining = self.remaining.iter().map(|own| &own.finding);
+        let remaining = self.remaining.iter().filter(|own| own.is_reduced).map(|own| &own.finding);
         let remaining = remaining.filter(|own| self.state.filed.same_bug(own).is_none());
         let findings = self.state.filed.bugs().map(|bug| &bug.finding).chain(remaining);
         let filed = |finding| {
