@@ -146,10 +146,12 @@ fn an_invalid_variant_is_an_engine_fault_and_not_the_devices() {
 #[test]
 fn a_shader_that_the_reference_cannot_run_gives_only_unconfirmed_mismatches() {
     let scratch = Scratch::new();
-    // Far more work than the reference's budget, in loops that a compiler folds away.
-    let body = "int sum = 0; for (int i = 0; i < 4000; i++) for (int j = 0; j < 4000; j++) sum++; data[me + 4] = data[me] - sum;";
-
-    scratch.write("a.amber", script(body));
+    // The reference does not follow calls that are nested this deep.
+    let callers = (1..=300).map(|n| format!("int f{n}(int x) {{ return f{}(x); }}\n", n - 1));
+    let functions =
+        format!("int f0(int x) {{ return x; }}\n{}void main", String::from_iter(callers));
+    let body = "data[me + 4] = data[me] - f300(7);";
+    scratch.write("a.amber", script(body).replace("void main", &functions));
     let via = scratch.compiler("s/OpISub/OpIAdd/");
     scratch
         .run(&format!("a.amber --device swiftshader --variants 0 --timeout 60s --out out {via}"))

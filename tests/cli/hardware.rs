@@ -109,7 +109,8 @@ fn a_device_that_stays_broken_stops_the_campaign_and_the_test_that_broke_it_is_n
         run()
             .exits(2)
             .says("did not recover")
-            .says("the first to run was variant 0 of corpus/a.amber");
+            .says("the first to run was")
+            .says("variant 0 of corpus/a.amber.");
         assert_eq!(scratch.json("out/summary.json")["findings"], json!([]));
         // Until the device is reset, no test is run, so none can be blamed.
         run().exits(2).says("fails a trivial draw");

@@ -41,7 +41,7 @@ fn a_killed_worker_and_an_endless_shader_do_not_stop_the_campaign() {
 
     let summary = scratch.json("out/summary.json");
     assert_eq!(scratch.only_finding().1["kind"], "crash");
-    assert_eq!(summary["shaders"][2]["reason"], "it may never end");
+    assert_eq!(summary["shaders"][2]["status"], "compile_only");
     assert_eq!([&summary["shaders"][0]["variants"], &summary["shaders"][1]["variants"]], [30, 30]);
     assert_eq!(summary["complete"], true);
 }

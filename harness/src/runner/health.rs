@@ -57,7 +57,7 @@ impl Health {
     /// Waits until the device works again.
     pub fn recover(&self, target: &mut dyn Target, stop: &Stop) -> Result<(), Failure> {
         let _alone = self.take_turn(true)?;
-        let failed =
+        let mut failed =
             std::mem::take(&mut *self.failed.lock().unwrap_or_else(PoisonError::into_inner));
         let seconds = std::env::var(RECOVERY_VARIABLE).ok().and_then(|text| text.parse().ok());
         let (start, allowed) = (Instant::now(), seconds.map_or(RECOVERY_TIME, Duration::from_secs));
@@ -88,8 +88,11 @@ impl Health {
         let Some(reason) = reason else { return Err(Failure::Interrupted) };
         let (name, seconds) = (&target.info().name, start.elapsed().as_secs());
         let mut message = format!("{name} did not recover within {seconds} s: it {reason}");
-        if let Some((_, first)) = failed.iter().min() {
+        // Tests that ran side by side are all named, since the first to start may be a bystander.
+        failed.sort();
+        if let [(_, first), later @ ..] = &failed[..] {
             message += &format!("\nOf the tests that failed on it, the first to run was {first}.");
+            message.extend(later.iter().map(|(_, test)| format!(" Beside it ran {test}.")));
         }
         Err(self.down.get_or_init(|| Failure::Internal(message)).clone())
     }
