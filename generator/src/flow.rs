@@ -63,12 +63,16 @@ impl<'a> Writer<'a> {
             Policy::Divergence => (6, 25),
             Policy::Pressure | Policy::Arrays => (3, 40),
             Policy::Layouts | Policy::Narrow | Policy::Cooperation => (1, 8),
+            Policy::Matrices => (4, 0),
         };
         let (nested, shares) =
             (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(self.rng.swarm.cooperates));
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
-        let kinds: [(u32, Statement<'a>); 12] = [
-            (40, |it| {
+        let has_matrices = policy == Policy::Matrices;
+        let may_call = self.scope.returns.is_none() && loops < 2 && !has_matrices;
+        let kinds: [(u32, Statement<'a>); 13] = [
+            (60 * u32::from(has_matrices), Self::matrix_statement),
+            (40 * u32::from(!has_matrices), |it| {
                 let value = it.free_pattern();
                 it.keep(value);
             }),
@@ -80,7 +84,7 @@ impl<'a> Writer<'a> {
             (nested * 2 * u32::from(loops < MOST_LOOPS), Self::counted_loop),
             (nested * u32::from(!self.rng.swarm.avoids(Code::Core(Op::Switch))), Self::switch),
             (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
-            (nested * u32::from(self.scope.returns.is_none() && loops < 2), Self::call),
+            (nested * u32::from(may_call), Self::call),
             (shares * 6, Self::atomics),
             (shares * 3 * u32::from(self.is_converged()), Self::exchange),
         ];

@@ -23,6 +23,7 @@ mod fan;
 mod flow;
 mod guard;
 mod leaf;
+mod matrices;
 mod memory;
 mod pattern;
 mod program;

@@ -7,7 +7,7 @@ use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_op
 use spvfuzz_job::{
     Address, Attachment, Binding, Command, DataType, Descriptor, DescriptorKind, Draw, Element,
     Format, Graphics, ImageShape, InputSet, Job, Pipeline, PipelineStage, ScalarType, Shader,
-    Stage,
+    Stage, SubgroupControl,
 };
 
 use crate::leaf::Want;
@@ -31,11 +31,12 @@ pub fn generate(seed: u64, features: &Features) -> Job {
 
 /// A module with functions for variants to take. It needs no optional feature.
 pub fn donor(seed: u64) -> Vec<u32> {
-    let (capabilities, avoided) = Default::default();
+    let (capabilities, matrix_products, avoided) = Default::default();
     let features = Features {
         capabilities,
         spirv_minor: 3,
         subgroup_sizes: (1, 1),
+        matrix_products,
         avoided,
         wants_small: true,
     };
@@ -49,7 +50,7 @@ fn write(mut rng: Rng) -> Job {
     let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
     let mut module = Module::empty(rng.swarm.version);
     let mut edit = Editor::new(&mut module);
-    let (function, block) = begin(&mut edit, stage);
+    let (function, block) = begin(&mut edit, stage, policy == Policy::Matrices);
     let (values, variables, nest, pattern, helpers, specialization) = Default::default();
     let mut writer = Writer {
         weights: Weights::draw(&mut rng),
@@ -69,10 +70,13 @@ fn write(mut rng: Rng) -> Job {
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
             (Policy::Pressure, _) => 80..=160,
+            (Policy::Matrices, _) => 2..=8,
             (_, true) => 8..=24,
             (Policy::Divergence | Policy::Arrays, false) => 15..=60,
             (_, false) => 40..=100,
         }),
+        matrix_variables: Vec::new(),
+        subgroup: SubgroupControl::default(),
         varying: None,
         workgroup_bytes: 0,
         spec_ids: 0,
@@ -100,7 +104,7 @@ fn invocations(rng: &mut Rng) -> u32 {
         rng.swarm;
     if cooperates {
         INVOCATIONS.max(lanes * rng.one_of(&[1, 1, 1, 2]))
-    } else if policy == Policy::Folding && !is_fragment {
+    } else if matches!(policy, Policy::Folding | Policy::Matrices) && !is_fragment {
         2
     } else if is_fragment || is_uniform || lanes < GPU_SUBGROUP_SIZE {
         INVOCATIONS
@@ -110,9 +114,10 @@ fn invocations(rng: &mut Rng) -> u32 {
 }
 
 /// Declares `main`, and gives its id and its first block.
-fn begin(edit: &mut Editor<'_>, stage: Stage) -> (Id, Id) {
+fn begin(edit: &mut Editor<'_>, stage: Stage, has_matrices: bool) -> (Id, Id) {
     edit.require_capability(Capability::Shader);
-    let models = [AddressingModel::Logical as u32, MemoryModel::GLSL450 as u32];
+    let model = if has_matrices { MemoryModel::Vulkan } else { MemoryModel::GLSL450 };
+    let models = [AddressingModel::Logical as u32, model as u32];
     edit.add_to_section(Section::MemoryModel, Inst::bare(Op::MemoryModel).with_literals(models));
     let void = edit.void_type();
     let (function, block) = edit.add_function(void);
@@ -156,7 +161,11 @@ impl Writer<'_> {
             let start = self.with_word(Op::IMul, y, FRAMEBUFFER[0]);
             self.scope.row = self.emit(Op::IAdd, U32, [start, x]);
         } else {
-            self.add_mode(ExecutionMode::LocalSize, &[self.invocations / groups, 1, 1]);
+            let width = match swarm.policy {
+                Policy::Matrices => self.prepare_for_matrices(),
+                _ => self.invocations / groups,
+            };
+            self.add_mode(ExecutionMode::LocalSize, &[width, 1, 1]);
             let row =
                 if swarm.is_uniform { BuiltIn::WorkgroupId } else { BuiltIn::GlobalInvocationId };
             let id = self.read_built_in(row, U32.times(3));
@@ -234,6 +243,7 @@ impl Writer<'_> {
         self.edit.complete_interfaces();
         pipeline.stages.push(PipelineStage {
             specialization: self.specialization,
+            subgroup: self.subgroup,
             ..PipelineStage::new(stage, 0)
         });
         job.pipelines.push(pipeline);
@@ -265,8 +275,10 @@ fn add_draw(job: &mut Job) {
 fn feeder() -> Vec<u32> {
     let mut module = Module::empty(Version(1, 0));
     let edit = &mut Editor::new(&mut module);
-    let (at, [pair, four]) =
-        (At::EndOf(begin(edit, Stage::Vertex).1), [2, 4].map(|lanes| Type::F32.times(lanes)));
+    let (at, [pair, four]) = (
+        At::EndOf(begin(edit, Stage::Vertex, false).1),
+        [2, 4].map(|lanes| Type::F32.times(lanes)),
+    );
     let (input, varying) =
         (located(edit, StorageClass::Input, &four), located(edit, StorageClass::Output, &pair));
     let [pair, four] = [pair, four].map(|ty| edit.type_id(&ty));

@@ -4,6 +4,7 @@ use spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageCl
 use spvfuzz_ir::{Editor, Id, Inst, Operand, Section};
 
 use crate::domain::{Domain, RelatedConstants};
+use crate::matrices;
 use crate::rng::Rng;
 use crate::swarm::Policy;
 use crate::ty::{Ty, U32};
@@ -136,7 +137,8 @@ impl Writer<'_> {
     ) -> usize {
         let stored = self.stored_type(buffer, ty);
         let (rng, record) = (&mut self.rng, &mut self.records[buffer as usize]);
-        let is_odd = rng.swarm.policy == Policy::Layouts;
+        let policy = rng.swarm.policy;
+        let is_odd = policy == Policy::Layouts;
         let mut gap =
             |unit: u32| if is_odd && rng.chance(25) { unit * rng.within(1..=3) } else { 0 };
         let is_row_major = ty.is_matrix() && gap(1) + gap(1) > 0;
@@ -155,6 +157,9 @@ impl Writer<'_> {
         let array =
             length.map(|length| (length, size.next_multiple_of(alignment) + gap(alignment)));
         size = array.map_or(size, |(length, stride)| length * stride);
+        if policy == Policy::Matrices {
+            alignment = alignment.max(matrices::ALIGNMENT);
+        }
         // Since Vulkan 1.1 a vector may start at any scalar, if it crosses no multiple of 16.
         let relaxed = (record.size + gap(scalar)).next_multiple_of(scalar);
         let is_relaxed = is_odd && !is_aggregate && relaxed % 16 + size <= 16;
@@ -246,6 +251,10 @@ impl Writer<'_> {
     }
 
     pub fn output(&mut self, value: Value) {
+        // There a whole subgroup shares one row, so its invocations would race.
+        if self.rng.swarm.policy == Policy::Matrices {
+            return;
+        }
         let is_addressed = self.rng.swarm.writes_by_address();
         let buffer = if is_addressed { Buffer::Addressed } else { Buffer::Outputs };
         let (_, pointer, stored) = self.new_place(buffer, value.ty, value.domain);

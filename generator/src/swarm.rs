@@ -6,6 +6,9 @@ use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, seq::IndexedRandom};
 use spirv::{Capability, Op};
 use spvfuzz_ir::{Code, Version};
+use spvfuzz_job::reflect::MatrixProduct;
+
+use crate::matrices;
 
 /// Targets with subgroups this large are GPUs. They choose the size of a subgroup by the workgroup's,
 /// and have a unit of their own for uniform values.
@@ -19,6 +22,8 @@ pub struct Features {
     pub spirv_minor: u8,
     /// The least and the most lanes of a subgroup.
     pub subgroup_sizes: (u32, u32),
+    /// The products of cooperative matrices. They need SPIR-V 1.6 and subgroups of a required size.
+    pub matrix_products: Vec<MatrixProduct>,
     /// Instructions that patterns, constants and statements leave out where they have a choice.
     pub avoided: Vec<Code>,
     /// Set where a test costs in proportion to its size, so that small programs lose nothing.
@@ -43,11 +48,24 @@ pub enum Policy {
     FloatControls,
     /// Subgroup operations, atomics and workgroup memory.
     Cooperation,
+    /// Cooperative matrices.
+    Matrices,
+}
+
+impl Features {
+    /// The reference does not judge a product that saturates.
+    fn usable_products(&self) -> Vec<MatrixProduct> {
+        let has = |&needed: &Capability| self.capabilities.contains(&(needed as u32));
+        let is_usable = self.spirv_minor >= 6
+            && matrices::CAPABILITIES.iter().all(has)
+            && !matrices::INSTRUCTIONS.iter().any(|&op| self.avoided.contains(&Code::Core(op)));
+        self.matrix_products.iter().copied().filter(|own| is_usable && !own.saturates).collect()
+    }
 }
 
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
-const POLICIES: [(Policy, u32); 9] = [
+const POLICIES: [(Policy, u32); 10] = [
     (Policy::Algebra, 14),
     (Policy::Folding, 3),
     (Policy::Divergence, 3),
@@ -57,6 +75,7 @@ const POLICIES: [(Policy, u32); 9] = [
     (Policy::Narrow, 2),
     (Policy::FloatControls, 1),
     (Policy::Cooperation, 2),
+    (Policy::Matrices, 1),
 ];
 
 #[derive(Clone, Debug)]
@@ -67,8 +86,8 @@ pub struct Swarm {
     /// Whether it has subgroup operations, atomics and workgroup memory. It then has one workgroup,
     /// of whole subgroups.
     pub cooperates: bool,
-    /// Whether each invocation is a workgroup of its own. All its values are then uniform, and a GPU
-    /// computes those with other instructions.
+    /// Whether each row of the buffers has a workgroup of its own. All its values are then uniform,
+    /// and a GPU computes those with other instructions.
     pub is_uniform: bool,
     /// Whether, of a program that uses addresses, the outputs have one and not the inputs.
     writes_by_address: bool,
@@ -76,6 +95,7 @@ pub struct Swarm {
     pub leans_on_features: bool,
     pub version: Version,
     pub subgroup_sizes: (u32, u32),
+    pub matrix_products: Vec<MatrixProduct>,
     capabilities: BTreeSet<u32>,
     avoided: Vec<Code>,
     /// In percent: operands whose signedness need not be the result's.
@@ -87,31 +107,39 @@ pub struct Swarm {
 
 impl Swarm {
     pub fn draw(features: &Features, rng: &mut Xoshiro256PlusPlus) -> Self {
-        let policy =
-            POLICIES.choose_weighted(rng, |each| each.1).map_or(Policy::Algebra, |it| it.0);
+        let matrix_products = features.usable_products();
+        let weight = |&(policy, weight): &(Policy, u32)| {
+            if policy == Policy::Matrices && matrix_products.is_empty() { 0 } else { weight }
+        };
+        let policy = POLICIES.choose_weighted(rng, weight).map_or(Policy::Algebra, |it| it.0);
+        let has_matrices = policy == Policy::Matrices;
         let mut share = |choices: &[u32]| choices.choose(rng).copied().unwrap_or(0);
         let other_widths = if policy == Policy::Narrow { 85 } else { share(&[0, 0, 15, 50]) };
         let (mixed_signs, vectors) = (share(&[0, 15, 50]), share(&[0, 15, 30, 70]));
         let spec_constants = share(&[0, 0, 10, 30])
             * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
         let fragments = if policy == Policy::Divergence { 50 } else { 15 };
-        let is_fragment = policy != Policy::Cooperation && rng.random_ratio(fragments, 100);
-        let is_gpu_compute = features.subgroup_sizes.1 >= GPU_SUBGROUP_SIZE && !is_fragment;
+        let is_fragment =
+            policy != Policy::Cooperation && !has_matrices && rng.random_ratio(fragments, 100);
+        let is_gpu_compute =
+            features.subgroup_sizes.1 >= GPU_SUBGROUP_SIZE && !is_fragment && !has_matrices;
         let cooperates =
             policy == Policy::Cooperation || (is_gpu_compute && rng.random_ratio(1, 5));
         // One feature that a compiler gets wrong or refuses must not be in every program.
         let mut capabilities = features.capabilities.clone();
-        capabilities.retain(|_| rng.random_ratio(4, 5));
+        capabilities.retain(|_| has_matrices || rng.random_ratio(4, 5));
+        let oldest = if has_matrices { 6 } else { 3 };
         Self {
             policy,
             is_fragment,
             is_small: features.wants_small && policy != Policy::Pressure && rng.random_ratio(9, 10),
             cooperates,
-            is_uniform: is_gpu_compute && !cooperates && rng.random_ratio(1, 3),
+            is_uniform: has_matrices || (is_gpu_compute && !cooperates && rng.random_ratio(1, 3)),
             writes_by_address: !is_fragment && rng.random_ratio(1, 2),
             leans_on_features: rng.random_ratio(1, 3),
-            version: Version(1, rng.random_range(3..=features.spirv_minor.max(3))),
+            version: Version(1, rng.random_range(oldest..=features.spirv_minor.max(3))),
             subgroup_sizes: features.subgroup_sizes,
+            matrix_products,
             capabilities,
             avoided: features.avoided.clone(),
             mixed_signs,

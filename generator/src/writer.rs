@@ -2,9 +2,11 @@
 
 use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
+use spvfuzz_job::SubgroupControl;
 
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
+use crate::matrices::Matrix;
 use crate::memory::Variable;
 use crate::pattern::{Pattern, Weights};
 use crate::record::{Buffer, Record};
@@ -61,7 +63,9 @@ pub struct Writer<'a> {
     /// By [`Buffer`].
     pub records: [Record; 4],
     pub helpers: Vec<Helper>,
+    pub matrix_variables: Vec<(Matrix, Id)>,
     pub invocations: u32,
+    pub subgroup: SubgroupControl,
     pub varying: Option<Id>,
     /// Taken by the blocks of workgroup memory, which all overlap.
     pub workgroup_bytes: u32,
@@ -90,6 +94,7 @@ impl Writer<'_> {
             }
             DotProduct => (6, "SPV_KHR_integer_dot_product"),
             GroupNonUniformRotateKHR => (u8::MAX, "SPV_KHR_subgroup_rotate"),
+            CooperativeMatrixKHR => (u8::MAX, "SPV_KHR_cooperative_matrix"),
             _ => return,
         };
         if self.rng.swarm.version < Version(1, core_since) {

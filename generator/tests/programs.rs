@@ -9,7 +9,8 @@ use rspirv::grammar::{GLSL_STD_450_INSTRUCTION_TABLE, INSTRUCTION_TABLE};
 use spirv::Op;
 use spvfuzz_generator::{Features, generate};
 use spvfuzz_ir::{Code, Module};
-use spvfuzz_job::{Job, amber, tools};
+use spvfuzz_job::reflect::MatrixProduct;
+use spvfuzz_job::{Job, ScalarType, amber, tools};
 use spvfuzz_reference::{Assumption, Options, Reference, judge};
 
 fn features() -> Features {
@@ -18,13 +19,29 @@ fn features() -> Features {
         capabilities,
         spirv_minor: 6,
         subgroup_sizes: (8, 8),
+        matrix_products: matrix_products(),
         avoided: Vec::new(),
         wants_small: false,
     }
 }
 
+fn matrix_products() -> Vec<MatrixProduct> {
+    use ScalarType::{Float, Int, Uint};
+    let types = [
+        [Float(16), Float(16), Float(16), Float(16)],
+        [Float(16), Float(16), Float(32), Float(32)],
+        [Int(8), Uint(8), Int(32), Int(32)],
+        [Uint(8), Uint(8), Uint(32), Uint(32)],
+    ];
+    types.map(|types| MatrixProduct { sizes: [16, 8, 16], types, saturates: false }).into()
+}
+
 fn module(job: &Job) -> Module {
     Module::from_words(&job.shaders[0].words).expect("it reads what it wrote")
+}
+
+fn has_matrices(job: &Job) -> bool {
+    module(job).capabilities().any(|own| own == spirv::Capability::CooperativeMatrixKHR)
 }
 
 /// The bytes that the reference compares, those that it still does without any assumption, and those
@@ -34,7 +51,11 @@ fn check(seed: u64) -> Result<[usize; 3], String> {
     let features =
         Features { wants_small: seed % 2 == 1, subgroup_sizes: (lanes, lanes), ..features() };
     let (job, mut bytes) = (generate(seed, &features), [0; 3]);
-    tools::validate(&job.shaders[0].words).map_err(|error| error.to_string())?;
+    match tools::validate(&job.shaders[0].words) {
+        // Campaigns generate no cooperative matrices with such a validator.
+        Err(error) if error.kind == tools::ErrorKind::TooOld && has_matrices(&job) => {}
+        outcome => outcome.map_err(|error| error.to_string())?,
+    }
     for input in 0..job.input_count() {
         let judged = |doubted: &[Assumption]| {
             let options =
@@ -103,7 +124,7 @@ const LEFT_OUT: [(&str, &str); 6] = [
     ("programs have no derivatives", "DPd* Fwidth*"),
     (
         "its result cannot be compared, or follows from the layout",
-        "Undef ArrayLength Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
+        "Undef ArrayLength CooperativeMatrixLengthKHR Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
     ),
     (
         "the engine puts it into variants",

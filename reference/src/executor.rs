@@ -54,6 +54,7 @@ const CAPABILITIES: &[Capability] = {
         RoundingModeRTZ,
         VariablePointers,
         VariablePointersStorageBuffer,
+        CooperativeMatrixKHR,
         VulkanMemoryModel,
         VulkanMemoryModelDeviceScope,
         UniformBufferArrayDynamicIndexing,

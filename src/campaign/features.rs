@@ -1,11 +1,17 @@
 //! What variants and generated programs may use.
 
+use std::sync::LazyLock;
+
 use spirv::Capability;
 use spvfuzz_generator::Features;
 use spvfuzz_harness::Setup;
 use spvfuzz_harness::runner::Runner;
-use spvfuzz_job::{DeviceInfo, Stage};
+use spvfuzz_job::{DeviceInfo, Stage, tools};
 use spvfuzz_reference::Reference;
+
+/// A finding needs a valid shader, so programs hold nothing that the validator cannot check.
+static VALIDATOR_KNOWS_MATRICES: LazyLock<bool> =
+    LazyLock::new(|| tools::validator_knows(Capability::CooperativeMatrixKHR));
 
 pub fn shared(runner: &Runner, targets: &[usize], stage: Stage) -> Features {
     // A test that the baseline cannot run could never count.
@@ -26,6 +32,7 @@ pub fn of_all<'a>(
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
     let (mut avoided, mut wants_small) = (Vec::new(), false);
+    let mut shared_products: Option<Vec<_>> = None;
     for (device, setup) in targets {
         let restrictions = &setup.restrictions;
         // A command costs much to start, and compiling alone is quick.
@@ -35,6 +42,12 @@ pub fn of_all<'a>(
             device.capabilities.contains(word)
                 && (device.subgroup_stages & stage.flag() != 0 || !is_for_subgroups(*word))
                 && restrictions.capabilities.as_ref().is_none_or(|own| own.contains(word))
+        });
+        let products = shared_products.get_or_insert_with(|| device.matrix_products.clone());
+        products.retain(|own| {
+            device.matrix_products.contains(own)
+                && device.most_fixed_subgroups.is_some()
+                && *VALIDATOR_KNOWS_MATRICES
         });
         let newest = match device.api_version {
             (..=1, 0, _) => 0,
@@ -46,5 +59,6 @@ pub fn of_all<'a>(
         let (from, to) = device.subgroup_size_range;
         (least, most) = (least.min(from.max(1)), most.max(to));
     }
-    Features { capabilities, spirv_minor, subgroup_sizes: (least, most), avoided, wants_small }
+    let (subgroup_sizes, matrix_products) = ((least, most), shared_products.unwrap_or_default());
+    Features { capabilities, spirv_minor, subgroup_sizes, matrix_products, avoided, wants_small }
 }

@@ -15,7 +15,7 @@ use spvfuzz_ir::bytes_from_words;
 
 pub use build::{Language, Source, assemble, compile_glsl};
 use program::Program;
-pub use validate::{validate, validator_flags};
+pub use validate::{validate, validator_flags, validator_knows};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {

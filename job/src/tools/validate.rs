@@ -45,6 +45,13 @@ pub fn validate(words: &[u32]) -> Result<(), Error> {
     })
 }
 
+/// Whether `spirv-val` is new enough for modules with this capability.
+pub fn validator_knows(capability: Capability) -> bool {
+    let mut module = Module::empty(Version(1, 0));
+    Editor::new(&mut module).require_capability(capability);
+    !run_validator(&module.to_words()).is_err_and(|error| is_news_to_validator(&error, &module))
+}
+
 fn validator_version() -> Option<&'static str> {
     static VERSION: OnceLock<Option<String>> = OnceLock::new();
     VERSION.get_or_init(|| Program::Validator.version()).as_deref()
