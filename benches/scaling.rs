@@ -30,6 +30,9 @@ struct Args {
         default_value = "/usr/share/vulkan/icd.d/radeon_icd.x86_64.json"
     )]
     radv: String,
+    /// The emulated target's file, without which `emulator` measures nothing
+    #[arg(long, value_name = "FILE")]
+    emulated: Option<String>,
     /// How many variants memory is watched over
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     variants: u64,
@@ -52,6 +55,8 @@ enum Part {
     Memory,
     /// How much of the CPU time is the compiler's, on RADV
     Share,
+    /// Programs a CPU-second on the emulated target, and the emulator's share
+    Emulator,
 }
 
 /// A compute shader that grows by a loop, a branch and about 50 instructions with each part.
@@ -107,6 +112,35 @@ fn share(radv: &str, work: &Path) -> Result<()> {
             tests / total * 3600.0
         );
     }
+    Ok(())
+}
+
+/// The emulator runs inside the driver's process. Its time is at most what that process saves when
+/// each job is only compiled.
+fn emulator(target: &str, work: &Path) -> Result<()> {
+    const PROGRAMS: u32 = 600;
+    let (programs, count) = (work.join("programs"), PROGRAMS.to_string());
+    let seconds = |name: &str, arguments: &[&str]| {
+        let out = work.join(name);
+        let summary = finish(campaign(target, 0, 1, &out).args(arguments), &out)?;
+        let [total, driver] = ["/cpu_seconds/total", "/cpu_seconds/driver"];
+        anyhow::Ok((figure(&summary, total)?, figure(&summary, driver)?))
+    };
+    let (total, _) = seconds("generated", &["--programs", &count])?;
+    // A campaign that only compiles makes larger programs, so both of these get the same files.
+    let mut generate = Command::new(BINARY);
+    generate.args(["generate", "--device", target, "--seed", "1", "--programs", &count]);
+    ensure!(generate.arg("--output").arg(&programs).status()?.success(), "`generate` failed");
+    let programs = programs.to_string_lossy();
+    let (_, running) = seconds("run", &[&programs])?;
+    let (_, compiling) = seconds("compiled", &[&programs, "--compile-only"])?;
+    // A file has the first of a program's two input sets.
+    let share = 2.0 * (running - compiling) / total;
+    println!(
+        "{:.1} programs a CPU-second, with at most {:.0}% of the time in the emulator",
+        f64::from(PROGRAMS) / total,
+        share * 100.0
+    );
     Ok(())
 }
 
@@ -225,6 +259,9 @@ fn main() -> Result<()> {
         match part {
             Part::Jobs => jobs(&args.device, work.path())?,
             Part::Share => share(&args.radv, work.path())?,
+            Part::Emulator => {
+                args.emulated.iter().try_for_each(|own| emulator(own, work.path()))?
+            }
             Part::Growth => growth()?,
             Part::Branches => branches()?,
             Part::Files => files(args.files, &args.device, work.path())?,

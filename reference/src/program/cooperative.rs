@@ -120,8 +120,14 @@ impl Builder<'_, '_> {
     }
 
     fn elementwise(&mut self, inst: &Inst, to: Slots) -> Result<bool, Refusal> {
-        let Some(operation) = Operation::resolve(self.program.module, inst, &self.program.modes)
-        else {
+        let module = self.program.module;
+        // Unlike an ordinary matrix, this one may hold integers.
+        let element = self.program.ty(inst.ty.ok_or_else(|| invalid("it has no type"))?)?.number();
+        let mut inst = inst.clone();
+        if inst.op == Op::MatrixTimesScalar && !matches!(element, Some(Number::Float { .. })) {
+            inst.op = Op::IMul;
+        }
+        let Some(operation) = Operation::resolve(module, &inst, &self.program.modes) else {
             return Ok(false);
         };
         let operands = operation.operands().iter().map(|&id| self.program.value(id));

@@ -169,36 +169,50 @@ fn a_fused_multiply_add_rounds_once() {
     assert!(allows_zero("fma(a, a, c + 1.0) - 1.0", true));
 }
 
+/// Stores a cooperative matrix of sevens, which may first be multiplied by seven.
+fn matrix_job(stride: u32, is_scaled: bool) -> Job {
+    let job = shape(8, 1, 16).assembly(
+        "",
+        "",
+        "%matrix = OpTypeVector %int 4\n%shape = OpConstantComposite %matrix %c3 %c2 %c8 %c2",
+        &format!("%m = OpCompositeConstruct %matrix %c7 %c7 %c0 %c{stride}\nOpReturn"),
+    );
+    // Older tools do not know cooperative matrices, so a vector stands in until here. The
+    // constant holds the matrix's scope, rows, columns and use.
+    let mut module = Module::from_words(&job.shaders[0].words).expect("a module");
+    let find = |op| module.all_insts().filter(|&it| module[it].op == op).collect::<Vec<_>>();
+    let [ty, shape, value] =
+        [Op::TypeVector, Op::ConstantComposite, Op::CompositeConstruct].map(|op| find(op)[0]);
+    let (pointer, end) = (module[find(Op::AccessChain)[1]].result, find(Op::Return)[0]);
+    let operands = pointer.into_iter().chain(module[value].result);
+    let store =
+        Inst::new(Op::CooperativeMatrixStoreKHR, operands.chain(module[value].ids().skip(2)));
+    let parameters = module[shape].operands.clone();
+    let mut editor = Editor::new(&mut module);
+    editor.modify(ty, |inst| {
+        inst.op = Op::TypeCooperativeMatrixKHR;
+        inst.operands.truncate(1);
+        inst.operands.extend(parameters);
+    });
+    editor.modify(value, |inst| inst.operands.truncate(1));
+    let store = editor.insert(At::Before(end), store);
+    if is_scaled {
+        let (matrix, filled) = (editor[value].ty.expect("a type"), editor[value].result);
+        let operands = Vec::from_iter(filled.into_iter().chain(editor[value].ids()));
+        let scaled = editor.value(At::Before(store), Op::MatrixTimesScalar, matrix, operands);
+        editor.modify(store, |inst| inst.operands[1] = scaled.into());
+    }
+    job.with_shader(0, &module.to_words(), None)
+}
+
+#[test]
+fn a_cooperative_matrix_of_integers_is_scaled_as_integers() {
+    assert_outline(&matrix_job(8, true), &["49"; 16].join(" "));
+}
+
 #[test]
 fn the_rows_of_a_stored_cooperative_matrix_may_not_overlap() {
-    let job = |stride: u32| {
-        let job = shape(8, 1, 16).assembly(
-            "",
-            "",
-            "%matrix = OpTypeVector %int 4\n%shape = OpConstantComposite %matrix %c3 %c2 %c8 %c2",
-            &format!("%m = OpCompositeConstruct %matrix %c7 %c7 %c0 %c{stride}\nOpReturn"),
-        );
-        // Older tools do not know cooperative matrices, so a vector stands in until here. The
-        // constant holds the matrix's scope, rows, columns and use.
-        let mut module = Module::from_words(&job.shaders[0].words).expect("a module");
-        let find = |op| module.all_insts().filter(|&it| module[it].op == op).collect::<Vec<_>>();
-        let [ty, shape, value] =
-            [Op::TypeVector, Op::ConstantComposite, Op::CompositeConstruct].map(|op| find(op)[0]);
-        let (pointer, end) = (module[find(Op::AccessChain)[1]].result, find(Op::Return)[0]);
-        let operands = pointer.into_iter().chain(module[value].result);
-        let store =
-            Inst::new(Op::CooperativeMatrixStoreKHR, operands.chain(module[value].ids().skip(2)));
-        let parameters = module[shape].operands.clone();
-        let mut editor = Editor::new(&mut module);
-        editor.modify(ty, |inst| {
-            inst.op = Op::TypeCooperativeMatrixKHR;
-            inst.operands.truncate(1);
-            inst.operands.extend(parameters);
-        });
-        editor.modify(value, |inst| inst.operands.truncate(1));
-        editor.insert(At::Before(end), store);
-        job.with_shader(0, &module.to_words(), None)
-    };
+    let job = |stride| matrix_job(stride, false);
     assert_outline(&job(8), &["7"; 16].join(" "));
     assert_undefined(&job(4), &["overlap"]);
     assert_undefined(&job(0), &["overlap"]);
