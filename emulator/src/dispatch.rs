@@ -9,7 +9,7 @@ use crate::forms::Form;
 use crate::instruction::{EXEC, FIRST_VGPR, Instruction};
 use crate::memory::Memory;
 use crate::wave::{State, Wave, garbage_bytes};
-use crate::{Result, Stop, bit, field, not_run, ones};
+use crate::{Result, Stop, bit, field, not_run, ones, trace};
 
 /// A submission that executes more instructions than this is not run. It takes a few seconds.
 const MAX_STEPS: u64 = 20_000_000;
@@ -51,11 +51,12 @@ pub struct Progress {
     pub steps: u64,
     pub max_steps: u64,
     pub unverified: BTreeSet<String>,
+    pub trace: Vec<String>,
 }
 
 impl Default for Progress {
     fn default() -> Self {
-        Self { steps: 0, max_steps: MAX_STEPS, unverified: BTreeSet::new() }
+        Self { steps: 0, max_steps: MAX_STEPS, unverified: BTreeSet::new(), trace: Vec::new() }
     }
 }
 
@@ -70,6 +71,7 @@ pub struct Dispatch<'a> {
     lanes: u32,
     /// Instructions of this form do nothing, which shows a survey whether their results matter.
     pub left_out: Option<Form>,
+    pub traced: Option<trace::Invocation>,
 }
 
 /// The instructions that have run, by their offset in words. Each is decoded when it is first reached.
@@ -101,7 +103,7 @@ impl<'a> Dispatch<'a> {
         }
         let groups = [0, 1, 2].map(|axis| start(axis)..ends[axis]);
         let lanes = if bit(initiator, 15) { 32 } else { 64 };
-        Ok(Self { registers, groups, size, last_size, lanes, left_out: None })
+        Ok(Self { registers, groups, size, last_size, lanes, left_out: None, traced: None })
     }
 
     fn entry(&self) -> u64 {
@@ -140,7 +142,10 @@ impl<'a> Dispatch<'a> {
                     if wave.state != State::Running {
                         break;
                     }
-                    self.step(wave, shared, code)?;
+                    match wave.traced_lane.filter(|_| progress.trace.len() <= trace::MAX_LINES) {
+                        Some(lane) => progress.trace.extend(self.trace(lane, wave, shared, code)?),
+                        None => drop(self.step(wave, shared, code)?),
+                    }
                     progress.steps += 1;
                 }
             }
@@ -155,7 +160,22 @@ impl<'a> Dispatch<'a> {
         Ok(())
     }
 
-    fn step(&self, wave: &mut Wave, shared: &mut Shared, code: &mut Code) -> Result<()> {
+    /// Runs one instruction, and gives its line of the trace.
+    fn trace(
+        &self,
+        lane: u32,
+        wave: &mut Wave,
+        shared: &mut Shared,
+        code: &mut Code,
+    ) -> Result<Option<String>> {
+        let (start, before) = (wave.pc, Vec::from_iter(wave.registers(lane)));
+        let addresses = (start..).step_by(4).take(self.step(wave, shared, code)? as usize);
+        let words: Vec<u32> = addresses.map(|at| shared.memory.word(at)).collect::<Result<_>>()?;
+        Ok(trace::line(&words, &before, wave, lane))
+    }
+
+    /// Runs one instruction, and gives its length in words.
+    fn step(&self, wave: &mut Wave, shared: &mut Shared, code: &mut Code) -> Result<u32> {
         let index = wave.pc.wrapping_sub(self.entry()) / 4;
         if index >= MAX_CODE_WORDS {
             not_run!("a jump out of the shader");
@@ -177,7 +197,8 @@ impl<'a> Dispatch<'a> {
                 Stop::Fault(format!("{what} (at byte {:#x} of the shader)", index * 4))
             }
             other => other,
-        })
+        })?;
+        Ok(instruction.length)
     }
 
     fn waves(&self, group: [u32; 3]) -> Vec<Wave> {
@@ -208,6 +229,9 @@ impl<'a> Dispatch<'a> {
             for lane in 0..active {
                 let thread = index * self.lanes + lane;
                 let (x, y, z) = (thread % width, thread / width % height, thread / width / height);
+                if self.traced == Some([group, [x, y, z]]) {
+                    wave.traced_lane = Some(lane);
+                }
                 let axes = field(rsrc2, 11, 2) + 1;
                 wave.set(FIRST_VGPR, lane, field(z << 20 | y << 10 | x, 0, 10 * axes));
             }

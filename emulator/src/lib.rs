@@ -23,6 +23,8 @@
 //! Registers, LDS and scratch start with garbage, and `waits` reports a register that is used before
 //! its load has been waited for. Hardware shows both kinds of bug only now and then.
 //!
+//! `trace` follows one invocation for a report.
+//!
 //! The library talks to the host only through lines on standard error, which `report` writes.
 
 mod decode;
@@ -41,6 +43,7 @@ mod report;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod trace;
 mod waits;
 mod wave;
 

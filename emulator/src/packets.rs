@@ -120,9 +120,11 @@ impl Processor<'_> {
             }
             // DISPATCH_DIRECT.
             (0x15, &[x, y, z, initiator]) => {
-                let dispatch = Dispatch::new(&self.registers, [x, y, z], initiator)?;
+                let mut dispatch = Dispatch::new(&self.registers, [x, y, z], initiator)?;
                 survey::run_if_asked(&dispatch, self.memory)?;
+                dispatch.traced = crate::trace::asked_for();
                 dispatch.run(self.memory, &mut self.progress)?;
+                crate::report::trace(&std::mem::take(&mut self.progress.trace));
             }
             // The draw packets, and those that set their index buffer and instances.
             (0x13 | 0x24..=0x27 | 0x2a | 0x2c | 0x2d | 0x2f | 0x35 | 0x38, _) => not_run!("a draw"),

@@ -1,8 +1,9 @@
-//! The lines that the emulator prints. `harness/src/emulator.rs` reads them from the worker's log.
+//! The lines that the emulator prints. `harness/src/emulator/` reads them from the worker's log.
 
 use std::io::Write;
 
 use crate::Stop;
+use crate::trace::MAX_LINES;
 
 fn say(label: &str, text: &str) {
     // One write keeps the line whole, even if the driver prints from another thread.
@@ -25,4 +26,11 @@ pub fn stopped(stop: &Stop) {
 /// Names an instruction form that has run, but is not known to give right results.
 pub fn unverified(form: &str) {
     say("unverified", form);
+}
+
+pub fn trace(lines: &[String]) {
+    lines.iter().take(MAX_LINES).for_each(|line| say("trace", line));
+    if lines.len() > MAX_LINES {
+        say("trace cut", "the invocation ran more instructions");
+    }
 }

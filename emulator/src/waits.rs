@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::instruction::{FIRST_VGPR, Span};
+use crate::instruction::Span;
 
 /// A counter has six bits, so the hardware stalls rather than have more operations outstanding.
 const MAX_OUTSTANDING: usize = 63;
@@ -55,9 +55,6 @@ impl Outstanding {
         let (load, _) = self.0.iter().flatten().find(|(load, load_lanes)| {
             load.start.max(used.start) < load.end.min(used.end) && load_lanes & lanes != 0
         })?;
-        Some(match load.start.max(used.start) / 2 {
-            register @ FIRST_VGPR.. => format!("v{}", register - FIRST_VGPR),
-            register => format!("s{register}"),
-        })
+        Some(crate::trace::name(load.start.max(used.start) / 2))
     }
 }

@@ -32,6 +32,8 @@ pub struct Wave {
     pub outstanding: Outstanding,
     /// What each lane gets from another, in the instruction that is running.
     pub shuffled: [u32; 64],
+    /// The lane of the invocation that is traced, if it is in this wave.
+    pub traced_lane: Option<u32>,
     sgprs: [u32; SGPRS],
     /// As many as the shader asked for, so that using more is a panic and the job is not run.
     vgprs: Vec<u32>,
@@ -72,6 +74,7 @@ impl Wave {
             scratch: garbage_bytes(scratch_bytes as usize),
             outstanding: Outstanding::default(),
             shuffled: [0; 64],
+            traced_lane: None,
             sgprs: std::array::from_fn(|index| garbage(MAX_VGPR_WORDS + index as u32)),
             vgprs: GARBAGE[..(vgprs * lanes).min(MAX_VGPR_WORDS) as usize].to_vec(),
         }
@@ -93,6 +96,12 @@ impl Wave {
             FIRST_VGPR.. => self.vgprs[((register - FIRST_VGPR) * self.lanes + lane) as usize],
             _ => self.sgprs[register as usize],
         }
+    }
+
+    /// Every register, with its value in one lane.
+    pub fn registers(&self, lane: u32) -> impl Iterator<Item = (u32, u32)> {
+        let vgprs = FIRST_VGPR..FIRST_VGPR + self.vgprs.len() as u32 / self.lanes;
+        (0..SGPRS as u32).chain(vgprs).map(move |register| (register, self.get(register, lane)))
     }
 
     pub fn set(&mut self, register: u32, lane: u32, value: u32) {

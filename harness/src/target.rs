@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use spvfuzz_job::{DeviceInfo, Job, Outputs};
 use spvfuzz_process::Stop;
-use spvfuzz_reference::Judgement;
+use spvfuzz_reference::{Judgement, Mismatch};
 pub use spvfuzz_worker::Mode;
 
 use crate::command_line::CommandLine;
@@ -84,6 +84,8 @@ pub struct Test<'a> {
     /// Lets an emulator give outputs that rest on an instruction form which is not verified. Without
     /// this such a test is not run, so a failure that it shows has to be confirmed without it.
     pub allows_unverified: bool,
+    /// A wrong output of this job, which the files left by an emulator explain.
+    pub wrong_value: Option<Mismatch>,
 }
 
 impl<'a> Test<'a> {
@@ -98,6 +100,7 @@ impl<'a> Test<'a> {
             stop,
             via: None,
             allows_unverified: false,
+            wrong_value: None,
         }
     }
 

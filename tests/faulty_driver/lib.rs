@@ -35,7 +35,8 @@ static HAS_DRAWN: AtomicBool = AtomicBool::new(false);
 
 /// Adds one to the count in a file, and gives the new count.
 fn tally(name: &str) -> u64 {
-    let mut file = File::options().create(true).append(true).open(name).expect("the folder can be written");
+    let mut file =
+        File::options().create(true).append(true).open(name).expect("the folder can be written");
     file.write_all(b"|").and_then(|()| file.metadata()).expect("the disk has room").len()
 }
 

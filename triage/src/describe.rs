@@ -162,7 +162,16 @@ pub fn describe(
     let (original, variant) = (original.clone(), variant.clone());
     // A command that hangs would only do so again.
     let is_wanted = !route.skips_via && finding.kind != Kind::Hang;
-    let intermediates = if is_wanted { runner.files_left(case, route.target) } else { Vec::new() };
+    let wrong_value = match (&alarm.symptom, oracle) {
+        (Symptom::Mismatch { outputs, .. }, Oracle::Judged(judgements)) => judgements[0]
+            .outputs
+            .iter()
+            .zip(outputs)
+            .find_map(|(own, got)| own.mismatches(got).next()),
+        _ => None,
+    };
+    let intermediates =
+        if is_wanted { runner.files_left(case, route.target, wrong_value) } else { Vec::new() };
     let (shrunk, reduced) = (shrunk.into(), smallest.into());
     Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates, glsl, needless }))
 }

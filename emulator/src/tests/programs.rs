@@ -72,6 +72,17 @@ fn values(body: &[u32], threads: u32, lanes: u32) -> Vec<u32> {
 }
 
 #[test]
+fn a_trace_has_what_each_instruction_changes_in_one_invocation() {
+    let body = [mov(1, V0), mov(1, V0)];
+    let trace = with_dispatch(&body, (40, 32), |dispatch, memory| {
+        let (mut dispatch, mut progress) = (dispatch.clone(), Progress::default());
+        dispatch.traced = Some([[0; 3], [35, 0, 0]]);
+        dispatch.run(memory, &mut progress).map(|_| progress.trace)
+    });
+    assert_eq!(trace.unwrap(), ["7e020300: v1 = 0x23", "300e0082: v7 = 0x8c"]);
+}
+
+#[test]
 fn each_thread_of_a_partial_wave_gets_its_id() {
     for lanes in [32, 64] {
         assert_eq!(values(&[vop2(0x25, 1, inline(5), 0)], 70, lanes), Vec::from_iter(5..75));

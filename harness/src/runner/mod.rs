@@ -25,6 +25,7 @@ pub use outcome::{Alarm, Culprit, Halt, Kind, Layout, Outcome, Symptom};
 use regression::Judged;
 use spvfuzz_job::{DeviceInfo, Job, Outputs, amber};
 use spvfuzz_process::Stop;
+use spvfuzz_reference::Mismatch;
 
 use crate::command_line::CommandLine;
 use crate::emulator;
@@ -205,8 +206,14 @@ impl Runner {
     }
 
     /// The files that the target's commands write for a case.
-    pub fn files_left(&self, case: &Case, target: usize) -> Vec<(String, Vec<u8>)> {
-        self.targets[target].files_left(&self.to_test(case, Mode::Compile, self.usual()))
+    pub fn files_left(
+        &self,
+        case: &Case,
+        target: usize,
+        wrong_value: Option<Mismatch>,
+    ) -> Vec<(String, Vec<u8>)> {
+        let test = Test { wrong_value, ..self.to_test(case, Mode::Compile, self.usual()) };
+        self.targets[target].files_left(&test)
     }
 
     /// The lines of a job's script that ask for a feature or extension which the target lacks.

@@ -159,17 +159,23 @@ impl Worker {
     }
 
     /// The final NIR and machine code of a test, which a new worker compiles with RADV's listing on.
+    /// If it has a wrong value, it also runs, with a trace of the invocation that wrote that.
     fn listing(&self, test: &Test<'_>) -> Result<String, Failure> {
         let mut lister = self.sibling();
-        lister.options.compile_only = true;
+        let traced = test.wrong_value.as_ref().and_then(emulator::trace::variable);
+        let mode = if traced.is_some() { Mode::Run } else { Mode::Compile };
+        lister.options.compile_only = traced.is_none();
+        lister.launcher.env.extend(traced);
         let (name, listing) = emulator::LISTING_VARIABLE;
         let inherited = std::env::var(name).unwrap_or_default();
         let options = lister.launcher.env.entry(name.to_owned()).or_insert(inherited);
         *options = format!("{listing},{options}");
         let mut process = lister.open(&test.stop)?;
         let limits = Limits { stop: test.stop.clone(), ..Limits::of_time(test.timeout) };
-        process.ask(Request::Execute(Cow::Borrowed(test.job), Mode::Compile), &limits)?;
-        Ok(emulator::without_own_lines(&process.log))
+        process.ask(Request::Execute(Cow::Borrowed(test.job), mode), &limits)?;
+        let log = &process.log;
+        let trace = test.wrong_value.as_ref().and_then(|own| emulator::trace::describe(log, own));
+        Ok(emulator::without_own_lines(log) + &trace.unwrap_or_default())
     }
 }
 

@@ -5,6 +5,8 @@
 //! together with the reply. This module reads them, so that a limit or a mistake of the emulator is
 //! never taken for a bug in the driver.
 
+pub(crate) mod trace;
+
 use spvfuzz_job::{DescriptorKind, DeviceInfo, Job};
 
 use crate::failure::{Failure, Phase};
