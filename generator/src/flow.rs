@@ -1,8 +1,8 @@
 //! Statements and control flow. Every loop counts, so every program ends.
 
 use rand::seq::IndexedRandom;
-use spirv::{FunctionControl, LoopControl, Op, SelectionControl};
-use spvfuzz_ir::{At, Code, Id, Inst, Operand};
+use spirv::{Capability, FunctionControl, LoopControl, Op, SelectionControl};
+use spvfuzz_ir::{Code, Id, Inst, Operand};
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
@@ -70,7 +70,10 @@ impl<'a> Writer<'a> {
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
         let has_matrices = policy == Policy::Matrices;
         let may_call = self.scope.returns.is_none() && loops < 2 && !has_matrices;
-        let kinds: [(u32, Statement<'a>); 13] = [
+        let may_shuffle = self.is_converged()
+            && self.rng.swarm.has(Capability::GroupNonUniformShuffle)
+            && !self.rng.swarm.avoids(Code::Core(Op::GroupNonUniformShuffle));
+        let kinds: [(u32, Statement<'a>); 16] = [
             (60 * u32::from(has_matrices), Self::matrix_statement),
             (40 * u32::from(!has_matrices), |it| {
                 let value = it.free_pattern();
@@ -78,6 +81,8 @@ impl<'a> Writer<'a> {
             }),
             (fans, Self::fan),
             (fans / 4 + 15 * u32::from(policy == Policy::Narrow), Self::range_pattern),
+            (u32::from(!has_matrices) * (2 + 2 * flow), Self::induction_loop),
+            (if policy == Policy::Layouts { 12 } else { variables.min(2) }, Self::neighbours),
             (variables, Self::assign),
             (variables / 6, Self::declare_variable),
             (nested * 2, Self::selection),
@@ -86,6 +91,7 @@ impl<'a> Writer<'a> {
             (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
             (nested * u32::from(may_call), Self::call),
             (shares * 6, Self::atomics),
+            (shares * 6 * u32::from(may_shuffle), Self::shuffle_pattern),
             (shares * 3 * u32::from(self.is_converged()), Self::exchange),
         ];
         let (_, write) =
@@ -334,9 +340,7 @@ impl<'a> Writer<'a> {
         });
 
         self.scope.block = continuing;
-        let mut advance = Inst::typed(Op::IAdd, self.type_id(ty), [counter, stride]);
-        advance.result = Some(next);
-        self.edit.insert(At::EndOf(continuing), advance);
+        self.define(next, Op::IAdd, ty, &[counter, stride]);
         if tests_last {
             let condition = self.emit(goes_on, BOOL, [next, end]);
             self.statement(Op::BranchConditional, [condition, header, merge]);

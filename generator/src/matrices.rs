@@ -6,8 +6,8 @@
 
 use spirv::{Capability, CooperativeMatrixLayout, CooperativeMatrixUse as Use, Op, Scope};
 use spvfuzz_ir::{Id, Inst};
+use spvfuzz_job::ScalarType;
 use spvfuzz_job::reflect::MatrixProduct;
-use spvfuzz_job::{ScalarType, SubgroupSize};
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
@@ -63,17 +63,6 @@ impl Matrix {
 }
 
 impl Writer<'_> {
-    /// Declares the capabilities and fixes the size of a subgroup, which it gives.
-    pub fn prepare_for_matrices(&mut self) -> u32 {
-        self.require(Capability::CooperativeMatrixKHR);
-        self.require(Capability::VulkanMemoryModel);
-        let (least, most) = self.rng.swarm.subgroup_sizes;
-        let lanes = self.rng.one_of(&[least, most]);
-        self.subgroup.required_size = Some(SubgroupSize::Exactly(lanes));
-        self.subgroup.fully_populated = true;
-        lanes
-    }
-
     /// Stores a matrix to an output, and often to a variable for later statements.
     pub fn matrix_statement(&mut self) {
         let product = self.rng.one_of(&self.rng.swarm.matrix_products.clone());

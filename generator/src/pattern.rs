@@ -18,6 +18,10 @@ pub const TRIES: usize = 40;
 /// Covers the error of any float instruction, relative to its greatest result.
 const SLACK: f64 = 1.03;
 
+/// How many programs, in percent, keep to a few instructions. A rule that matches three or four
+/// particular instructions is all but never met among hundreds.
+const FOCUSED: u32 = 35;
+
 type Choice = (&'static Signature, Code);
 
 /// The instructions of one program, with its own weights.
@@ -48,8 +52,24 @@ impl Weights {
         let choices = Vec::from_iter(
             TABLE.iter().flat_map(|row| row.codes.iter().map(move |&code| (row, code))),
         );
-        let weights = WeightedIndex::new(choices.iter().map(weight));
-        Self { distribution: weights.expect("an addition is never avoided"), choices }
+        let mut weights = Vec::from_iter(choices.iter().map(weight));
+        let distribution =
+            |weights: &[u32]| WeightedIndex::new(weights).expect("an addition is never avoided");
+        if rng.chance(FOCUSED) {
+            let (all, count) = (distribution(&weights), rng.within(6..=16));
+            let drawn = Vec::from_iter((0..count).map(|_| rng.source.sample(&all)));
+            let selects = rng.chance(50);
+            for (index, &(row, code)) in choices.iter().enumerate() {
+                let is_drawn =
+                    drawn.contains(&index) || (selects && code == Code::Core(Op::Select));
+                // A few comparisons are left to give the selects their conditions.
+                let is_left = code == Code::Core(Op::IAdd)
+                    || (selects && matches!(row.family, Order | FloatOrder) && rng.chance(20));
+                weights[index] =
+                    weights[index].min(if is_drawn { 30 } else { 10 * u32::from(is_left) });
+            }
+        }
+        Self { distribution: distribution(&weights), choices }
     }
 
     fn any(&self, rng: &mut Rng) -> Choice {

@@ -7,11 +7,12 @@ use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_op
 use spvfuzz_job::{
     Address, Attachment, Binding, Command, DataType, Descriptor, DescriptorKind, Draw, Element,
     Format, Graphics, ImageShape, InputSet, Job, Pipeline, PipelineStage, ScalarType, Shader,
-    Stage, SubgroupControl,
+    Stage, SubgroupControl, SubgroupSize,
 };
 
 use crate::leaf::Want;
 use crate::pattern::Weights;
+use crate::ranges::Bounded;
 use crate::record::{Buffer, Record};
 use crate::rng::Rng;
 use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
@@ -36,6 +37,7 @@ pub fn donor(seed: u64) -> Vec<u32> {
         capabilities,
         spirv_minor: 3,
         subgroup_sizes: (1, 1),
+        can_fix_subgroups: false,
         matrix_products,
         avoided,
         wants_small: true,
@@ -76,7 +78,7 @@ fn write(mut rng: Rng) -> Job {
             (_, false) => 40..=100,
         }),
         matrix_variables: Vec::new(),
-        subgroup: SubgroupControl::default(),
+        local_id: None,
         varying: None,
         workgroup_bytes: 0,
         spec_ids: 0,
@@ -162,7 +164,11 @@ impl Writer<'_> {
             self.scope.row = self.emit(Op::IAdd, U32, [start, x]);
         } else {
             let width = match swarm.policy {
-                Policy::Matrices => self.prepare_for_matrices(),
+                Policy::Matrices => {
+                    self.require(Capability::CooperativeMatrixKHR);
+                    self.require(Capability::VulkanMemoryModel);
+                    swarm.subgroup_sizes.0
+                }
                 _ => self.invocations / groups,
             };
             self.add_mode(ExecutionMode::LocalSize, &[width, 1, 1]);
@@ -170,6 +176,10 @@ impl Writer<'_> {
                 if swarm.is_uniform { BuiltIn::WorkgroupId } else { BuiltIn::GlobalInvocationId };
             let id = self.read_built_in(row, U32.times(3));
             self.scope.row = self.extract(U32, id, 0);
+            if !swarm.is_uniform {
+                let id = self.read_built_in(BuiltIn::LocalInvocationIndex, U32);
+                self.local_id = Some(Bounded::of(id, U32, [0, i128::from(width) - 1]));
+            }
         }
         if swarm.policy == Policy::FloatControls {
             let controls = [
@@ -241,9 +251,15 @@ impl Writer<'_> {
             });
         }
         self.edit.complete_interfaces();
+        let Swarm { fixes_subgroups, subgroup_sizes: (lanes, _), .. } = self.rng.swarm;
+        let subgroup = SubgroupControl {
+            required_size: fixes_subgroups.then_some(SubgroupSize::Exactly(lanes)),
+            fully_populated: fixes_subgroups,
+            varying_size: false,
+        };
         pipeline.stages.push(PipelineStage {
             specialization: self.specialization,
-            subgroup: self.subgroup,
+            subgroup,
             ..PipelineStage::new(stage, 0)
         });
         job.pipelines.push(pipeline);

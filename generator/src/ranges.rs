@@ -5,12 +5,12 @@
 //! folds the user wrongly. The bounds that are tracked here only guide the choice of constants. Every
 //! instruction is defined whatever they are.
 
-use spirv::{GlslStd450Op as Glsl, Op};
+use spirv::{Capability, GlslStd450Op as Glsl, Op, Scope};
 use spvfuzz_ir::{Code, Id};
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
-use crate::ty::{BOOL, Kind, Ty};
+use crate::ty::{BOOL, Kind, Ty, U32};
 use crate::writer::{Value, Writer};
 
 const STEPS: [Code; 20] = [
@@ -36,6 +36,13 @@ const STEPS: [Code; 20] = [
     Code::Glsl(Glsl::SMax),
 ];
 
+/// What the index of a shuffle is made with. Compilers match it against their lanes' fixed patterns.
+const LANE_STEPS: [Op; 6] =
+    [Op::BitwiseXor, Op::BitwiseXor, Op::BitwiseAnd, Op::BitwiseOr, Op::IAdd, Op::ISub];
+
+/// Joins would otherwise double the edges each time.
+const MOST_EDGES: usize = 6;
+
 const COMPARISONS: [Op; 6] = [
     Op::IEqual,
     Op::INotEqual,
@@ -47,10 +54,32 @@ const COMPARISONS: [Op; 6] = [
 
 /// An unsigned integer, with numbers at which it is likely to be cut off.
 #[derive(Clone)]
-struct Bounded {
-    id: Id,
-    ty: Ty,
-    edges: Vec<i128>,
+pub struct Bounded {
+    pub id: Id,
+    pub ty: Ty,
+    pub edges: Vec<i128>,
+}
+
+impl Bounded {
+    pub fn of(id: Id, ty: Ty, edges: impl IntoIterator<Item = i128>) -> Self {
+        Self { id, ty, edges: edges.into_iter().map(|edge| signed(edge, ty)).collect() }
+    }
+}
+
+/// An instruction that is yet to be applied to a value.
+pub struct Step {
+    code: Code,
+    from: Ty,
+    to: Ty,
+    /// Its second operand, if it takes one.
+    constant: Option<u64>,
+}
+
+impl Step {
+    pub fn moves(&self, edge: i128) -> i128 {
+        let constant = signed(self.constant.unwrap_or(0).into(), self.to);
+        signed(edge_after(self.code, self.from, edge, constant), self.to)
+    }
 }
 
 impl Writer<'_> {
@@ -63,20 +92,92 @@ impl Writer<'_> {
         self.keep_together(results);
     }
 
-    fn bounded(&mut self) -> Bounded {
-        let ty = self.rng.int_type(1).with_kind(Kind::Unsigned);
-        let ty = if self.rng.chance(40) { self.rng.other_width(ty).unwrap_or(ty) } else { ty };
-        let leaf = self.leaf(Want::usual(ty), true);
-        self.pattern.values.push(leaf);
-        let edges = vec![0, -1, ty.signed_min(), ty.signed_max()];
-        let mut value = Bounded { id: leaf.id, ty, edges };
+    /// A shuffle whose index follows from the invocation's id. Whole subgroups have to be here.
+    pub fn shuffle_pattern(&mut self) {
+        let Some(Bounded { id: mut index, .. }) = self.local_id.clone() else { return };
+        self.require(Capability::GroupNonUniformShuffle);
+        let (own, lanes) = (index, self.rng.swarm.subgroup_sizes.0);
         for _ in 0..self.rng.within(1..=3) {
-            value = self.step(&value);
+            let power = 1 << self.rng.within(0..=lanes.ilog2());
+            let any = self.rng.below(lanes);
+            let (op, word) =
+                (self.rng.one_of(&LANE_STEPS), self.rng.one_of(&[power, power - 1, !power, any]));
+            index = self.with_word(op, index, word);
+        }
+        // Half of the shuffles stay within a cluster of lanes.
+        let cluster = if self.rng.chance(50) { lanes } else { lanes >> self.rng.below(5) }.max(1);
+        let within = self.with_word(Op::BitwiseAnd, index, cluster - 1);
+        let first = self.with_word(Op::BitwiseAnd, own, lanes - cluster);
+        let index = self.emit(Op::BitwiseOr, U32, [first, within]);
+        let ty = if self.rng.swarm.version.1 >= 5 { self.bounded_type() } else { U32 };
+        let (value, scope) =
+            (self.pattern(Want::usual(ty), 1).id, self.edit.u32(Scope::Subgroup as u32));
+        let mut id = self.emit(Op::GroupNonUniformShuffle, ty, [scope, value, index]);
+        // A GPU can merge the shuffle into the instruction that uses it.
+        if self.rng.chance(50) {
+            let op = self.rng.one_of(&[Op::IAdd, Op::ISub, Op::IMul, Op::BitwiseAnd]);
+            let operands = self.rng.one_of(&[[id, value], [value, id], [id, id]]);
+            id = self.emit(op, ty, operands);
+        }
+        self.output(Value { is_exact: false, ..Value::exact(id, ty, Domain::Any) });
+    }
+
+    pub fn bounded_type(&mut self) -> Ty {
+        let ty = self.rng.int_type(1).with_kind(Kind::Unsigned);
+        if self.rng.chance(40) { self.rng.other_width(ty).unwrap_or(ty) } else { ty }
+    }
+
+    fn bounded(&mut self) -> Bounded {
+        let id = self.local_id.clone().filter(|_| self.scope.returns.is_none());
+        let mut value = id.filter(|_| self.rng.chance(20)).unwrap_or_else(|| {
+            let ty = self.bounded_type();
+            self.unbounded(ty)
+        });
+        for _ in 0..self.rng.within(1..=3) {
+            value = if self.rng.chance(25) { self.join(&value) } else { self.step(&value) };
         }
         value
     }
 
-    fn user_of_bounded(&mut self, trunk: &Bounded) -> Value {
+    fn unbounded(&mut self, ty: Ty) -> Bounded {
+        let leaf = self.leaf(Want::usual(ty), true);
+        self.pattern.values.push(leaf);
+        Bounded::of(leaf.id, ty, [0, -1, ty.signed_min(), ty.signed_max()])
+    }
+
+    /// An instruction on the value and on another that has bounds of its own.
+    fn join(&mut self, value: &Bounded) -> Bounded {
+        let (ty, code) = (value.ty, self.rng.one_of(&STEPS));
+        let [first, second] = [(); 2].map(|()| self.draw_step(code, value));
+        let (Some(one), Some(other), Code::Core(op)) =
+            (first.constant, second.constant, first.code)
+        else {
+            let step = self.draw_step(Code::Core(Op::BitwiseAnd), value);
+            let unbounded = self.unbounded(ty);
+            let other = self.apply_step(&step, &unbounded);
+            let condition = self.leaf(Want::usual(BOOL), true).id;
+            let id = self.emit(Op::Select, ty, [condition, value.id, other.id]);
+            return self.with_some_edges(id, ty, [&value.edges[..], &other.edges].concat());
+        };
+        let [one, other] = [one, other].map(|bits| self.splat(ty, bits));
+        let is_any = matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::BitwiseOr | Op::BitwiseXor);
+        let operand = if is_any && self.rng.chance(50) {
+            let unbounded = self.unbounded(ty).id;
+            self.emit_glsl(Glsl::UMin, ty, &[unbounded, one])
+        } else {
+            let condition = self.leaf(Want::usual(BOOL), true).id;
+            self.emit(Op::Select, ty, [condition, one, other])
+        };
+        let id = self.emit(op, ty, [value.id, operand]);
+        let edges = value.edges.iter().flat_map(|&edge| [first.moves(edge), second.moves(edge)]);
+        self.with_some_edges(id, ty, edges.collect())
+    }
+
+    fn with_some_edges(&mut self, id: Id, ty: Ty, edges: Vec<i128>) -> Bounded {
+        Bounded::of(id, ty, (0..MOST_EDGES).map(|_| self.rng.one_of(&edges)))
+    }
+
+    pub fn user_of_bounded(&mut self, trunk: &Bounded) -> Value {
         let value = if self.rng.chance(50) { self.step(trunk) } else { trunk.clone() };
         let (id, ty) = match self.rng.below(10) {
             0..4 => {
@@ -105,39 +206,44 @@ impl Writer<'_> {
     }
 
     /// One more instruction on the value, with a constant if it takes one.
-    fn step(&mut self, value: &Bounded) -> Bounded {
+    pub fn step(&mut self, value: &Bounded) -> Bounded {
         let code = self.rng.one_of(&STEPS);
-        let code = if self.rng.swarm.avoids(code) { Code::Core(Op::IAdd) } else { code };
-        let (from, mut ty) = (value.ty, value.ty);
+        let step = self.draw_step(code, value);
+        self.apply_step(&step, value)
+    }
+
+    pub fn draw_step(&mut self, code: Code, value: &Bounded) -> Step {
+        let (from, converts) = (value.ty, matches!(code, Code::Core(Op::UConvert | Op::SConvert)));
+        let to = if converts { self.rng.other_width(from) } else { Some(from) };
+        let (code, to) = match to {
+            Some(to) if !self.rng.swarm.avoids(code) => (code, to),
+            _ => (Code::Core(Op::IAdd), from),
+        };
         let domain = match code {
-            Code::Core(Op::UConvert | Op::SConvert) => {
-                let Some(other) = self.rng.other_width(ty) else { return value.clone() };
-                ty = other;
-                None
-            }
-            Code::Core(Op::SNegate) | Code::Glsl(Glsl::SAbs) => None,
+            Code::Core(Op::UConvert | Op::SConvert | Op::SNegate) | Code::Glsl(Glsl::SAbs) => None,
             Code::Core(Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic) => {
-                Some(Domain::Ints(1, i128::from(ty.width) - 1))
+                Some(Domain::Ints(1, i128::from(to.width) - 1))
             }
-            Code::Core(Op::UDiv | Op::SDiv | Op::UMod) => Some(Domain::Ints(2, ty.signed_max())),
+            Code::Core(Op::UDiv | Op::SDiv | Op::UMod) => Some(Domain::Ints(2, to.signed_max())),
             _ => Some(Domain::Any),
         };
         let related = RelatedConstants { ints: value.edges.clone(), reals: Vec::new() };
         let constant = domain.map(|domain| match code {
-            Code::Glsl(_) => (self.near_edge(value) & ty.unsigned_max()) as u64,
-            _ => (self.rng.favourite(code, ty, domain))
-                .unwrap_or_else(|| self.rng.number(ty, domain, &related)),
+            Code::Glsl(_) => (self.near_edge(value) & to.unsigned_max()) as u64,
+            _ => (self.rng.favourite(code, to, domain))
+                .unwrap_or_else(|| self.rng.number(to, domain, &related)),
         });
-        let constant_id = constant.map(|bits| self.splat(ty, bits));
-        let operands = Vec::from_iter([value.id].into_iter().chain(constant_id));
-        let id = match code {
-            Code::Core(op) => self.emit(op, ty, operands),
-            Code::Glsl(op) => self.emit_glsl(op, ty, &operands),
+        Step { code, from, to, constant }
+    }
+
+    pub fn apply_step(&mut self, step: &Step, value: &Bounded) -> Bounded {
+        let constant = step.constant.map(|bits| self.splat(step.to, bits));
+        let operands = Vec::from_iter([value.id].into_iter().chain(constant));
+        let id = match step.code {
+            Code::Core(op) => self.emit(op, step.to, operands),
+            Code::Glsl(op) => self.emit_glsl(op, step.to, &operands),
         };
-        let constant = signed(constant.unwrap_or(0).into(), ty);
-        let moved =
-            value.edges.iter().map(|&edge| signed(edge_after(code, from, edge, constant), ty));
-        Bounded { id, ty, edges: moved.collect() }
+        Bounded::of(id, step.to, value.edges.iter().map(|&edge| step.moves(edge)))
     }
 }
 

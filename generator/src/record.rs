@@ -112,7 +112,7 @@ impl Record {
 
 impl Writer<'_> {
     /// A type of 32 bits stands in for one that the buffer cannot hold.
-    fn stored_type(&mut self, buffer: Buffer, ty: Ty) -> Ty {
+    pub fn stored_type(&mut self, buffer: Buffer, ty: Ty) -> Ty {
         let needed = match (ty.width, buffer == Buffer::Uniforms) {
             (1, _) => return U32.times(ty.lanes),
             (8, false) => Capability::StorageBuffer8BitAccess,

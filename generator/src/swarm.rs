@@ -22,7 +22,9 @@ pub struct Features {
     pub spirv_minor: u8,
     /// The least and the most lanes of a subgroup.
     pub subgroup_sizes: (u32, u32),
-    /// The products of cooperative matrices. They need SPIR-V 1.6 and subgroups of a required size.
+    /// Whether a pipeline can require full subgroups of either of those sizes.
+    pub can_fix_subgroups: bool,
+    /// The products of cooperative matrices.
     pub matrix_products: Vec<MatrixProduct>,
     /// Instructions that patterns, constants and statements leave out where they have a choice.
     pub avoided: Vec<Code>,
@@ -57,6 +59,7 @@ impl Features {
     fn usable_products(&self) -> Vec<MatrixProduct> {
         let has = |&needed: &Capability| self.capabilities.contains(&(needed as u32));
         let is_usable = self.spirv_minor >= 6
+            && self.can_fix_subgroups
             && matrices::CAPABILITIES.iter().all(has)
             && !matrices::INSTRUCTIONS.iter().any(|&op| self.avoided.contains(&Code::Core(op)));
         self.matrix_products.iter().copied().filter(|own| is_usable && !own.saturates).collect()
@@ -95,6 +98,8 @@ pub struct Swarm {
     pub leans_on_features: bool,
     pub version: Version,
     pub subgroup_sizes: (u32, u32),
+    /// Whether its pipeline requires one size of subgroup, which is then both of `subgroup_sizes`.
+    pub fixes_subgroups: bool,
     pub matrix_products: Vec<MatrixProduct>,
     capabilities: BTreeSet<u32>,
     avoided: Vec<Code>,
@@ -128,6 +133,10 @@ impl Swarm {
         // One feature that a compiler gets wrong or refuses must not be in every program.
         let mut capabilities = features.capabilities.clone();
         capabilities.retain(|_| has_matrices || rng.random_ratio(4, 5));
+        let (least, most) = features.subgroup_sizes;
+        let has_choice = features.can_fix_subgroups && least < most;
+        let fixes_subgroups = has_matrices || (cooperates && has_choice && rng.random_ratio(1, 2));
+        let fixed = fixes_subgroups.then(|| if rng.random_ratio(1, 2) { least } else { most });
         let oldest = if has_matrices { 6 } else { 3 };
         Self {
             policy,
@@ -138,7 +147,8 @@ impl Swarm {
             writes_by_address: !is_fragment && rng.random_ratio(1, 2),
             leans_on_features: rng.random_ratio(1, 3),
             version: Version(1, rng.random_range(oldest..=features.spirv_minor.max(3))),
-            subgroup_sizes: features.subgroup_sizes,
+            subgroup_sizes: fixed.map_or((least, most), |lanes| (lanes, lanes)),
+            fixes_subgroups,
             matrix_products,
             capabilities,
             avoided: features.avoided.clone(),

@@ -2,13 +2,13 @@
 
 use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
-use spvfuzz_job::SubgroupControl;
 
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
 use crate::matrices::Matrix;
 use crate::memory::Variable;
 use crate::pattern::{Pattern, Weights};
+use crate::ranges::Bounded;
 use crate::record::{Buffer, Record};
 use crate::rng::{Rng, capability_of};
 use crate::ty::{Ty, U32};
@@ -65,9 +65,10 @@ pub struct Writer<'a> {
     pub helpers: Vec<Helper>,
     pub matrix_variables: Vec<(Matrix, Id)>,
     pub invocations: u32,
-    pub subgroup: SubgroupControl,
+    /// The invocation's id in its workgroup, in `main`, unless all values have to be uniform.
+    pub local_id: Option<Bounded>,
     pub varying: Option<Id>,
-    /// Taken by the blocks of workgroup memory, which all overlap.
+    /// Taken by the blocks of workgroup memory, which all overlap, or else by its large arrays.
     pub workgroup_bytes: u32,
     /// (`SpecId`, bits) for the pipeline.
     pub specialization: Vec<(u32, u32)>,
@@ -123,6 +124,13 @@ impl Writer<'_> {
     ) -> Id {
         let inst = Inst::typed(op, self.type_id(ty), operands);
         self.edit.insert_value(self.here(), inst)
+    }
+
+    /// Gives an instruction to an id that a phi already uses.
+    pub fn define(&mut self, id: Id, op: Op, ty: Ty, operands: &[Id]) {
+        let mut inst = Inst::typed(op, self.type_id(ty), operands.iter().copied());
+        inst.result = Some(id);
+        self.edit.insert(self.here(), inst);
     }
 
     pub fn emit_glsl(&mut self, op: GlslStd450Op, ty: Ty, operands: &[Id]) -> Id {

@@ -19,6 +19,7 @@ fn features() -> Features {
         capabilities,
         spirv_minor: 6,
         subgroup_sizes: (8, 8),
+        can_fix_subgroups: true,
         matrix_products: matrix_products(),
         avoided: Vec::new(),
         wants_small: false,

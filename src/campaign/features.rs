@@ -32,6 +32,7 @@ pub fn of_all<'a>(
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
     let (mut avoided, mut wants_small) = (Vec::new(), false);
+    let mut can_fix_subgroups = true;
     let mut shared_products: Option<Vec<_>> = None;
     for (device, setup) in targets {
         let restrictions = &setup.restrictions;
@@ -44,11 +45,7 @@ pub fn of_all<'a>(
                 && restrictions.capabilities.as_ref().is_none_or(|own| own.contains(word))
         });
         let products = shared_products.get_or_insert_with(|| device.matrix_products.clone());
-        products.retain(|own| {
-            device.matrix_products.contains(own)
-                && device.most_fixed_subgroups.is_some()
-                && *VALIDATOR_KNOWS_MATRICES
-        });
+        products.retain(|own| device.matrix_products.contains(own) && *VALIDATOR_KNOWS_MATRICES);
         let newest = match device.api_version {
             (..=1, 0, _) => 0,
             (..=1, 1, _) => 3,
@@ -57,8 +54,19 @@ pub fn of_all<'a>(
         };
         spirv_minor = spirv_minor.min(newest).min(restrictions.spirv_minor.unwrap_or(newest));
         let (from, to) = device.subgroup_size_range;
+        let is_first = least > most;
+        can_fix_subgroups &= device.most_fixed_subgroups.is_some_and(|count| count >= 2)
+            && (is_first || (least, most) == (from, to));
         (least, most) = (least.min(from.max(1)), most.max(to));
     }
     let (subgroup_sizes, matrix_products) = ((least, most), shared_products.unwrap_or_default());
-    Features { capabilities, spirv_minor, subgroup_sizes, matrix_products, avoided, wants_small }
+    Features {
+        capabilities,
+        spirv_minor,
+        subgroup_sizes,
+        can_fix_subgroups,
+        matrix_products,
+        avoided,
+        wants_small,
+    }
 }

@@ -1,4 +1,4 @@
-//! Memory instructions: SMEM, MUBUF, GLOBAL, SCRATCH and DS. Their cache controls are ignored.
+//! Memory instructions: SMEM, MUBUF, MTBUF, GLOBAL, SCRATCH and DS. Their cache controls are ignored.
 
 use std::collections::BTreeSet;
 use std::sync::{Mutex, PoisonError};
@@ -120,6 +120,22 @@ impl Decoder {
             0x2c => return Ok(self.hint("buffer_gl1_inv")),
             opcode => self.vector_action("buffer", opcode, self.vgpr(40))?,
         };
+        self.buffer_access(what)
+    }
+
+    /// ACO loads a 64-bit atomic as one element of two unsigned words, which need no conversion.
+    pub(super) fn typed_buffer(&mut self) -> Result<Kind> {
+        const TWO_UNSIGNED_WORDS: u32 = 48;
+        if (field(self.bits(), 15, 4), field(self.bits(), 19, 7)) != (1, TWO_UNSIGNED_WORDS) {
+            not_run!("a typed buffer access");
+        }
+        self.begin("tbuffer_load_format_xy");
+        let result = Operand::register(self.vgpr(40), U32);
+        self.buffer_access((8, Action::Load { result, is_signed: false }))
+    }
+
+    fn buffer_access(&mut self, what: (u32, Action)) -> Result<Kind> {
+        let bits = self.bits();
         if bit(bits, 53) || bit(bits, 55) {
             not_run!("{} with an index or a status result", self.name());
         }

@@ -33,7 +33,7 @@ pub fn decode(words: [u32; 3], lanes: u32) -> Result<Instruction> {
         0x36 => decoder.lds()?,
         0x37 => decoder.global_or_scratch()?,
         0x38 => decoder.buffer()?,
-        0x3a => not_run!("a typed buffer access"),
+        0x3a => decoder.typed_buffer()?,
         0x3c => not_run!("an image access"),
         0x3d => decoder.scalar_load()?,
         other => not_run!("the instruction encoding {other:#x}"),
