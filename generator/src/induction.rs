@@ -4,13 +4,14 @@
 //! when the variable passes a limit, which a compiler can work out beforehand and so unroll it. A
 //! second exit counts the iterations, so the loop ends even if the limit is never passed.
 
-use spirv::{LoopControl, Op};
-use spvfuzz_ir::{Code, Id, Inst};
+use spirv::GlslStd450Op::{SMax, SMin, UMax, UMin};
+use spirv::{LoopControl, Op, StorageClass};
+use spvfuzz_ir::{Code, Id, Inst, Type};
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::ranges::Bounded;
-use crate::ty::{BOOL, U32};
+use crate::ty::{BOOL, Ty, U32};
 use crate::writer::{Value, Writer};
 
 const MOST_ITERATIONS: u32 = 9;
@@ -99,7 +100,9 @@ impl Writer<'_> {
         self.scope.block = continuing;
         self.define(next, Op::CopyObject, ty, &[stepped.id]);
         self.define(next_count, Op::IAdd, U32, &[count, one]);
-        self.define(next_sum, Op::BitwiseXor, ty, &[sum, stepped.id]);
+        // A compiler may guess the count from the length of an array that the loop indexes.
+        let term = if self.rng.chance(30) { self.table_entry(ty, count) } else { stepped.id };
+        self.define(next_sum, Op::BitwiseXor, ty, &[sum, term]);
         self.statement(Op::Branch, [header]);
 
         self.scope.block = merge;
@@ -109,6 +112,16 @@ impl Writer<'_> {
         results
     }
 
+    fn table_entry(&mut self, ty: Ty, index: Id) -> Id {
+        let table = self.edit.type_id(&Type::Array(Box::new(ty.into()), MOST_ITERATIONS));
+        let number = |_| self.rng.number(ty, Domain::Any, &RelatedConstants::default());
+        let entries = Vec::from_iter((0..MOST_ITERATIONS).map(number));
+        let entries = self.edit.constant_of(table, &entries);
+        let variable = self.edit.add_local_variable(self.scope.function, table, Some(entries));
+        let pointer = self.pointer(StorageClass::Function, ty, variable, &[index]);
+        self.emit(Op::Load, ty, [pointer])
+    }
+
     /// Compares the value with about its last edge, and says whether that holds for its first edge.
     fn limit_test(&mut self, value: &Bounded) -> (Id, bool) {
         let (ty, (op, is_signed, holds)) = (value.ty, self.rng.one_of(&COMPARISONS));
@@ -116,7 +129,6 @@ impl Writer<'_> {
         let mut limit = self.splat(ty, (last & ty.unsigned_max()) as u64);
         // A compiler may also take a count from a limit that is only bounded by a constant.
         if self.rng.chance(20) {
-            use spirv::GlslStd450Op::{SMax, SMin, UMax, UMin};
             let other = self.leaf(Want::usual(ty), true);
             self.pattern.values.push(other);
             self.pattern.related.ints.extend(&value.edges);

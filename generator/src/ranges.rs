@@ -13,7 +13,7 @@ use crate::leaf::Want;
 use crate::ty::{BOOL, Kind, Ty, U32};
 use crate::writer::{Value, Writer};
 
-const STEPS: [Code; 20] = [
+const STEPS: [Code; 26] = [
     Code::Core(Op::BitwiseAnd),
     Code::Core(Op::BitwiseOr),
     Code::Core(Op::BitwiseXor),
@@ -29,6 +29,12 @@ const STEPS: [Code; 20] = [
     Code::Core(Op::SNegate),
     Code::Core(Op::UConvert),
     Code::Core(Op::SConvert),
+    Code::Core(Op::Not),
+    Code::Core(Op::BitCount),
+    Code::Core(Op::BitFieldUExtract),
+    Code::Core(Op::BitFieldSExtract),
+    Code::Glsl(Glsl::FindUMsb),
+    Code::Glsl(Glsl::FindILsb),
     Code::Glsl(Glsl::SAbs),
     Code::Glsl(Glsl::UMin),
     Code::Glsl(Glsl::UMax),
@@ -71,7 +77,7 @@ pub struct Step {
     code: Code,
     from: Ty,
     to: Ty,
-    /// Its second operand, if it takes one.
+    /// Its second operand, if it takes one. A bit field starts there, and ends at the next byte.
     constant: Option<u64>,
 }
 
@@ -148,6 +154,7 @@ impl Writer<'_> {
     /// An instruction on the value and on another that has bounds of its own.
     fn join(&mut self, value: &Bounded) -> Bounded {
         let (ty, code) = (value.ty, self.rng.one_of(&STEPS));
+        let code = if needs_word(code) { Code::Core(Op::SNegate) } else { code };
         let [first, second] = [(); 2].map(|()| self.draw_step(code, value));
         let (Some(one), Some(other), Code::Core(op)) =
             (first.constant, second.constant, first.code)
@@ -216,11 +223,15 @@ impl Writer<'_> {
         let (from, converts) = (value.ty, matches!(code, Code::Core(Op::UConvert | Op::SConvert)));
         let to = if converts { self.rng.other_width(from) } else { Some(from) };
         let (code, to) = match to {
-            Some(to) if !self.rng.swarm.avoids(code) => (code, to),
+            Some(to) if !self.rng.swarm.avoids(code) && (to.width == 32 || !needs_word(code)) => {
+                (code, to)
+            }
             _ => (Code::Core(Op::IAdd), from),
         };
         let domain = match code {
-            Code::Core(Op::UConvert | Op::SConvert | Op::SNegate) | Code::Glsl(Glsl::SAbs) => None,
+            Code::Core(Op::BitFieldUExtract | Op::BitFieldSExtract) => Some(Domain::Ints(0, 31)),
+            _ if from != to || needs_word(code) => None,
+            Code::Core(Op::SNegate | Op::Not) | Code::Glsl(Glsl::SAbs) => None,
             Code::Core(Op::ShiftLeftLogical | Op::ShiftRightLogical | Op::ShiftRightArithmetic) => {
                 Some(Domain::Ints(1, i128::from(to.width) - 1))
             }
@@ -238,13 +249,28 @@ impl Writer<'_> {
 
     pub fn apply_step(&mut self, step: &Step, value: &Bounded) -> Bounded {
         let constant = step.constant.map(|bits| self.splat(step.to, bits));
-        let operands = Vec::from_iter([value.id].into_iter().chain(constant));
+        let start = step.constant.filter(|_| needs_word(step.code));
+        let count = start.map(|start| self.splat(step.to, field_bits(start.into()) as u64));
+        let operands = Vec::from_iter([value.id].into_iter().chain(constant).chain(count));
         let id = match step.code {
             Code::Core(op) => self.emit(op, step.to, operands),
             Code::Glsl(op) => self.emit_glsl(op, step.to, &operands),
         };
         Bounded::of(id, step.to, value.edges.iter().map(|&edge| step.moves(edge)))
     }
+}
+
+/// Whether Vulkan has the instruction only for 32 bits.
+fn needs_word(code: Code) -> bool {
+    matches!(
+        code,
+        Code::Core(Op::BitCount | Op::BitFieldUExtract | Op::BitFieldSExtract)
+            | Code::Glsl(Glsl::FindUMsb | Glsl::FindILsb)
+    )
+}
+
+fn field_bits(start: i128) -> i128 {
+    8 - start % 8
 }
 
 /// The number that these bits are in a signed integer of the type's width.
@@ -270,6 +296,15 @@ fn edge_after(code: Code, from: Ty, edge: i128, constant: i128) -> i128 {
         Code::Core(Op::UMod) => unsigned.min(constant - 1),
         Code::Core(Op::SNegate) => -edge,
         Code::Core(Op::UConvert) => unsigned,
+        Code::Core(Op::Not) => !edge,
+        Code::Core(Op::BitCount) => unsigned.count_ones().into(),
+        Code::Core(Op::BitFieldUExtract) => edge >> constant & ((1 << field_bits(constant)) - 1),
+        Code::Core(Op::BitFieldSExtract) => {
+            signed(edge >> constant, Ty { width: field_bits(constant) as u32, ..from })
+        }
+        Code::Glsl(Glsl::FindUMsb) => unsigned.checked_ilog2().map_or(-1, i128::from),
+        Code::Glsl(Glsl::FindILsb) if edge == 0 => -1,
+        Code::Glsl(Glsl::FindILsb) => edge.trailing_zeros().into(),
         Code::Glsl(Glsl::SAbs) => edge.abs(),
         Code::Glsl(Glsl::UMin) => unsigned.min(constant & from.unsigned_max()),
         Code::Glsl(Glsl::UMax) => unsigned.max(constant & from.unsigned_max()),

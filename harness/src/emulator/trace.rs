@@ -66,8 +66,8 @@ pub(crate) fn describe(log: &str, wrong: &Mismatch) -> Option<String> {
         Some(Step { text: texts.get(words)?, changes })
     }));
     let is_cut = lines_labelled(log, "trace cut").next().is_some();
-    // One of the two registers of a wider value may well be right.
-    let is_findable = wrong.bits <= 32 && !is_cut;
+    // One of the two registers of a wider value may well be right, and many registers hold zero.
+    let is_findable = wrong.bits <= 32 && wrong.actual != 0 && !is_cut;
     let origin = is_findable.then(|| origin(&steps, wrong.actual as u32, wrong.bits)).flatten();
     let mut text = format!("What each instruction changed in {}:\n", wrong.writer?);
     for (index, Step { text: instruction, changes }) in steps.iter().enumerate() {

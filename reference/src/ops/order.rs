@@ -134,7 +134,13 @@ impl Float {
 
     /// The image under a rising function whose values need no rounding.
     pub(super) fn stepped(self, a: Scalar, function: fn(f64) -> f64) -> Scalar {
-        self.fractional(a).map_or(Scalar::POISON, |range| self.emit(self.leaf(range.map(function))))
+        self.fractional(a).map_or(Scalar::POISON, |range| self.whole(a, range, range.map(function)))
+    }
+
+    /// An operand that stays as it is keeps its history: a compiler that sees that drops the instruction.
+    fn whole(self, a: Scalar, before: FloatRange, after: FloatRange) -> Scalar {
+        let is_unchanged = before.is_point() && after.is_point() && before.low == after.low;
+        self.emit(self.operand(a).filter(|_| is_unchanged).unwrap_or_else(|| self.leaf(after)))
     }
 
     pub(super) fn sign(self, a: Scalar) -> Scalar {
@@ -151,7 +157,7 @@ impl Float {
         let tie = |value: f64| value.fract().abs() == 0.5;
         let low = if tie(range.low) { range.low.floor() } else { range.low.round() };
         let high = if tie(range.high) { range.high.ceil() } else { range.high.round() };
-        self.emit(self.leaf(FloatRange::new(low, high)))
+        self.whole(a, range, FloatRange::new(low, high))
     }
 
     pub fn fract(self, a: Scalar) -> Scalar {

@@ -106,7 +106,11 @@ impl Experiments<'_, '_> {
         {
             return Some(opcodes::name(&self.module, nulls[0]).into());
         }
-        let producer = self.wrongly_bounded(wrong?, failing)?;
+        let mut producer = self.wrongly_bounded(wrong?, failing)?;
+        // An instruction with two results, such as `SMulExtended`, is only seen through an extract.
+        if self.module[producer].op == Op::CompositeExtract {
+            producer = self.module.def_ref(self.module[producer].id(0)?)?;
+        }
         Some(Condition::new(opcodes::name(&self.module, producer), [BOUNDS.to_owned()].into()))
     }
 

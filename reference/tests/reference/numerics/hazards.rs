@@ -204,3 +204,14 @@ fn an_angle_may_be_regrouped_with_its_sum() {
     }
     .check();
 }
+
+#[test]
+fn a_rounding_that_changes_nothing_may_be_dropped_and_its_operand_regrouped() {
+    Hazard {
+        inputs: [2.0, 1.0, 1.000_000_1],
+        original: "r = floor(step(a, b)) + c;",
+        legal: &["precise float sum = 1.0 + c; precise float rest = sum - float(b < a); r = rest;"],
+        wrong: "r = c * 1.001;",
+    }
+    .check();
+}
