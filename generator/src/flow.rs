@@ -63,6 +63,7 @@ impl<'a> Writer<'a> {
             Policy::Divergence => (6, 25),
             Policy::Pressure | Policy::Arrays => (3, 40),
             Policy::Layouts | Policy::Narrow | Policy::Cooperation => (1, 8),
+            Policy::Images => (5, 5),
             Policy::Matrices => (4, 0),
         };
         let (nested, shares) =
@@ -73,8 +74,13 @@ impl<'a> Writer<'a> {
         let may_shuffle = self.is_converged()
             && self.rng.swarm.has(Capability::GroupNonUniformShuffle)
             && !self.rng.swarm.avoids(Code::Core(Op::GroupNonUniformShuffle));
-        let kinds: [(u32, Statement<'a>); 16] = [
+        let kinds: [(u32, Statement<'a>); 18] = [
             (60 * u32::from(has_matrices), Self::matrix_statement),
+            (200 * u32::from(policy == Policy::Images), Self::image_statement),
+            (
+                u32::from(self.has_quads()) * if policy == Policy::Images { 30 } else { 5 },
+                Self::derivative,
+            ),
             (40 * u32::from(!has_matrices), |it| {
                 let value = it.free_pattern();
                 it.keep(value);

@@ -22,6 +22,7 @@ mod domain;
 mod fan;
 mod flow;
 mod guard;
+mod images;
 mod induction;
 mod leaf;
 mod matrices;
@@ -32,8 +33,10 @@ mod program;
 mod ranges;
 mod record;
 mod rng;
+mod sampling;
 mod swarm;
 mod table;
+mod texels;
 mod ty;
 mod writer;
 

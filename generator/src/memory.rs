@@ -11,7 +11,7 @@ use crate::ty::{F32, Kind, Ty, U32};
 use crate::writer::{Source, Value, Writer};
 
 /// The first nine give the same sum in any order.
-const ATOMICS: [Op; 15] = [
+pub const ATOMICS: [Op; 15] = [
     Op::AtomicIAdd,
     Op::AtomicISub,
     Op::AtomicSMin,

@@ -20,7 +20,7 @@ use crate::ty::{F32, U32};
 use crate::writer::{Scope, Writer};
 
 /// No pixel's centre lies on its diagonal, so each pixel has one sure triangle.
-const FRAMEBUFFER: [u32; 2] = [8, 2];
+pub const FRAMEBUFFER: [u32; 2] = [8, 2];
 const INVOCATIONS: u32 = FRAMEBUFFER[0] * FRAMEBUFFER[1];
 /// Behind `--via`, judging these is most of what a program costs.
 const INPUT_SETS: usize = 2;
@@ -38,6 +38,7 @@ pub fn donor(seed: u64) -> Vec<u32> {
         spirv_minor: 3,
         subgroup_sizes: (1, 1),
         can_fix_subgroups: false,
+        runs_images: false,
         matrix_products,
         avoided,
         wants_small: true,
@@ -73,11 +74,14 @@ fn write(mut rng: Rng) -> Job {
             (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
             (Policy::Pressure, _) => 80..=160,
             (Policy::Matrices, _) => 2..=8,
+            (Policy::Images, true) => 4..=14,
+            (Policy::Images, false) => 15..=40,
             (_, true) => 8..=24,
             (Policy::Divergence | Policy::Arrays, false) => 15..=60,
             (_, false) => 40..=100,
         }),
         matrix_variables: Vec::new(),
+        images: Vec::new(),
         local_id: None,
         varying: None,
         workgroup_bytes: 0,
@@ -249,6 +253,9 @@ impl Writer<'_> {
                 kind,
                 descriptors: vec![Descriptor::of_buffer(index)],
             });
+        }
+        for (number, image) in (0..).zip(&self.images) {
+            image.bind(number, &mut job, &mut pipeline, &mut self.rng);
         }
         self.edit.complete_interfaces();
         let Swarm { fixes_subgroups, subgroup_sizes: (lanes, _), .. } = self.rng.swarm;

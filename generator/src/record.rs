@@ -265,7 +265,7 @@ impl Writer<'_> {
         self.edit.insert(self.here(), store);
     }
 
-    fn convert(&mut self, id: Id, from: Ty, to: Ty) -> Id {
+    pub fn convert(&mut self, id: Id, from: Ty, to: Ty) -> Id {
         if from == to {
             id
         } else if from.is_matrix() {

@@ -26,6 +26,9 @@ pub struct Features {
     pub can_fix_subgroups: bool,
     /// The products of cooperative matrices.
     pub matrix_products: Vec<MatrixProduct>,
+    /// Unset for a target that runs compute shaders only if they have no images. Images are then
+    /// left to fragment programs, which it does not run either.
+    pub runs_images: bool,
     /// Instructions that patterns, constants and statements leave out where they have a choice.
     pub avoided: Vec<Code>,
     /// Set where a test costs in proportion to its size, so that small programs lose nothing.
@@ -52,6 +55,8 @@ pub enum Policy {
     Cooperation,
     /// Cooperative matrices.
     Matrices,
+    /// Images, texel buffers and derivatives.
+    Images,
 }
 
 impl Features {
@@ -68,7 +73,7 @@ impl Features {
 
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
-const POLICIES: [(Policy, u32); 10] = [
+const POLICIES: [(Policy, u32); 11] = [
     (Policy::Algebra, 14),
     (Policy::Folding, 3),
     (Policy::Divergence, 3),
@@ -79,6 +84,7 @@ const POLICIES: [(Policy, u32); 10] = [
     (Policy::FloatControls, 1),
     (Policy::Cooperation, 2),
     (Policy::Matrices, 1),
+    (Policy::Images, 4),
 ];
 
 #[derive(Clone, Debug)]
@@ -123,9 +129,13 @@ impl Swarm {
         let (mixed_signs, vectors) = (share(&[0, 15, 50]), share(&[0, 15, 30, 70]));
         let spec_constants = share(&[0, 0, 10, 30])
             * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
-        let fragments = if policy == Policy::Divergence { 50 } else { 15 };
-        let is_fragment =
-            policy != Policy::Cooperation && !has_matrices && rng.random_ratio(fragments, 100);
+        let fragments = match policy {
+            Policy::Cooperation | Policy::Matrices => 0,
+            Policy::Images if !features.runs_images => 100,
+            Policy::Divergence | Policy::Images => 50,
+            _ => 15,
+        };
+        let is_fragment = rng.random_ratio(fragments, 100);
         let is_gpu_compute =
             features.subgroup_sizes.1 >= GPU_SUBGROUP_SIZE && !is_fragment && !has_matrices;
         let cooperates =

@@ -5,6 +5,7 @@ use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
 
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
+use crate::images::Image;
 use crate::matrices::Matrix;
 use crate::memory::Variable;
 use crate::pattern::{Pattern, Weights};
@@ -63,6 +64,7 @@ pub struct Writer<'a> {
     /// By [`Buffer`].
     pub records: [Record; 4],
     pub helpers: Vec<Helper>,
+    pub images: Vec<Image>,
     pub matrix_variables: Vec<(Matrix, Id)>,
     pub invocations: u32,
     /// The invocation's id in its workgroup, in `main`, unless all values have to be uniform.

@@ -20,6 +20,7 @@ fn features() -> Features {
         spirv_minor: 6,
         subgroup_sizes: (8, 8),
         can_fix_subgroups: true,
+        runs_images: true,
         matrix_products: matrix_products(),
         avoided: Vec::new(),
         wants_small: false,
@@ -89,7 +90,7 @@ fn programs_are_valid_and_defined_and_mostly_compared() {
 
 #[test]
 fn a_seed_gives_one_program_which_can_be_saved() {
-    for seed in 0..12 {
+    for seed in 0..40 {
         let job = generate(seed, &features());
         assert_eq!(job, generate(seed, &features()));
         let read = amber::parse(&amber::write(&job).unwrap(), "program.amber".as_ref()).unwrap();
@@ -115,14 +116,13 @@ fn programs_keep_to_the_features_of_their_targets() {
 }
 
 /// Instructions that a shader with the reference's capabilities may hold, and why no program does.
-const LEFT_OUT: [(&str, &str); 6] = [
+const LEFT_OUT: [(&str, &str); 5] = [
     (
         "it computes nothing",
         "Nop Source* Name MemberName String Line NoLine ModuleProcessed Decorat* GroupDecorate \
          GroupMemberDecorate MemberDecorate* ExecutionModeId Unreachable TypeForwardPointer ExtInstWith*",
     ),
-    ("programs have no images", "Image* SampledImage TypeImage TypeSampl*"),
-    ("programs have no derivatives", "DPd* Fwidth*"),
+    ("programs have no multisampled images", "ImageQuerySamples"),
     (
         "its result cannot be compared, or follows from the layout",
         "Undef ArrayLength CooperativeMatrixLengthKHR Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",

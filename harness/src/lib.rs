@@ -32,7 +32,7 @@ use spvfuzz_worker::failure;
 
 pub use command_line::CommandLine;
 pub use diagnostic::{failed_check, stable_message};
-pub use emulator::LISTING_FILE;
+pub use emulator::{LISTING_FILE, is_emulated};
 pub use failure::{Failure, Phase};
 pub use passes::Passes;
 pub use refinement::{Blame, blame, unsafe_variant};

@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use spirv::Capability;
 use spvfuzz_generator::Features;
-use spvfuzz_harness::Setup;
 use spvfuzz_harness::runner::Runner;
+use spvfuzz_harness::{Setup, is_emulated};
 use spvfuzz_job::{DeviceInfo, Stage, tools};
 use spvfuzz_reference::Reference;
 
@@ -32,12 +32,13 @@ pub fn of_all<'a>(
     let mut capabilities = Reference::new(1).info().capabilities.clone();
     let (mut spirv_minor, mut least, mut most) = (6, u32::MAX, 1);
     let (mut avoided, mut wants_small) = (Vec::new(), false);
-    let mut can_fix_subgroups = true;
+    let (mut can_fix_subgroups, mut runs_images) = (true, true);
     let mut shared_products: Option<Vec<_>> = None;
     for (device, setup) in targets {
         let restrictions = &setup.restrictions;
         // A command costs much to start, and compiling alone is quick.
         wants_small |= setup.is_vulkan() && setup.via.is_none() && !setup.compile_only;
+        runs_images &= !is_emulated(device);
         avoided.extend(&restrictions.avoid);
         capabilities.retain(|word| {
             device.capabilities.contains(word)
@@ -66,6 +67,7 @@ pub fn of_all<'a>(
         subgroup_sizes,
         can_fix_subgroups,
         matrix_products,
+        runs_images,
         avoided,
         wants_small,
     }

@@ -34,7 +34,7 @@ pub(crate) fn is_active(log: &str) -> bool {
     lines_labelled(log, "active").next().is_some()
 }
 
-pub(crate) fn runs_on(device: &DeviceInfo) -> bool {
+pub fn is_emulated(device: &DeviceInfo) -> bool {
     device.driver.ends_with(DRIVER_SUFFIX)
 }
 

@@ -185,7 +185,7 @@ impl Runner {
 
     /// Why an emulator's outputs for this case cannot be relied on, if they cannot.
     pub fn unverified(&mut self, case: &Case, route: Route) -> Option<String> {
-        if !emulator::runs_on(self.info(route.target)) {
+        if !emulator::is_emulated(self.info(route.target)) {
             return None;
         }
         let test = Test { allows_unverified: false, ..self.to_test(case, Mode::Run, self.usual()) };

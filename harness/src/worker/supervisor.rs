@@ -155,7 +155,7 @@ impl Worker {
     }
 
     fn is_emulated(&self) -> bool {
-        emulator::runs_on(&self.info)
+        emulator::is_emulated(&self.info)
     }
 
     /// The final NIR and machine code of a test, which a new worker compiles with RADV's listing on.

@@ -1,0 +1,225 @@
+//! Statements on images: queries, fetches, reads, writes and atomics. `sampling` has the rest.
+
+use spirv::{Capability, Decoration, ImageOperands, Op, Scope, StorageClass};
+use spvfuzz_ir::{Code, Id, Inst, Version};
+use spvfuzz_job::{DescriptorKind, Numeric};
+
+use crate::domain::Domain;
+use crate::images::{Image, MOST_IMAGES};
+use crate::leaf::Want;
+use crate::memory::ATOMICS;
+use crate::record::Buffer;
+use crate::ty::{I32, Ty, U32};
+use crate::writer::{Value, Writer};
+
+/// An image instruction's optional operands. They have to be added in the order of their bits.
+#[derive(Default)]
+pub struct Extras {
+    mask: u32,
+    ids: Vec<Id>,
+}
+
+impl Extras {
+    pub fn add(&mut self, bit: ImageOperands, ids: &[Id]) {
+        self.mask |= bit.bits();
+        self.ids.extend(ids);
+    }
+
+    pub fn has(&self, bit: ImageOperands) -> bool {
+        self.mask & bit.bits() != 0
+    }
+}
+
+impl Writer<'_> {
+    pub fn image_statement(&mut self) {
+        let is_new = self.images.len() < MOST_IMAGES && self.rng.chance(35);
+        let known = self.rng.any_of(self.images.iter().cloned()).filter(|_| !is_new);
+        let image = known.unwrap_or_else(|| self.declare_image());
+        // A fragment that reads what the draw writes may be shaded twice.
+        let may_read = !(image.is_written && self.rng.swarm.is_fragment);
+        let has_atomics = image.format.texel_bytes() == 4
+            && image.format.components().len() == 1
+            && image.channel.is_int();
+        match self.rng.below(10) {
+            0 if self.rng.swarm.has(Capability::ImageQuery) => self.query(&image),
+            1..3 if image.sampler.is_some() && !image.is_cube() && !image.is_depth() => {
+                self.read(&image);
+            }
+            _ if image.sampler.is_some() => self.sample(&image),
+            1..5 if image.is_written && may_read && has_atomics => self.texel_atomic(&image),
+            1..7 if image.is_written => self.write(&image),
+            _ if may_read => self.read(&image),
+            _ => self.write(&image),
+        }
+    }
+
+    /// Loads the image, with its sampler if that is wanted. `is_uniform` asks for one descriptor in
+    /// all invocations.
+    pub fn handle(&mut self, image: &Image, wants_sampler: bool, is_uniform: bool) -> Id {
+        let varying =
+            [Capability::ShaderNonUniform, Capability::SampledImageArrayNonUniformIndexing];
+        let uniform = Capability::SampledImageArrayDynamicIndexing;
+        let swarm = &self.rng.swarm;
+        let may_vary = !is_uniform
+            && swarm.version >= Version(1, 5)
+            && varying.iter().chain(&[uniform]).all(|&own| swarm.has(own));
+        let varies = image.count > 1 && may_vary && self.rng.chance(50);
+        let mut made = Vec::new();
+        let mut pointer = image.variable;
+        if image.count > 1 {
+            let index = if varies {
+                varying.into_iter().chain([uniform]).for_each(|own| self.require(own));
+                self.index_below(image.count)
+            } else if self.rng.swarm.has(uniform) && self.rng.chance(60) {
+                self.require(uniform);
+                self.input(Buffer::Uniforms, U32, Domain::Ints(0, i128::from(image.count) - 1)).id
+            } else {
+                let index = self.rng.below(image.count);
+                self.edit.u32(index)
+            };
+            let ty = self.edit.pointer_type(StorageClass::UniformConstant, image.held);
+            pointer = self.edit.value(self.here(), Op::AccessChain, ty, [pointer, index]);
+            made.push(pointer);
+        }
+        let mut handle = self.edit.value(self.here(), Op::Load, image.held, [pointer]);
+        made.push(handle);
+        if let (true, Some(variable)) = (wants_sampler, image.sampler_variable) {
+            let ty = self.edit.declare(Inst::bare(Op::TypeSampler));
+            let sampler = self.edit.value(self.here(), Op::Load, ty, [variable]);
+            let ty = self.sampled_image_type(image.ty);
+            handle = self.edit.value(self.here(), Op::SampledImage, ty, [handle, sampler]);
+            made.push(handle);
+        } else if !wants_sampler && image.kind == DescriptorKind::CombinedImageSampler {
+            handle = self.edit.value(self.here(), Op::Image, image.ty, [handle]);
+            made.push(handle);
+        }
+        for id in made.into_iter().filter(|_| varies) {
+            self.edit.decorate(id, Decoration::NonUniform, &[]);
+        }
+        handle
+    }
+
+    /// Writes the instruction and keeps its result, unless the instruction is avoided.
+    pub fn image_result(
+        &mut self,
+        op: Op,
+        ty: Ty,
+        operands: &[Id],
+        extras: Extras,
+        is_exact: bool,
+    ) {
+        if self.rng.swarm.avoids(Code::Core(op)) {
+            return;
+        }
+        let mask = (extras.mask != 0).then_some(extras.mask);
+        let inst = Inst::typed(op, self.type_id(ty), operands.iter().copied());
+        let inst = inst.with_literals(mask).with_ids(extras.ids);
+        let (mut id, mut ty) = (self.edit.insert_value(self.here(), inst), ty);
+        // GPUs load only the channels that are used, and can give them in 16 bits.
+        if ty.is_vector() && self.rng.chance(30) {
+            let channel = self.rng.below(ty.lanes);
+            (id, ty) = (self.extract(ty.scalar(), id, channel), ty.scalar());
+        }
+        let narrow = Ty { width: 16, ..ty };
+        if is_exact && self.rng.has_type(narrow) && self.rng.chance(25) {
+            (id, ty) = (self.convert(id, ty, narrow), narrow);
+        }
+        let is_exact = is_exact && ty.is_int();
+        self.keep(Value { is_exact, ..Value::exact(id, ty, Domain::Any) });
+    }
+
+    /// A vector of these scalars, or the only one.
+    pub fn vector_of(&mut self, scalar: Ty, parts: &[Id]) -> Id {
+        match parts {
+            [only] => *only,
+            _ => {
+                self.emit(Op::CompositeConstruct, scalar.times(parts.len() as u32), parts.to_vec())
+            }
+        }
+    }
+
+    /// A signed integer from `least` to `most`.
+    pub fn int_from(&mut self, least: i32, most: i32) -> Id {
+        self.pattern(Want::new(I32, Domain::Ints(least.into(), most.into())), 1).id
+    }
+
+    /// A small offset for each axis, and the constant that holds them.
+    pub fn texel_offset(&mut self, axes: usize) -> (Vec<i32>, Id) {
+        let offsets = Vec::from_iter((0..axes).map(|_| self.rng.below(5) as i32 - 2));
+        let bits = Vec::from_iter(offsets.iter().map(|&own| u64::from(own.cast_unsigned())));
+        let ty = self.type_id(I32.times(axes as u32));
+        (offsets, self.edit.constant_of(ty, &bits))
+    }
+
+    /// The coordinates of a texel of one level, before these offsets are added.
+    fn texel_place(&mut self, image: &Image, level: u32, offsets: &[i32]) -> Id {
+        let extent = image.shape.level_extent(level);
+        let mut parts = Vec::from_iter((0..image.axes()).map(|axis| {
+            let offset = offsets.get(axis).copied().unwrap_or(0);
+            match axis == 0 && image.is_written {
+                true => self.emit(Op::Bitcast, I32, [self.scope.row]),
+                false => self.int_from(-offset, extent[axis] as i32 - 1 - offset),
+            }
+        }));
+        parts.extend(image.is_arrayed.then(|| self.int_from(0, image.elements() as i32 - 1)));
+        self.vector_of(I32, &parts)
+    }
+
+    fn read(&mut self, image: &Image) {
+        let (level, mut extras) = (self.rng.below(image.shape.mip_levels), Extras::default());
+        let mut offsets = Vec::new();
+        if image.sampler.is_some() {
+            // The texel is in every larger level too.
+            extras.add(ImageOperands::LOD, &[self.int_from(0, level as i32)]);
+            if self.rng.chance(35) {
+                let constant;
+                (offsets, constant) = self.texel_offset(image.axes());
+                extras.add(ImageOperands::CONST_OFFSET, &[constant]);
+            }
+        }
+        let place = self.texel_place(image, level, &offsets);
+        let op = if image.kind.is_writable() { Op::ImageRead } else { Op::ImageFetch };
+        let operands = [self.handle(image, false, false), place];
+        self.image_result(op, image.channel.times(4), &operands, extras, true);
+    }
+
+    fn write(&mut self, image: &Image) {
+        let stored = Ty { width: image.format.components()[0].bits.into(), ..image.channel };
+        let domain = match image.format.numeric() {
+            Numeric::Uint => Domain::Ints(0, stored.unsigned_max()),
+            Numeric::Sint => Domain::Ints(stored.signed_min(), stored.signed_max()),
+            _ => Domain::around_zero(2.0),
+        };
+        let texel = self.pattern(Want::new(image.channel.times(4), domain), 2).id;
+        let (place, handle) = (self.texel_place(image, 0, &[]), self.handle(image, false, false));
+        if !self.rng.swarm.avoids(Code::Core(Op::ImageWrite)) {
+            self.statement(Op::ImageWrite, [handle, place, texel]);
+        }
+    }
+
+    fn texel_atomic(&mut self, image: &Image) {
+        let (place, zero) = (self.texel_place(image, 0, &[]), self.edit.u32(0));
+        let (channel, scope) = (self.type_id(image.channel), self.edit.u32(Scope::Device as u32));
+        let ty = self.edit.pointer_type(StorageClass::Image, channel);
+        let operands = [image.variable, place, zero];
+        let pointer = self.edit.value(self.here(), Op::ImageTexelPointer, ty, operands);
+        let op = self.rng.one_of(&[&ATOMICS[..9], &[Op::AtomicExchange]].concat());
+        let operands = [pointer, scope, zero, self.pattern(Want::usual(image.channel), 1).id];
+        self.image_result(op, image.channel, &operands, Extras::default(), true);
+    }
+
+    fn query(&mut self, image: &Image) {
+        self.require(Capability::ImageQuery);
+        let size = I32.times(image.axes() as u32 + u32::from(image.is_arrayed));
+        let (op, ty, level) = match image.sampler {
+            None => (Op::ImageQuerySize, size, None),
+            Some(_) if self.rng.chance(30) => (Op::ImageQueryLevels, I32, None),
+            Some(_) => {
+                let level = self.int_from(0, image.shape.mip_levels as i32 - 1);
+                (Op::ImageQuerySizeLod, size, Some(level))
+            }
+        };
+        let operands = Vec::from_iter([self.handle(image, false, false)].into_iter().chain(level));
+        self.image_result(op, ty, &operands, Extras::default(), true);
+    }
+}
