@@ -9,6 +9,9 @@
 //! statements, `pattern` writes small expression trees for them from the instructions in `table/`,
 //! and `record` gives each input and output a place in a buffer and makes up the inputs.
 //!
+//! Other statements have a module each: `ranges`, `induction` and `neighbours` aim at a compiler's
+//! analyses, `matrices` uses cooperative matrices, and `texels` and `sampling` use the `images`.
+//!
 //! The generator computes no result. Each operand has a domain in which its instruction is
 //! defined, and a value is either made within that domain or forced into it. So it shares no
 //! evaluation code with the reference interpreter, and one mistake cannot be in both.

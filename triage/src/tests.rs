@@ -12,6 +12,7 @@ use spvfuzz_job::{DeviceInfo, amber};
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Reference;
 
+use crate::cause::attributes;
 use crate::duplicates::FiledBug;
 use crate::finding::{Finding, Origin};
 use crate::investigation::FailedTest;
@@ -300,4 +301,22 @@ fn a_failure_that_does_not_come_again_is_not_confirmed() {
     };
     let bystander = triage("out0 = a - b;", [loses_device, SOUND], &[], Duration::from_secs(600));
     assert!(bystander.findings.is_empty() && bystander.excuse.unwrap().contains("passes alone"));
+}
+
+#[test]
+fn an_image_instruction_is_described_by_its_image_and_its_optional_operands() {
+    let source = "#version 450
+        layout(binding = 0) uniform sampler2DArray layers;
+        layout(binding = 1) uniform samplerCube cube;
+        layout(binding = 2) uniform sampler2D plain;
+        layout(binding = 3) buffer Data { vec4 sum; };
+        void main() {
+            sum = textureLodOffset(layers, sum.xyz, 0.0, ivec2(1)) + textureLod(plain, sum.xy, 0.0)
+                + textureGrad(cube, sum.xyz, vec3(0), vec3(0));
+        }";
+    let words = spvfuzz_job::tools::compile_glsl(source, spvfuzz_job::Stage::Compute, None);
+    let module = Module::from_words(&words.unwrap()).unwrap();
+    let samples = module.all_insts().filter(|&it| module[it].op == Op::ImageSampleExplicitLod);
+    let described = samples.map(|it| Vec::from_iter(attributes::of_types(&module, it)).join(", "));
+    assert_eq!(Vec::from_iter(described), ["arrayed, offset", "", "cube, gradients"]);
 }

@@ -140,6 +140,9 @@ impl Lane<'_, '_> {
                         not_run!("a buffer offset that is in bounds only if it wraps around");
                     }
                     in_memory(base + address)?;
+                } else if address < limit {
+                    // No result has shown whether the hardware checks such a word's start or its end.
+                    not_run!("an access that is only partly within its buffer");
                 }
                 None
             }

@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use spvfuzz_ir::spirv::{
-    FunctionControl, LoopControl, MemoryAccess, SelectionControl, StorageClass,
+    Dim, FunctionControl, ImageOperands, LoopControl, MemoryAccess, SelectionControl, StorageClass,
 };
 use spvfuzz_ir::{Effect, Id, InstRef, Module, Op, Place, Section, TypeKind, Use};
 
@@ -201,7 +201,7 @@ pub fn of(module: &Module, inst: InstRef) -> BTreeSet<String> {
     found
 }
 
-/// The unusual widths among its operands and its result, and whether their signs differ.
+/// The unusual widths among its operands and its result, whether their signs differ, and its image.
 pub fn of_types(module: &Module, inst: InstRef) -> BTreeSet<String> {
     let types = operands(module, inst).into_iter().filter_map(|(_, id)| module.type_of(id));
     let mut signs = BTreeSet::from_iter(sign_of_name(&name(module, inst)));
@@ -218,7 +218,38 @@ pub fn of_types(module: &Module, inst: InstRef) -> BTreeSet<String> {
         }
     }
     found.extend((signs.len() > 1).then(|| MIXED.to_owned()));
+    found.extend(of_image(module, inst).into_iter().flatten().map(str::to_owned));
     found
+}
+
+/// The type of the image that it accesses, and its optional operands. Each of these takes other code
+/// in a compiler, so the opcode alone would make many bugs one.
+fn of_image(module: &Module, inst: InstRef) -> Option<Vec<&'static str>> {
+    let own = &module[inst];
+    let handle =
+        own.id(0).filter(|_| !matches!(own.op, Op::Load | Op::Image | Op::SampledImage))?;
+    let ty = match module.value_kind(handle) {
+        TypeKind::SampledImage { image } | TypeKind::Pointer { pointee: image, .. } => image,
+        _ => module.type_of(handle)?,
+    };
+    let image = module.def(ty).filter(|it| it.op == Op::TypeImage)?;
+    // The mask is the instruction's only literal.
+    let mask = (0..own.operands.len()).find_map(|at| own.literal(at)).unwrap_or(0);
+    let has = |bits: ImageOperands| mask & bits.bits() != 0;
+    let dim = Dim::from_u32(image.literal(1)?)?;
+    let all = [
+        (dim == Dim::Dim1D, "1d"),
+        (dim == Dim::Dim3D, "3d"),
+        (dim == Dim::DimCube, "cube"),
+        (dim == Dim::DimBuffer, "texel buffer"),
+        (image.literal(3)? == 1, "arrayed"),
+        (has(ImageOperands::BIAS), "bias"),
+        (has(ImageOperands::GRAD), "gradients"),
+        (has(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET), "offset"),
+        (has(ImageOperands::CONST_OFFSETS), "four offsets"),
+        (has(ImageOperands::MIN_LOD), "min lod"),
+    ];
+    Some(all.into_iter().filter_map(|(holds, name)| holds.then_some(name)).collect())
 }
 
 /// Its hints, and the decorations of its result.
