@@ -43,7 +43,7 @@ impl Writer<'_> {
     }
 
     /// An instruction that takes `value`, most often first, beside leaves.
-    fn user_of(&mut self, value: Value) -> Option<Value> {
+    pub fn user_of(&mut self, value: Value) -> Option<Value> {
         for _ in 0..TRIES {
             let relation = self.rng.one_of(&[0, 1, 1, 5, 5, 5, 5, 5, 5, 5, 5, 5]);
             let choice = self.related_choice(relation);

@@ -62,7 +62,7 @@ impl<'a> Writer<'a> {
             Policy::Algebra | Policy::Folding | Policy::FloatControls => (0, 0),
             Policy::Divergence => (6, 25),
             Policy::Pressure | Policy::Arrays => (3, 40),
-            Policy::Layouts | Policy::Narrow | Policy::Cooperation => (1, 8),
+            Policy::Layouts | Policy::Narrow | Policy::Cooperation | Policy::Interfaces => (1, 8),
             Policy::Images => (5, 5),
             Policy::Matrices => (4, 0),
         };

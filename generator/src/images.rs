@@ -11,7 +11,7 @@ use spvfuzz_job::{
     Element, Filter, Format, ImageShape, Job, Numeric, Pipeline, Sampler,
 };
 
-use crate::domain::encode;
+use crate::domain::{Domain, encode};
 use crate::rng::Rng;
 use crate::ty::{F32, I32, Ty, U32};
 use crate::writer::Writer;
@@ -138,6 +138,16 @@ impl Image {
     }
 }
 
+/// The type of a format's channels in a shader, and values that fit them.
+pub fn texel_of(format: &Format) -> (Ty, Domain) {
+    let stored = Ty { width: format.components()[0].bits.into(), ..U32 };
+    match format.numeric() {
+        Numeric::Uint => (U32, Domain::Ints(0, stored.unsigned_max())),
+        Numeric::Sint => (I32, Domain::Ints(stored.signed_min(), stored.signed_max())),
+        _ => (F32, Domain::around_zero(2.0)),
+    }
+}
+
 /// What a type of image needs beyond `Shader`.
 fn capability_of(dim: Dim, is_arrayed: bool, is_storage: bool) -> Option<Capability> {
     Some(match (dim, is_storage) {
@@ -196,11 +206,7 @@ impl Writer<'_> {
             () => rng.one_of(&FORMATS[..STORAGE_FORMATS]),
         };
         let format = Format::from_name(name).expect("it is a format");
-        let channel = match format.numeric() {
-            Numeric::Uint => U32,
-            Numeric::Sint => I32,
-            _ => F32,
-        };
+        let (channel, _) = texel_of(&format);
         let is_written = is_storage && rng.chance(75);
         let width = if is_written { self.invocations } else { rng.one_of(&[4, 8]) };
         let (dimension, extent) = match dim {

@@ -11,6 +11,7 @@
 //!
 //! Other statements have a module each: `ranges`, `induction` and `neighbours` aim at a compiler's
 //! analyses, `matrices` uses cooperative matrices, and `texels` and `sampling` use the `images`.
+//! `graphics` gives a fragment shader its vertex shader, and `varyings` joins the two.
 //!
 //! The generator computes no result. Each operand has a domain in which its instruction is
 //! defined, and a value is either made within that domain or forced into it. So it shares no
@@ -24,6 +25,7 @@
 mod domain;
 mod fan;
 mod flow;
+mod graphics;
 mod guard;
 mod images;
 mod induction;
@@ -41,6 +43,7 @@ mod swarm;
 mod table;
 mod texels;
 mod ty;
+mod varyings;
 mod writer;
 
 pub use program::{donor, generate};

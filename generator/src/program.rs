@@ -1,26 +1,21 @@
 //! A whole job: the entry point, its pipeline and its inputs.
 
-use spirv::{
-    AddressingModel, BuiltIn, Capability, Decoration, ExecutionMode, MemoryModel, Op, StorageClass,
-};
-use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_operands};
+use spirv::{AddressingModel, BuiltIn, Capability, ExecutionMode, MemoryModel, Op};
+use spvfuzz_ir::{Editor, Id, Inst, Module, Section, string_operands};
 use spvfuzz_job::{
-    Address, Attachment, Binding, Command, DataType, Descriptor, DescriptorKind, Draw, Element,
-    Format, Graphics, ImageShape, InputSet, Job, Pipeline, PipelineStage, ScalarType, Shader,
-    Stage, SubgroupControl, SubgroupSize,
+    Address, Binding, Command, DataType, Descriptor, DescriptorKind, Element, InputSet, Job,
+    Pipeline, PipelineStage, ScalarType, Shader, Stage, SubgroupControl, SubgroupSize,
 };
 
-use crate::leaf::Want;
+use crate::graphics::{FRAMEBUFFER, add_attachments, add_vertex_shader};
 use crate::pattern::Weights;
 use crate::ranges::Bounded;
 use crate::record::{Buffer, Record};
 use crate::rng::Rng;
 use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
-use crate::ty::{F32, U32};
+use crate::ty::U32;
 use crate::writer::{Scope, Writer};
 
-/// No pixel's centre lies on its diagonal, so each pixel has one sure triangle.
-pub const FRAMEBUFFER: [u32; 2] = [8, 2];
 const INVOCATIONS: u32 = FRAMEBUFFER[0] * FRAMEBUFFER[1];
 /// Behind `--via`, judging these is most of what a program costs.
 const INPUT_SETS: usize = 2;
@@ -45,64 +40,52 @@ pub fn donor(seed: u64) -> Vec<u32> {
     };
     let mut rng = Rng::new(seed, &features);
     rng.swarm.policy = Policy::Divergence;
+    rng.swarm.is_fragment = false;
     write(rng).shaders[0].words.to_vec()
 }
 
+/// The compute or fragment shader is the job's first.
 fn write(mut rng: Rng) -> Job {
-    let (policy, is_fragment) = (rng.swarm.policy, rng.swarm.is_fragment);
-    let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
-    let mut module = Module::empty(rng.swarm.version);
-    let mut edit = Editor::new(&mut module);
-    let (function, block) = begin(&mut edit, stage, policy == Policy::Matrices);
-    let (values, variables, nest, pattern, helpers, specialization) = Default::default();
-    let mut writer = Writer {
-        weights: Weights::draw(&mut rng),
-        scope: Scope {
-            function,
-            block,
-            returns: None,
-            row: function,
-            values,
-            variables,
-            nest,
-            has_diverged: false,
-        },
-        records: Buffer::ALL.map(|_| Record::new(&mut edit)),
-        invocations: invocations(&mut rng),
-        statements_left: rng.within(match (policy, rng.swarm.is_small) {
-            (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
-            (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
-            (Policy::Pressure, _) => 80..=160,
-            (Policy::Matrices, _) => 2..=8,
-            (Policy::Images, true) => 4..=14,
-            (Policy::Images, false) => 15..=40,
-            (_, true) => 8..=24,
-            (Policy::Divergence | Policy::Arrays, false) => 15..=60,
-            (_, false) => 40..=100,
-        }),
-        matrix_variables: Vec::new(),
-        images: Vec::new(),
-        local_id: None,
-        varying: None,
-        workgroup_bytes: 0,
-        spec_ids: 0,
-        edit,
-        rng,
-        pattern,
-        helpers,
-        specialization,
-    };
-    let groups = writer.write_main();
-    let mut job = writer.job(stage, groups);
-    job.shaders.push(Shader {
-        name: "shader".to_owned(),
-        words: module.to_words().into(),
-        generated: false,
-    });
+    let mut job =
+        Job { further_inputs: vec![InputSet::default(); INPUT_SETS - 1], ..Job::default() };
+    let mut pipeline = Pipeline { name: "pipeline".to_owned(), ..Pipeline::default() };
+    let (is_fragment, mut varyings) = (rng.swarm.is_fragment, Vec::new());
     if is_fragment {
-        add_draw(&mut job);
+        (rng, varyings) = add_vertex_shader(rng, &mut job, &mut pipeline);
     }
+    let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
+    let (mut module, rows) = (Module::empty(rng.swarm.version), invocations(&mut rng));
+    let mut writer = Writer::new(Editor::new(&mut module), rng, stage, rows);
+    let command = if is_fragment {
+        writer.begin_fragment(&varyings);
+        writer.write_body();
+        add_attachments(writer.write_colors(), &mut job, &mut pipeline)
+    } else {
+        let groups = writer.begin_compute();
+        writer.write_body();
+        Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] }
+    };
+    writer.statement(Op::Return, []);
+    writer.finish(&mut job, &mut pipeline);
+    let words = module.to_words().into();
+    job.shaders.insert(0, Shader { name: "shader".to_owned(), words, generated: false });
+    job.pipelines.push(pipeline);
+    job.commands.push(command);
     job
+}
+
+fn statement_count(rng: &mut Rng) -> u32 {
+    rng.within(match (rng.swarm.policy, rng.swarm.is_small) {
+        (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
+        (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
+        (Policy::Pressure, _) => 80..=160,
+        (Policy::Matrices | Policy::Interfaces, _) => 2..=8,
+        (Policy::Images, true) => 4..=14,
+        (Policy::Images, false) => 15..=40,
+        (_, true) => 8..=24,
+        (Policy::Divergence | Policy::Arrays, false) => 15..=60,
+        (_, false) => 40..=100,
+    })
 }
 
 fn invocations(rng: &mut Rng) -> u32 {
@@ -134,57 +117,76 @@ fn begin(edit: &mut Editor<'_>, stage: Stage, has_matrices: bool) -> (Id, Id) {
     (function, block)
 }
 
-fn located(edit: &mut Editor<'_>, class: StorageClass, ty: &Type) -> Id {
-    let ty = edit.type_id(ty);
-    let variable = edit.add_global_variable(class, ty, None);
-    edit.decorate(variable, Decoration::Location, &[0]);
-    variable
-}
+impl<'a> Writer<'a> {
+    /// Starts `main` in an empty module. The buffers have a row for each of `invocations`.
+    pub fn new(mut edit: Editor<'a>, mut rng: Rng, stage: Stage, invocations: u32) -> Self {
+        let (function, block) = begin(&mut edit, stage, rng.swarm.policy == Policy::Matrices);
+        let (values, variables, nest, pattern, helpers, specialization) = Default::default();
+        Self {
+            weights: Weights::draw(&mut rng),
+            scope: Scope {
+                function,
+                block,
+                returns: None,
+                row: function,
+                values,
+                variables,
+                nest,
+                has_diverged: false,
+            },
+            records: Buffer::ALL.map(|_| Record::new(&mut edit)),
+            statements_left: statement_count(&mut rng),
+            matrix_variables: Vec::new(),
+            images: Vec::new(),
+            local_id: None,
+            varying: None,
+            workgroup_bytes: 0,
+            spec_ids: 0,
+            edit,
+            rng,
+            stage,
+            invocations,
+            pattern,
+            helpers,
+            specialization,
+        }
+    }
 
-impl Writer<'_> {
-    fn add_mode(&mut self, mode: ExecutionMode, literals: &[u32]) {
+    pub fn add_mode(&mut self, mode: ExecutionMode, literals: &[u32]) {
         let inst = Inst::new(Op::ExecutionMode, [self.scope.function]).with_literals([mode as u32]);
         self.edit
             .add_to_section(Section::ExecutionModes, inst.with_literals(literals.iter().copied()));
     }
 
     /// Gives the number of workgroups.
-    fn write_main(&mut self) -> u32 {
+    fn begin_compute(&mut self) -> u32 {
         let swarm = self.rng.swarm.clone();
         let groups = match (swarm.cooperates, swarm.is_uniform) {
             (true, _) => 1,
             (_, true) => self.invocations,
             _ => self.rng.one_of(&[1, 1, 2]),
         };
-        if swarm.is_fragment {
-            self.add_mode(ExecutionMode::OriginUpperLeft, &[]);
-            self.varying = Some(located(&mut self.edit, StorageClass::Input, &F32.times(2).into()));
-            let position = self.read_built_in(BuiltIn::FragCoord, F32.times(4));
-            let [x, y] = [0, 1].map(|axis| {
-                let coordinate = self.extract(F32, position, axis);
-                self.emit(Op::ConvertFToU, U32, [coordinate])
-            });
-            let start = self.with_word(Op::IMul, y, FRAMEBUFFER[0]);
-            self.scope.row = self.emit(Op::IAdd, U32, [start, x]);
-        } else {
-            let width = match swarm.policy {
-                Policy::Matrices => {
-                    self.require(Capability::CooperativeMatrixKHR);
-                    self.require(Capability::VulkanMemoryModel);
-                    swarm.subgroup_sizes.0
-                }
-                _ => self.invocations / groups,
-            };
-            self.add_mode(ExecutionMode::LocalSize, &[width, 1, 1]);
-            let row =
-                if swarm.is_uniform { BuiltIn::WorkgroupId } else { BuiltIn::GlobalInvocationId };
-            let id = self.read_built_in(row, U32.times(3));
-            self.scope.row = self.extract(U32, id, 0);
-            if !swarm.is_uniform {
-                let id = self.read_built_in(BuiltIn::LocalInvocationIndex, U32);
-                self.local_id = Some(Bounded::of(id, U32, [0, i128::from(width) - 1]));
+        let width = match swarm.policy {
+            Policy::Matrices => {
+                self.require(Capability::CooperativeMatrixKHR);
+                self.require(Capability::VulkanMemoryModel);
+                swarm.subgroup_sizes.0
             }
+            _ => self.invocations / groups,
+        };
+        self.add_mode(ExecutionMode::LocalSize, &[width, 1, 1]);
+        let row = if swarm.is_uniform { BuiltIn::WorkgroupId } else { BuiltIn::GlobalInvocationId };
+        let id = self.read_built_in(row, U32.times(3));
+        self.scope.row = self.extract(U32, id, 0);
+        if !swarm.is_uniform {
+            let id = self.read_built_in(BuiltIn::LocalInvocationIndex, U32);
+            self.local_id = Some(Bounded::of(id, U32, [0, i128::from(width) - 1]));
         }
+        groups
+    }
+
+    fn write_body(&mut self) {
+        let swarm = self.rng.swarm.clone();
         if swarm.policy == Policy::FloatControls {
             let controls = [
                 (Capability::SignedZeroInfNanPreserve, ExecutionMode::SignedZeroInfNanPreserve),
@@ -202,20 +204,16 @@ impl Writer<'_> {
         }
         self.statements(self.statements_left);
         self.output_the_rest();
-        if swarm.is_fragment {
-            let color = located(&mut self.edit, StorageClass::Output, &U32.times(4).into());
-            let value = self.pattern(Want::usual(U32.times(4)), 3).id;
-            self.statement(Op::Store, [color, value]);
-        }
-        self.statement(Op::Return, []);
-        groups
     }
 
-    /// All but its shaders.
-    fn job(mut self, stage: Stage, groups: u32) -> Job {
-        let mut job =
-            Job { further_inputs: vec![InputSet::default(); INPUT_SETS - 1], ..Job::default() };
-        let mut pipeline = Pipeline { name: "pipeline".to_owned(), ..Pipeline::default() };
+    /// Each stage has buffers of its own, and a vertex shader has them in a second set.
+    pub fn descriptor_set(&self) -> u32 {
+        (self.stage == Stage::Vertex).into()
+    }
+
+    /// Adds its stage and its resources to a job. A vertex shader will be the job's second shader.
+    pub fn finish(mut self, job: &mut Job, pipeline: &mut Pipeline) -> Rng {
+        let is_vertex = self.stage == Stage::Vertex;
         for buffer in Buffer::ALL {
             if self.records[buffer as usize].is_empty() {
                 continue;
@@ -235,7 +233,7 @@ impl Writer<'_> {
                 record.fill(rows, &mut self.rng)
             };
             let (name, element) = (
-                format!("{buffer:?}").to_lowercase(),
+                format!("{}{buffer:?}", if is_vertex { "vertex_" } else { "" }).to_lowercase(),
                 Element::Data(DataType::scalar(ScalarType::Uint(32))),
             );
             let own = spvfuzz_job::Buffer { name, element, bytes: bytes.into(), image: None };
@@ -248,14 +246,14 @@ impl Writer<'_> {
                 continue;
             }
             pipeline.bindings.push(Binding {
-                set: 0,
+                set: self.descriptor_set(),
                 binding: buffer as u32,
                 kind,
                 descriptors: vec![Descriptor::of_buffer(index)],
             });
         }
         for (number, image) in (0..).zip(&self.images) {
-            image.bind(number, &mut job, &mut pipeline, &mut self.rng);
+            image.bind(number, job, pipeline, &mut self.rng);
         }
         self.edit.complete_interfaces();
         let Swarm { fixes_subgroups, subgroup_sizes: (lanes, _), .. } = self.rng.swarm;
@@ -267,54 +265,8 @@ impl Writer<'_> {
         pipeline.stages.push(PipelineStage {
             specialization: self.specialization,
             subgroup,
-            ..PipelineStage::new(stage, 0)
+            ..PipelineStage::new(self.stage, is_vertex.into())
         });
-        job.pipelines.push(pipeline);
-        job.commands.push(Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] });
-        job
+        self.rng
     }
-}
-
-fn add_draw(job: &mut Job) {
-    let format = Format::from_name("R32G32B32A32_UINT").expect("it is a format");
-    let bytes = vec![0; format.texel_bytes() * INVOCATIONS as usize].into();
-    let color = vec![Attachment { location: 0, buffer: job.buffers.len(), mip_level: 0 }];
-    let image = Some(ImageShape::flat(FRAMEBUFFER[0], FRAMEBUFFER[1]));
-    job.buffers.push(spvfuzz_job::Buffer {
-        name: "color".to_owned(),
-        element: Element::Texel(format),
-        bytes,
-        image,
-    });
-    job.pipelines[0].graphics =
-        Some(Graphics { framebuffer: FRAMEBUFFER, color, ..Graphics::default() });
-    job.pipelines[0].stages.insert(0, PipelineStage::new(Stage::Vertex, job.shaders.len()));
-    job.shaders.push(Shader { name: "feeder".to_owned(), words: feeder().into(), generated: true });
-    let draw = Draw::Rect { origin: [0.0; 2], size: FRAMEBUFFER.map(|side| side as f32) };
-    job.commands = vec![Command::Draw { pipeline: 0, draw }];
-}
-
-/// A vertex shader that passes its position on, as the position and as a varying.
-fn feeder() -> Vec<u32> {
-    let mut module = Module::empty(Version(1, 0));
-    let edit = &mut Editor::new(&mut module);
-    let (at, [pair, four]) = (
-        At::EndOf(begin(edit, Stage::Vertex, false).1),
-        [2, 4].map(|lanes| Type::F32.times(lanes)),
-    );
-    let (input, varying) =
-        (located(edit, StorageClass::Input, &four), located(edit, StorageClass::Output, &pair));
-    let [pair, four] = [pair, four].map(|ty| edit.type_id(&ty));
-    let position = edit.add_global_variable(StorageClass::Output, four, None);
-    edit.decorate(position, Decoration::BuiltIn, &[BuiltIn::Position as u32]);
-    let whole = edit.value(at, Op::Load, four, [input]);
-    let half = edit.insert_value(
-        at,
-        Inst::typed(Op::VectorShuffle, pair, [whole, whole]).with_literals([0, 1]),
-    );
-    edit.statement(at, Op::Store, [position, whole]);
-    edit.statement(at, Op::Store, [varying, half]);
-    edit.statement(at, Op::Return, []);
-    edit.complete_interfaces();
-    module.to_words()
 }

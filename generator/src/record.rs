@@ -2,6 +2,7 @@
 
 use spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, Operand, Section};
+use spvfuzz_job::Stage;
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::matrices;
@@ -323,7 +324,8 @@ impl Writer<'_> {
             block = self.edit.add_global(Inst::new(Op::TypeStruct, [rows]));
             self.edit.decorate_member(block, 0, Decoration::Offset, &[0]);
         }
-        if buffer == Buffer::Inputs && self.rng.chance(70) {
+        // A vertex shader needs a feature for any buffer that it could write.
+        if buffer == Buffer::Inputs && (self.stage == Stage::Vertex || self.rng.chance(70)) {
             self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
         }
         self.edit.decorate(block, Decoration::Block, &[]);
@@ -345,7 +347,7 @@ impl Writer<'_> {
         inst.result = Some(variable);
         self.edit.add_global(inst);
         if class != StorageClass::PushConstant {
-            self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
+            self.edit.decorate(variable, Decoration::DescriptorSet, &[self.descriptor_set()]);
             self.edit.decorate(variable, Decoration::Binding, &[buffer as u32]);
         }
     }

@@ -7,9 +7,9 @@ use spirv::{Capability, Dim, ImageOperands, Op};
 use spvfuzz_ir::{Code, Id, Inst};
 
 use crate::domain::{Domain, encode};
+use crate::graphics::FRAMEBUFFER;
 use crate::images::Image;
 use crate::leaf::Want;
-use crate::program::FRAMEBUFFER;
 use crate::texels::Extras;
 use crate::ty::{F32, HALF, I32, U32};
 use crate::writer::{Value, Writer};

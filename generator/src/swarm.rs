@@ -57,6 +57,8 @@ pub enum Policy {
     Matrices,
     /// Images, texel buffers and derivatives.
     Images,
+    /// A vertex shader with many varyings, and several attachments.
+    Interfaces,
 }
 
 impl Features {
@@ -73,7 +75,7 @@ impl Features {
 
 /// Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
-const POLICIES: [(Policy, u32); 11] = [
+const POLICIES: [(Policy, u32); 12] = [
     (Policy::Algebra, 14),
     (Policy::Folding, 3),
     (Policy::Divergence, 3),
@@ -85,6 +87,7 @@ const POLICIES: [(Policy, u32); 11] = [
     (Policy::Cooperation, 2),
     (Policy::Matrices, 1),
     (Policy::Images, 4),
+    (Policy::Interfaces, 2),
 ];
 
 #[derive(Clone, Debug)]
@@ -131,6 +134,7 @@ impl Swarm {
             * u32::from(!features.avoided.contains(&Code::Core(Op::SpecConstant)));
         let fragments = match policy {
             Policy::Cooperation | Policy::Matrices => 0,
+            Policy::Interfaces => 100,
             Policy::Images if !features.runs_images => 100,
             Policy::Divergence | Policy::Images => 50,
             _ => 15,

@@ -2,10 +2,10 @@
 
 use spirv::{Capability, Decoration, ImageOperands, Op, Scope, StorageClass};
 use spvfuzz_ir::{Code, Id, Inst, Version};
-use spvfuzz_job::{DescriptorKind, Numeric};
+use spvfuzz_job::DescriptorKind;
 
 use crate::domain::Domain;
-use crate::images::{Image, MOST_IMAGES};
+use crate::images::{Image, MOST_IMAGES, texel_of};
 use crate::leaf::Want;
 use crate::memory::ATOMICS;
 use crate::record::Buffer;
@@ -184,12 +184,7 @@ impl Writer<'_> {
     }
 
     fn write(&mut self, image: &Image) {
-        let stored = Ty { width: image.format.components()[0].bits.into(), ..image.channel };
-        let domain = match image.format.numeric() {
-            Numeric::Uint => Domain::Ints(0, stored.unsigned_max()),
-            Numeric::Sint => Domain::Ints(stored.signed_min(), stored.signed_max()),
-            _ => Domain::around_zero(2.0),
-        };
+        let (_, domain) = texel_of(&image.format);
         let texel = self.pattern(Want::new(image.channel.times(4), domain), 2).id;
         let (place, handle) = (self.texel_place(image, 0, &[]), self.handle(image, false, false));
         if !self.rng.swarm.avoids(Code::Core(Op::ImageWrite)) {

@@ -2,6 +2,7 @@
 
 use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
+use spvfuzz_job::Stage;
 
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
@@ -58,6 +59,7 @@ pub struct Scope {
 pub struct Writer<'a> {
     pub edit: Editor<'a>,
     pub rng: Rng,
+    pub stage: Stage,
     pub weights: Weights,
     pub scope: Scope,
     pub pattern: Pattern,

@@ -53,7 +53,7 @@ fn check(seed: u64) -> Result<[usize; 3], String> {
     let features =
         Features { wants_small: seed % 2 == 1, subgroup_sizes: (lanes, lanes), ..features() };
     let (job, mut bytes) = (generate(seed, &features), [0; 3]);
-    match tools::validate(&job.shaders[0].words) {
+    match job.shaders.iter().try_for_each(|shader| tools::validate(&shader.words)) {
         // Campaigns generate no cooperative matrices with such a validator.
         Err(error) if error.kind == tools::ErrorKind::TooOld && has_matrices(&job) => {}
         outcome => outcome.map_err(|error| error.to_string())?,
