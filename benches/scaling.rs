@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
 use spvfuzz_diff::{FuzzOptions, Shader};
 use spvfuzz_job::Stage;
@@ -115,32 +115,21 @@ fn share(radv: &str, work: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The emulator runs inside the driver's process. Its time is at most what that process saves when
-/// each job is only compiled.
+/// The emulator runs inside the driver's process, so only a profiler can tell their times apart.
 fn emulator(target: &str, work: &Path) -> Result<()> {
-    const PROGRAMS: u32 = 600;
-    let (programs, count) = (work.join("programs"), PROGRAMS.to_string());
-    let seconds = |name: &str, arguments: &[&str]| {
-        let out = work.join(name);
-        let summary = finish(campaign(target, 0, 1, &out).args(arguments), &out)?;
-        let [total, driver] = ["/cpu_seconds/total", "/cpu_seconds/driver"];
-        anyhow::Ok((figure(&summary, total)?, figure(&summary, driver)?))
-    };
-    let (total, _) = seconds("generated", &["--programs", &count])?;
-    // A campaign that only compiles makes larger programs, so both of these get the same files.
-    let mut generate = Command::new(BINARY);
-    generate.args(["generate", "--device", target, "--seed", "1", "--programs", &count]);
-    ensure!(generate.arg("--output").arg(&programs).status()?.success(), "`generate` failed");
-    let programs = programs.to_string_lossy();
-    let (_, running) = seconds("run", &[&programs])?;
-    let (_, compiling) = seconds("compiled", &[&programs, "--compile-only"])?;
-    // A file has the first of a program's two input sets.
-    let share = 2.0 * (running - compiling) / total;
-    println!(
-        "{:.1} programs a CPU-second, with at most {:.0}% of the time in the emulator",
-        f64::from(PROGRAMS) / total,
-        share * 100.0
-    );
+    const PROGRAMS: u32 = 1_000;
+    let (out, profile) = (work.join("emulated"), work.join("perf.data"));
+    let (mut perf, own) = (Command::new("perf"), campaign(target, 0, 1, &out));
+    perf.args(["record", "--quiet", "--freq", "199", "--output"]).arg(&profile).arg(BINARY);
+    perf.args(own.get_args()).args(["--programs", &PROGRAMS.to_string()]);
+    let summary = finish(&mut perf, &out).context("this part needs `perf`")?;
+    let mut report = Command::new("perf");
+    let report = report.args(["report", "--sort", "dso", "--input"]).arg(&profile).output()?.stdout;
+    let report = String::from_utf8_lossy(&report);
+    let line = report.lines().find(|line| line.contains("libspvfuzz_emulator"));
+    let share = line.and_then(|line| line.split_whitespace().next()).context("it never ran")?;
+    let rate = f64::from(PROGRAMS) / figure(&summary, "/cpu_seconds/total")?;
+    println!("{rate:.1} programs a CPU-second, with {share} of the time in the emulator's code");
     Ok(())
 }
 

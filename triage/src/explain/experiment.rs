@@ -15,7 +15,7 @@ use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
 use super::retype::retype;
-use super::{bounds, rewrite};
+use super::{bounds, rewrite, stages};
 use crate::cause::attributes::{self, BOUNDS, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use crate::cause::{Cause, Condition, opcodes, siblings};
 use crate::failing::Failing;
@@ -79,6 +79,7 @@ pub fn trigger(
     let mut cause = Cause { trigger, ..Cause::default() };
     if !cause.is_specific() {
         cause.outline = experiments.outline(wrong);
+        cause.outline.extend(stages::outline(&failing.case));
     }
     Some(cause)
 }

@@ -5,6 +5,7 @@ mod bounds;
 mod experiment;
 mod retype;
 mod rewrite;
+mod stages;
 mod workaround;
 
 pub use blame::{curing_switches, needed_passes};

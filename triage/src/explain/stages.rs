@@ -1,0 +1,78 @@
+//! Describes the other shaders of a reduced pipeline.
+//!
+//! A fault in a vertex shader, or in linking it, shows in the fragment shader as a wrong load of a
+//! varying. That load alone would give all such bugs one key.
+
+use std::collections::BTreeSet;
+
+use spvfuzz_harness::runner::Case;
+use spvfuzz_ir::spirv::{Decoration, StorageClass};
+use spvfuzz_ir::{Id, Module, Op, Section, TypeKind};
+
+use crate::cause::{Condition, attributes, opcodes};
+
+const OTHER_STAGE: &str = "in other stage";
+
+/// What is left in the job's other shaders: their instructions, and their varyings.
+pub fn outline(Case { job, shader }: &Case) -> BTreeSet<Condition> {
+    let others = job.shaders.iter().enumerate().filter(|(at, own)| at != shader && !own.generated);
+    let mut found = BTreeSet::new();
+    for module in others.filter_map(|(_, own)| Module::from_words(&own.words).ok()) {
+        for inst in attributes::subjects(&module).filter(|&it| opcodes::is_unusual(module[it].op)) {
+            let mut described = attributes::of_types(&module, inst);
+            described.insert(OTHER_STAGE.to_owned());
+            found.insert(Condition::new(opcodes::name(&module, inst), described));
+        }
+        let variables = module.section_insts(Section::Globals).filter(|it| it.op == Op::Variable);
+        found.extend(variables.filter_map(|it| varying(&module, it.result?)));
+    }
+    found
+}
+
+fn varying(module: &Module, variable: Id) -> Option<Condition> {
+    let (class, ty) = module.pointee(variable)?;
+    if class != StorageClass::Output || !module.has_decoration(variable, Decoration::Location) {
+        return None;
+    }
+    let decorations = module.decorations(variable).filter(|it| it.0 != Decoration::Location);
+    let mut described =
+        BTreeSet::from_iter(decorations.map(|(it, _)| format!("{it:?}").to_lowercase()));
+    described.extend(match (module.type_kind(ty), module.lane_kind(ty)) {
+        (TypeKind::Array { .. }, _) => Some("array".to_owned()),
+        (TypeKind::Struct, _) => Some("struct".to_owned()),
+        (TypeKind::Matrix { .. }, _) => Some("matrix".to_owned()),
+        (_, TypeKind::Int { width, .. }) => Some(format!("int{width}")),
+        (_, TypeKind::Float { width }) => Some(format!("float{width}")),
+        _ => None,
+    });
+    Some(Condition::new("varying".to_owned(), described))
+}
+
+#[cfg(test)]
+mod tests {
+    use spvfuzz_job::amber;
+
+    use super::*;
+
+    #[test]
+    fn vertex_shaders_that_differ_have_different_outlines() {
+        let outline_of = |varying: &str, value: &str| {
+            let script = format!(
+                "#!amber
+                SHADER vertex first GLSL\n#version 450
+                layout(location = 0) in vec4 place;
+                layout(location = 0) {varying} passed;
+                void main() {{ gl_Position = place; passed = {value}; }}\nEND
+                SHADER fragment second GLSL\n#version 450
+                void main() {{}}\nEND"
+            );
+            let job = amber::parse(&script, "".as_ref()).unwrap();
+            Vec::from_iter(outline(&Case { job, shader: 1 }).into_iter().map(String::from))
+        };
+        assert_eq!(
+            outline_of("out float", "abs(place.x)"),
+            ["FAbs(in other stage)", "varying(float32)"]
+        );
+        assert_eq!(outline_of("flat out int", "1"), ["varying(flat, int32)"]);
+    }
+}
