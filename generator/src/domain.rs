@@ -7,6 +7,7 @@ use spvfuzz_ir::Code;
 
 use crate::rng::Rng;
 use crate::ty::{Kind, Ty};
+use crate::weights;
 
 /// It holds for every scalar of a value.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -81,16 +82,11 @@ pub struct RelatedConstants {
     pub reals: Vec<f64>,
 }
 
-/// How often, in percent, a constant is one that its instruction is often written with.
-const FAVOURITES: u32 = 40;
-/// The same for an input that is a limit of its type, or next to zero.
-const LIMITS: u32 = 25;
-
 impl Rng {
     /// The bits of a number that compilers look for beside this instruction, if it is one's turn.
     pub fn favourite(&mut self, code: Code, ty: Ty, domain: Domain) -> Option<u64> {
         use Op::*;
-        if ty.is_bool() || !self.chance(FAVOURITES) {
+        if ty.is_bool() || !self.chance(weights::FAVOURITE) {
             return None;
         }
         let (width, is_float) = (i128::from(ty.width), ty.kind == Kind::Float);
@@ -130,7 +126,7 @@ impl Rng {
 
     /// The same as [`Self::number`], but most members of a buffer get each limit in some row.
     pub fn input(&mut self, ty: Ty, domain: Domain, related: &RelatedConstants) -> u64 {
-        if !(ty.is_int() && domain == Domain::Any && self.chance(LIMITS)) {
+        if !(ty.is_int() && domain == Domain::Any && self.chance(weights::LIMIT_OF_TYPE)) {
             return self.number(ty, domain, related);
         }
         let (least, most) = (ty.signed_min(), ty.signed_max());
@@ -141,11 +137,11 @@ impl Rng {
     pub fn number(&mut self, ty: Ty, domain: Domain, related: &RelatedConstants) -> u64 {
         let mask = ty.unsigned_max();
         match (ty.kind, domain) {
-            (Kind::Bool, _) => self.chance(50).into(),
+            (Kind::Bool, _) => self.flip().into(),
             (Kind::Float, Domain::Reals(low, high)) => {
                 self.real_within(ty, low, high, &related.reals)
             }
-            (Kind::Float, _) if self.chance(50) => self.real_within(ty, -4.0, 4.0, &related.reals),
+            (Kind::Float, _) if self.flip() => self.real_within(ty, -4.0, 4.0, &related.reals),
             (Kind::Float, _) => {
                 let specials =
                     [-0.0, 0.0, f64::INFINITY, f64::NEG_INFINITY, f64::NAN, 1e-40, -3e38];
@@ -163,8 +159,11 @@ impl Rng {
 
     fn int_within(&mut self, ty: Ty, low: i128, high: i128, related: &[i128]) -> i128 {
         for _ in 0..TRIES {
-            let drawn =
-                if self.chance(12) { self.one_of(&[low, high]) } else { self.int(ty, related) };
+            let drawn = if self.chance(weights::END_OF_DOMAIN) {
+                self.one_of(&[low, high])
+            } else {
+                self.int(ty, related)
+            };
             let number = low + ((drawn - low) & ty.unsigned_max());
             if number <= high {
                 return number;
@@ -176,11 +175,11 @@ impl Rng {
     fn int(&mut self, ty: Ty, related: &[i128]) -> i128 {
         let (width, nudge) = (i128::from(ty.width), self.one_of(&[-1, 0, 0, 0, 1]));
         let power = 1i128 << self.below(ty.width);
-        if !related.is_empty() && self.chance(50) {
+        if !related.is_empty() && self.flip() {
             let (one, other) = (self.one_of(related), self.one_of(related));
             let shift = one.rem_euclid(width);
             // The same number but for its top bit is where a product or a sum wraps.
-            let top = if self.chance(12) { ty.signed_min() } else { 0 };
+            let top = if self.chance(weights::TOP_BIT_FLIPPED) { ty.signed_min() } else { 0 };
             return top
                 + match self.below(20) {
                     0..3 | 16..19 => one,

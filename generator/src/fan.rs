@@ -8,6 +8,7 @@ use crate::leaf::Want;
 use crate::pattern::TRIES;
 use crate::table::Arg;
 use crate::ty::{BOOL, Ty};
+use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
 /// How many results share one output.
@@ -61,9 +62,16 @@ impl Writer<'_> {
                 };
                 let places = Vec::from_iter((0..call.args.len()).filter(|&i| takes(&call.args[i])));
                 let Some(&first) = places.first() else { continue };
-                let place = if self.rng.chance(50) { first } else { self.rng.one_of(&places) };
-                let size =
-                    if self.rng.chance(if value.ty.is_bool() { 70 } else { 8 }) { 2 } else { 1 };
+                let place = if self.rng.flip() { first } else { self.rng.one_of(&places) };
+                let size = if self.rng.chance(if value.ty.is_bool() {
+                    weights::DEEPER_USER_OF_TRUTH
+                } else {
+                    weights::DEEPER_USER
+                }) {
+                    2
+                } else {
+                    1
+                };
                 return Some(self.apply(choice, call, want, size, Some((place, value))));
             }
         }

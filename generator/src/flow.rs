@@ -8,6 +8,7 @@ use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::swarm::Policy;
 use crate::ty::{BOOL, I32, Ty, U32};
+use crate::weights;
 use crate::writer::{Scope, Source, Value, Writer};
 
 const MOST_DEPTH: u32 = 5;
@@ -108,7 +109,7 @@ impl<'a> Writer<'a> {
     /// Sends a value to an output, and lets later patterns use it.
     pub fn keep(&mut self, value: Value) {
         let is_late = self.rng.swarm.policy == Policy::Pressure && self.scope.nest.depth == 0;
-        if value.is_exact && (is_late || self.rng.chance(40)) {
+        if value.is_exact && (is_late || self.rng.chance(weights::RESULT_REUSED)) {
             self.scope.values.push(Value { source: Source::Computed, ..value });
         }
         if !(is_late && value.is_exact) {
@@ -133,7 +134,8 @@ impl<'a> Writer<'a> {
     /// From 0 to 3. In a loop it often changes with the iteration, so that lanes leave at different times.
     fn selector(&mut self) -> Id {
         let small = self.pattern(Want::new(U32, Domain::Ints(0, 3)), 1).id;
-        let Some(Loop { counter, .. }) = self.scope.nest.innermost.filter(|_| self.rng.chance(70))
+        let Some(Loop { counter, .. }) =
+            self.scope.nest.innermost.filter(|_| self.rng.chance(weights::CONDITION_ON_COUNTER))
         else {
             return small;
         };
@@ -179,7 +181,7 @@ impl<'a> Writer<'a> {
     }
 
     fn selection(&mut self) {
-        let condition = match self.rng.chance(50) {
+        let condition = match self.rng.flip() {
             true => {
                 self.test_of_selector(&[Op::INotEqual, Op::ULessThanEqual, Op::UGreaterThanEqual])
             }
@@ -208,7 +210,10 @@ impl<'a> Writer<'a> {
     fn jump(&mut self) {
         let Nest { innermost, switch_merge, .. } = self.scope.nest;
         let targets = innermost.into_iter().flat_map(|own| [own.merge, own.merge, own.continuing]);
-        let target = self.rng.any_of(targets.chain(switch_merge)).filter(|_| self.rng.chance(88));
+        let target = self
+            .rng
+            .any_of(targets.chain(switch_merge))
+            .filter(|_| self.rng.chance(weights::JUMP_WITHIN_FUNCTION));
         let mut condition = self.test_of_selector(&[Op::IEqual]);
         if target.is_none() && self.scope.returns.is_none() {
             // The rest of the program is to be tested too.
@@ -218,14 +223,16 @@ impl<'a> Writer<'a> {
         let (merge, arm) = (self.open_selection(), self.new_block());
         self.statement(Op::BranchConditional, [condition, arm, merge]);
         self.inside(arm, self.scope.nest, |it| {
-            if it.rng.chance(50) {
+            if it.rng.flip() {
                 it.some_statements(2);
             }
             match target {
                 Some(target) => it.statement(Op::Branch, [target]),
                 // `OpKill` may only demote the invocation, which then goes on at the merge block.
                 // That is safe because the block has no phi, and no value's domain rests on a branch.
-                None if it.rng.swarm.is_fragment && it.rng.chance(30) => it.statement(Op::Kill, []),
+                None if it.rng.swarm.is_fragment && it.rng.chance(weights::KILL) => {
+                    it.statement(Op::Kill, [])
+                }
                 None => it.finish_function(),
             }
         });
@@ -253,7 +260,7 @@ impl<'a> Writer<'a> {
         let mut cases = Vec::from_iter((0..self.rng.within(1..=4)).map(|_| self.new_block()));
         cases.reverse();
         // A case has to be listed just before the one that it falls into, so labels go in order.
-        let default = self.rng.chance(60).then(|| cases[cases.len() - 1]);
+        let default = self.rng.chance(weights::DEFAULT_CASE).then(|| cases[cases.len() - 1]);
         let labelled = &cases[..cases.len() - usize::from(default.is_some())];
         let (mut operands, mut label) =
             (vec![Operand::Id(selector), Operand::Id(default.unwrap_or(merge))], base);
@@ -265,7 +272,8 @@ impl<'a> Writer<'a> {
         }
         self.edit.insert(self.here(), Inst::new(Op::Switch, operands));
         for (index, &case) in cases.iter().enumerate() {
-            let next = labelled.get(index + 1).copied().filter(|_| self.rng.chance(30));
+            let next =
+                labelled.get(index + 1).copied().filter(|_| self.rng.chance(weights::FALL_THROUGH));
             self.inside(case, Nest { switch_merge: Some(merge), ..self.scope.nest }, |it| {
                 it.some_statements(3);
                 it.statement(Op::Branch, [next.unwrap_or(merge)]);
@@ -276,7 +284,8 @@ impl<'a> Writer<'a> {
 
     /// A loop that tests at its top or its bottom, and counts from near some edge.
     fn counted_loop(&mut self) {
-        let (ty, tests_last) = (self.rng.one_of(&[U32, I32]), self.rng.chance(35));
+        let (ty, tests_last) =
+            (self.rng.one_of(&[U32, I32]), self.rng.chance(weights::TEST_AT_BOTTOM));
         let (least, most) =
             if ty == I32 { (ty.signed_min(), ty.signed_max()) } else { (0, ty.unsigned_max()) };
         let step = self.rng.one_of(&[1, 1, 1, 2, 3, -1, -2]);
@@ -284,13 +293,13 @@ impl<'a> Writer<'a> {
             least - step.min(0) * MOST_ITERATIONS,
             most - step.max(0) * MOST_ITERATIONS,
         );
-        let first = if step > 0 && self.rng.chance(60) {
+        let first = if step > 0 && self.rng.chance(weights::COUNT_FROM_ZERO) {
             0
         } else {
             self.rng.number(ty, room, &RelatedConstants::default())
         };
         let [start, stride] = [first, step as u64].map(|bits| self.splat(ty, bits));
-        let end = if self.rng.chance(45) {
+        let end = if self.rng.chance(weights::CONSTANT_TRIP_COUNT) {
             let iterations = u64::from(self.rng.within(1..=MOST_ITERATIONS as u32));
             self.splat(ty, first.wrapping_add(iterations.wrapping_mul(step as u64)))
         } else {
@@ -300,7 +309,7 @@ impl<'a> Writer<'a> {
             self.emit(Op::IAdd, ty, [start, length])
         };
         let goes_on = match (step > 0, ty == I32) {
-            _ if self.rng.chance(20) => Op::INotEqual,
+            _ if self.rng.chance(weights::ENDS_ON_EQUAL) => Op::INotEqual,
             (true, true) => Op::SLessThan,
             (true, false) => Op::ULessThan,
             (false, true) => Op::SGreaterThan,
@@ -322,7 +331,7 @@ impl<'a> Writer<'a> {
         // What is made here is available after the loop, as its last iteration left it.
         self.scope.values.push(Value::exact(counter, ty, Domain::Any));
         (self.scope.block, self.scope.nest.depth) = (top, self.scope.nest.depth + 1);
-        let carried = self.rng.chance(60).then(|| {
+        let carried = self.rng.chance(weights::VALUE_LEAVES_LOOP).then(|| {
             let (other, op) = (
                 self.pattern(Want::usual(ty), 2).id,
                 self.rng.one_of(&[Op::IAdd, Op::BitwiseXor, Op::IMul]),
@@ -358,7 +367,10 @@ impl<'a> Writer<'a> {
     }
 
     fn call(&mut self) {
-        let known = self.rng.any_of(self.helpers.iter().cloned()).filter(|_| self.rng.chance(40));
+        let known = self
+            .rng
+            .any_of(self.helpers.iter().cloned())
+            .filter(|_| self.rng.chance(weights::CALL_AGAIN));
         let helper = known.unwrap_or_else(|| self.write_helper());
         let mut operands = vec![helper.function, self.scope.row];
         operands.extend(helper.parameters.iter().map(|&ty| self.pattern(Want::usual(ty), 1).id));

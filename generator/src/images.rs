@@ -14,6 +14,7 @@ use spvfuzz_job::{
 use crate::domain::{Domain, encode};
 use crate::rng::Rng;
 use crate::ty::{F32, I32, Ty, U32};
+use crate::weights;
 use crate::writer::Writer;
 
 /// With arrays of three, this stays within what every device can bind.
@@ -165,7 +166,11 @@ fn draw_sampler(rng: &mut Rng, format: &Format, is_depth: bool) -> Sampler {
     use BorderColor::*;
     use CompareOp::*;
     let can_blend = matches!(format.numeric(), Numeric::Unorm | Numeric::Snorm);
-    let filter = if can_blend && rng.chance(25) { Filter::Linear } else { Filter::Nearest };
+    let filter = if can_blend && rng.chance(weights::LINEAR_FILTER) {
+        Filter::Linear
+    } else {
+        Filter::Nearest
+    };
     let borders = match format.numeric() {
         Numeric::Uint | Numeric::Sint => [IntTransparentBlack, IntOpaqueWhite],
         _ => [FloatTransparentBlack, FloatOpaqueWhite],
@@ -187,14 +192,14 @@ impl Writer<'_> {
     pub fn declare_image(&mut self) -> Image {
         use Dim::{Dim1D, Dim2D, Dim3D, DimBuffer, DimCube};
         let rng = &mut self.rng;
-        let is_storage = rng.chance(30);
-        let is_depth = !is_storage && rng.chance(20);
+        let is_storage = rng.chance(weights::STORAGE_IMAGE);
+        let is_depth = !is_storage && rng.chance(weights::DEPTH_IMAGE);
         let mut dim = match (is_storage, is_depth) {
             (true, _) => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim3D, DimBuffer]),
             (_, true) => rng.one_of(&[Dim2D, Dim2D, DimCube]),
             _ => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim2D, Dim3D, DimCube, DimCube, DimBuffer]),
         };
-        let is_arrayed = !matches!(dim, Dim3D | DimBuffer) && rng.chance(40);
+        let is_arrayed = !matches!(dim, Dim3D | DimBuffer) && rng.chance(weights::ARRAYED);
         if capability_of(dim, is_arrayed, is_storage).is_some_and(|own| !rng.swarm.has(own)) {
             dim = Dim2D;
         }
@@ -202,12 +207,14 @@ impl Writer<'_> {
         let (name, declared) = match () {
             () if is_depth => FORMATS[DEPTH_FORMAT],
             () if has_sampler => rng.one_of(&FORMATS),
-            () if is_storage && rng.chance(35) => rng.one_of(&FORMATS[..ATOMIC_FORMATS]),
+            () if is_storage && rng.chance(weights::ATOMIC_FORMAT) => {
+                rng.one_of(&FORMATS[..ATOMIC_FORMATS])
+            }
             () => rng.one_of(&FORMATS[..STORAGE_FORMATS]),
         };
         let format = Format::from_name(name).expect("it is a format");
         let (channel, _) = texel_of(&format);
-        let is_written = is_storage && rng.chance(75);
+        let is_written = is_storage && rng.chance(weights::IMAGE_WRITTEN);
         let width = if is_written { self.invocations } else { rng.one_of(&[4, 8]) };
         let (dimension, extent) = match dim {
             Dim1D | DimBuffer => (Dimension::D1, [width, 1, 1]),
@@ -222,7 +229,7 @@ impl Writer<'_> {
             (true, true) => DescriptorKind::StorageTexel,
             (true, false) => DescriptorKind::UniformTexel,
             (false, true) => DescriptorKind::StorageImage,
-            (false, false) if rng.chance(50) => DescriptorKind::SampledImage,
+            (false, false) if rng.flip() => DescriptorKind::SampledImage,
             (false, false) => DescriptorKind::CombinedImageSampler,
         };
         let sampler = has_sampler.then(|| draw_sampler(rng, &format, is_depth));

@@ -12,6 +12,7 @@ use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::ranges::Bounded;
 use crate::ty::{BOOL, Ty, U32};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 const MOST_ITERATIONS: u32 = 9;
@@ -59,7 +60,7 @@ impl Writer<'_> {
             values.push(update.moves(values[values.len() - 1]));
         }
         // The compiler knows the count of the second exit in some loops, and not in others.
-        let most = match self.rng.chance(50) {
+        let most = match self.rng.flip() {
             true => self.edit.u32(MOST_ITERATIONS),
             false => {
                 let counts = Domain::Ints((MOST_ITERATIONS - 2).into(), MOST_ITERATIONS.into());
@@ -84,8 +85,8 @@ impl Writer<'_> {
         self.scope.block = top;
         let variable = Bounded { id: variable, ty, edges: values };
         let stepped = self.apply_step(&update, &variable);
-        let mut tested = if self.rng.chance(50) { variable.clone() } else { stepped.clone() };
-        if self.rng.chance(30) {
+        let mut tested = if self.rng.flip() { variable.clone() } else { stepped.clone() };
+        if self.rng.chance(weights::STEP_BEFORE_TEST) {
             tested = self.step(&tested);
         }
         let (condition, holds_at_first) = self.limit_test(&tested);
@@ -101,7 +102,11 @@ impl Writer<'_> {
         self.define(next, Op::CopyObject, ty, &[stepped.id]);
         self.define(next_count, Op::IAdd, U32, &[count, one]);
         // A compiler may guess the count from the length of an array that the loop indexes.
-        let term = if self.rng.chance(30) { self.table_entry(ty, count) } else { stepped.id };
+        let term = if self.rng.chance(weights::INDEXES_TABLE) {
+            self.table_entry(ty, count)
+        } else {
+            stepped.id
+        };
         self.define(next_sum, Op::BitwiseXor, ty, &[sum, term]);
         self.statement(Op::Branch, [header]);
 
@@ -128,7 +133,7 @@ impl Writer<'_> {
         let last = value.edges[value.edges.len() - 1] + self.rng.one_of(&[-1, 0, 0, 0, 1]);
         let mut limit = self.splat(ty, (last & ty.unsigned_max()) as u64);
         // A compiler may also take a count from a limit that is only bounded by a constant.
-        if self.rng.chance(20) {
+        if self.rng.chance(weights::BOUNDED_LIMIT) {
             let other = self.leaf(Want::usual(ty), true);
             self.pattern.values.push(other);
             self.pattern.related.ints.extend(&value.edges);
@@ -138,7 +143,7 @@ impl Writer<'_> {
         let sign = if is_signed { ty.signed_max() + 1 } else { 0 };
         let mut sides = [(value.id, value.edges[0]), (limit, last)]
             .map(|(id, number)| (id, (number ^ sign) & ty.unsigned_max()));
-        if self.rng.chance(30) {
+        if self.rng.chance(weights::LIMIT_FIRST) {
             sides.reverse();
         }
         let order = sides[0].1.cmp(&sides[1].1) as isize + 1;

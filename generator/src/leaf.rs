@@ -8,6 +8,7 @@ use crate::record::Buffer;
 use crate::rng::Rng;
 use crate::swarm::Policy;
 use crate::ty::{Kind, Ty};
+use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
 /// What an operand has to be.
@@ -54,9 +55,9 @@ impl Leaves {
     pub fn draw(rng: &mut Rng) -> Self {
         let policy = rng.swarm.policy;
         match policy {
-            Policy::Folding if rng.chance(85) => Self::Constant,
-            _ if rng.chance(4) => Self::Constant,
-            _ if rng.chance(8) => Self::Uniform,
+            Policy::Folding if rng.chance(weights::FOLDING_ON_CONSTANTS) => Self::Constant,
+            _ if rng.chance(weights::ON_CONSTANTS) => Self::Constant,
+            _ if rng.chance(weights::ON_UNIFORMS) => Self::Uniform,
             _ => Self::Divergent,
         }
     }
@@ -78,24 +79,31 @@ impl Writer<'_> {
         let again = self
             .rng
             .any_of(own.copied().filter(|value| !must_vary || value.source != Source::Constant));
-        if let Some(value) = again.filter(|_| self.rng.chance(if must_vary { 55 } else { 22 })) {
+        if let Some(value) = again.filter(|_| {
+            self.rng.chance(if must_vary {
+                weights::VARYING_LEAF_AGAIN
+            } else {
+                weights::LEAF_AGAIN
+            })
+        }) {
             return value;
         }
         let want = self.with_any_sign(want);
         let constants = if want.is_narrow() {
-            80
+            weights::CONSTANT_IN_NARROW_DOMAIN
         } else if want.ty.is_bool() {
-            20
+            weights::CONSTANT_TRUTH
         } else {
-            75
+            weights::CONSTANT_LEAF
         };
         let buffer = match self.pattern.leaves {
             _ if !must_vary && self.rng.chance(constants) => return self.constant(want),
             Leaves::Constant => return self.constant(want),
-            Leaves::Divergent if self.rng.chance(92) => Buffer::Inputs,
+            Leaves::Divergent if self.rng.chance(weights::DIVERGENT_LEAF) => Buffer::Inputs,
             _ => Buffer::Uniforms,
         };
-        let earlier = (buffer == Buffer::Inputs && self.rng.chance(25)).then(|| self.earlier(want));
+        let earlier = (buffer == Buffer::Inputs && self.rng.chance(weights::EARLIER_VALUE))
+            .then(|| self.earlier(want));
         if let Some(value) = earlier.flatten() {
             return value;
         }
@@ -105,7 +113,11 @@ impl Writer<'_> {
         let loaded = self.scope.values.iter().filter(|value| want.takes(value)).filter(is_loaded);
         let loaded = loaded.filter(is_unused).filter(|value| want.is_narrow() || is_wide(value));
         // Loads are much of what a program costs to compile, so inputs are shared.
-        let sharing = if self.rng.swarm.policy == Policy::Layouts { 30 } else { 80 };
+        let sharing = if self.rng.swarm.policy == Policy::Layouts {
+            weights::INPUT_SHARED_IN_LAYOUTS
+        } else {
+            weights::INPUT_SHARED
+        };
         self.rng.any_of(loaded.copied()).filter(|_| self.rng.chance(sharing)).unwrap_or_else(|| {
             let value = self.input(buffer, want.ty, self.within_reach(want));
             self.scope.values.push(value);
@@ -117,7 +129,10 @@ impl Writer<'_> {
     fn earlier(&mut self, want: Want) -> Option<Value> {
         let fits = |value: &Value| want.takes(&Value { domain: want.domain, ..*value });
         let variables = self.scope.variables.iter().filter(|own| fits(&own.content));
-        if let Some(variable) = self.rng.any_of(variables.cloned()).filter(|_| self.rng.chance(60))
+        if let Some(variable) = self
+            .rng
+            .any_of(variables.cloned())
+            .filter(|_| self.rng.chance(weights::EARLIER_VARIABLE))
         {
             return Some(self.load(&variable));
         }
@@ -137,7 +152,7 @@ impl Writer<'_> {
 
     pub fn constant(&mut self, want: Want) -> Value {
         let (ty, mut domain) = (want.ty, self.within_reach(want));
-        let is_splat = !ty.is_matrix() && self.rng.chance(70);
+        let is_splat = !ty.is_matrix() && self.rng.chance(weights::SPLAT);
         let count = if is_splat { 1 } else { ty.scalars() };
         let bits = Vec::from_iter((0..count).map(|_| {
             let favourite = want.user.and_then(|code| self.rng.favourite(code, ty, domain));
@@ -158,7 +173,7 @@ impl Writer<'_> {
         let type_id = self.type_id(ty);
         let (id, source) = if !ty.is_matrix() && self.rng.chance(self.rng.swarm.spec_constants) {
             (self.spec_constant(ty, &bits), Source::SpecConstant)
-        } else if bits.iter().all(|&bits| bits == 0) && self.rng.chance(35) {
+        } else if bits.iter().all(|&bits| bits == 0) && self.rng.chance(weights::NULL) {
             (self.edit.declare(Inst::typed::<Id>(Op::ConstantNull, type_id, [])), Source::Constant)
         } else {
             (self.edit.constant_of(type_id, &bits), Source::Constant)
@@ -168,7 +183,7 @@ impl Writer<'_> {
 
     /// Its first scalar can be specialized. The pipeline sets some of 32 bits, whose defaults are then wrong.
     fn spec_constant(&mut self, ty: Ty, bits: &[u64]) -> Id {
-        let is_set = ty.width == 32 && self.rng.chance(50);
+        let is_set = ty.width == 32 && self.rng.flip();
         let default = self.splat(ty.scalar(), if is_set { bits[0] ^ 0x10 } else { bits[0] });
         let mut inst = self.edit.def(default).expect("it has just been declared").clone();
         inst.op = match inst.op {

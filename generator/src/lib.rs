@@ -13,6 +13,8 @@
 //! analyses, `matrices` uses cooperative matrices, and `texels` and `sampling` use the `images`.
 //! `graphics` gives a fragment shader its vertex shader, and `varyings` joins the two.
 //!
+//! `weights` says how often each choice is made.
+//!
 //! The generator computes no result. Each operand has a domain in which its instruction is
 //! defined, and a value is either made within that domain or forced into it. So it shares no
 //! evaluation code with the reference interpreter, and one mistake cannot be in both.
@@ -44,6 +46,7 @@ mod table;
 mod texels;
 mod ty;
 mod varyings;
+mod weights;
 mod writer;
 
 pub use program::{donor, generate};

@@ -13,6 +13,7 @@ use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::record::Buffer;
 use crate::ty::{Kind, Ty};
+use crate::weights;
 use crate::writer::Writer;
 
 /// Vulkan asks for this alignment of a matrix's start and of its stride, in bytes.
@@ -69,7 +70,7 @@ impl Writer<'_> {
         let matrix = Matrix::all_of(product)[self.rng.one_of(&[0, 1, 3, 3, 3])];
         let depth = self.rng.within(1..=3);
         let value = self.matrix(matrix, depth);
-        if self.rng.chance(40) {
+        if self.rng.chance(weights::MATRIX_KEPT) {
             let variable = self.matrix_variable(matrix);
             self.statement(Op::Store, [variable, value]);
         }

@@ -8,6 +8,7 @@ use crate::leaf::Want;
 use crate::record::Buffer;
 use crate::swarm::Policy;
 use crate::ty::{F32, Kind, Ty, U32};
+use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
 /// The first nine give the same sum in any order.
@@ -62,7 +63,7 @@ impl Variable {
 
 impl Writer<'_> {
     pub fn index_below(&mut self, end: u32) -> Id {
-        if self.rng.chance(35) {
+        if self.rng.chance(weights::CONSTANT_INDEX) {
             let index = self.rng.below(end);
             return self.edit.u32(index);
         }
@@ -73,16 +74,23 @@ impl Writer<'_> {
     pub fn declare_variable(&mut self) {
         self.rng.change_theme();
         let ty = self.rng.plain_type();
-        let most_layers =
-            if self.rng.swarm.policy == Policy::Arrays { 3 } else { self.rng.chance(15).into() };
+        let most_layers = if self.rng.swarm.policy == Policy::Arrays {
+            3
+        } else {
+            self.rng.chance(weights::AGGREGATE_VARIABLE).into()
+        };
         let layer = |it: &mut Self| {
-            if it.rng.chance(20) { Layer::Struct } else { Layer::Array(it.rng.within(1..=5)) }
+            if it.rng.chance(weights::STRUCT_LAYER) {
+                Layer::Struct
+            } else {
+                Layer::Array(it.rng.within(1..=5))
+            }
         };
         let mut layers = Vec::from_iter((0..self.rng.within(0..=most_layers)).map(|_| layer(self)));
         let domain = if ty.is_float() { Domain::around_zero(8.0) } else { Domain::Any };
         // A fragment that reads what the draw writes may be shaded twice.
         let fits_buffer = ty.is_int() && ty.width >= 32 && !self.rng.swarm.is_fragment;
-        let (id, class, prefix) = if fits_buffer && self.rng.chance(25) {
+        let (id, class, prefix) = if fits_buffer && self.rng.chance(weights::VARIABLE_IN_BUFFER) {
             let length = self.rng.within(1..=5);
             let member = self.add_member(Buffer::Outputs, ty, Some(length), domain);
             layers = vec![Layer::Array(length)];
@@ -100,7 +108,7 @@ impl Writer<'_> {
                 (0..count).map(|_| self.rng.number(ty, domain, &RelatedConstants::default())),
             );
             let first = Some(self.edit.constant_of(whole, &bits));
-            match self.rng.chance(20) {
+            match self.rng.chance(weights::PRIVATE_VARIABLE) {
                 true => (
                     self.edit.add_global_variable(StorageClass::Private, whole, first),
                     StorageClass::Private,
@@ -142,18 +150,21 @@ impl Writer<'_> {
         let Some(variable) = self.rng.any_of(self.scope.variables.iter().cloned()) else {
             return self.declare_variable();
         };
-        if !variable.layers.is_empty() && variable.prefix.is_empty() && self.rng.chance(20) {
+        if !variable.layers.is_empty()
+            && variable.prefix.is_empty()
+            && self.rng.chance(weights::COPY_WITHIN)
+        {
             return self.copy_within(&variable);
         }
         let Value { id, mut ty, domain, is_exact, .. } = variable.content;
         let mut path = self.path_into(&variable, variable.layers.len());
-        if ty.is_vector() && self.rng.chance(35) {
+        if ty.is_vector() && self.rng.chance(weights::STORE_TO_COMPONENT) {
             path.push(self.index_below(ty.lanes));
             ty = ty.scalar();
         }
         let pointer = self.pointer(variable.class, ty, id, &path);
         let mut value = self.pattern(Want { is_exact, ..Want::new(ty, domain) }, 2).id;
-        if ty.is_int() && self.rng.chance(60) {
+        if ty.is_int() && self.rng.chance(weights::UPDATE) {
             let (old, op) = (
                 self.emit(Op::Load, ty, [pointer]),
                 self.rng.one_of(&[Op::IAdd, Op::ISub, Op::BitwiseXor]),
@@ -183,7 +194,7 @@ impl Writer<'_> {
     /// Some atomics on an invocation's own member, or one on a member that several share.
     pub fn atomics(&mut self) {
         let (needed, op) = self.rng.one_of(&FLOAT_ATOMICS);
-        if self.rng.swarm.leans_on_features && self.rng.swarm.has(needed) && self.rng.chance(50) {
+        if self.rng.swarm.leans_on_features && self.rng.swarm.has(needed) && self.rng.flip() {
             self.require(needed);
             return self.float_atomic(op);
         }
@@ -193,8 +204,10 @@ impl Writer<'_> {
         } else {
             ty.width = 32;
         }
-        let (member, is_shared) =
-            (self.add_member(Buffer::Outputs, ty, None, Domain::Any), self.rng.chance(40));
+        let (member, is_shared) = (
+            self.add_member(Buffer::Outputs, ty, None, Domain::Any),
+            self.rng.chance(weights::SHARED_ATOMIC),
+        );
         let mask = self.rng.one_of(&[0, 1, 6]);
         let row = if is_shared {
             self.with_word(Op::BitwiseAnd, self.scope.row, mask)

@@ -10,6 +10,7 @@ use crate::domain::Domain;
 use crate::leaf::Want;
 use crate::record::Buffer;
 use crate::ty::{Ty, U32};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 const LENGTH: u32 = 12;
@@ -59,7 +60,7 @@ impl Writer<'_> {
         let (room, mut offset, mut results) = (LENGTH - (BASES - 1) * scale, 0, Vec::new());
         let mut base = bases[0];
         for _ in 0..self.rng.within(4..=12) {
-            if self.rng.chance(25) {
+            if self.rng.chance(weights::OTHER_BASE) {
                 (base, offset) = (self.rng.one_of(&bases), self.rng.below(room));
             }
             offset = (offset + self.rng.one_of(&[1, 1, 1, 2, room - 1])) % room;
@@ -123,7 +124,9 @@ impl Writer<'_> {
         self.type_id(element);
         let of_length =
             |it: &mut Self, length| it.edit.type_id(&Type::Array(Box::new(element.into()), length));
-        let (class, variable, start) = if fits_workgroup && self.rng.chance(70) {
+        let (class, variable, start) = if fits_workgroup
+            && self.rng.chance(weights::NEIGHBOURS_IN_WORKGROUP)
+        {
             self.workgroup_bytes += bytes;
             let (ty, class) = (of_length(self, self.invocations * LENGTH), StorageClass::Workgroup);
             let start = self.with_word(Op::IMul, self.scope.row, LENGTH);

@@ -11,16 +11,13 @@ use crate::rng::Rng;
 use crate::swarm::Policy;
 use crate::table::{Arg, Call, Family, Signature, TABLE};
 use crate::ty::{Kind, Ty};
+use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
 /// How many instructions are drawn for a type before a leaf takes their place.
 pub const TRIES: usize = 40;
 /// Covers the error of any float instruction, relative to its greatest result.
 const SLACK: f64 = 1.03;
-
-/// How many programs, in percent, keep to a few instructions. A rule that matches three or four
-/// particular instructions is all but never met among hundreds.
-const FOCUSED: u32 = 35;
 
 type Choice = (&'static Signature, Code);
 
@@ -55,16 +52,19 @@ impl Weights {
         let mut weights = Vec::from_iter(choices.iter().map(weight));
         let distribution =
             |weights: &[u32]| WeightedIndex::new(weights).expect("an addition is never avoided");
-        if rng.chance(FOCUSED) {
+        // A rule that matches three or four particular instructions is all but never met among hundreds.
+        if rng.chance(weights::FOCUSED) {
             let (all, count) = (distribution(&weights), rng.within(6..=16));
             let drawn = Vec::from_iter((0..count).map(|_| rng.source.sample(&all)));
-            let selects = rng.chance(50);
+            let selects = rng.flip();
             for (index, &(row, code)) in choices.iter().enumerate() {
                 let is_drawn =
                     drawn.contains(&index) || (selects && code == Code::Core(Op::Select));
                 // A few comparisons are left to give the selects their conditions.
                 let is_left = code == Code::Core(Op::IAdd)
-                    || (selects && matches!(row.family, Order | FloatOrder) && rng.chance(20));
+                    || (selects
+                        && matches!(row.family, Order | FloatOrder)
+                        && rng.chance(weights::FOCUS_KEEPS_COMPARISON));
                 weights[index] =
                     weights[index].min(if is_drawn { 30 } else { 10 * u32::from(is_left) });
             }
@@ -202,7 +202,7 @@ impl Writer<'_> {
         );
         let mut sizes = vec![0; wants.len()];
         // Compilers put the constant of a pair last, and people do too.
-        let first = places.first().copied().filter(|_| self.rng.chance(50));
+        let first = places.first().copied().filter(|_| self.rng.flip());
         let varying = first
             .or_else(|| self.rng.any_of(places.iter().copied()))
             .filter(|_| size <= 1 && given.is_none());
@@ -266,7 +266,9 @@ impl Writer<'_> {
             Arg::Constant(..) | Arg::Literal(_) | Arg::Out(_) | Arg::Varying => return None,
         };
         let is_exact = match want.ty.kind {
-            Kind::Float => result.ty.kind != Kind::Float && self.rng.chance(80),
+            Kind::Float => {
+                result.ty.kind != Kind::Float && self.rng.chance(weights::EXACT_FLOAT_OPERAND)
+            }
             _ => want.is_narrow(),
         };
         Some(Want { is_exact: is_exact || result.is_exact, ..want })
@@ -313,7 +315,10 @@ impl Writer<'_> {
         let id = self.edit.insert_value(self.here(), inst);
         let may_contract =
             matches!(code, Code::Core(Op::FAdd | Op::FSub | Op::FMul | Op::FDiv | Op::FNegate));
-        if may_contract && self.rng.swarm.policy == Policy::FloatControls && self.rng.chance(60) {
+        if may_contract
+            && self.rng.swarm.policy == Policy::FloatControls
+            && self.rng.chance(weights::NO_CONTRACTION)
+        {
             self.edit.decorate(id, Decoration::NoContraction, &[]);
         }
         pair.map_or(id, |(_, member)| self.extract(ty, id, member))

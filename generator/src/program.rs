@@ -14,6 +14,7 @@ use crate::record::{Buffer, Record};
 use crate::rng::Rng;
 use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
 use crate::ty::U32;
+use crate::weights;
 use crate::writer::{Scope, Writer};
 
 const INVOCATIONS: u32 = FRAMEBUFFER[0] * FRAMEBUFFER[1];
@@ -74,20 +75,6 @@ fn write(mut rng: Rng) -> Job {
     job
 }
 
-fn statement_count(rng: &mut Rng) -> u32 {
-    rng.within(match (rng.swarm.policy, rng.swarm.is_small) {
-        (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
-        (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
-        (Policy::Pressure, _) => 80..=160,
-        (Policy::Matrices | Policy::Interfaces, _) => 2..=8,
-        (Policy::Images, true) => 4..=14,
-        (Policy::Images, false) => 15..=40,
-        (_, true) => 8..=24,
-        (Policy::Divergence | Policy::Arrays, false) => 15..=60,
-        (_, false) => 40..=100,
-    })
-}
-
 fn invocations(rng: &mut Rng) -> u32 {
     let Swarm { policy, is_fragment, cooperates, is_uniform, subgroup_sizes: (_, lanes), .. } =
         rng.swarm;
@@ -135,7 +122,7 @@ impl<'a> Writer<'a> {
                 has_diverged: false,
             },
             records: Buffer::ALL.map(|_| Record::new(&mut edit)),
-            statements_left: statement_count(&mut rng),
+            statements_left: rng.within(weights::statements(rng.swarm.policy, rng.swarm.is_small)),
             matrix_variables: Vec::new(),
             images: Vec::new(),
             local_id: None,

@@ -11,6 +11,7 @@ use spvfuzz_ir::{Code, Id};
 use crate::domain::{Domain, RelatedConstants};
 use crate::leaf::Want;
 use crate::ty::{BOOL, Kind, Ty, U32};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 const STEPS: [Code; 26] = [
@@ -111,7 +112,7 @@ impl Writer<'_> {
             index = self.with_word(op, index, word);
         }
         // Half of the shuffles stay within a cluster of lanes.
-        let cluster = if self.rng.chance(50) { lanes } else { lanes >> self.rng.below(5) }.max(1);
+        let cluster = if self.rng.flip() { lanes } else { lanes >> self.rng.below(5) }.max(1);
         let within = self.with_word(Op::BitwiseAnd, index, cluster - 1);
         let first = self.with_word(Op::BitwiseAnd, own, lanes - cluster);
         let index = self.emit(Op::BitwiseOr, U32, [first, within]);
@@ -120,7 +121,7 @@ impl Writer<'_> {
             (self.pattern(Want::usual(ty), 1).id, self.edit.u32(Scope::Subgroup as u32));
         let mut id = self.emit(Op::GroupNonUniformShuffle, ty, [scope, value, index]);
         // A GPU can merge the shuffle into the instruction that uses it.
-        if self.rng.chance(50) {
+        if self.rng.flip() {
             let op = self.rng.one_of(&[Op::IAdd, Op::ISub, Op::IMul, Op::BitwiseAnd]);
             let operands = self.rng.one_of(&[[id, value], [value, id], [id, id]]);
             id = self.emit(op, ty, operands);
@@ -130,17 +131,26 @@ impl Writer<'_> {
 
     pub fn bounded_type(&mut self) -> Ty {
         let ty = self.rng.int_type(1).with_kind(Kind::Unsigned);
-        if self.rng.chance(40) { self.rng.other_width(ty).unwrap_or(ty) } else { ty }
+        if self.rng.chance(weights::RANGE_OF_OTHER_WIDTH) {
+            self.rng.other_width(ty).unwrap_or(ty)
+        } else {
+            ty
+        }
     }
 
     fn bounded(&mut self) -> Bounded {
         let id = self.local_id.clone().filter(|_| self.scope.returns.is_none());
-        let mut value = id.filter(|_| self.rng.chance(20)).unwrap_or_else(|| {
-            let ty = self.bounded_type();
-            self.unbounded(ty)
-        });
+        let mut value =
+            id.filter(|_| self.rng.chance(weights::RANGE_FROM_ID)).unwrap_or_else(|| {
+                let ty = self.bounded_type();
+                self.unbounded(ty)
+            });
         for _ in 0..self.rng.within(1..=3) {
-            value = if self.rng.chance(25) { self.join(&value) } else { self.step(&value) };
+            value = if self.rng.chance(weights::RANGE_JOIN) {
+                self.join(&value)
+            } else {
+                self.step(&value)
+            };
         }
         value
     }
@@ -168,7 +178,7 @@ impl Writer<'_> {
         };
         let [one, other] = [one, other].map(|bits| self.splat(ty, bits));
         let is_any = matches!(op, Op::IAdd | Op::ISub | Op::IMul | Op::BitwiseOr | Op::BitwiseXor);
-        let operand = if is_any && self.rng.chance(50) {
+        let operand = if is_any && self.rng.flip() {
             let unbounded = self.unbounded(ty).id;
             self.emit_glsl(Glsl::UMin, ty, &[unbounded, one])
         } else {
@@ -185,7 +195,7 @@ impl Writer<'_> {
     }
 
     pub fn user_of_bounded(&mut self, trunk: &Bounded) -> Value {
-        let value = if self.rng.chance(50) { self.step(trunk) } else { trunk.clone() };
+        let value = if self.rng.flip() { self.step(trunk) } else { trunk.clone() };
         let (id, ty) = match self.rng.below(10) {
             0..4 => {
                 let (op, edge) = (self.rng.one_of(&COMPARISONS), self.near_edge(&value));

@@ -9,6 +9,7 @@ use crate::matrices;
 use crate::rng::Rng;
 use crate::swarm::Policy;
 use crate::ty::{Ty, U32};
+use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
 /// What outputs hold before they are written. Few results are this by chance.
@@ -140,8 +141,9 @@ impl Writer<'_> {
         let (rng, record) = (&mut self.rng, &mut self.records[buffer as usize]);
         let policy = rng.swarm.policy;
         let is_odd = policy == Policy::Layouts;
-        let mut gap =
-            |unit: u32| if is_odd && rng.chance(25) { unit * rng.within(1..=3) } else { 0 };
+        let mut gap = |unit: u32| {
+            if is_odd && rng.chance(weights::GAP) { unit * rng.within(1..=3) } else { 0 }
+        };
         let is_row_major = ty.is_matrix() && gap(1) + gap(1) > 0;
         let (major, minor) =
             if is_row_major { (ty.lanes, ty.columns) } else { (ty.columns, ty.lanes) };
@@ -325,7 +327,9 @@ impl Writer<'_> {
             self.edit.decorate_member(block, 0, Decoration::Offset, &[0]);
         }
         // A vertex shader needs a feature for any buffer that it could write.
-        if buffer == Buffer::Inputs && (self.stage == Stage::Vertex || self.rng.chance(70)) {
+        if buffer == Buffer::Inputs
+            && (self.stage == Stage::Vertex || self.rng.chance(weights::NON_WRITABLE))
+        {
             self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
         }
         self.edit.decorate(block, Decoration::Block, &[]);

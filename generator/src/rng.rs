@@ -8,9 +8,7 @@ use spirv::Capability;
 
 use crate::swarm::{Features, Swarm};
 use crate::ty::{BOOL, F32, Kind, Ty, U32};
-
-/// How often, in percent, a pattern keeps to its own types, so that its values can meet again.
-const LOYALTY: u32 = 85;
+use crate::weights;
 
 pub struct Rng {
     pub source: Xoshiro256PlusPlus,
@@ -39,6 +37,10 @@ impl Rng {
 
     pub fn chance(&mut self, percent: u32) -> bool {
         self.below(100) < percent
+    }
+
+    pub fn flip(&mut self) -> bool {
+        self.chance(50)
     }
 
     pub fn below(&mut self, end: u32) -> u32 {
@@ -89,11 +91,11 @@ impl Rng {
     }
 
     pub fn int_type(&mut self, lanes: u32) -> Ty {
-        if self.chance(LOYALTY) { self.theme[0] } else { self.fresh(U32) }.times(lanes)
+        if self.chance(weights::SAME_TYPE) { self.theme[0] } else { self.fresh(U32) }.times(lanes)
     }
 
     pub fn float_type(&mut self, lanes: u32) -> Ty {
-        if self.chance(LOYALTY) { self.theme[1] } else { self.fresh(F32) }.times(lanes)
+        if self.chance(weights::SAME_TYPE) { self.theme[1] } else { self.fresh(F32) }.times(lanes)
     }
 
     pub fn vector_size(&mut self) -> u32 {

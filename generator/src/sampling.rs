@@ -12,6 +12,7 @@ use crate::images::Image;
 use crate::leaf::Want;
 use crate::texels::Extras;
 use crate::ty::{F32, HALF, I32, U32};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 /// A gradient of this many texels of a level gives that level, however a device estimates its length.
@@ -63,33 +64,35 @@ impl Writer<'_> {
     }
 
     pub fn sample(&mut self, image: &Image) {
-        if matches!(image.dim, Dim::Dim2D | Dim::DimCube) && self.rng.chance(30) {
+        if matches!(image.dim, Dim::Dim2D | Dim::DimCube) && self.rng.chance(weights::GATHER) {
             return self.gather(image);
         }
         let is_flat = !image.is_cube();
-        let is_implicit = is_flat && self.has_quads() && self.rng.chance(60);
-        let divisor = (is_flat && !image.is_arrayed && self.rng.chance(20)).then_some(2.0);
+        let is_implicit = is_flat && self.has_quads() && self.rng.chance(weights::IMPLICIT_LOD);
+        let divisor =
+            (is_flat && !image.is_arrayed && self.rng.chance(weights::PROJECTED)).then_some(2.0);
         let mut extras = Extras::default();
         let mut stride = None;
         if is_implicit {
             // These strides, in texels from pixel to pixel, lie clear of the ends of a level.
-            let is_biased = self.rng.chance(50);
+            let is_biased = self.rng.flip();
             stride = Some(self.rng.one_of(if is_biased { &[1, 2] } else { &[0, 7] }));
             if is_biased {
                 let whole = self.int_from(0, 1);
                 extras.add(ImageOperands::BIAS, &[self.real_of(whole, -0.25, 1.0)]);
             }
-        } else if is_flat && self.rng.chance(40) {
+        } else if is_flat && self.rng.chance(weights::GRADIENTS) {
             extras.add(ImageOperands::GRAD, &self.gradients(image));
         } else {
             let (level, part) = (self.int_from(-1, 3), self.rng.one_of(&[0.0, 0.0, 0.25, -0.25]));
             extras.add(ImageOperands::LOD, &[self.real_of(level, part, 1.0)]);
         }
         let has_level = extras.has(ImageOperands::LOD);
-        if is_flat && self.rng.chance(35) {
+        if is_flat && self.rng.chance(weights::TEXEL_OFFSET) {
             extras.add(ImageOperands::CONST_OFFSET, &[self.texel_offset(image.axes()).1]);
         }
-        if !has_level && self.rng.swarm.has(Capability::MinLod) && self.rng.chance(20) {
+        if !has_level && self.rng.swarm.has(Capability::MinLod) && self.rng.chance(weights::MIN_LOD)
+        {
             self.require(Capability::MinLod);
             let level = self.int_from(0, 2);
             extras.add(ImageOperands::MIN_LOD, &[self.real_of(level, 0.0, 1.0)]);
@@ -101,7 +104,7 @@ impl Writer<'_> {
         if is_implicit
             && is_plain
             && self.rng.swarm.has(Capability::ImageQuery)
-            && self.rng.chance(15)
+            && self.rng.chance(weights::QUERY_LOD)
         {
             self.require(Capability::ImageQuery);
             let (ty, none) = (F32.times(2), Extras::default());

@@ -9,6 +9,7 @@ use spvfuzz_ir::{Code, Version};
 use spvfuzz_job::reflect::MatrixProduct;
 
 use crate::matrices;
+use crate::weights;
 
 /// Targets with subgroups this large are GPUs. They choose the size of a subgroup by the workgroup's,
 /// and have a unit of their own for uniform values.
@@ -73,23 +74,6 @@ impl Features {
     }
 }
 
-/// Algebra has the most since it tests the most for its size. The others follow the fixes to
-/// Mesa's compilers by area.
-const POLICIES: [(Policy, u32); 12] = [
-    (Policy::Algebra, 14),
-    (Policy::Folding, 3),
-    (Policy::Divergence, 3),
-    (Policy::Pressure, 1),
-    (Policy::Arrays, 2),
-    (Policy::Layouts, 2),
-    (Policy::Narrow, 2),
-    (Policy::FloatControls, 1),
-    (Policy::Cooperation, 2),
-    (Policy::Matrices, 1),
-    (Policy::Images, 4),
-    (Policy::Interfaces, 2),
-];
-
 #[derive(Clone, Debug)]
 pub struct Swarm {
     pub policy: Policy,
@@ -125,7 +109,8 @@ impl Swarm {
         let weight = |&(policy, weight): &(Policy, u32)| {
             if policy == Policy::Matrices && matrix_products.is_empty() { 0 } else { weight }
         };
-        let policy = POLICIES.choose_weighted(rng, weight).map_or(Policy::Algebra, |it| it.0);
+        let policy =
+            weights::POLICIES.choose_weighted(rng, weight).map_or(Policy::Algebra, |it| it.0);
         let has_matrices = policy == Policy::Matrices;
         let mut share = |choices: &[u32]| choices.choose(rng).copied().unwrap_or(0);
         let other_widths = if policy == Policy::Narrow { 85 } else { share(&[0, 0, 15, 50]) };
@@ -142,24 +127,27 @@ impl Swarm {
         let is_fragment = rng.random_ratio(fragments, 100);
         let is_gpu_compute =
             features.subgroup_sizes.1 >= GPU_SUBGROUP_SIZE && !is_fragment && !has_matrices;
-        let cooperates =
-            policy == Policy::Cooperation || (is_gpu_compute && rng.random_ratio(1, 5));
+        let cooperates = policy == Policy::Cooperation
+            || (is_gpu_compute && rng.random_ratio(weights::COOPERATIVE_ON_GPU, 100));
         // One feature that a compiler gets wrong or refuses must not be in every program.
         let mut capabilities = features.capabilities.clone();
-        capabilities.retain(|_| has_matrices || rng.random_ratio(4, 5));
+        capabilities.retain(|_| has_matrices || rng.random_ratio(weights::CAPABILITY_KEPT, 100));
         let (least, most) = features.subgroup_sizes;
         let has_choice = features.can_fix_subgroups && least < most;
-        let fixes_subgroups = has_matrices || (cooperates && has_choice && rng.random_ratio(1, 2));
-        let fixed = fixes_subgroups.then(|| if rng.random_ratio(1, 2) { least } else { most });
+        let fixes_subgroups = has_matrices || (cooperates && has_choice && rng.random::<bool>());
+        let fixed = fixes_subgroups.then(|| if rng.random::<bool>() { least } else { most });
         let oldest = if has_matrices { 6 } else { 3 };
         Self {
             policy,
             is_fragment,
-            is_small: features.wants_small && policy != Policy::Pressure && rng.random_ratio(9, 10),
+            is_small: features.wants_small
+                && policy != Policy::Pressure
+                && rng.random_ratio(weights::SMALL, 100),
             cooperates,
-            is_uniform: has_matrices || (is_gpu_compute && !cooperates && rng.random_ratio(1, 3)),
-            writes_by_address: !is_fragment && rng.random_ratio(1, 2),
-            leans_on_features: rng.random_ratio(1, 3),
+            is_uniform: has_matrices
+                || (is_gpu_compute && !cooperates && rng.random_ratio(weights::ALL_UNIFORM, 100)),
+            writes_by_address: !is_fragment && rng.random::<bool>(),
+            leans_on_features: rng.random_ratio(weights::LEANS_ON_FEATURES, 100),
             version: Version(1, rng.random_range(oldest..=features.spirv_minor.max(3))),
             subgroup_sizes: fixed.map_or((least, most), |lanes| (lanes, lanes)),
             fixes_subgroups,

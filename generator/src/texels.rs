@@ -10,6 +10,7 @@ use crate::leaf::Want;
 use crate::memory::ATOMICS;
 use crate::record::Buffer;
 use crate::ty::{I32, Ty, U32};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 /// An image instruction's optional operands. They have to be added in the order of their bits.
@@ -32,7 +33,7 @@ impl Extras {
 
 impl Writer<'_> {
     pub fn image_statement(&mut self) {
-        let is_new = self.images.len() < MOST_IMAGES && self.rng.chance(35);
+        let is_new = self.images.len() < MOST_IMAGES && self.rng.chance(weights::NEW_IMAGE);
         let known = self.rng.any_of(self.images.iter().cloned()).filter(|_| !is_new);
         let image = known.unwrap_or_else(|| self.declare_image());
         // A fragment that reads what the draw writes may be shaded twice.
@@ -63,14 +64,16 @@ impl Writer<'_> {
         let may_vary = !is_uniform
             && swarm.version >= Version(1, 5)
             && varying.iter().chain(&[uniform]).all(|&own| swarm.has(own));
-        let varies = image.count > 1 && may_vary && self.rng.chance(50);
+        let varies = image.count > 1 && may_vary && self.rng.flip();
         let mut made = Vec::new();
         let mut pointer = image.variable;
         if image.count > 1 {
             let index = if varies {
                 varying.into_iter().chain([uniform]).for_each(|own| self.require(own));
                 self.index_below(image.count)
-            } else if self.rng.swarm.has(uniform) && self.rng.chance(60) {
+            } else if self.rng.swarm.has(uniform)
+                && self.rng.chance(weights::UNIFORM_DESCRIPTOR_INDEX)
+            {
                 self.require(uniform);
                 self.input(Buffer::Uniforms, U32, Domain::Ints(0, i128::from(image.count) - 1)).id
             } else {
@@ -116,12 +119,12 @@ impl Writer<'_> {
         let inst = inst.with_literals(mask).with_ids(extras.ids);
         let (mut id, mut ty) = (self.edit.insert_value(self.here(), inst), ty);
         // GPUs load only the channels that are used, and can give them in 16 bits.
-        if ty.is_vector() && self.rng.chance(30) {
+        if ty.is_vector() && self.rng.chance(weights::ONE_CHANNEL) {
             let channel = self.rng.below(ty.lanes);
             (id, ty) = (self.extract(ty.scalar(), id, channel), ty.scalar());
         }
         let narrow = Ty { width: 16, ..ty };
-        if is_exact && self.rng.has_type(narrow) && self.rng.chance(25) {
+        if is_exact && self.rng.has_type(narrow) && self.rng.chance(weights::NARROW_TEXEL) {
             (id, ty) = (self.convert(id, ty, narrow), narrow);
         }
         let is_exact = is_exact && ty.is_int();
@@ -171,7 +174,7 @@ impl Writer<'_> {
         if image.sampler.is_some() {
             // The texel is in every larger level too.
             extras.add(ImageOperands::LOD, &[self.int_from(0, level as i32)]);
-            if self.rng.chance(35) {
+            if self.rng.chance(weights::TEXEL_OFFSET) {
                 let constant;
                 (offsets, constant) = self.texel_offset(image.axes());
                 extras.add(ImageOperands::CONST_OFFSET, &[constant]);
@@ -208,7 +211,7 @@ impl Writer<'_> {
         let size = I32.times(image.axes() as u32 + u32::from(image.is_arrayed));
         let (op, ty, level) = match image.sampler {
             None => (Op::ImageQuerySize, size, None),
-            Some(_) if self.rng.chance(30) => (Op::ImageQueryLevels, I32, None),
+            Some(_) if self.rng.chance(weights::QUERY_LEVELS) => (Op::ImageQueryLevels, I32, None),
             Some(_) => {
                 let level = self.int_from(0, image.shape.mip_levels as i32 - 1);
                 (Op::ImageQuerySizeLod, size, Some(level))

@@ -9,6 +9,7 @@ use spvfuzz_ir::{Id, Type};
 use crate::domain::Domain;
 use crate::leaf::Want;
 use crate::ty::{F32, Kind, Ty};
+use crate::weights;
 use crate::writer::{Value, Writer};
 
 /// Vulkan promises 16 locations, and `Position` may count as one.
@@ -78,7 +79,7 @@ impl Writer<'_> {
         let location = previous.map_or(1, |own| own.location + own.locations());
         // Varyings may share a location if they have one type of scalar and one interpolation.
         let shared = previous.and_then(|own| Some((own, own.next_component()?)));
-        if let Some((other, component)) = shared.filter(|own| own.1 < 4 && self.rng.chance(50)) {
+        if let Some((other, component)) = shared.filter(|own| own.1 < 4 && self.rng.flip()) {
             let parts = vec![other.parts[0].times(self.rng.within(1..=4 - component))];
             return Varying { parts, component, ..other.clone() };
         }
@@ -141,12 +142,12 @@ impl Writer<'_> {
 
     /// Stores most of a varying's parts, or something that is computed from them.
     pub fn read_varying(&mut self, varying: &Varying) {
-        if self.rng.chance(10) {
+        if self.rng.chance(weights::UNDECLARED_VARYING) {
             return;
         }
         let is_exact = varying.interpolation == Some(Decoration::Flat);
         for (pointer, ty) in self.declare_varying(varying, StorageClass::Input) {
-            if self.rng.chance(15) {
+            if self.rng.chance(weights::UNREAD_VARYING) {
                 continue;
             }
             let domain = match ty.kind {
@@ -155,7 +156,7 @@ impl Writer<'_> {
             };
             let id = self.emit(Op::Load, ty, [pointer]);
             let value = Value { is_exact, ..Value::exact(id, ty, domain) };
-            let has_user = self.rng.chance(50);
+            let has_user = self.rng.flip();
             let user = has_user.then(|| self.in_new_pattern(|it| it.user_of(value))).flatten();
             self.scope.values.push(value);
             self.output(user.unwrap_or(value));

@@ -8,6 +8,7 @@ use super::Family::{Composite, Logic};
 use super::{Signature, below, call, usual};
 use crate::rng::Rng;
 use crate::ty::{BOOL, Ty};
+use crate::weights;
 
 pub fn logic() -> Vec<Signature> {
     let binary = |_: &mut Rng, r| call([usual(r); 2]);
@@ -27,8 +28,8 @@ pub fn logic() -> Vec<Signature> {
                 &[Op::Select],
                 |_| true,
                 |rng, r| {
-                    let is_whole =
-                        rng.swarm.version >= Version(1, 4) && (r.is_matrix() || rng.chance(30));
+                    let is_whole = rng.swarm.version >= Version(1, 4)
+                        && (r.is_matrix() || rng.chance(weights::SELECT_OF_WHOLE));
                     let condition = BOOL.times(if is_whole { 1 } else { r.lanes });
                     call([usual(condition), usual(r), usual(r)])
                         .filter(|_| is_whole || !r.is_matrix())
@@ -62,7 +63,7 @@ pub fn parts() -> Vec<Signature> {
         ),
         Composite.core(&[Op::CompositeInsert], has_parts, |rng, r| {
             let mut args = vec![usual(r.parts().0), usual(r), Literal(rng.below(r.parts().1))];
-            if r.is_matrix() && rng.chance(50) {
+            if r.is_matrix() && rng.flip() {
                 args[0] = usual(r.scalar());
                 args.push(Literal(rng.below(r.lanes)));
             }

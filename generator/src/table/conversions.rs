@@ -26,7 +26,7 @@ fn tame_floats(int: Ty, width: u32) -> Domain {
 /// A type of as many bits as `ty`.
 fn same_size(rng: &mut Rng, ty: Ty, kind: Kind) -> Option<Ty> {
     let like = ty.with_kind(kind);
-    let other = if rng.chance(50) { rng.other_width(like).unwrap_or(like) } else { like };
+    let other = if rng.flip() { rng.other_width(like).unwrap_or(like) } else { like };
     let bits = ty.width * ty.lanes;
     let is_whole = bits.is_multiple_of(other.width) && bits / other.width <= 4;
     let exists = rng.has_type(other) && (other.is_int() || other.width > 8);
@@ -43,7 +43,7 @@ fn to_int(rng: &mut Rng, result: Ty, least: i128, most: i128) -> Option<Call> {
 
 fn to_float(rng: &mut Rng, result: Ty, least: i128) -> Option<Call> {
     let int = rng.int_type(result.lanes);
-    let is_small = int.width > 8 && (result.width == 16 || rng.chance(50));
+    let is_small = int.width > 8 && (result.width == 16 || rng.flip());
     call([Loose(int, if is_small { Ints(least, 255) } else { Any })])
 }
 

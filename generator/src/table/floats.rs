@@ -9,6 +9,7 @@ use super::{Arg, Call, Signature, call, either_sign, reals, usual};
 use crate::domain::Domain::{self, Ints};
 use crate::rng::Rng;
 use crate::ty::{F32, I32, Ty};
+use crate::weights;
 
 /// The least magnitude of a divisor.
 const LEAST: f64 = 0.0625;
@@ -31,7 +32,11 @@ fn positive(ty: Ty) -> Arg {
 }
 
 pub(super) fn not_zero(rng: &mut Rng, ty: Ty) -> Arg {
-    if rng.chance(70) { positive(ty) } else { reals(ty, -Domain::most(ty), -LEAST) }
+    if rng.chance(weights::POSITIVE_FLOAT_DIVISOR) {
+        positive(ty)
+    } else {
+        reals(ty, -Domain::most(ty), -LEAST)
+    }
 }
 
 fn small(ty: Ty) -> Arg {

@@ -11,6 +11,7 @@ use crate::domain::Domain::{Any, Ints};
 use crate::domain::RelatedConstants;
 use crate::rng::Rng;
 use crate::ty::{Kind, Ty, U32};
+use crate::weights;
 
 /// Vulkan takes no other width for these without `maintenance9`.
 fn is_word(ty: Ty) -> bool {
@@ -38,7 +39,7 @@ pub fn arithmetic() -> Vec<Signature> {
             })
             .weight(20),
         Arithmetic
-            .core(&[Op::SDiv], Ty::is_int, |rng, r| match rng.chance(65) {
+            .core(&[Op::SDiv], Ty::is_int, |rng, r| match rng.chance(weights::POSITIVE_DIVISOR) {
                 true => call([loose(r), Loose(r, Ints(1, r.signed_max()))]),
                 false => call([
                     Loose(r, Ints(-r.signed_max(), r.signed_max())),
@@ -58,7 +59,7 @@ pub fn arithmetic() -> Vec<Signature> {
 
 /// An offset and a count that stay within a word.
 fn field(rng: &mut Rng) -> [Arg; 2] {
-    let split = if rng.chance(50) { rng.below(5) * 8 } else { rng.below(33) };
+    let split = if rng.flip() { rng.below(5) * 8 } else { rng.below(33) };
     [split, 32 - split].map(|most| below(U32, most + 1))
 }
 
@@ -93,7 +94,7 @@ pub fn bits() -> Vec<Signature> {
 fn clamped(rng: &mut Rng, ty: Ty, least: i128, most: i128) -> Option<Call> {
     let bits = i128::from(rng.number(ty, Any, &RelatedConstants::default()));
     let pivot = least + ((bits - least) & ty.unsigned_max());
-    let pivot = if rng.chance(50) { pivot } else { rng.source.random_range(0..4) };
+    let pivot = if rng.flip() { pivot } else { rng.source.random_range(0..4) };
     call([loose(ty), Loose(ty, Ints(least, pivot)), Loose(ty, Ints(pivot, most))])
 }
 

@@ -64,7 +64,11 @@ mod tests {
                 layout(location = 0) {varying} passed;
                 void main() {{ gl_Position = place; passed = {value}; }}\nEND
                 SHADER fragment second GLSL\n#version 450
-                void main() {{}}\nEND"
+                void main() {{}}\nEND
+                IMAGE color FORMAT R8_UNORM DIM_2D WIDTH 1 HEIGHT 1 FILL 0
+                PIPELINE graphics pipeline\nATTACH first\nATTACH second\nFRAMEBUFFER_SIZE 1 1
+                BIND BUFFER color AS color LOCATION 0\nEND
+                RUN pipeline DRAW_RECT POS 0 0 SIZE 1 1\n"
             );
             let job = amber::parse(&script, "".as_ref()).unwrap();
             Vec::from_iter(outline(&Case { job, shader: 1 }).into_iter().map(String::from))
