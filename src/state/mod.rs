@@ -208,7 +208,8 @@ impl State {
             SeedId::Program(_) => {}
         }
         let counts = self.counts.entry(test.seed.file()).or_default();
-        let is_program = matches!(test.seed, SeedId::Program(_)) && test.variant == 0;
+        let is_program =
+            matches!(test.seed, SeedId::Program(_)) && (test.shader, test.variant) == (0, 0);
         counts.programs += u64::from(is_program && !not_run);
         counts.old_failures += u64::from(is_old);
         counts.variants += is_variant;

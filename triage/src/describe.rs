@@ -79,7 +79,9 @@ pub fn describe(
         .as_ref()
         .map_or(Ok(Some(Culprit::Device)), |_| blame(&smallest, route.target, runner))?;
     let culprit = blamed.unwrap_or(Culprit::Via);
-    let compile_only = recheck.is_about_compiling || matches!(oracle, Oracle::CompileOnly);
+    let compile_only = recheck.is_about_compiling
+        || matches!(oracle, Oracle::CompileOnly)
+        || runner.only_compiles(&case.job, route.target).is_some();
     let passes_on_baseline = if investigation.next == Step::Done && runner.losses_left > 0 {
         let oracle = if compile_only { &Oracle::CompileOnly } else { oracle };
         let runs = BASELINE_RUNS.max(investigation.reproduced.attempts() * 2);
