@@ -90,9 +90,14 @@ fn programs_are_valid_and_defined_and_mostly_compared() {
 
 #[test]
 fn a_seed_gives_one_program_which_can_be_saved() {
+    // Reading a script validates it, so this leaves out matrices where a campaign would.
+    let (mut features, matrices) = (features(), spirv::Capability::CooperativeMatrixKHR);
+    if !tools::validator_knows(matrices) {
+        features.capabilities.remove(&(matrices as u32));
+    }
     for seed in 0..40 {
-        let job = generate(seed, &features());
-        assert_eq!(job, generate(seed, &features()));
+        let job = generate(seed, &features);
+        assert_eq!(job, generate(seed, &features));
         let read = amber::parse(&amber::write(&job).unwrap(), "program.amber".as_ref()).unwrap();
         let outputs = |job: &Job| Reference::new(8).run(&job.with_only_input(0)).unwrap();
         assert!(outputs(&read) == outputs(&job), "seed {seed}");
