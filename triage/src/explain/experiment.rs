@@ -14,7 +14,7 @@ use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
-use super::retype::retype;
+use super::retype::{make_inputs_negative, retype, with_other_numbers};
 use super::{bounds, rewrite, stages};
 use crate::cause::attributes::{self, BOUNDS, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use crate::cause::{Cause, Condition, opcodes, siblings};
@@ -371,13 +371,26 @@ impl Experiments<'_, '_> {
             return needed.first().map(|_| CONSTANT.to_owned());
         };
         let mut fails_with = |numbers: &[f64]| {
-            numbers.iter().filter(|&&number| number != value).any(|&number| {
+            let others = numbers.iter().filter(|&&number| number != value);
+            // The other operands were reduced to fail with this constant, and another constant may
+            // need them to have the other sign.
+            others.flat_map(|&it| [(it, false), (it, true)]).any(|(number, are_negative)| {
                 self.fails_after(|editable| {
+                    if are_negative {
+                        make_inputs_negative(editable);
+                    }
                     let mut edit = editable.edit();
-                    let ty = edit.type_of(edit[inst].id(usage.operand)?)?;
-                    let bits = rewrite::encode(&edit, ty, number);
-                    let constant = edit.constant_of(ty, &[bits]);
-                    edit.set_operand(usage, constant);
+                    for &(operand, id) in operands {
+                        let number = match operand == usage.operand {
+                            true => number,
+                            false if are_negative && attributes::can_fold(&edit, id) => -127.0,
+                            false => continue,
+                        };
+                        let ty = edit.type_of(id)?;
+                        let bits = rewrite::encode(&edit, ty, number);
+                        let constant = edit.constant_of(ty, &[bits]);
+                        edit.set_operand(Use { inst, operand }, constant);
+                    }
                     Some(())
                 }) == Some(true)
             })
@@ -400,7 +413,7 @@ impl Experiments<'_, '_> {
     }
 
     /// Changes the scalar type that an attribute such as `int16` names to another width.
-    fn fails_at_width(&mut self, attribute: &str, new: u32) -> Option<bool> {
+    fn at_width(&self, attribute: &str, new: u32) -> Option<EditableCase> {
         let mut changed = retype(&self.base, |kind| match kind {
             TypeKind::Int { width, signed } if attribute == format!("int{width}") => {
                 TypeKind::Int { width: new, signed }
@@ -414,7 +427,17 @@ impl Experiments<'_, '_> {
             let capability = if new == 8 { Capability::Int8 } else { Capability::Int16 };
             changed.edit().require_capability(capability);
         }
-        self.fails(Some(changed))
+        Some(changed)
+    }
+
+    /// Whether the other narrow width is seen to be sound. The shader's numbers were reduced to fail
+    /// at its own width, so others are tried too.
+    fn is_sound_at(&mut self, attribute: &str, new: u32) -> bool {
+        let Some(changed) = self.at_width(attribute, new) else { return false };
+        self.fails(Some(changed.clone())) == Some(false)
+            && PLAIN_NUMBERS.into_iter().all(|number| {
+                self.fails(Some(with_other_numbers(&changed, new, number as u32))) != Some(true)
+            })
     }
 
     fn fails_with_sign(&mut self, signed: bool) -> Option<bool> {
@@ -433,11 +456,11 @@ impl Experiments<'_, '_> {
             }
             let is_needed = match width {
                 MIXED => [true, false].iter().any(|&it| self.fails_with_sign(it) == Some(false)),
-                _ => self.fails_at_width(width, 32) == Some(false),
+                _ => self.fails(self.at_width(width, 32)) == Some(false),
             };
             let other_narrow = [("int8", 16), ("int16", 8)].into_iter().find(|own| own.0 == width);
-            let is_any_narrow = is_needed
-                && other_narrow.is_some_and(|own| self.fails_at_width(width, own.1) != Some(false));
+            let is_any_narrow =
+                is_needed && other_narrow.is_some_and(|own| !self.is_sound_at(width, own.1));
             for condition in trigger.iter_mut().filter(|_| !is_needed || is_any_narrow) {
                 condition.replace(width, is_any_narrow.then_some(NARROW));
             }

@@ -65,6 +65,24 @@ pub fn retype(
     is_changed.then_some(new)
 }
 
+/// Fills the buffers with bytes that are a negative number in every type.
+pub fn make_inputs_negative(editable: &mut EditableCase) {
+    editable.job.buffers.iter_mut().for_each(|buffer| buffer.bytes.fill(0x81));
+}
+
+/// A copy in which each integer constant of this width is `number`, and every input is negative.
+pub fn with_other_numbers(editable: &EditableCase, width: u32, number: u32) -> EditableCase {
+    let (mut new, old) = (editable.clone(), &editable.module);
+    make_inputs_negative(&mut new);
+    for &inst in old.section(Section::Globals).iter().filter(|&&it| old[it].op == Op::Constant) {
+        let kind = old[inst].ty.map(|ty| old.type_kind(ty));
+        if matches!(kind, Some(TypeKind::Int { width: own, .. }) if own == width) {
+            new.edit().modify(inst, |own| own.operands[0] = Operand::Literal(number));
+        }
+    }
+    new
+}
+
 /// The words of a constant whose type may have changed. The limits of a type stay its limits.
 fn recoded(old: &Module, new: &Module, inst: InstRef) -> Option<Vec<u32>> {
     let mut words = old[inst].words_from(0).map(u64::from);
