@@ -186,20 +186,6 @@ fn wrong_bounds_are_keyed_by_their_producer_whatever_uses_them() {
 }
 
 #[test]
-fn the_sign_of_a_constant_stays_out_of_the_key_if_an_input_can_supply_it() {
-    let unsigned_by_constant: Fault = |edit, inst| match edit[inst]
-        .id(1)
-        .is_some_and(|id| edit.op_of(id) == Some(Op::Constant))
-    {
-        true => replace(edit, inst, Op::SDiv, Op::UDiv),
-        false => Ok(()),
-    };
-    for body in ["out0 = int(a) / 7;", "out0 = int(b) / -7;"] {
-        assert_eq!(steady(body, unsigned_by_constant, &[]).causes(), ["needs SDiv(constant)"]);
-    }
-}
-
-#[test]
 fn a_null_that_is_read_wrongly_is_keyed_by_itself() {
     let wrong_null: Fault = |edit, inst| {
         let null = edit[inst].ids().position(|id| edit.op_of(id) == Some(Op::ConstantNull));

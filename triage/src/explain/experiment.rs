@@ -14,7 +14,7 @@ use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
-use super::retype::{make_inputs_negative, retype, with_other_numbers};
+use super::retype::{retype, with_other_numbers};
 use super::{bounds, rewrite, stages};
 use crate::cause::attributes::{self, BOUNDS, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use crate::cause::{Cause, Condition, opcodes, siblings};
@@ -371,26 +371,13 @@ impl Experiments<'_, '_> {
             return needed.first().map(|_| CONSTANT.to_owned());
         };
         let mut fails_with = |numbers: &[f64]| {
-            let others = numbers.iter().filter(|&&number| number != value);
-            // The other operands were reduced to fail with this constant, and another constant may
-            // need them to have the other sign.
-            others.flat_map(|&it| [(it, false), (it, true)]).any(|(number, are_negative)| {
+            numbers.iter().filter(|&&number| number != value).any(|&number| {
                 self.fails_after(|editable| {
-                    if are_negative {
-                        make_inputs_negative(editable);
-                    }
                     let mut edit = editable.edit();
-                    for &(operand, id) in operands {
-                        let number = match operand == usage.operand {
-                            true => number,
-                            false if are_negative && attributes::can_fold(&edit, id) => -127.0,
-                            false => continue,
-                        };
-                        let ty = edit.type_of(id)?;
-                        let bits = rewrite::encode(&edit, ty, number);
-                        let constant = edit.constant_of(ty, &[bits]);
-                        edit.set_operand(Use { inst, operand }, constant);
-                    }
+                    let ty = edit.type_of(edit[inst].id(usage.operand)?)?;
+                    let bits = rewrite::encode(&edit, ty, number);
+                    let constant = edit.constant_of(ty, &[bits]);
+                    edit.set_operand(usage, constant);
                     Some(())
                 }) == Some(true)
             })

@@ -65,15 +65,10 @@ pub fn retype(
     is_changed.then_some(new)
 }
 
-/// Fills the buffers with bytes that are a negative number in every type.
-pub fn make_inputs_negative(editable: &mut EditableCase) {
-    editable.job.buffers.iter_mut().for_each(|buffer| buffer.bytes.fill(0x81));
-}
-
 /// A copy in which each integer constant of this width is `number`, and every input is negative.
 pub fn with_other_numbers(editable: &EditableCase, width: u32, number: u32) -> EditableCase {
     let (mut new, old) = (editable.clone(), &editable.module);
-    make_inputs_negative(&mut new);
+    new.job.buffers.iter_mut().for_each(|buffer| buffer.bytes.fill(0x81));
     for &inst in old.section(Section::Globals).iter().filter(|&&it| old[it].op == Op::Constant) {
         let kind = old[inst].ty.map(|ty| old.type_kind(ty));
         if matches!(kind, Some(TypeKind::Int { width: own, .. }) if own == width) {
