@@ -20,7 +20,7 @@ use spvfuzz_ir::Module;
 
 use pair::Pair;
 use rules::{HELD_OUT, Rule, TUNING};
-use support::{BINARY, figure, timed};
+use support::{BINARY, figure};
 
 #[derive(Parser)]
 struct Args {
@@ -138,7 +138,9 @@ fn tests_a_cpu_hour(fault: &Fault, seconds: f64) -> Result<f64> {
     let (out, mut command) =
         (tempfile::tempdir()?, fault.default_campaign(1, &seconds.to_string()));
     command.arg("--out").arg(out.path());
-    let (summary, used) = timed(|| support::finish(&mut command, out.path()))?;
+    let summary = support::finish(&mut command, out.path())?;
+    // The kernel's count for our children misses a worker that is killed when the time is up.
+    let used = figure(&summary, "/cpu_seconds/total")?;
     Ok((figure(&summary, "/programs")? + figure(&summary, "/variants")?) * 3600.0 / used)
 }
 
