@@ -107,10 +107,13 @@ impl Process {
         let order = Order { request, time, resident_bytes, env: env.unwrap_or_default() };
         let (mut frame, mut sent) = (protocol::encode(&order), 0);
         drop(order);
-        self.child.take_log();
+        let is_starting = self.reported == CpuTime::default();
+        // What it printed before its first request may be why it could not start.
+        if !is_starting {
+            self.child.take_log();
+        }
         self.phase = Phase::Compile;
-        let silence =
-            if self.reported == CpuTime::default() { START_TIMEOUT } else { LONGEST_SILENCE };
+        let silence = if is_starting { START_TIMEOUT } else { LONGEST_SILENCE };
         let silence = Limits { stop: limits.stop.clone(), ..Limits::of_time(silence) };
         let limits = if self.relay.is_some() { &silence } else { limits };
         let mut watch = Watch::new(self.child.id(), limits);
@@ -241,5 +244,20 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         self.close_link();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_launcher_that_exits_before_it_is_asked_is_still_quoted() {
+        let mut command = Command::new("sh");
+        command.args(["-c", "echo no route to the board >&2; exit 2"]);
+        let mut process = Process::spawn(command, Some(Environment::default())).unwrap();
+        process.child.allow_to_exit(START_TIMEOUT);
+        let failure = process.ask(Request::List, &Limits::of_time(START_TIMEOUT)).err().unwrap();
+        assert!(failure.to_string().contains("no route to the board"), "{failure}");
     }
 }
