@@ -21,6 +21,7 @@
 
 pub mod amber;
 pub mod corpus;
+pub mod declare;
 pub mod expect;
 pub mod files;
 pub mod fossil;

@@ -11,7 +11,7 @@ use crate::reflect::{Interface, used_built_ins};
 use crate::{Job, PipelineStage, Stage};
 
 /// A pipeline's tessellation stages have to give one mode of each group between them.
-pub(crate) const TESSELLATION_MODES: [&[Mode]; 3] = [
+pub const TESSELLATION_MODES: [&[Mode]; 3] = [
     &[Mode::Triangles, Mode::Quads, Mode::Isolines],
     &[Mode::SpacingEqual, Mode::SpacingFractionalEven, Mode::SpacingFractionalOdd],
     &[Mode::VertexOrderCw, Mode::VertexOrderCcw],

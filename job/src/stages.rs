@@ -5,12 +5,13 @@ use spirv::{
 };
 use spvfuzz_ir::{At, Editor, Id, Inst, Module, Section, Type, Version, string_operands};
 
+use crate::declare::select_on;
 use crate::{ScalarType, Stage};
 
 pub(crate) const FLOAT: ScalarType = ScalarType::Float(32);
 pub(crate) const UINT: ScalarType = ScalarType::Uint(32);
 
-/// A module with one entry point, `main`, and one block. Instructions go at the end of that block.
+/// A module with one entry point, `main`. Instructions go at its end.
 pub(crate) struct StageBuilder {
     module: Module,
     main: Id,
@@ -53,6 +54,27 @@ impl StageBuilder {
 
     pub fn statement(&mut self, op: Op, ids: impl IntoIterator<Item = Id>) {
         Editor::new(&mut self.module).statement(self.end, op, ids);
+    }
+
+    /// Where the next instruction goes.
+    pub fn end(&self) -> At {
+        self.end
+    }
+
+    pub fn multiply_add(&mut self, value: Id, factor: u32, term: Id) -> Id {
+        let (uint, factor) = (self.lanes_type(UINT, 1), self.edit().u32(factor));
+        let product = self.value(Op::IMul, uint, [value, factor]);
+        self.value(Op::IAdd, uint, [product, term])
+    }
+
+    /// What `add` adds runs only if the condition holds.
+    pub fn only_if(&mut self, condition: Id, add: impl FnOnce(&mut Self)) {
+        let last = *self.module.function(self.main).blocks().last().expect("it has a block");
+        let (then, merge) = select_on(&mut self.edit(), last, condition);
+        self.end = At::EndOf(then);
+        add(self);
+        self.statement(Op::Branch, [merge]);
+        self.end = At::EndOf(merge);
     }
 
     /// The chosen lanes of a vector, as a value of type `ty`.
@@ -125,8 +147,9 @@ impl StageBuilder {
         let model = self.stage.model() as u32;
         let mut entry = Inst::bare(Op::EntryPoint).with_literals([model]).with_ids([self.main]);
         entry.operands.extend(string_operands("main"));
-        Editor::new(&mut self.module)
-            .add_to_section(Section::EntryPoints, entry.with_ids(self.interface));
+        let mut edit = Editor::new(&mut self.module);
+        edit.add_to_section(Section::EntryPoints, entry.with_ids(self.interface));
+        edit.complete_interfaces();
         self.module.to_words()
     }
 }

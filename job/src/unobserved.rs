@@ -1,18 +1,18 @@
 //! What a job's shaders output that the job never reads back.
 //!
-//! A draw has colour attachments only, with one sample for each pixel. A shader's other outputs are
-//! computed and lost, and a report must not count them as compared.
+//! An output that no later stage reads and no attachment holds is computed and lost, and a report must
+//! not count it as compared.
 
 use std::collections::BTreeSet;
 
-use spirv::{BuiltIn, Decoration, GlslStd450Op, StorageClass};
+use spirv::{BuiltIn, Decoration, ExecutionMode, StorageClass};
 use spvfuzz_ir::Module;
 
-use crate::reflect::{Interface, Slot, Varying, has_anywhere, used_built_ins};
-use crate::{Command, Draw, Graphics, Job, Stage};
+use crate::amber::keywords::Keyword;
+use crate::reflect::{Interface, Slot, Varying, depends_on_samples, used_built_ins};
+use crate::synth::SAMPLES;
+use crate::{Command, Draw, Graphics, Job, Stage, Topology};
 
-/// Every Vulkan device can draw with this many samples.
-const SAMPLES: usize = 4;
 const WORD_BYTES: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +26,7 @@ pub struct Unobserved {
 
 /// One stage of a draw.
 struct Reflected {
+    stage: Stage,
     module: Module,
     interface: Interface,
     is_generated: bool,
@@ -36,26 +37,34 @@ impl Unobserved {
         let mut unobserved = Self::default();
         for (index, pipeline) in job.pipelines.iter().enumerate() {
             let draws = job.commands.iter().filter_map(|command| match *command {
-                Command::Draw { pipeline, draw } if pipeline == index => Some(vertex_count(draw)),
+                Command::Draw { pipeline, draw } if pipeline == index => Some(draw),
                 _ => None,
             });
-            let (Some(vertices), Some(graphics)) = (draws.max(), &pipeline.graphics) else {
+            let (Some(draw), Some(graphics)) =
+                (draws.max_by_key(|&own| vertex_count(own)), &pipeline.graphics)
+            else {
                 continue;
             };
-            let [vertex, fragment] = [Stage::Vertex, Stage::Fragment].map(|wanted| {
-                let stage = pipeline.stages.iter().find(|own| own.stage == wanted)?;
-                let shader = &job.shaders[stage.shader];
+            let mut stages = Vec::from_iter(pipeline.stages.iter().filter_map(|own| {
+                let shader = &job.shaders[own.shader];
                 let module = Module::from_words(&shader.words).ok()?;
                 let interface =
-                    Interface::of(&module, wanted, &stage.entry_point, &stage.specialization)
+                    Interface::of(&module, own.stage, &own.entry_point, &own.specialization)
                         .ok()?;
-                Some(Reflected { module, interface, is_generated: shader.generated })
-            });
-            let Some((vertex, fragment)) = vertex.zip(fragment) else { continue };
-            if !vertex.is_generated {
-                unobserved.add_vertex_outputs(&vertex, &fragment.interface, vertices);
+                Some(Reflected {
+                    stage: own.stage,
+                    module,
+                    interface,
+                    is_generated: shader.generated,
+                })
+            }));
+            stages.sort_by_key(|own| own.stage.rank());
+            for [own, next] in stages.array_windows().filter(|[own, _]| !own.is_generated) {
+                unobserved.add_outputs(own, next, draw);
             }
-            unobserved.add_fragment_outputs(&fragment, graphics);
+            if let Some(fragment) = stages.last().filter(|own| own.stage == Stage::Fragment) {
+                unobserved.add_fragment_outputs(fragment, graphics, job.samples_in(graphics));
+            }
         }
         unobserved.bytes *= job.input_count();
         unobserved
@@ -63,7 +72,7 @@ impl Unobserved {
 
     /// How many bytes the shaders output in all, if `observed` of them are read back.
     pub fn total_bytes(&self, observed: usize) -> usize {
-        observed * if self.depends_on_samples { SAMPLES } else { 1 } + self.bytes
+        observed * if self.depends_on_samples { SAMPLES as usize } else { 1 } + self.bytes
     }
 
     /// What to tell the user, if anything is left out.
@@ -82,30 +91,55 @@ impl Unobserved {
         self.bytes += words * WORD_BYTES;
     }
 
-    fn add_vertex_outputs(&mut self, vertex: &Reflected, fragment: &Interface, count: usize) {
-        let Reflected { module, interface, .. } = vertex;
-        let built_ins = used_built_ins(module, Stage::Vertex, interface, StorageClass::Output);
-        for built_in in built_ins.into_iter().filter(|&own| own != BuiltIn::Position) {
-            self.add(format!("{built_in:?}"), count);
+    fn add_outputs(&mut self, own: &Reflected, next: &Reflected, draw: Draw) {
+        let (Reflected { stage, module, interface, .. }, count) = (own, vertex_count(draw));
+        let mut modes = module.execution_modes(interface.functions[0]);
+        let has_points = draw.topology() == Some(Topology::PointList)
+            || modes.any(|(mode, _)| {
+                matches!(mode, ExecutionMode::PointMode | ExecutionMode::OutputPoints)
+            });
+        let read = used_built_ins(&next.module, next.stage, &next.interface, StorageClass::Input);
+        for built_in in used_built_ins(module, *stage, interface, StorageClass::Output) {
+            let is_lost = match built_in {
+                BuiltIn::PointSize => !has_points,
+                BuiltIn::ClipDistance | BuiltIn::CullDistance | BuiltIn::PrimitiveId => true,
+                _ => false,
+            };
+            if is_lost && !read.contains(&built_in) {
+                self.add(format!("{built_in:?}"), count);
+            }
         }
         for slot in used_slots(&interface.outputs) {
-            if !used_slots(&fragment.inputs).any(|input| input.location == slot.location) {
-                self.add(format!("vertex output {}", slot.location), slot.lanes as usize * count);
+            if !used_slots(&next.interface.inputs).any(|input| input.location == slot.location) {
+                let name = format!("{} output {}", stage.word().replace('_', " "), slot.location);
+                self.add(name, slot.lanes as usize * count);
             }
         }
     }
 
-    fn add_fragment_outputs(&mut self, fragment: &Reflected, graphics: &Graphics) {
+    fn add_fragment_outputs(&mut self, fragment: &Reflected, graphics: &Graphics, samples: u32) {
         let Reflected { module, interface, .. } = fragment;
         let pixels = graphics.framebuffer[0] as usize * graphics.framebuffer[1] as usize;
-        let [inputs, outputs] = [StorageClass::Input, StorageClass::Output]
-            .map(|class| used_built_ins(module, Stage::Fragment, interface, class));
-        outputs.iter().for_each(|built_in| self.add(format!("{built_in:?}"), pixels));
+        let state = &graphics.state;
+        for built_in in used_built_ins(module, Stage::Fragment, interface, StorageClass::Output) {
+            let is_held = match built_in {
+                BuiltIn::FragDepth => {
+                    graphics.depth.is_some() && state.depth.tests && state.depth.writes
+                }
+                BuiltIn::FragStencilRefEXT => graphics.stencil.is_some() && state.has_stencil_test,
+                _ => samples > 1,
+            };
+            if !is_held {
+                self.add(format!("{built_in:?}"), pixels);
+            }
+        }
         for output in interface.outputs.iter().filter(|output| output.used) {
             // An output with an index of 1 is only a factor for blending.
             let is_factor = module.decoration_value(output.variable, Decoration::Index) == Some(1);
             for slot in &output.slots {
-                if is_factor || graphics.color.iter().all(|color| color.location != slot.location) {
+                if is_factor && !state.has_second_source()
+                    || graphics.color.iter().all(|color| color.location != slot.location)
+                {
                     self.add(
                         format!("colour output {}", slot.location),
                         slot.lanes as usize * pixels,
@@ -113,15 +147,7 @@ impl Unobserved {
                 }
             }
         }
-        let is_per_sample = |input: &Varying| {
-            input.used && has_anywhere(module, input.variable, Decoration::Sample)
-        };
-        let of_samples = [BuiltIn::SampleId, BuiltIn::SamplePosition, BuiltIn::SampleMask];
-        self.depends_on_samples |= of_samples.iter().any(|built_in| inputs.contains(built_in))
-            || interface.inputs.iter().any(is_per_sample)
-            || module.function_reaches(interface.functions[0], |inst| {
-                module.glsl_op(inst) == Some(GlslStd450Op::InterpolateAtSample)
-            });
+        self.depends_on_samples |= samples == 1 && depends_on_samples(module, interface);
     }
 }
 
@@ -132,6 +158,9 @@ fn used_slots(varyings: &[Varying]) -> impl Iterator<Item = &Slot> {
 fn vertex_count(draw: Draw) -> usize {
     match draw {
         Draw::Rect { .. } => 4,
+        Draw::Mesh { groups } => {
+            groups.iter().fold(3, |all, &axis| all.saturating_mul(axis as usize))
+        }
         Draw::Grid { cells: [columns, rows], .. } => 6 * columns as usize * rows as usize,
         Draw::Arrays { count, instances, .. } => count as usize * instances as usize,
     }
@@ -140,29 +169,32 @@ fn vertex_count(draw: Draw) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::synth::{Scale, Template};
-    use crate::tools;
 
     /// The note, and the share of the output that is read back if a `vec4` of each pixel is.
-    fn of(stage: Stage, body: &str) -> (String, f64) {
-        let glsl =
-            format!("#version 450\nlayout(location = 0) out vec4 color;\nvoid main() {{ {body} }}");
-        let words = tools::compile_glsl(&glsl, stage, None).unwrap();
-        let job = Template::new(words, "test", Scale::ALL[0]).unwrap().job(1, 0);
-        let [width, height] = job.pipelines[0].graphics.as_ref().unwrap().framebuffer;
-        let (unobserved, bytes) = (Unobserved::of(&job), (width * height * 16) as usize);
-        (unobserved.note().unwrap_or_default(), bytes as f64 / unobserved.total_bytes(bytes) as f64)
+    fn of(vertex: &str, fragment: &str, more: &str) -> (String, f64) {
+        let script = format!(
+            "#!amber
+            SHADER vertex v GLSL\n#version 450\nvoid main() {{ gl_Position = vec4(1); {vertex} }}\nEND
+            SHADER fragment f GLSL\n#version 450\nlayout(location = 0) out vec4 color;
+            void main() {{ color = vec4(1); {fragment} }}\nEND
+            BUFFER depth FORMAT D32_SFLOAT
+            PIPELINE graphics p\nATTACH v\nATTACH f\nFRAMEBUFFER_SIZE 4 4\n{more}\nEND
+            RUN p DRAW_RECT POS 0 0 SIZE 4 4"
+        );
+        let unobserved = Unobserved::of(&crate::amber::parse(&script, "".as_ref()).unwrap());
+        (unobserved.note().unwrap_or_default(), 256.0 / unobserved.total_bytes(256) as f64)
     }
 
     #[test]
     fn what_is_not_read_back_is_counted_and_named() {
-        assert_eq!(of(Stage::Fragment, "color = gl_FragCoord;"), (String::new(), 1.0));
-        assert_eq!(of(Stage::Vertex, "color = gl_Position = vec4(1);"), (String::new(), 1.0));
-        let (note, share) = of(Stage::Fragment, "color = vec4(1); gl_FragDepth = 0.5;");
+        assert_eq!(of("", "color = gl_FragCoord;", ""), (String::new(), 1.0));
+        let (note, share) = of("", "gl_FragDepth = 0.5;", "");
         assert!(note.ends_with("FragDepth") && share == 0.8, "{note}: {share}");
-        let (note, share) = of(Stage::Fragment, "color = vec4(gl_SampleID);");
+        let depth = "BIND BUFFER depth AS depth_stencil\nDEPTH\nTEST on\nWRITE on\nEND";
+        assert_eq!(of("", "gl_FragDepth = 0.5;", depth), (String::new(), 1.0));
+        let (note, share) = of("", "color = vec4(gl_SampleID);", "");
         assert!(note.contains("one sample") && share == 0.25, "{note}: {share}");
-        let (note, share) = of(Stage::Vertex, "color = vec4(1); gl_PointSize = 2;");
+        let (note, share) = of("gl_PointSize = 2;", "", "");
         assert!(note.ends_with(": PointSize") && share < 1.0, "{note}: {share}");
     }
 }

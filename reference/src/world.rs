@@ -53,6 +53,8 @@ pub struct World<'a> {
     pub spoiled_stores: u64,
     /// The writable places that fragments of the running draw have read.
     pub fragment_reads: FxHashSet<(Space, usize)>,
+    /// Who has stored the value that an output of the patch already had, by its place and the phase.
+    pub repeated_writes: FxHashMap<(usize, u32), Vec<Actor>>,
     /// What each dynamic instance of a uniform index has been in the running draw.
     pub uniform_indices: FxHashMap<u64, u64>,
     pub tracer: Tracer,
@@ -91,6 +93,7 @@ impl<'a> World<'a> {
             layouts: Layouts::new(),
             spoiled_stores: 0,
             fragment_reads: FxHashSet::default(),
+            repeated_writes: FxHashMap::default(),
             uniform_indices: FxHashMap::default(),
             tracer: Tracer::new(options.trace.and_then(|request| request.invocation)),
         }

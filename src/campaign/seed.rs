@@ -159,13 +159,15 @@ impl Seed {
     }
 }
 
-/// The shaders worth fuzzing, vertex shaders last: a wrong result is less likely theirs.
+/// The shaders worth fuzzing, those before the rasterizer last: a wrong result is less likely theirs.
 fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
     let pipelines =
         job.commands.iter().filter_map(Command::compiles).map(|own| &job.pipelines[own]);
     let mut shaders: Vec<(usize, Stage)> =
         pipelines.flat_map(|each| &each.stages).map(|each| (each.shader, each.stage)).collect();
-    shaders.sort_by_key(|&(shader, stage)| (stage == Stage::Vertex, shader));
+    shaders.sort_by_key(|&(shader, stage)| {
+        (!matches!(stage, Stage::Compute | Stage::Fragment), shader)
+    });
     let mut seen = BTreeSet::new();
     shaders.retain(|&(shader, _)| !job.shaders[shader].generated && seen.insert(shader));
     shaders

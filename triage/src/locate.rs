@@ -188,7 +188,7 @@ impl<'a> Subject<'a> {
                 [0, 1, 2].map(|axis| workgroup[axis] * size[axis] + local[axis])
             }
             InvocationId::Fragment { x, y } => [x, y, 0],
-            InvocationId::Vertex { .. } => return None,
+            InvocationId::Vertex { .. } | InvocationId::Primitive { .. } => return None,
         };
         Some((z * grid[1] + y) * grid[0] + x)
     }

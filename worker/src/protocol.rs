@@ -124,6 +124,7 @@ mod tests {
         trace!(job::Numeric, job::Element, job::Dimension, job::Filter, job::AddressMode);
         trace!(job::BorderColor, job::CompareOp, job::SubgroupSize, job::DescriptorKind);
         trace!(job::Topology, job::Draw, job::Number, job::Comparator, job::Check, job::Command);
+        trace!(job::PolygonMode, job::StencilOp, job::BlendFactor, job::BlendOp);
         trace!(Request, Reply, Order, Report);
         format!("{:?}", tracer.registry().expect("every enum of a message is listed above"))
     }

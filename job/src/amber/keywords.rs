@@ -1,8 +1,8 @@
 //! AmberScript's words for the values of a job, for reading and for writing.
 
 use crate::{
-    AddressMode, BorderColor, Comparator, CompareOp, DescriptorKind, Dimension, Filter, ScalarType,
-    Stage, Topology,
+    AddressMode, BlendFactor, BlendOp, BorderColor, Comparator, CompareOp, DescriptorKind,
+    Dimension, Filter, PolygonMode, ScalarType, Stage, StencilOp, Topology,
 };
 
 pub trait Keyword: Copy + PartialEq + 'static {
@@ -58,8 +58,12 @@ impl Keyword for ScalarType {
 }
 
 impl Keyword for Dimension {
-    const WORDS: &[(&str, Self)] =
-        &[("DIM_1D", Self::D1), ("DIM_2D", Self::D2), ("DIM_3D", Self::D3)];
+    const WORDS: &[(&str, Self)] = &[
+        ("DIM_1D", Self::D1),
+        ("DIM_2D", Self::D2),
+        ("DIM_3D", Self::D3),
+        ("DIM_2D", Self::Multisampled),
+    ];
 }
 
 impl Keyword for Filter {
@@ -122,6 +126,14 @@ impl Keyword for Topology {
         ("TRIANGLE_STRIP", Self::TriangleStrip),
         ("TRIANGLE_FAN", Self::TriangleFan),
         ("TRIANGLE_fan", Self::TriangleFan),
+        ("POINT_LIST", Self::PointList),
+        ("LINE_LIST", Self::LineList),
+        ("LINE_STRIP", Self::LineStrip),
+        ("LINE_LIST_WITH_ADJACENCY", Self::LineListWithAdjacency),
+        ("LINE_STRIP_WITH_ADJACENCY", Self::LineStripWithAdjacency),
+        ("TRIANGLE_LIST_WITH_ADJACENCY", Self::TriangleListWithAdjacency),
+        ("TRIANGLE_STRIP_WITH_ADJACENCY", Self::TriangleStripWithAdjacency),
+        ("PATCH_LIST", Self::PatchList),
     ];
 }
 
@@ -133,5 +145,59 @@ impl Keyword for Comparator {
         ("LE", Self::Le),
         ("GT", Self::Gt),
         ("GE", Self::Ge),
+    ];
+}
+
+impl Keyword for PolygonMode {
+    const WORDS: &[(&str, Self)] =
+        &[("fill", Self::Fill), ("line", Self::Line), ("point", Self::Point)];
+}
+
+impl Keyword for StencilOp {
+    const WORDS: &[(&str, Self)] = &[
+        ("keep", Self::Keep),
+        ("zero", Self::Zero),
+        ("replace", Self::Replace),
+        ("increment_and_clamp", Self::IncrementAndClamp),
+        ("decrement_and_clamp", Self::DecrementAndClamp),
+        ("invert", Self::Invert),
+        ("increment_and_wrap", Self::IncrementAndWrap),
+        ("decrement_and_wrap", Self::DecrementAndWrap),
+    ];
+}
+
+impl Keyword for BlendOp {
+    const WORDS: &[(&str, Self)] = &[
+        ("add", Self::Add),
+        ("substract", Self::Subtract),
+        ("reverse_substract", Self::ReverseSubtract),
+        ("subtract", Self::Subtract),
+        ("reverse_subtract", Self::ReverseSubtract),
+        ("min", Self::Min),
+        ("max", Self::Max),
+    ];
+}
+
+impl Keyword for BlendFactor {
+    const WORDS: &[(&str, Self)] = &[
+        ("zero", Self::Zero),
+        ("one", Self::One),
+        ("src_color", Self::SrcColor),
+        ("one_minus_src_color", Self::OneMinusSrcColor),
+        ("dst_color", Self::DstColor),
+        ("one_minus_dst_color", Self::OneMinusDstColor),
+        ("src_alpha", Self::SrcAlpha),
+        ("one_minus_src_alpha", Self::OneMinusSrcAlpha),
+        ("dst_alpha", Self::DstAlpha),
+        ("one_minus_dst_alpha", Self::OneMinusDstAlpha),
+        ("constant_color", Self::ConstantColor),
+        ("one_minus_constant_color", Self::OneMinusConstantColor),
+        ("constant_alpha", Self::ConstantAlpha),
+        ("one_minus_constant_alpha", Self::OneMinusConstantAlpha),
+        ("src_alpha_saturate", Self::SrcAlphaSaturate),
+        ("src1_color", Self::Src1Color),
+        ("one_minus_src1_color", Self::OneMinusSrc1Color),
+        ("src1_alpha", Self::Src1Alpha),
+        ("one_minus_src1_alpha", Self::OneMinusSrc1Alpha),
     ];
 }

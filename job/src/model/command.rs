@@ -1,6 +1,7 @@
 //! A job's commands. Each sees all that earlier ones wrote.
 
 use serde::{Deserialize, Serialize};
+use spirv::ExecutionMode;
 
 use super::Field;
 
@@ -20,11 +21,13 @@ pub enum Command {
         /// Why it is not run.
         why: String,
     },
-    /// Clears every colour attachment of a pipeline. As in Amber, `color` is passed to Vulkan as
-    /// floats whatever the format.
+    /// Clears every attachment of a pipeline.
     Clear {
         pipeline: usize,
+        /// As in Amber, it is passed to Vulkan as floats whatever the format.
         color: [f32; 4],
+        #[serde(default)]
+        others: ClearValues,
     },
     /// Copies all bytes between two buffers of one size.
     Copy {
@@ -35,7 +38,24 @@ pub enum Command {
     Expect(Expectation),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClearValues {
+    pub depth: f32,
+    pub stencil: u8,
+}
+
+impl Default for ClearValues {
+    fn default() -> Self {
+        Self { depth: 1.0, stencil: 0 }
+    }
+}
+
 impl Command {
+    /// Clears colours and stencil to 0, and depth to 1.
+    pub fn clear(pipeline: usize) -> Self {
+        Self::Clear { pipeline, color: [0.0; 4], others: ClearValues::default() }
+    }
+
     pub fn pipeline_mut(&mut self) -> Option<&mut usize> {
         match self {
             Self::Dispatch { pipeline, .. }
@@ -72,16 +92,75 @@ pub enum Draw {
         first_instance: u32,
         instances: u32,
     },
+    /// Workgroups of the task shader, or of the mesh shader if there is none.
+    Mesh { groups: [u32; 3] },
 }
 
+/// In the order of `VkPrimitiveTopology`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Topology {
+    PointList,
+    LineList,
+    LineStrip,
     TriangleList,
     TriangleStrip,
     TriangleFan,
+    LineListWithAdjacency,
+    LineStripWithAdjacency,
+    TriangleListWithAdjacency,
+    TriangleStripWithAdjacency,
+    PatchList,
+}
+
+/// The input modes of a geometry shader, each with its list topology and the vertices it gets.
+const GEOMETRY_INPUTS: [(ExecutionMode, Topology, u32); 5] = [
+    (ExecutionMode::InputPoints, Topology::PointList, 1),
+    (ExecutionMode::InputLines, Topology::LineList, 2),
+    (ExecutionMode::Triangles, Topology::TriangleList, 3),
+    (ExecutionMode::InputLinesAdjacency, Topology::LineListWithAdjacency, 4),
+    (ExecutionMode::InputTrianglesAdjacency, Topology::TriangleListWithAdjacency, 6),
+];
+
+impl Topology {
+    /// The list that feeds a geometry shader with this mode.
+    pub fn feeding(mode: ExecutionMode) -> Option<Self> {
+        GEOMETRY_INPUTS.iter().find(|row| row.0 == mode).map(|row| row.1)
+    }
+
+    /// The list of the same kind of primitive.
+    #[must_use]
+    pub fn list(self) -> Self {
+        match self {
+            Self::LineStrip => Self::LineList,
+            Self::TriangleStrip | Self::TriangleFan => Self::TriangleList,
+            Self::LineStripWithAdjacency => Self::LineListWithAdjacency,
+            Self::TriangleStripWithAdjacency => Self::TriangleListWithAdjacency,
+            list => list,
+        }
+    }
+
+    /// The vertices of one primitive. `None` for a patch.
+    pub fn vertices(self) -> Option<u32> {
+        GEOMETRY_INPUTS.iter().find(|row| row.1 == self.list()).map(|row| row.2)
+    }
 }
 
 impl Draw {
+    /// One instance of the first `count` vertices.
+    pub fn arrays(topology: Topology, count: u32) -> Self {
+        Self::Arrays { topology, indexed: false, first: 0, count, first_instance: 0, instances: 1 }
+    }
+
+    /// `None` if the draw has no vertex stage.
+    pub fn topology(&self) -> Option<Topology> {
+        match *self {
+            Self::Rect { .. } => Some(Topology::TriangleStrip),
+            Self::Grid { .. } => Some(Topology::TriangleList),
+            Self::Arrays { topology, .. } => Some(topology),
+            Self::Mesh { .. } => None,
+        }
+    }
+
     /// The `R32G32_SFLOAT` vertices that Amber makes for a rectangle or a grid.
     pub fn generated_vertices(&self, framebuffer: [u32; 2]) -> Option<(Topology, Vec<[f32; 2]>)> {
         let (Self::Rect { origin, size } | Self::Grid { origin, size, .. }) = *self else {

@@ -61,7 +61,15 @@ pub struct Component {
     pub bits: u8,
 }
 
-/// An uncompressed colour `VkFormat`.
+/// Each with its one component, which reads as red.
+const DEPTHS_AND_STENCIL: [(&str, Numeric, u8); 4] = [
+    ("D16_UNORM", Numeric::Unorm, 16),
+    ("X8_D24_UNORM_PACK32", Numeric::Unorm, 24),
+    ("D32_SFLOAT", Numeric::Sfloat, 32),
+    (Format::STENCIL, Numeric::Uint, 8),
+];
+
+/// An uncompressed `VkFormat` of colour, of depth alone or of stencil alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Format {
     /// Without the `VK_FORMAT_` prefix.
@@ -71,8 +79,14 @@ pub struct Format {
 }
 
 impl Format {
+    pub const STENCIL: &str = "S8_UINT";
+
     /// Reads a name such as `R8G8B8A8_UNORM` or `A2B10G10R10_UINT_PACK32`.
     pub fn from_name(name: &str) -> Option<Self> {
+        if let Some(&(_, numeric, bits)) = DEPTHS_AND_STENCIL.iter().find(|row| row.0 == name) {
+            let components = vec![Component { channel: Channel::R, bit_offset: 0, bits }];
+            return Some(Self { name: name.to_owned(), numeric, components });
+        }
         let mut parts = name.split('_');
         let mut components = parse_components(parts.next()?)?;
         let numeric = match parts.next()? {
@@ -114,8 +128,17 @@ impl Format {
         &self.components
     }
 
+    pub fn is_stencil(&self) -> bool {
+        self.name == Self::STENCIL
+    }
+
+    pub fn is_depth(&self) -> bool {
+        !self.is_stencil() && DEPTHS_AND_STENCIL.iter().any(|row| row.0 == self.name)
+    }
+
     pub fn texel_bytes(&self) -> usize {
-        self.components.iter().map(|component| usize::from(component.bits)).sum::<usize>() / 8
+        let bits: usize = self.components.iter().map(|component| usize::from(component.bits)).sum();
+        if self.is_depth() { bits.next_power_of_two() / 8 } else { bits / 8 }
     }
 }
 

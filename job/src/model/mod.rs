@@ -6,6 +6,7 @@ mod address;
 mod bytes;
 mod command;
 mod device;
+mod fixed_function;
 mod format;
 mod join;
 mod layout;
@@ -23,8 +24,13 @@ use spvfuzz_ir::spirv::{Capability, Op};
 
 pub use address::{Address, Relocations};
 pub use bytes::Bytes;
-pub use command::{Check, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology};
+pub use command::{
+    Check, ClearValues, Command, Comparator, Draw, Expectation, Number, Tolerance, Topology,
+};
 pub use device::{DeviceInfo, Outputs};
+pub use fixed_function::{
+    Blend, BlendFactor, BlendOp, DepthState, FixedFunction, PolygonMode, StencilFace, StencilOp,
+};
 pub use format::{Channel, Component, DataType, Format, Numeric, ScalarType};
 pub use layout::{Field, Layout};
 pub use observe::Observation;
@@ -97,6 +103,16 @@ impl Job {
     /// Whether it asks for a feature, by Vulkan's name. AmberScript puts its struct's before that.
     pub fn asks_for(&self, feature: &str) -> bool {
         self.features.iter().any(|own| own.rsplit('.').next() == Some(feature))
+    }
+
+    /// How many samples a buffer has in each texel.
+    pub fn samples_of(&self, buffer: usize) -> u32 {
+        self.buffers[buffer].image.map_or(1, |shape| shape.samples())
+    }
+
+    /// How many samples a pipeline's draws have in each pixel.
+    pub fn samples_in(&self, graphics: &Graphics) -> u32 {
+        graphics.attachments().next().map_or(1, |buffer| self.samples_of(buffer))
     }
 
     pub fn input_count(&self) -> usize {

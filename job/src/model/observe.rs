@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Command, Job};
+use super::{Command, Graphics, Job};
 
 /// The contents of a buffer once a number of commands have run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -16,10 +16,8 @@ pub struct Observation {
 impl Job {
     /// The buffers that a command may write.
     pub fn written_by(&self, command: &Command) -> Vec<usize> {
-        let attachments = |pipeline: usize| {
-            let graphics = self.pipelines[pipeline].graphics.iter();
-            graphics.flat_map(|graphics| graphics.color.iter().map(|color| color.buffer))
-        };
+        let attachments =
+            |pipeline: usize| self.pipelines[pipeline].graphics.iter().flat_map(Graphics::targets);
         match *command {
             Command::Dispatch { pipeline, .. } | Command::Draw { pipeline, .. } => {
                 let bindings = self.pipelines[pipeline].bindings.iter();
@@ -42,7 +40,9 @@ impl Job {
         let mut latest: Vec<Option<Observation>> = vec![None; self.buffers.len()];
         let mut observations = BTreeSet::new();
         for (index, command) in self.commands.iter().enumerate() {
-            for buffer in self.written_by(command) {
+            for buffer in
+                self.written_by(command).into_iter().filter(|&it| self.samples_of(it) == 1)
+            {
                 latest[buffer] = Some(Observation { commands_run: index + 1, buffer });
             }
             if let Command::Expect(expectation) = command {

@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{EntryPoint, Module};
 
-use super::{Address, Format, Stage};
+use super::{Address, FixedFunction, Format, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
     pub name: String,
-    /// One compute stage, or a vertex and a fragment stage, or any one that is only compiled.
+    /// One compute stage, or the stages of a draw.
     pub stages: Vec<PipelineStage>,
     pub bindings: Vec<Binding>,
     pub push_constants: Option<usize>,
@@ -41,6 +41,8 @@ impl Pipeline {
             references.extend(graphics.color.iter_mut().map(|attachment| &mut attachment.buffer));
             references.extend(graphics.vertex_inputs.iter_mut().map(|input| &mut input.buffer));
             references.extend(&mut graphics.index_buffer);
+            references.extend(graphics.depth.iter_mut().chain(&mut graphics.stencil));
+            references.extend(&mut graphics.resolves);
         }
         references
     }
@@ -134,8 +136,8 @@ pub struct BufferRange {
     pub size: Option<u64>,
 }
 
-/// Filled triangles with no culling, blending, depth, stencil or multisampling. Counter-clockwise
-/// is front-facing. Attachments keep their contents from one command to the next.
+/// No face is culled, and counter-clockwise is front-facing. Attachments keep their contents from one
+/// command to the next, and all have one number of samples.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Graphics {
     pub framebuffer: [u32; 2],
@@ -145,6 +147,33 @@ pub struct Graphics {
     pub vertex_inputs: Vec<VertexInput>,
     /// Holds 16-bit or 32-bit indices, by its element type.
     pub index_buffer: Option<usize>,
+    /// Depth and stencil are a buffer each, though a device has them in one image.
+    #[serde(default)]
+    pub depth: Option<usize>,
+    #[serde(default)]
+    pub stencil: Option<usize>,
+    /// Where each draw or clear resolves the first multisampled colour attachments, in their order.
+    #[serde(default)]
+    pub resolves: Vec<usize>,
+    #[serde(default)]
+    pub state: FixedFunction,
+}
+
+impl Graphics {
+    /// The buffers of colour, depth and stencil.
+    pub fn attachments(&self) -> impl Iterator<Item = usize> {
+        self.color.iter().map(|color| color.buffer).chain(self.depth).chain(self.stencil)
+    }
+
+    /// The mip level of a target that is drawn to.
+    pub fn mip_level_of(&self, buffer: usize) -> u32 {
+        self.color.iter().find(|color| color.buffer == buffer).map_or(0, |color| color.mip_level)
+    }
+
+    /// Every buffer that a draw or a clear writes without a descriptor.
+    pub fn targets(&self) -> impl Iterator<Item = usize> {
+        self.attachments().chain(self.resolves.iter().copied())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -40,6 +40,9 @@ pub enum Dimension {
     D1,
     D2,
     D3,
+    /// A 2D image whose z coordinate is the index of a sample. It starts as zeros and is never read
+    /// back, because Vulkan cannot copy between it and a buffer.
+    Multisampled,
 }
 
 /// Texels are packed tightly: by mip level, then layer, then z, y and x. Whether a view is arrayed
@@ -55,6 +58,16 @@ pub struct ImageShape {
 impl ImageShape {
     pub const fn flat(width: u32, height: u32) -> Self {
         Self { dimension: Dimension::D2, extent: [width, height, 1], layers: 1, mip_levels: 1 }
+    }
+
+    /// A 2D image with this many samples in each texel.
+    pub const fn with_samples(self, samples: u32) -> Self {
+        let dimension = if samples > 1 { Dimension::Multisampled } else { Dimension::D2 };
+        Self { dimension, extent: [self.extent[0], self.extent[1], samples], ..self }
+    }
+
+    pub fn samples(&self) -> u32 {
+        if self.dimension == Dimension::Multisampled { self.extent[2] } else { 1 }
     }
 
     pub fn level_extent(&self, level: u32) -> [u32; 3] {
@@ -106,7 +119,7 @@ pub enum BorderColor {
     IntOpaqueWhite,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CompareOp {
     Never,
     Less,
@@ -115,6 +128,7 @@ pub enum CompareOp {
     Greater,
     NotEqual,
     GreaterOrEqual,
+    #[default]
     Always,
 }
 

@@ -70,9 +70,9 @@ impl Stage {
         1 << self as u32
     }
 
-    /// Whether a job can run it. The others are only compiled.
-    pub fn runs(self) -> bool {
-        matches!(self, Self::Vertex | Self::Fragment | Self::Compute)
+    /// Where it runs among the stages of a draw.
+    pub fn rank(self) -> impl Ord {
+        (self == Self::Fragment, self)
     }
 
     pub fn has_workgroups(self) -> bool {

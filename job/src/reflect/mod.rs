@@ -18,8 +18,8 @@ pub(crate) use sizes::Sizes;
 use spvfuzz_ir::TypeKind;
 pub use usage::ImageUse;
 use usage::Usage;
-pub use varying::{Slot, Varying, used_built_ins};
-pub(crate) use varying::{element_type, has_anywhere, is_arrayed};
+pub(crate) use varying::is_arrayed;
+pub use varying::{Slot, Varying, depends_on_samples, element_type, has_anywhere, used_built_ins};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReflectError {

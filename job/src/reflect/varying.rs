@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use spirv::{BuiltIn, Decoration, Op, StorageClass};
+use spirv::{BuiltIn, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{Id, Module, TypeKind};
 
 use super::{Interface, ReflectError, Sizes, Usage, scalar_type, unsupported};
@@ -56,7 +56,7 @@ pub(crate) fn is_arrayed(stage: Stage, class: StorageClass, is_patch: bool) -> b
 }
 
 /// Whether a variable has a decoration, or the first member of its block does.
-pub(crate) fn has_anywhere(module: &Module, variable: Id, decoration: Decoration) -> bool {
+pub fn has_anywhere(module: &Module, variable: Id, decoration: Decoration) -> bool {
     let mut ty = module.pointee(variable).map_or(variable, |(_, ty)| ty);
     while let TypeKind::Array { element, .. } = module.type_kind(ty) {
         ty = element;
@@ -65,12 +65,16 @@ pub(crate) fn has_anywhere(module: &Module, variable: Id, decoration: Decoration
 }
 
 /// The type of an input or output for one vertex or primitive.
-pub(crate) fn element_type(module: &Module, stage: Stage, variable: Id) -> Option<Id> {
+pub fn element_type(module: &Module, stage: Stage, variable: Id) -> Option<Id> {
     let (class, ty) = module.pointee(variable)?;
     let has = |decoration| has_anywhere(module, variable, decoration);
+    let is_level = matches!(
+        module.built_in(variable),
+        Some(BuiltIn::TessLevelOuter | BuiltIn::TessLevelInner)
+    );
     match module.type_kind(ty) {
         TypeKind::Array { element, .. }
-            if is_arrayed(stage, class, has(Decoration::Patch))
+            if is_arrayed(stage, class, is_level || has(Decoration::Patch))
                 || has(Decoration::PerVertexKHR) =>
         {
             Some(element)
@@ -113,6 +117,20 @@ pub fn used_built_ins(
         ));
     }
     used
+}
+
+/// Whether a fragment shader's inputs differ between the samples of a pixel.
+pub fn depends_on_samples(module: &Module, interface: &Interface) -> bool {
+    let read = used_built_ins(module, Stage::Fragment, interface, StorageClass::Input);
+    let is_per_sample =
+        |input: &Varying| input.used && has_anywhere(module, input.variable, Decoration::Sample);
+    [BuiltIn::SampleId, BuiltIn::SamplePosition, BuiltIn::SampleMask]
+        .iter()
+        .any(|own| read.contains(own))
+        || interface.inputs.iter().any(is_per_sample)
+        || module.function_reaches(interface.functions[0], |inst| {
+            module.glsl_op(inst) == Some(GlslStd450Op::InterpolateAtSample)
+        })
 }
 
 pub(super) fn of_class(

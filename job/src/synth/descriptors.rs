@@ -287,8 +287,7 @@ fn format_for(image: &ImageType, kind: DescriptorKind) -> Option<Format> {
     };
     let rows = if image.usage.atomic || scalar.bytes() == 8 { 1 } else { 4 };
     match image.format {
-        // Jobs have no depth formats: a comparing sampler takes this one for D32_SFLOAT.
-        _ if image.usage.compared => Format::from_name("R32_SFLOAT"),
+        _ if image.usage.compared => Format::from_name("D32_SFLOAT"),
         ImageFormat::Unknown => DataType { rows, ..DataType::scalar(scalar) }.format(),
         ImageFormat::R11fG11fB10f => Format::from_name("B10G11R11_UFLOAT_PACK32"),
         ImageFormat::Rgb10A2 => Format::from_name("A2B10G10R10_UNORM_PACK32"),

@@ -1,13 +1,14 @@
-//! The draw that runs a fragment shader: its triangles, vertex data and colour attachments.
+//! The draw that runs a fragment shader: its triangles, vertex data and attachments.
 
+use spirv::{BuiltIn, Decoration, Op, StorageClass};
 use spvfuzz_ir::Module;
 
 use super::neighbour::widened;
 use super::{Error, Role, Template, feeder, name_of};
-use crate::reflect::Interface;
+use crate::reflect::{Interface, depends_on_samples, used_built_ins};
 use crate::{
-    Attachment, Command, DataType, Draw, Element, Graphics, ImageShape, PipelineStage, ScalarType,
-    Shader, Stage, Topology, VertexInput,
+    Attachment, Blend, BlendFactor, Command, DataType, DepthState, DescriptorKind, Draw, Element,
+    Format, Graphics, ImageShape, ScalarType, Stage, StencilFace, StencilOp, Topology, VertexInput,
 };
 
 /// No pixel's centre lies on the diagonal of such a cell, so each pixel has one sure triangle.
@@ -39,52 +40,83 @@ impl Template {
             vertex_inputs.push(input);
         }
 
-        let color = self.attachments(module, interface)?;
-        self.finish_draw((Stage::Vertex, "feeder", words), color, vertex_inputs, count);
+        self.add_stage(Stage::Vertex, "feeder", words);
+        let mut graphics =
+            Graphics { framebuffer: self.span, vertex_inputs, ..Graphics::default() };
+        self.add_attachments(module, interface, &mut graphics)?;
+        self.job.pipelines[0].graphics = Some(graphics);
+        let draw = Draw::arrays(Topology::TriangleList, count);
+        self.job.commands.push(Command::Draw { pipeline: 0, draw });
         Ok(())
     }
 
-    pub(super) fn positions(
+    /// Adds attachments and state that show each thing that the shader decides.
+    fn add_attachments(
         &mut self,
-        location: u32,
-        positions: &[[f32; 2]],
-    ) -> Result<VertexInput, Error> {
+        module: &Module,
+        interface: &Interface,
+        graphics: &mut Graphics,
+    ) -> Result<(), Error> {
+        let written = used_built_ins(module, Stage::Fragment, interface, StorageClass::Output);
+        let has_mask = written.contains(&BuiltIn::SampleMask);
+        let has_input =
+            interface.resources.iter().any(|own| own.kind == DescriptorKind::InputAttachment);
+        let needs_samples = (has_mask || depends_on_samples(module, interface)) && !has_input;
+        let shape = ImageShape::flat(self.span[0], self.span[1]);
+        let shape = shape.with_samples(if needs_samples { self.scale.samples } else { 1 });
+        let has_second = interface
+            .outputs
+            .iter()
+            .any(|own| module.decoration_value(own.variable, Decoration::Index) == Some(1));
+        graphics.color = self.colors(module, interface, shape, has_second)?;
+        if has_second {
+            // The first colour is scaled by the second, and the cleared white by what its alpha leaves.
+            let blend = Blend {
+                source: BlendFactor::Src1Color,
+                destination: BlendFactor::OneMinusSrc1Alpha,
+                ..Blend::default()
+            };
+            graphics.state.blend = Some([blend; 2]);
+        }
+        let discards = module.function_reaches(interface.functions[0], |inst| {
+            matches!(inst.op, Op::Kill | Op::TerminateInvocation | Op::DemoteToHelperInvocation)
+        });
+        let [has_depth, has_stencil] =
+            [BuiltIn::FragDepth, BuiltIn::FragStencilRefEXT].map(|own| written.contains(&own));
+        if discards || has_mask || has_depth || has_stencil {
+            graphics.depth = Some(self.attachment("depth".to_owned(), "D32_SFLOAT", shape)?);
+            graphics.state.depth = DepthState {
+                tests: true,
+                writes: true,
+                clamps: has_depth,
+                ..DepthState::default()
+            };
+        }
+        if has_stencil {
+            graphics.stencil =
+                Some(self.attachment("stencil".to_owned(), Format::STENCIL, shape)?);
+            graphics.state.has_stencil_test = true;
+            graphics.state.stencil =
+                [StencilFace { pass: StencilOp::Replace, ..StencilFace::default() }; 2];
+        }
+        if has_second || graphics.depth.is_some() {
+            let color = [if has_second { 1.0 } else { 0.0 }; 4];
+            self.job.commands.push(Command::Clear {
+                pipeline: 0,
+                color,
+                others: Default::default(),
+            });
+        }
+        Ok(())
+    }
+
+    fn positions(&mut self, location: u32, positions: &[[f32; 2]]) -> Result<VertexInput, Error> {
         let data = DataType { rows: 2, ..DataType::scalar(ScalarType::Float(32)) };
         let input =
             self.vertex_input("position".to_owned(), location, data, positions.len() as u32)?;
         let bytes = positions.iter().flatten().flat_map(|coordinate| coordinate.to_le_bytes());
         self.job.buffers[input.buffer].bytes = Vec::from_iter(bytes).into();
         Ok(input)
-    }
-
-    /// Adds the other stage, and draws `count` vertices.
-    pub(super) fn finish_draw(
-        &mut self,
-        (stage, name, words): (Stage, &str, Vec<u32>),
-        color: Vec<Attachment>,
-        vertex_inputs: Vec<VertexInput>,
-        count: u32,
-    ) {
-        let pipeline = &mut self.job.pipelines[0];
-        pipeline.graphics =
-            Some(Graphics { framebuffer: self.span, color, vertex_inputs, ..Graphics::default() });
-        pipeline.stages.push(PipelineStage::new(stage, self.job.shaders.len()));
-        pipeline.stages.sort_by_key(|own| own.stage);
-        self.job.shaders.push(Shader {
-            name: name.to_owned(),
-            words: words.into(),
-            generated: true,
-        });
-        let topology = Topology::TriangleList;
-        let draw = Draw::Arrays {
-            topology,
-            indexed: false,
-            first: 0,
-            count,
-            first_instance: 0,
-            instances: 1,
-        };
-        self.job.commands.push(Command::Draw { pipeline: 0, draw });
     }
 
     pub(super) fn vertex_input(
@@ -101,10 +133,12 @@ impl Template {
     }
 
     /// One for every location up to the last output's. Channels have 32 bits, to lose nothing.
-    fn attachments(
+    fn colors(
         &mut self,
         module: &Module,
         interface: &Interface,
+        shape: ImageShape,
+        is_blended: bool,
     ) -> Result<Vec<Attachment>, Error> {
         let slots = || {
             interface
@@ -130,21 +164,29 @@ impl Template {
                     (slot.component + slot.lanes).min(4).next_power_of_two() as u8,
                 )
             });
-            self.attachment(name, location, DataType { rows, ..DataType::scalar(scalar) })
+            // Every device can blend this format.
+            let data = match is_blended {
+                true => DataType { rows: 4, ..DataType::scalar(ScalarType::Float(16)) },
+                false => DataType { rows, ..DataType::scalar(scalar) },
+            };
+            let format = data.format().expect("a vector has a format");
+            Ok(Attachment {
+                location,
+                buffer: self.attachment(name, format.name(), shape)?,
+                mip_level: 0,
+            })
         };
         (0..count).map(attachment).collect()
     }
 
-    pub(super) fn attachment(
+    fn attachment(
         &mut self,
         name: String,
-        location: u32,
-        data: DataType,
-    ) -> Result<Attachment, Error> {
-        let format = data.format().expect("a vector has a format");
-        let shape = ImageShape::flat(self.span[0], self.span[1]);
+        format: &str,
+        shape: ImageShape,
+    ) -> Result<usize, Error> {
+        let format = Format::from_name(format).expect("it is a format");
         let length = shape.texels_before(1) * format.texel_bytes();
-        let buffer = self.add_buffer(name, Element::Texel(format), length as u64, Some(shape))?;
-        Ok(Attachment { location, buffer, mip_level: 0 })
+        self.add_buffer(name, Element::Texel(format), length as u64, Some(shape))
     }
 }

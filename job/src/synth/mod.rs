@@ -7,10 +7,13 @@ mod graphics;
 mod leaves;
 mod neighbour;
 mod pipeline;
+mod recorded;
+mod records;
+mod samples;
+mod shown;
 #[cfg(test)]
 mod tests;
 mod values;
-mod vertex;
 mod wishes;
 
 use std::sync::Arc;
@@ -28,8 +31,9 @@ use crate::{
     Stage,
 };
 use leaves::{Leaf, Role};
-pub use neighbour::{OUTPUT_COUNT, widened};
+pub use neighbour::widened;
 pub use pipeline::other_stages;
+pub use samples::{SAMPLES, read_samples_back};
 use values::Values;
 pub use values::short_contents;
 use wishes::Knob;
@@ -47,15 +51,17 @@ pub struct Scale {
     /// How many times larger images and runtime arrays are than one element for each invocation.
     margin: u32,
     mip_levels: u32,
+    /// For a fragment shader that tells samples apart.
+    samples: u32,
 }
 
 impl Scale {
     /// In the order to try them. One workgroup avoids races between workgroups and costs less;
     /// a wide margin keeps more accesses in bounds.
     pub const ALL: [Self; 3] = [
-        Self { groups: 2, margin: 2, mip_levels: 1 },
-        Self { groups: 1, margin: 8, mip_levels: 3 },
-        Self { groups: 1, margin: 96, mip_levels: 1 },
+        Self { groups: 2, margin: 2, mip_levels: 1, samples: SAMPLES },
+        Self { groups: 1, margin: 8, mip_levels: 3, samples: SAMPLES },
+        Self { groups: 1, margin: 96, mip_levels: 1, samples: 1 },
     ];
 }
 
@@ -107,7 +113,7 @@ impl Template {
         }
         let has_knobs = knobs.iter().any(|knob| !knob.is_fixed);
         let stage = specialized_stage(&module, wishes, knobs, turn)?;
-        if !stage.stage.runs() {
+        if stage.stage.is_ray_tracing() {
             return Err(Error::unsupported(format!(
                 "running a {} shader",
                 stage.stage.word().replace('_', " ")
@@ -130,12 +136,13 @@ impl Template {
                 if scale.groups == 1 { 1 } else { scale.groups.max(FEW_INVOCATIONS / (x * y * z)) };
             template.span = [x * groups, y * z];
             template.job.commands.push(Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] });
-        } else if kind == Stage::Vertex {
-            template.add_vertex_draw(&module, &interface)?;
-        } else {
+        } else if kind == Stage::Fragment {
             template.add_draw(&module, &interface)?;
+        } else {
+            template.add_recorded_draw(&module, &interface)?;
         }
         template.add_descriptors(&module, &interface)?;
+        read_samples_back(&mut template.job);
         Ok(template)
     }
 
@@ -173,6 +180,28 @@ impl Template {
         self.span[0].saturating_mul(self.span[1])
     }
 
+    fn add_stage(&mut self, stage: Stage, name: &str, words: Vec<u32>) {
+        let stages = &mut self.job.pipelines[0].stages;
+        stages.push(PipelineStage::new(stage, self.job.shaders.len()));
+        stages.sort_by_key(|own| own.stage.rank());
+        self.job.shaders.push(Shader {
+            name: name.to_owned(),
+            words: words.into(),
+            generated: true,
+        });
+    }
+
+    fn check_room(&self, length: u64) -> Result<(), Error> {
+        let taken: usize = self.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
+        match length > MAX_TOTAL_BYTES.saturating_sub(taken) as u64 {
+            true => Err(Error::unsupported(format!(
+                "made-up inputs of over {} MiB",
+                MAX_TOTAL_BYTES >> 20
+            ))),
+            false => Ok(()),
+        }
+    }
+
     /// Adds a buffer of zeros.
     fn add_buffer(
         &mut self,
@@ -181,13 +210,7 @@ impl Template {
         length: u64,
         image: Option<ImageShape>,
     ) -> Result<usize, Error> {
-        let taken: usize = self.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
-        if length > (MAX_TOTAL_BYTES - taken) as u64 {
-            return Err(Error::unsupported(format!(
-                "made-up inputs of over {} MiB",
-                MAX_TOTAL_BYTES >> 20
-            )));
-        }
+        self.check_room(length)?;
         self.job.buffers.push(Buffer {
             name,
             element,
@@ -259,8 +282,10 @@ pub fn entry_points(module: &Module) -> Vec<PipelineStage> {
         let stage = Stage::of_model(entry.model?)?;
         Some(PipelineStage { entry_point: entry.name, ..PipelineStage::new(stage, 0) })
     }));
-    stages
-        .sort_by_key(|it| (!it.stage.runs(), it.stage == Stage::Vertex, it.entry_point != "main"));
+    stages.sort_by_key(|it| {
+        let is_other = !matches!(it.stage, Stage::Compute | Stage::Fragment | Stage::Vertex);
+        (is_other, it.stage == Stage::Vertex, it.entry_point != "main")
+    });
     stages
 }
 
@@ -278,6 +303,7 @@ fn check_capabilities(module: &Module) -> Result<(), Error> {
     module.capabilities().try_for_each(|capability| {
         Err(Error::unsupported(match capability {
             Capability::RayQueryKHR | Capability::RayTracingKHR => "acceleration structures",
+            Capability::MeshShadingNV => "NVIDIA's mesh shaders",
             Capability::FragmentBarycentricKHR => "barycentric coordinates",
             _ => return Ok(()),
         }))

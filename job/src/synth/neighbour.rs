@@ -11,6 +11,8 @@ use crate::{PipelineStage, ScalarType, Stage};
 pub const OUTPUT_COUNT: u32 = 3;
 /// The length of a tessellation shader's inputs, as GLSL has it.
 const MAX_PATCH_VERTICES: u32 = 32;
+/// Each part of a payload takes several instructions to copy.
+const MAX_PAYLOAD_BYTES: u64 = 2048;
 /// No real input, output or payload nests deeper.
 const MAX_DEPTH: u32 = 32;
 
@@ -47,13 +49,23 @@ pub struct Neighbour<'a> {
     pub element: Id,
     /// The length of its arrayed outputs.
     pub vertices: u32,
+    /// The members of the module's blocks, as (type, index), that get no part.
+    pub unused: Vec<(Id, u32)>,
 }
 
 impl<'a> Neighbour<'a> {
     pub fn new(own: Stage, module: &'a Module, other: &PipelineStage) -> Self {
         let (mut own, sizes) = (StageBuilder::new(own), Sizes::of(module, &other.specialization));
         let element = own.edit().u32(0);
-        Self { own, module, stage: other.stage, sizes, element, vertices: OUTPUT_COUNT }
+        Self {
+            own,
+            module,
+            stage: other.stage,
+            sizes,
+            element,
+            vertices: OUTPUT_COUNT,
+            unused: Vec::new(),
+        }
     }
 
     /// Declares the other end of one of the module's inputs or outputs. Its parts are in order.
@@ -78,6 +90,15 @@ impl<'a> Neighbour<'a> {
             self.own.edit().decorate(mirrored, Decoration::Flat, &[]);
         }
         Some(parts)
+    }
+
+    /// Declares a task's payload of one of the module's types, and gives it with its parts.
+    pub fn payload(&mut self, ty: Id) -> Option<(Id, Vec<Part>)> {
+        (self.sizes.bytes(ty) <= MAX_PAYLOAD_BYTES).then_some(())?;
+        let (class, copy) = (StorageClass::TaskPayloadWorkgroupEXT, self.copy_type(ty, 0)?);
+        let (variable, mut parts) = (self.own.variable(class, copy), Vec::new());
+        self.add_parts((variable, class), ty, &[], None, &mut parts)?;
+        Some((variable, parts))
     }
 
     /// Copies the decorations that both sides need to `target`, or to one of its members.
@@ -184,30 +205,42 @@ impl<'a> Neighbour<'a> {
             }
         };
         (0..).zip(members).try_for_each(|(index, member)| {
+            if self.unused.contains(&(ty, index)) {
+                return Some(());
+            }
             let own = module.member_decoration_value(ty, index, Decoration::BuiltIn);
             let path = [path, &[self.own.edit().u32(index)]].concat();
             self.add_parts(root, member, &path, own.and_then(BuiltIn::from_u32), parts)
         })
     }
 
-    /// A part's lanes, [`widened`], and repeated to make four.
-    pub fn read(&mut self, Part { pointer, scalar, lanes, .. }: Part) -> Id {
-        let (ty, four) =
-            (self.own.lanes_type(scalar, lanes), self.own.lanes_type(widened(scalar), 4));
+    /// A part's value, [`widened`].
+    pub fn load(&mut self, Part { pointer, scalar, lanes, .. }: Part) -> Id {
+        let ty = self.own.lanes_type(scalar, lanes);
         let value = self.own.value(Op::Load, ty, [pointer]);
-        let value = self.convert(value, lanes, scalar, widened(scalar));
-        match lanes {
+        self.convert(value, lanes, scalar, widened(scalar))
+    }
+
+    /// Sets a part from a value of its [`widened`] type.
+    pub fn store(&mut self, Part { pointer, scalar, lanes, .. }: Part, value: Id) {
+        let value = self.convert(value, lanes, widened(scalar), scalar);
+        self.own.statement(Op::Store, [pointer, value]);
+    }
+
+    /// Like [`Self::load`], with the lanes repeated to make four.
+    pub fn read(&mut self, part: Part) -> Id {
+        let (value, four) = (self.load(part), self.own.lanes_type(widened(part.scalar), 4));
+        match part.lanes {
             1 => self.own.value(Op::CompositeConstruct, four, [value; 4]),
-            _ => self.own.pick(four, value, (0..lanes).cycle().take(4)),
+            lanes => self.own.pick(four, value, (0..lanes).cycle().take(4)),
         }
     }
 
-    /// Sets a part from four lanes of its [`widened`] type.
-    pub fn write(&mut self, Part { pointer, scalar, lanes, .. }: Part, four: Id) {
-        let ty = self.own.lanes_type(widened(scalar), lanes);
-        let value = if lanes == 4 { four } else { self.own.pick(ty, four, 0..lanes) };
-        let value = self.convert(value, lanes, widened(scalar), scalar);
-        self.own.statement(Op::Store, [pointer, value]);
+    /// Like [`Self::store`], from the first of four lanes.
+    pub fn write(&mut self, part: Part, four: Id) {
+        let ty = self.own.lanes_type(widened(part.scalar), part.lanes);
+        let value = if part.lanes == 4 { four } else { self.own.pick(ty, four, 0..part.lanes) };
+        self.store(part, value);
     }
 
     pub fn convert(&mut self, value: Id, lanes: u32, from: ScalarType, to: ScalarType) -> Id {

@@ -15,7 +15,7 @@ use crate::{PipelineStage, Stage};
 /// have to have passed reflection, which bounds their size.
 pub fn other_stages(module: &Module, stage: &PipelineStage) -> Option<Vec<(Stage, Vec<u32>)>> {
     use Stage::*;
-    let subject = Subject { module, stage, entry: stage.entry_in(module)? };
+    let subject = Subject::of(module, stage)?;
     let is_per_primitive = |&id: &Id| has_anywhere(module, id, Decoration::PerPrimitiveEXT);
     let (before, after): (&[Stage], &[Stage]) = match stage.stage {
         Vertex => (&[], &[Fragment]),
@@ -38,14 +38,19 @@ pub fn other_stages(module: &Module, stage: &PipelineStage) -> Option<Vec<(Stage
     before.iter().chain(after).map(make).collect()
 }
 
-struct Subject<'a> {
-    module: &'a Module,
-    stage: &'a PipelineStage,
-    entry: EntryPoint,
+/// The shader that stages are made up for.
+pub struct Subject<'a> {
+    pub module: &'a Module,
+    pub stage: &'a PipelineStage,
+    pub entry: EntryPoint,
 }
 
-impl Subject<'_> {
-    fn variables(&self, class: Class) -> impl Iterator<Item = Id> {
+impl<'a> Subject<'a> {
+    pub fn of(module: &'a Module, stage: &'a PipelineStage) -> Option<Self> {
+        Some(Self { module, stage, entry: stage.entry_in(module)? })
+    }
+
+    pub fn variables(&self, class: Class) -> impl Iterator<Item = Id> {
         let mut all = self.entry.interface.clone();
         all.sort();
         all.dedup();
@@ -53,12 +58,12 @@ impl Subject<'_> {
             .filter(move |&id| self.module.pointee(id).is_some_and(|(own, _)| own == class))
     }
 
-    fn payload(&self) -> Option<Id> {
+    pub fn payload(&self) -> Option<Id> {
         Some(self.module.pointee(self.variables(Class::TaskPayloadWorkgroupEXT).next()?)?.1)
     }
 
     /// Whether a variable passes between the subject and a stage beside it.
-    fn passes(&self, variable: Id, own: Stage) -> bool {
+    pub fn passes(&self, variable: Id, own: Stage) -> bool {
         let has_vertices = |stage| stage < Stage::Fragment;
         let is_per_vertex = self.module.built_in(variable).is_none_or(|built_in| {
             use BuiltIn::*;
@@ -92,22 +97,29 @@ impl Subject<'_> {
         Some(it.own.finish())
     }
 
+    /// Gives the other tessellation stage its modes, with patches of `size` unless the subject has
+    /// its own. Gives the spacing.
+    pub fn tessellate(&self, it: &mut Neighbour<'_>, size: u32) -> Mode {
+        let modes = || self.module.execution_modes(self.entry.function);
+        let chosen = TESSELLATION_MODES.map(|group| {
+            modes().map(|(mode, _)| mode).find(|mode| group.contains(mode)).unwrap_or(group[0])
+        });
+        chosen.into_iter().for_each(|mode| it.own.mode(mode, &[]));
+        // One of the two stages has to give the size of a patch, and both have to agree on it.
+        let given = modes().find(|&(mode, _)| mode == Mode::OutputVertices);
+        let given = given.and_then(|(_, operands)| Some(operands.first()?.word()));
+        it.vertices = given.unwrap_or(size);
+        if it.own.stage == Stage::TessellationControl || given.is_none() {
+            it.own.mode(Mode::OutputVertices, &[it.vertices]);
+        }
+        chosen[1]
+    }
+
     /// Sets the modes, and gives four floats that differ between invocations.
     fn begin(&self, it: &mut Neighbour<'_>) -> Id {
         let own = it.own.stage;
-        let modes = || self.module.execution_modes(self.entry.function);
         if matches!(own, Stage::TessellationControl | Stage::TessellationEvaluation) {
-            for group in TESSELLATION_MODES {
-                let given = modes().map(|(mode, _)| mode).find(|mode| group.contains(mode));
-                it.own.mode(given.unwrap_or(group[0]), &[]);
-            }
-            // One of the two stages has to give the size of a patch, and both have to agree on it.
-            let size = modes().find(|&(mode, _)| mode == Mode::OutputVertices);
-            let size = size.and_then(|(_, operands)| Some(operands.first()?.word()));
-            it.vertices = size.unwrap_or(OUTPUT_COUNT);
-            if own == Stage::TessellationControl || size.is_none() {
-                it.own.mode(Mode::OutputVertices, &[it.vertices]);
-            }
+            self.tessellate(it, OUTPUT_COUNT);
         }
         if own.has_workgroups() {
             it.own.mode(Mode::LocalSize, &[OUTPUT_COUNT, 1, 1]);
@@ -183,7 +195,12 @@ impl Subject<'_> {
 }
 
 /// Declares a built-in output of `count` elements, and sets each to `value`.
-fn fill_array(it: &mut Neighbour<'_>, built_in: BuiltIn, (ty, count): (Id, u32), value: Id) -> Id {
+pub fn fill_array(
+    it: &mut Neighbour<'_>,
+    built_in: BuiltIn,
+    (ty, count): (Id, u32),
+    value: Id,
+) -> Id {
     let array = it.own.array_type(ty, count);
     let output = it.own.built_in(Class::Output, array, built_in);
     let pointer = it.own.edit().pointer_type(Class::Output, ty);

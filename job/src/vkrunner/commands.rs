@@ -106,9 +106,11 @@ impl Script {
             // A script that asks for a depth and stencil buffer is refused, so these clear nothing.
             ["clear", "depth" | "stencil", _] => {}
             ["clear", "color", ref color @ ..] => self.clear_color = reals(color)?,
-            ["clear"] => {
-                self.job.commands.push(Command::Clear { pipeline: 0, color: self.clear_color })
-            }
+            ["clear"] => self.job.commands.push(Command::Clear {
+                pipeline: 0,
+                color: self.clear_color,
+                others: Default::default(),
+            }),
             [stage, "entrypoint", name] => {
                 let own =
                     self.stages.values_mut().find(|own| self.job.shaders[own.0].name == stage);
@@ -252,6 +254,9 @@ impl Script {
             "TRIANGLE_LIST" | "TRIANGLES" => Topology::TriangleList,
             "TRIANGLE_STRIP" => Topology::TriangleStrip,
             "TRIANGLE_FAN" => Topology::TriangleFan,
+            "POINT_LIST" | "POINTS" => Topology::PointList,
+            "LINE_LIST" | "LINES" => Topology::LineList,
+            "LINE_STRIP" => Topology::LineStrip,
             other => return Err(Error::unsupported(format!("the topology {other}"))),
         };
         let (first, count, indexed) = (whole(first)?, whole(count)?, words.contains(&"indexed"));

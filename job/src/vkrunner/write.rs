@@ -28,7 +28,9 @@ pub fn write(job: &Job) -> Option<String> {
     if let Some(graphics) = &pipeline.graphics {
         let [color] = &graphics.color[..] else { return None };
         let (buffer, [width, height]) = (&job.buffers[color.buffer], graphics.framebuffer);
-        (color.location == 0 && graphics.viewport.is_none()).then_some(())?;
+        let is_plain = graphics.targets().count() == 1 && graphics.state == Default::default();
+        (is_plain && color.location == 0 && graphics.viewport.is_none()).then_some(())?;
+        (job.samples_in(graphics) == 1).then_some(())?;
         lines.extend([
             format!("framebuffer {}", buffer.format()?.name()),
             format!("fbsize {width} {height}"),

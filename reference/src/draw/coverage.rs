@@ -7,8 +7,8 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::setup::Primitive;
 use super::triangle::{Cover, Edge, Screen};
-use super::vertex::Primitive;
 use crate::Refusal;
 use crate::world::World;
 
@@ -113,7 +113,8 @@ impl<'a> Scan<'a> {
                 if known.is_none() {
                     let lanes = [0, 1, 2, 3].map(|lane| {
                         let outside = |&n: &usize| touches[n].covers[lane] == Cover::Outside;
-                        if members.iter().all(outside) {
+                        // A pixel may be covered at another sample.
+                        if members.iter().all(outside) && self.screen.sample.count == 1 {
                             Presence::Helper
                         } else {
                             Presence::StandIn
@@ -122,7 +123,8 @@ impl<'a> Scan<'a> {
                     quads.push(Quad { origin, triangles, lanes, unordered: [false; 4] });
                 }
                 quads[index].lanes[lane] = presence;
-                let between = members[0]..members[members.len() - 1];
+                let is_ordered = self.primitives[touches[members[0]].triangle].is_ordered;
+                let between = if is_ordered { members[0] } else { 0 }..members[members.len() - 1];
                 quads[index].unordered[lane] = between
                     .into_iter()
                     .any(|n| !members.contains(&n) && touches[n].covers[lane] != Cover::Outside);

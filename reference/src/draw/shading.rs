@@ -11,17 +11,20 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::BuiltIn;
+use spirv::{BuiltIn, ExecutionMode as Mode};
 use spvfuzz_ir::InstRef;
+use spvfuzz_job::Graphics;
 
 use super::coverage::{Presence, Quad, pixel_of};
+use super::depth_stencil::{Outcome, Tested, Tests};
+use super::samples::Sample;
+use super::setup::Primitive;
 use super::target::Targets;
 use super::triangle::Screen;
 use super::varyings::{Fragment, Source};
-use super::vertex::Primitive;
 use crate::image::{Leeway, Span};
 use crate::machine::{Finish, Machine, Start};
-use crate::program::{Address, Port, Slot};
+use crate::program::{Address, Port, Program, Slot};
 use crate::value::{Number, Scalar};
 use crate::world::World;
 use crate::{Assumption, InvocationId, Refusal};
@@ -32,6 +35,14 @@ const OFFSET_STEP: f64 = 1.0 / 16.0;
 
 /// Some lanes of a quad, in order.
 type Lanes = SmallVec<[usize; 4]>;
+
+/// Where in its pixel a shader asks for an input.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Offset([Span; 2]),
+    Sample(Scalar),
+    Centroid,
+}
 
 /// The fragments of a running batch, whose inputs a shader may ask for again.
 pub struct Shading {
@@ -45,19 +56,24 @@ pub struct Shading {
 }
 
 impl Shading {
-    /// An input of a member of the batch, at an offset from the centre of its pixel.
-    pub fn at_offset(
-        &self,
-        member: usize,
-        input: usize,
-        offset: [Scalar; 2],
-        width: u32,
-    ) -> Scalar {
-        let offset = offset.map(|along| Span::of_float(along, width));
-        if offset.iter().any(|along| along.hull(SURE_OFFSETS) != SURE_OFFSETS) {
-            return Scalar::ANY;
-        }
-        let offset = offset.map(|along| self.screen.leeway.round(along, OFFSET_STEP));
+    /// An input of a member of the batch, interpolated again.
+    pub fn interpolate(&self, member: usize, input: usize, place: Place) -> Scalar {
+        let (leeway, count) = (self.screen.leeway, self.screen.sample.count);
+        let anywhere = [Span::around(0.0, leeway.of(0.5)); 2];
+        let offset = match place {
+            Place::Offset(offset)
+                if offset.iter().all(|it| it.hull(SURE_OFFSETS) == SURE_OFFSETS) =>
+            {
+                offset.map(|along| leeway.round(along, OFFSET_STEP))
+            }
+            Place::Sample(index) if index.int(32).unsigned().1 < count.into() => {
+                let location = |index| Sample { index: index as u32, count }.location();
+                index.bits().map_or(anywhere, |own| location(own).map(|at| Span::exact(at - 0.5)))
+            }
+            Place::Centroid => anywhere,
+            Place::Offset(_) => return Scalar::ANY,
+            Place::Sample(_) => return Scalar::POISON,
+        };
         let (source, ty) = self.inputs[input];
         let values = self.fragments(member).map(|each| each.value_at(offset, source, ty));
         values.reduce(|a, b| a.join_as(b, ty)).unwrap_or(Scalar::ANY)
@@ -91,13 +107,20 @@ impl Shading {
     }
 }
 
-pub(super) struct Shader<'x, 'a> {
-    machine: &'x mut Machine<'a>,
+/// Draws one sample of each pixel.
+pub(super) struct Shader {
     screen: Rc<Screen>,
     inputs: Rc<[(Source, Number)]>,
     needs_quads: bool,
+    /// The registers of built-in outputs.
     sample_mask: Option<Slot>,
+    depth: Option<Slot>,
+    stencil_reference: Option<Slot>,
+    /// Whether it promises on which side of the interpolated depth its own lies.
+    has_depth_hint: bool,
+    has_early_tests: bool,
     targets: Targets,
+    tests: Tests,
     /// The inputs of a batch, kept for its storage.
     values: Vec<Scalar>,
     /// For each primitive, [`Machine::derivatives`] of its first quad.
@@ -106,37 +129,43 @@ pub(super) struct Shader<'x, 'a> {
     helpers: Vec<(Quad, Lanes)>,
 }
 
-impl<'x, 'a> Shader<'x, 'a> {
+impl Shader {
     pub fn new(
-        machine: &'x mut Machine<'a>,
-        vertex_outputs: &[Port],
+        world: &World,
+        program: &Program,
+        graphics: &Graphics,
+        fed_by: &[Port],
         screen: Rc<Screen>,
-        mut targets: Targets,
     ) -> Result<Self, Refusal> {
-        let program = &machine.program;
-        let input = |port: &Port| Ok((Source::of(port, vertex_outputs)?, port.ty));
+        let input = |port: &Port| Ok((Source::of(port, fed_by, &screen, program.rate)?, port.ty));
         let inputs = program.inputs.iter().map(input).collect::<Result<_, Refusal>>()?;
-        let is_mask = |port: &&Port| port.address == Address::BuiltIn(BuiltIn::SampleMask, 0);
-        let sample_mask = program.outputs.iter().find(is_mask).map(|port| port.slot);
-        targets.connect(&program.outputs);
-        let needs_quads = program.needs_quads();
+        let output = |name| {
+            let mut outputs = program.outputs.iter();
+            outputs.find(|port| port.address == Address::BuiltIn(name, 0)).map(|port| port.slot)
+        };
+        let hints = [Mode::DepthGreater, Mode::DepthLess, Mode::DepthUnchanged];
         let (values, derivatives, helpers) = Default::default();
         Ok(Self {
-            machine,
-            screen,
             inputs,
-            needs_quads,
-            sample_mask,
-            targets,
+            needs_quads: program.needs_quads(),
+            sample_mask: output(BuiltIn::SampleMask),
+            depth: output(BuiltIn::FragDepth),
+            stencil_reference: output(BuiltIn::FragStencilRefEXT),
+            has_depth_hint: hints.into_iter().any(|mode| program.has_mode(mode)),
+            has_early_tests: program.has_mode(Mode::EarlyFragmentTests),
+            targets: Targets::new(world, graphics, screen.sample.index, &program.outputs)?,
+            tests: Tests::new(world, graphics, &screen)?,
+            screen,
             values,
             derivatives,
             helpers,
         })
     }
 
-    fn run_lanes(
+    fn run_lanes<'a>(
         &mut self,
         world: &mut World<'a>,
+        machine: &mut Machine<'a>,
         quad: &Quad,
         lanes: &[usize],
         primitives: &[Rc<Primitive>],
@@ -146,7 +175,7 @@ impl<'x, 'a> Shader<'x, 'a> {
             inputs: Rc::clone(&self.inputs),
             primitives: quad.triangles.iter().map(|&index| Rc::clone(&primitives[index])).collect(),
             members: lanes.iter().map(|&n| (pixel_of(quad.origin, n), quad.lanes[n])).collect(),
-            needs_quads: self.needs_quads || self.machine.is_helper_pass,
+            needs_quads: self.needs_quads || machine.is_helper_pass,
         };
         self.values.clear();
         (0..lanes.len()).for_each(|member| shading.add_inputs(member, &mut self.values));
@@ -161,25 +190,40 @@ impl<'x, 'a> Shader<'x, 'a> {
                 inputs: &self.values[member * count..][..count],
             }
         });
-        self.machine.shading = Some(shading);
-        self.machine.run(world, batch)
+        machine.shading = Some(shading);
+        machine.run(world, batch)
     }
 
-    pub fn shade(
+    pub fn shade<'a>(
         &mut self,
         world: &mut World<'a>,
-        quad: &Quad,
+        machine: &mut Machine<'a>,
+        mut quad: Quad,
         primitives: &[Rc<Primitive>],
     ) -> Result<(), Refusal> {
-        let lanes = (0..4).filter(|&lane| self.needs_quads || quad.lanes[lane].may_write());
+        let rasterized = quad.lanes;
+        let tested = [0, 1, 2, 3].map(|lane| self.tested(&quad, lane, primitives));
+        let early = tested
+            .map(|own| own.filter(|_| self.has_early_tests).map(|it| self.tests.run(world, &it)));
+        for (lane, outcome) in early.iter().enumerate() {
+            match outcome.map(|own| own.passes) {
+                // A device may have tested it against another depth or stencil.
+                Some(_) if quad.unordered[lane] => quad.lanes[lane] = Presence::Possible,
+                Some(Some(false)) => quad.lanes[lane] = Presence::StandIn,
+                Some(None) => quad.lanes[lane] = Presence::Possible,
+                Some(Some(true)) | None => {}
+            }
+        }
+        let quad = &quad;
+        let lanes = (0..4).filter(|&lane| self.needs_quads || rasterized[lane].may_write());
         let lanes: Lanes = lanes.collect();
-        self.run_lanes(world, quad, &lanes, primitives)?;
+        self.run_lanes(world, machine, quad, &lanes, primitives)?;
         // As a device, the reference makes one legal choice, which is to have no further helpers.
         // A run that doubts assumptions is of a job whose helpers have been judged already.
         if world.leeway != Leeway::None && !world.is_doubting() {
-            self.queue_helpers(quad, &lanes);
+            self.queue_helpers(machine, quad, &lanes);
         }
-        let taken = self.machine.derivatives();
+        let taken = machine.derivatives();
         for &index in quad.triangles.iter().filter(|_| self.needs_quads) {
             let first = self.derivatives.entry(index).or_insert_with(|| taken.clone());
             for inst in first.keys().chain(taken.keys()) {
@@ -189,21 +233,66 @@ impl<'x, 'a> Shader<'x, 'a> {
                 }
             }
         }
-        for (&lane, finish) in lanes.iter().zip(self.machine.finishes()) {
-            let kept = self.is_kept(&finish);
-            if quad.lanes[lane].may_write() && kept != Some(false) {
-                let is_last = quad.lanes[lane] == Presence::Certain && !quad.unordered[lane];
-                let (pixel, certain) = (pixel_of(quad.origin, lane), is_last && kept.is_some());
+        for (&lane, finish) in lanes.iter().zip(machine.finishes()) {
+            let (pixel, is_there) =
+                (pixel_of(quad.origin, lane), rasterized[lane] == Presence::Certain);
+            let (kept, is_unordered) = (self.is_kept(&finish), quad.unordered[lane]);
+            if !rasterized[lane].may_write() {
+                continue;
+            } else if is_unordered && (self.tests.are_on() || self.targets.blend.is_some()) {
+                self.free(world, pixel);
+                continue;
+            }
+            let mut passes = Some(true);
+            if let Some(outcome) = early[lane] {
+                // A device may apply the shader's sample mask before it writes the depth.
+                let certain = is_there && (self.sample_mask.is_none() || kept == Some(true));
+                self.tests.write(world, pixel, outcome, finish.actor, certain);
+                passes = outcome.passes;
+            } else if let Some(tested) = tested[lane].filter(|_| kept != Some(false)) {
+                let outcome = self.test_late(world, tested, &finish);
+                self.tests.write(world, pixel, outcome, finish.actor, is_there && kept.is_some());
+                passes = outcome.passes;
+            }
+            if kept != Some(false) && passes != Some(false) {
+                let certain = is_there && !is_unordered && kept.and(passes).is_some();
                 self.targets.write(world, pixel, finish.registers, finish.actor, certain);
             }
         }
         Ok(())
     }
 
+    /// What the tests get for a lane before it is shaded. `None` if there is nothing to test.
+    fn tested(&self, quad: &Quad, lane: usize, primitives: &[Rc<Primitive>]) -> Option<Tested> {
+        (self.tests.are_on() && quad.lanes[lane].may_write()).then_some(())?;
+        let (pixel, own) =
+            (pixel_of(quad.origin, lane), quad.triangles.iter().map(|&it| &primitives[it]));
+        let depths = own
+            .clone()
+            .map(|it| Fragment::new(&self.screen, it, pixel, quad.lanes[lane], true).depth());
+        let faces = own.map(|primitive| primitive.triangle.front_facing);
+        Some(Tested {
+            pixel,
+            depth: depths.fold(Span::EMPTY, Span::hull),
+            front_facing: faces.reduce(|one, other| one.filter(|_| one == other))?,
+            replaced_depth: None,
+            replaced_reference: None,
+        })
+    }
+
+    fn test_late(&self, world: &mut World, tested: Tested, finish: &Finish) -> Outcome {
+        let [depth, replaced_reference] = [self.depth, self.stencil_reference]
+            .map(|slot| slot.and_then(|slot| finish.registers.get(slot).copied()));
+        let replaced = depth.iter().chain(&replaced_reference);
+        world.spoiled_stores += replaced.filter(|own| own.is_surely_tainted()).count() as u64;
+        let replaced_depth = depth.map(|own| (Span::of_float(own, 32), self.has_depth_hint));
+        self.tests.run(world, &Tested { replaced_depth, replaced_reference, ..tested })
+    }
+
     /// Notes which lanes of the quad that has just been shaded need the helper pass.
-    fn queue_helpers(&mut self, quad: &Quad, shaded: &[usize]) {
+    fn queue_helpers(&mut self, machine: &Machine, quad: &Quad, shaded: &[usize]) {
         let mut has_killed = [false; 4];
-        for (&lane, finish) in shaded.iter().zip(self.machine.finishes()) {
+        for (&lane, finish) in shaded.iter().zip(machine.finishes()) {
             has_killed[lane] = finish.has_killed;
         }
         let is_needed = |&lane: &usize| match self.needs_quads {
@@ -217,18 +306,19 @@ impl<'x, 'a> Shader<'x, 'a> {
     }
 
     /// The helper pass. A device need not run these invocations, so no fault in them is certain.
-    pub fn run_helpers(
+    pub fn run_helpers<'a>(
         mut self,
         world: &mut World<'a>,
+        machine: &mut Machine<'a>,
         primitives: &[Rc<Primitive>],
     ) -> Result<(), Refusal> {
         // No output depends on this pass, so none rests on what it assumes.
         let assumptions = world.assumptions.clone();
-        self.machine.is_helper_pass = true;
+        machine.is_helper_pass = true;
         let outcome = std::mem::take(&mut self.helpers)
             .iter()
-            .try_for_each(|(quad, lanes)| self.run_lanes(world, quad, lanes, primitives));
-        self.machine.is_helper_pass = false;
+            .try_for_each(|(quad, lanes)| self.run_lanes(world, machine, quad, lanes, primitives));
+        machine.is_helper_pass = false;
         world.assumptions = assumptions;
         outcome.map_err(|refusal| {
             let refusal = match refusal {
@@ -243,14 +333,21 @@ impl<'x, 'a> Shader<'x, 'a> {
     /// Frees the pixels of a quad that is not shaded.
     pub fn skip(&self, world: &mut World, quad: &Quad) {
         for lane in (0..4).filter(|&lane| quad.lanes[lane].may_write()) {
-            self.targets.write(world, pixel_of(quad.origin, lane), &[], 0, true);
+            self.free(world, pixel_of(quad.origin, lane));
         }
+    }
+
+    fn free(&self, world: &mut World, pixel: [u32; 2]) {
+        self.targets.write(world, pixel, &[], 0, true);
+        self.tests.free(world, pixel);
     }
 
     /// Whether a fragment survives both discarding and its sample mask, if that is known.
     fn is_kept(&self, finish: &Finish) -> Option<bool> {
         let mask = self.sample_mask.and_then(|slot| finish.registers.get(slot));
-        let masked = mask.map_or(Some(false), |mask| mask.bits().map(|bits| bits & 1 == 0));
+        let masked = mask.map_or(Some(false), |mask| {
+            mask.bits().map(|bits| bits >> self.screen.sample.index & 1 == 0)
+        });
         match (finish.discarded, masked) {
             (Some(true), _) | (_, Some(true)) => Some(false),
             (Some(false), Some(false)) => Some(true),

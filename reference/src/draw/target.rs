@@ -1,104 +1,48 @@
 //! A pipeline's colour attachments.
 
-use spvfuzz_job::{Attachment, Graphics};
+use spvfuzz_job::{Blend, Graphics};
 
+use super::blend::blend;
+use super::plane::{Plane, pixels};
 use crate::Refusal;
-use crate::image::{Codec, Texel, UNDEFINED};
+use crate::image::{Codec, FIXED_FUNCTION_ERROR, Leeway, Span, Texel, UNDEFINED};
 use crate::memory::Actor;
-use crate::program::{Address, Port, unsupported};
-use crate::value::Scalar;
+use crate::program::{Address, Port};
+use crate::value::{Number, Scalar};
 use crate::world::World;
 
 struct Target {
-    buffer: usize,
-    location: u32,
-    codec: Codec,
-    /// The index of its mip level's first texel, and the texels in each row.
-    first: usize,
-    width: usize,
-    /// The outputs that give its channels. Any other channel is undefined once it is drawn to.
-    outputs: [Option<Port>; 4],
+    plane: Plane,
+    /// The outputs that give the channels of its first and second colours. Any other is undefined.
+    outputs: [[Option<Port>; 4]; 2],
 }
 
 pub(super) struct Targets {
-    size: [u32; 2],
     targets: Vec<Target>,
-}
-
-impl Target {
-    fn new(world: &World, attachment: &Attachment, size: [u32; 2]) -> Option<Self> {
-        let &Attachment { location, buffer, mip_level } = attachment;
-        let image = &world.job.buffers[buffer];
-        let (codec, shape) = (Codec::new(image.format()?, world.leeway), image.image?);
-        let [width, height, _] = shape.level_extent(mip_level);
-        let fits = mip_level < shape.mip_levels
-            && (size[0] <= width && size[1] <= height && shape.layers > 0)
-            && shape.texels_before(mip_level + 1) * codec.texel_bytes <= image.bytes.len();
-        let (first, width) = (shape.texels_before(mip_level.min(shape.mip_levels)), width as usize);
-        fits.then_some(Self { buffer, location, codec, first, width, outputs: [None; 4] })
-    }
-
-    /// Unless `certain`, the pixel may also keep what it has.
-    fn store(
-        &self,
-        world: &mut World,
-        [x, y]: [u32; 2],
-        texel: Texel,
-        actor: Actor,
-        certain: bool,
-    ) {
-        let start = (self.first + y as usize * self.width + x as usize) * self.codec.texel_bytes;
-        let buffer = &mut world.buffers[self.buffer];
-        for (offset, ty, mut value) in self.codec.encode(texel) {
-            if !certain {
-                let old = buffer.read(start + offset, ty.width() as usize / 8);
-                value = self.codec.join_pieces(old, value, ty);
-            }
-            buffer.write(start + offset, ty, value, actor);
-        }
-    }
+    pub blend: Option<[Blend; 2]>,
 }
 
 impl Targets {
-    pub fn new(world: &World, graphics: &Graphics) -> Result<Self, Refusal> {
-        let size = graphics.framebuffer;
-        let targets = graphics.color.iter().map(|color| Target::new(world, color, size));
-        let targets = (targets.collect::<Option<_>>())
-            .ok_or_else(|| unsupported("an attachment that does not hold the framebuffer"))?;
-        Ok(Self { size, targets })
-    }
-
-    /// Integer attachments take the bits of the floats.
-    pub fn clear(&self, world: &mut World, color: [f32; 4]) -> Result<(), Refusal> {
-        let [width, height] = self.size;
-        for target in &self.targets {
-            let is_wide = target.codec.number.width() == 64;
-            let pieces =
-                target.codec.encode(if is_wide { UNDEFINED } else { color.map(Scalar::from) });
-            world.spend(u64::from(width) * u64::from(height))?;
-            for y in 0..height as usize {
-                for x in 0..width as usize {
-                    let start = (target.first + y * target.width + x) * target.codec.texel_bytes;
-                    for &(offset, ty, value) in &pieces {
-                        world.buffers[target.buffer].write(start + offset, ty, value, 0);
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// Matches a fragment stage's outputs to the attachments' channels.
-    pub fn connect(&mut self, outputs: &[Port]) {
-        for target in &mut self.targets {
-            target.outputs = [0, 1, 2, 3].map(|component| {
-                let address = Address::Location { location: target.location, component };
-                let mut ports = outputs.iter().filter(|port| port.address == address);
-                // Two outputs share an address only for blending with two sources.
-                let only = ports.next().filter(|_| ports.next().is_none());
-                only.filter(|port| target.codec.gives(port.ty)).copied()
-            });
-        }
+    pub fn new(
+        world: &World,
+        graphics: &Graphics,
+        sample: u32,
+        outputs: &[Port],
+    ) -> Result<Self, Refusal> {
+        let targets = graphics.color.iter().map(|color| {
+            let plane = Plane::new(world, graphics, color.buffer, sample)?;
+            let output = |is_second: bool, component| {
+                let address = Address::Location { location: color.location, component };
+                let mut ports = outputs.iter().copied();
+                let port =
+                    ports.find(|it| it.address == address && it.is_second_source == is_second);
+                port.filter(|port| plane.codec.gives(port.ty))
+            };
+            let outputs = [false, true].map(|own| [0, 1, 2, 3].map(|at| output(own, at)));
+            Ok(Target { plane, outputs })
+        });
+        Ok(Self { targets: targets.collect::<Result<_, Refusal>>()?, blend: graphics.state.blend })
     }
 
     /// Writes the outputs in a fragment's registers. With no registers, it frees the pixel.
@@ -110,15 +54,61 @@ impl Targets {
         actor: Actor,
         certain: bool,
     ) {
-        for target in &self.targets {
-            let Codec { leeway, number, .. } = target.codec;
+        for Target { plane, outputs } in &self.targets {
+            let Codec { leeway, number, .. } = plane.codec;
             let value =
                 |port: Port| Some(leeway.convert(*registers.get(port.slot)?, port.ty, number));
-            let texel = target.outputs.map(|port| port.and_then(value).unwrap_or(Scalar::ANY));
-            let given = target.outputs.iter().filter_map(|port| registers.get((*port)?.slot));
+            let color = |index: usize| {
+                outputs[index].map(|port| port.and_then(value).unwrap_or(Scalar::ANY))
+            };
+            let given = outputs[0].iter().filter_map(|port| registers.get((*port)?.slot));
             world.spoiled_stores +=
                 given.filter(|it| certain && it.is_surely_tainted()).count() as u64;
-            target.store(world, pixel, texel, actor, certain);
+            let texel = match self.blend {
+                None => color(0),
+                Some(_) if number != Number::F32 => UNDEFINED,
+                Some(state) => {
+                    blend(state, &plane.codec, [0, 1].map(color), plane.load(world, pixel))
+                }
+            };
+            plane.store(world, pixel, texel, actor, certain);
         }
     }
+}
+
+/// Resolves the multisampled attachments. A device may weigh the samples as it likes.
+pub(super) fn resolve(world: &mut World, graphics: &Graphics) -> Result<(), Refusal> {
+    for (color, &buffer) in graphics.color.iter().zip(&graphics.resolves) {
+        let planes = (0..world.job.samples_of(color.buffer))
+            .map(|sample| Plane::new(world, graphics, color.buffer, sample));
+        let (planes, to) =
+            (planes.collect::<Result<Vec<_>, _>>()?, Plane::new(world, graphics, buffer, 0)?);
+        for pixel in pixels(graphics.framebuffer) {
+            world.spend(planes.len() as u64)?;
+            let samples = Vec::from_iter(planes.iter().map(|plane| plane.load(world, pixel)));
+            to.store(world, pixel, resolved(&to.codec, &samples), 0, true);
+        }
+    }
+    Ok(())
+}
+
+fn resolved(codec: &Codec, samples: &[Texel]) -> Texel {
+    let hull = samples.iter().fold(samples[0], |all, &own| codec.join(all, own));
+    [0, 1, 2, 3].map(|channel| {
+        let spans = samples.iter().map(|texel| Span::of_float(texel[channel], 32));
+        let span = Span::of_float(hull[channel], 32);
+        match (codec.is_float(), codec.leeway) {
+            (false, Leeway::None) => samples[0][channel],
+            (false, _) => hull[channel],
+            (true, Leeway::None) => {
+                let sum = spans.fold(Span::ZERO, |sum, own| sum + own);
+                codec.leeway.float(sum.scaled(1.0 / samples.len() as f64), 32)
+            }
+            (true, _) => {
+                let size = span.magnitude();
+                let error = codec.step(size) + size * FIXED_FUNCTION_ERROR + codec.least_normal();
+                codec.leeway.float(span.widened(error), 32)
+            }
+        }
+    })
 }

@@ -9,6 +9,7 @@
 use spvfuzz_job::Viewport;
 
 use super::clip::visible_part;
+use super::samples::Sample;
 use super::weights::Weights;
 use crate::Refusal;
 use crate::image::{Leeway, ROUNDING, Span};
@@ -22,9 +23,17 @@ pub(super) struct Screen {
     /// The spacing of the grid to which vertices snap, in pixels.
     pub grid: f64,
     pub leeway: Leeway,
+    /// The sample that is being drawn. Below, a pixel's centre is where that sample lies.
+    pub sample: Sample,
+    pub clamps_depth: bool,
 }
 
 impl Screen {
+    /// Whether the viewport is the whole framebuffer.
+    pub fn is_whole(&self) -> bool {
+        self.viewport.origin == [0.0; 2] && self.viewport.size == self.size.map(|n| n as f32)
+    }
+
     /// The scale and the offset from normalized device coordinates to pixels.
     fn transform(&self, axis: usize) -> (f64, f64) {
         let half = f64::from(self.viewport.size[axis]) / 2.0;
@@ -82,6 +91,7 @@ pub(super) struct Triangle {
     /// The most by which the slack changes the three weights together.
     weight_slack: f64,
     leeway: Leeway,
+    sample: Sample,
     /// Per vertex, the distances from the clip planes that may cut it.
     cuts: Vec<[Span; 3]>,
     may_be_culled: bool,
@@ -153,6 +163,7 @@ impl Triangle {
             slack,
             weight_slack,
             leeway,
+            sample: screen.sample,
             cuts,
             may_be_culled,
             bounds,
@@ -165,7 +176,7 @@ impl Triangle {
         if (0..2).any(|axis| pixel[axis] < first[axis] || pixel[axis] > last[axis]) {
             return Cover::Outside;
         }
-        let centre = centre_of(pixel);
+        let centre = point_in(pixel, self.sample.location());
         let mut edges = 0;
         let is_ideal = self.leeway == Leeway::None;
         if is_ideal && !self.holds_probe(pixel) {
@@ -205,13 +216,18 @@ impl Triangle {
     /// Whether the triangle, as it is before snapping, holds a point just off the pixel's centre.
     /// That point is on no edge, so of triangles that do not overlap, at most one holds it.
     pub fn holds_probe(&self, pixel: [u32; 2]) -> bool {
-        let [x, y, _] = centre_of(pixel);
+        self.holds_sample(pixel, self.sample)
+    }
+
+    /// The same for any of the pixel's samples.
+    pub fn holds_sample(&self, pixel: [u32; 2], sample: Sample) -> bool {
+        let [x, y, _] = point_in(pixel, sample.location());
         self.lines.iter().all(|&line| dot(line, [x + 0.731e-6, y + 0.293e-6, 1.0]) > 0.0)
     }
 
     /// Whether the pixel's centre is within the triangle's edges on every device.
     pub fn surely_holds(&self, pixel: [u32; 2]) -> bool {
-        let centre = centre_of(pixel);
+        let centre = point_in(pixel, self.sample.location());
         self.lines.iter().all(|&line| dot(line, centre) > steepness(line) * self.slack)
     }
 
@@ -231,8 +247,9 @@ impl Triangle {
     }
 }
 
-pub(super) fn centre_of(pixel: [u32; 2]) -> [f64; 3] {
-    [f64::from(pixel[0]) + 0.5, f64::from(pixel[1]) + 0.5, 1.0]
+/// A point that lies this far from a pixel's upper left corner.
+pub(super) fn point_in(pixel: [u32; 2], [across, down]: [f64; 2]) -> [f64; 3] {
+    [f64::from(pixel[0]) + across, f64::from(pixel[1]) + down, 1.0]
 }
 
 /// The near, far and user planes that may cut the triangle. `None` if one of them takes it all.
@@ -276,10 +293,11 @@ fn bounds(screen: &Screen, visible: &[[f64; 4]], slack: f64) -> Option<[[u32; 2]
     let mut bounds = [[0; 2]; 2];
     for axis in 0..2 {
         let (half, centre) = screen.transform(axis);
-        let places = || visible.iter().map(|point| point[axis] / point[3] * half + centre - 0.5);
+        let within = screen.sample.location()[axis];
+        let places = || visible.iter().map(|point| point[axis] / point[3] * half + centre - within);
         // A pixel that the viewport cuts may be drawn although its centre is outside.
         let reach = slack + 1.0;
-        let inner = |at: f64| if (at + 0.5 - centre).abs() < half.abs() { slack } else { reach };
+        let inner = |at: f64| if (at + within - centre).abs() < half.abs() { slack } else { reach };
         let first = places().map(|at| at - inner(at)).fold(f64::MAX, f64::min).ceil().max(0.0);
         let last = places().map(|at| at + inner(at)).fold(f64::MIN, f64::max).floor();
         let last = last.min(f64::from(screen.size[axis]) - 1.0);

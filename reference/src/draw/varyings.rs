@@ -1,96 +1,112 @@
 //! What a fragment shader's inputs hold.
 
+use std::rc::Rc;
+
 use spirv::BuiltIn;
 
 use super::coverage::Presence;
-use super::triangle::{Screen, centre_of};
-use super::vertex::Primitive;
+use super::samples::Sample;
+use super::setup::Primitive;
+use super::triangle::{Screen, point_in};
+use super::values::{Values, common_input};
 use super::weights::Weights;
 use crate::Refusal;
-use crate::image::{FIXED_FUNCTION_ERROR, Span};
-use crate::program::{Address, Port, unsupported};
+use crate::image::{FIXED_FUNCTION_ERROR, Leeway, Span};
+use crate::program::{Address, Port, Rate, unsupported};
 use crate::value::{Number, Scalar};
 
 /// What interpolating in 16-bit floats may lose, relative to the largest of the vertices' values.
 const HALF_ERROR: f64 = 1.0 / 256.0;
 
-/// Where an input's value comes from. Indices are those of the vertex stage's outputs.
+const CENTRE: [f64; 2] = [0.5; 2];
+
+/// Where an input's value comes from. Indices are those of the previous stage's outputs.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Source {
     Fixed(Scalar),
     Flat(usize),
-    Smooth { output: usize, perspective: bool, half: bool },
-    FragCoord(u32),
+    Smooth {
+        output: usize,
+        perspective: bool,
+        half: bool,
+        at_sample: bool,
+    },
+    /// Along x or y: where in its pixel the fragment may be.
+    Position(usize, Span),
+    Depth,
+    InverseW,
     FrontFacing,
     PrimitiveId,
-    SampleMask,
+    PointCoord,
+    SampleMask(Rate),
 }
 
 impl Source {
-    pub fn of(input: &Port, outputs: &[Port]) -> Result<Self, Refusal> {
-        let built_in = match input.address {
+    pub fn of(
+        input: &Port,
+        outputs: &[Port],
+        screen: &Screen,
+        rate: Rate,
+    ) -> Result<Self, Refusal> {
+        let (built_in, axis) = match input.address {
+            _ if input.element.is_some() => return Err(unsupported("inputs for each vertex")),
             Address::Location { .. } => return Ok(Self::linked(input, outputs)),
-            Address::BuiltIn(BuiltIn::FragCoord, axis) => return Ok(Self::FragCoord(axis)),
-            Address::BuiltIn(built_in, _) => built_in,
+            Address::BuiltIn(built_in, axis) => (built_in, axis as usize),
         };
+        let location = Span::exact(screen.sample.location()[axis % 2]);
         Ok(match built_in {
+            BuiltIn::FragCoord if axis < 2 => Self::Position(
+                axis,
+                match rate {
+                    Rate::Pixel => Span::exact(0.5),
+                    Rate::Either if screen.leeway != Leeway::None => {
+                        location.hull(Span::exact(0.5))
+                    }
+                    Rate::Either | Rate::Sample => location,
+                },
+            ),
+            BuiltIn::FragCoord if axis == 2 => Self::Depth,
+            BuiltIn::FragCoord => Self::InverseW,
             BuiltIn::ClipDistance | BuiltIn::CullDistance => Self::linked(input, outputs),
             BuiltIn::FrontFacing => Self::FrontFacing,
-            BuiltIn::PrimitiveId => Self::PrimitiveId,
-            BuiltIn::SampleMask => Self::SampleMask,
-            BuiltIn::SamplePosition => Self::Fixed(0.5.into()),
-            BuiltIn::PointCoord => Self::Fixed(Scalar::POISON),
-            BuiltIn::SampleId
-            | BuiltIn::Layer
-            | BuiltIn::ViewportIndex
-            | BuiltIn::ViewIndex
-            | BuiltIn::DeviceIndex => Self::Fixed(Scalar::ZERO),
-            _ => Self::Fixed(left_to_machine(built_in)?),
+            BuiltIn::PrimitiveId => {
+                input.source_among(outputs).map_or(Self::PrimitiveId, Self::Flat)
+            }
+            BuiltIn::SampleMask if axis == 0 => Self::SampleMask(rate),
+            BuiltIn::SamplePosition => Self::Fixed((location.low as f32).into()),
+            BuiltIn::SampleId => Self::Fixed(screen.sample.index.into()),
+            BuiltIn::PointCoord => Self::PointCoord,
+            BuiltIn::Layer | BuiltIn::ViewportIndex => Self::Fixed(Scalar::ZERO),
+            _ => Self::Fixed(common_input(built_in)?),
         })
     }
 
     /// An input that no output of its kind feeds is poison.
     fn linked(input: &Port, outputs: &[Port]) -> Self {
-        let is_float = |port: &Port| matches!(port.ty, Number::Float { .. });
-        let feeds = |output: &Port| {
-            output.address == input.address
-                && output.ty.width() == input.ty.width()
-                && is_float(output) == is_float(input)
-        };
-        match outputs.iter().position(feeds) {
+        match input.source_among(outputs) {
             None => Self::Fixed(Scalar::POISON),
-            Some(output) if input.flat || !is_float(input) => Self::Flat(output),
+            Some(output) if input.flat || !matches!(input.ty, Number::Float { .. }) => {
+                Self::Flat(output)
+            }
             Some(output) => {
                 let half = input.relaxed || outputs[output].relaxed || input.ty.width() == 16;
-                Self::Smooth { output, perspective: !input.no_perspective, half }
+                let (perspective, at_sample) = (!input.no_perspective, input.per_sample);
+                Self::Smooth { output, perspective, half, at_sample }
             }
         }
     }
 }
 
-/// What stands for a built-in that the machine fills in. Any other is refused.
-pub(super) fn left_to_machine(built_in: BuiltIn) -> Result<Scalar, Refusal> {
-    use BuiltIn::*;
-    match built_in {
-        HelperInvocation
-        | SubgroupSize
-        | SubgroupLocalInvocationId
-        | SubgroupEqMask
-        | SubgroupGeMask
-        | SubgroupGtMask
-        | SubgroupLeMask
-        | SubgroupLtMask => Ok(Scalar::ANY),
-        _ => Err(unsupported(format_args!("the {built_in:?} built-in"))),
-    }
-}
-
-/// One primitive at one pixel.
+/// One primitive at one sample of a pixel.
+#[derive(Clone, Copy)]
 pub(super) struct Fragment<'a> {
     screen: &'a Screen,
     primitive: &'a Primitive,
     pixel: [u32; 2],
     presence: Presence,
-    weights: Weights,
+    at_sample: Weights,
+    /// With several samples, a device may interpolate anywhere in the pixel.
+    in_pixel: Weights,
 }
 
 impl<'a> Fragment<'a> {
@@ -102,18 +118,23 @@ impl<'a> Fragment<'a> {
         presence: Presence,
         covered: bool,
     ) -> Self {
-        let weights = primitive.triangle.weights(centre_of(pixel), 0.0, covered);
-        Self { screen, primitive, pixel, presence, weights }
+        let triangle = &primitive.triangle;
+        let at_sample = triangle.weights(point_in(pixel, screen.sample.location()), 0.0, covered);
+        let in_pixel = match screen.sample.count {
+            1 => at_sample,
+            _ => triangle.weights(point_in(pixel, CENTRE), screen.leeway.of(0.5), false),
+        };
+        Self { screen, primitive, pixel, presence, at_sample, in_pixel }
     }
 
     /// An input, interpolated away from the centre of the pixel.
     pub fn value_at(&self, offset: [Span; 2], source: Source, ty: Number) -> Scalar {
         let moved = |[across, down]: [Span; 2]| {
-            let [x, y, _] = centre_of(self.pixel);
+            let [x, y, _] = point_in(self.pixel, CENTRE);
             let point = [x + across.middle(), y + down.middle(), 1.0];
             let spread = across.radius().max(down.radius());
             let weights = self.primitive.triangle.weights(point, spread, false);
-            Self { weights, ..*self }.value(source, ty)
+            Self { at_sample: weights, in_pixel: weights, ..*self }.value(source, ty)
         };
         if !matches!(source, Source::Smooth { perspective: true, .. }) {
             return moved(offset);
@@ -130,42 +151,58 @@ impl<'a> Fragment<'a> {
     }
 
     pub fn value(&self, source: Source, ty: Number) -> Scalar {
-        let Primitive { triangle, vertices, id } = self.primitive;
+        let Primitive { triangle, vertices, id, is_point, .. } = self.primitive;
         let span = match source {
             Source::Fixed(value) => return value,
-            Source::Flat(output) => return vertices[0].outputs[output],
+            Source::Flat(output) => return vertices[0].scalars[output],
             Source::FrontFacing => return Scalar::from_truth(triangle.front_facing),
-            Source::PrimitiveId => return (*id).into(),
-            Source::SampleMask if self.presence == Presence::Certain => return 1.into(),
-            Source::SampleMask => return Scalar::unsigned_range(0, 1, 32),
-
-            Source::FragCoord(axis @ 0..2) => {
-                return (self.pixel[axis as usize] as f32 + 0.5).into();
+            Source::PrimitiveId => return *id,
+            Source::SampleMask(rate) => return self.sample_mask(rate),
+            // A helper lies up to a pixel and a half beyond the point.
+            Source::PointCoord if *is_point => Span::new(-2.0, 3.0),
+            Source::PointCoord => return Scalar::POISON,
+            Source::Position(axis, within) if within.is_exact() => {
+                return (self.pixel[axis] as f32 + within.low as f32).into();
             }
-            Source::FragCoord(2) => self.depth(),
-            Source::FragCoord(_) => self.weights.over_w([Span::exact(1.0); 3]),
-            Source::Smooth { output, perspective, half } => {
-                let mut values = vertices.each_ref().map(|vertex| vertex.spans[output]);
+            Source::Position(axis, within) => within + Span::exact(self.pixel[axis].into()),
+            Source::Depth => self.depth_by(&self.in_pixel),
+            Source::InverseW => self.in_pixel.over_w([Span::exact(1.0); 3]),
+            Source::Smooth { output, perspective, half, at_sample } => {
+                let span = |vertex: &Rc<Values>| Span::of_float(vertex.scalars[output], ty.width());
+                let mut values = vertices.each_ref().map(span);
                 if half {
                     let largest = values.iter().map(|value| value.magnitude()).fold(0.0, f64::max);
                     let error = largest * HALF_ERROR + Span::least_normal(16);
                     values = values.map(|value| value.widened(self.screen.leeway.of(error)));
                 }
-                if perspective {
-                    self.weights.perspective(values)
-                } else {
-                    self.weights.linear(values)
-                }
+                let weights = if at_sample { &self.at_sample } else { &self.in_pixel };
+                if perspective { weights.perspective(values) } else { weights.linear(values) }
             }
         };
         self.screen.leeway.float(span, ty.width())
     }
 
-    fn depth(&self) -> Span {
+    fn sample_mask(&self, rate: Rate) -> Scalar {
+        let Sample { index, count } = self.screen.sample;
+        let least = if self.presence == Presence::Certain { 1 << index } else { 0 };
+        let covers = |own: &Sample| self.primitive.triangle.holds_sample(self.pixel, *own);
+        match (rate, self.screen.leeway) {
+            (Rate::Pixel, Leeway::None) if count > 1 => {
+                Scalar::exact(Sample::all(count).filter(covers).map(|own| 1 << own.index).sum())
+            }
+            (Rate::Sample, _) | (_, Leeway::None) if least > 0 => Scalar::exact(least),
+            _ => Scalar::unsigned_range(least, (1 << count) - 1, 32),
+        }
+    }
+
+    /// The depth of its sample.
+    pub fn depth(&self) -> Span {
+        self.depth_by(&self.at_sample)
+    }
+
+    fn depth_by(&self, weights: &Weights) -> Span {
         let [near, far] = self.screen.viewport.depth.map(f64::from);
-        let depth = self
-            .weights
-            .over_w(self.primitive.vertices.each_ref().map(|vertex| vertex.corner.position[2]));
+        let depth = weights.over_w(self.primitive.depths);
         let depth = depth.scaled(far - near);
         let error = (depth.magnitude() + near.abs()) * FIXED_FUNCTION_ERROR;
         (depth + Span::exact(near)).widened(self.screen.leeway.of(error))

@@ -26,6 +26,8 @@ impl Block {
     fn new(inst: &Instruction, call: &Call, view: &View, level: u32) -> Self {
         let level = view.level(level);
         let mut wanted = [(0, 0); 4];
+        // A sample's index is its z coordinate.
+        wanted[2] = integer(call, inst.arguments.sample, 0);
         let layered = view.arrayed || view.cube;
         for number in 0..view.axes + usize::from(layered) {
             let axis = if number < view.axes { number } else { 3 };
@@ -152,8 +154,10 @@ pub(super) fn only_texel(inst: &Instruction, call: &Call, view: &View) -> Result
 }
 
 pub(super) fn query(inst: &Instruction, call: &Call, view: &View) -> Texel {
-    if inst.action == Action::Levels {
-        return [view.levels().into(); 4];
+    match inst.action {
+        Action::Levels => return [view.levels().into(); 4],
+        Action::Samples => return [view.shape.samples().into(); 4],
+        _ => {}
     }
     let Some(levels) = levels(inst, call, view) else { return UNDEFINED };
     let [largest, least] = [*levels.start(), *levels.end()].map(|level| view.level(level).extent);

@@ -69,6 +69,7 @@ impl Bound {
             object.descriptor.base_mip_level < shape.mip_levels
                 && shape.texels_before(shape.mip_levels) * codec.texel_bytes <= object.len
                 && has_dim(shape, inst.ty.dim)
+                && inst.ty.multisampled == (shape.samples() > 1)
         };
         let shape = shape.filter(holds).ok_or_else(|| {
             Refusal::Undefined(format!("image `{}` has another shape than its type", buffer.name))
@@ -84,7 +85,7 @@ impl Bound {
         let view = self.view(inst);
         let mut texels = Stored { agent, image: self, non_private: inst.non_private, fault: None };
         let texel = match (inst.action, call.sampler) {
-            (Action::Size | Action::Levels, _) => return Ok(access::query(inst, call, &view)),
+            (action, _) if action.is_query() => return Ok(access::query(inst, call, &view)),
             (Action::Write, _) => {
                 access::write(inst, call, &view, &mut texels)?;
                 UNDEFINED
@@ -134,6 +135,7 @@ fn has_dim(shape: &ImageShape, dim: Dim) -> bool {
     let (dimension, least_layers) = match dim {
         Dim::DimBuffer => return true,
         Dim::Dim1D => (Dimension::D1, 1),
+        Dim::Dim2D | Dim::DimSubpassData if shape.samples() > 1 => (Dimension::Multisampled, 1),
         Dim::Dim2D | Dim::DimSubpassData => (Dimension::D2, 1),
         Dim::Dim3D => (Dimension::D3, 1),
         Dim::DimCube if shape.extent[0] == shape.extent[1] => (Dimension::D2, 6),

@@ -5,7 +5,8 @@ use spvfuzz_job::{Format, Numeric};
 
 use super::channel::{Channel, Code};
 use super::leeway::Leeway;
-use crate::value::{Number, Scalar};
+use super::span::Span;
+use crate::value::{IntRange, Number, Scalar};
 
 /// Red, green, blue and alpha.
 pub(crate) type Texel = [Scalar; 4];
@@ -72,7 +73,7 @@ impl Codec {
         let codes = self.parts.iter().map(|part| (part, part.channel.encode(texel[part.index])));
         if let Some(ty) = self.word {
             let fields = codes.map(|(part, code)| (part.bit_offset, code.range(part.channel.bits)));
-            return SmallVec::from_slice(&[(0, ty, Scalar::from_fields(fields, ty.width()))]);
+            return SmallVec::from_slice(&[(0, ty, self.word_of(fields, ty))]);
         }
         let piece = |(part, code): (&Part, Code)| {
             let value = match code {
@@ -93,7 +94,40 @@ impl Codec {
             let [a, b] = [a, b].map(|word| word.field(ty.width(), bit_offset, channel.bits));
             (bit_offset, a.join(b))
         });
-        Scalar::from_fields(fields, ty.width())
+        self.word_of(fields, ty)
+    }
+
+    /// The bits that no channel has may be anything.
+    fn word_of(&self, fields: impl Iterator<Item = (u32, IntRange)>, ty: Number) -> Scalar {
+        let used: u32 = self.parts.iter().map(|part| part.channel.bits).sum();
+        let spare = (used < ty.width()).then(|| (used, IntRange::full(ty.width() - used)));
+        Scalar::from_fields(fields.chain(spare), ty.width())
+    }
+
+    /// What is read back after a texel is stored.
+    pub fn rounded(&self, texel: Texel) -> Texel {
+        let pieces = self.encode(texel);
+        self.decode(|at, _| pieces.iter().find(|own| own.0 == at).map_or(Scalar::ANY, |own| own.2))
+    }
+
+    /// The distance between neighbouring values near `magnitude`, in its coarsest channel.
+    pub fn step(&self, magnitude: f64) -> f64 {
+        self.parts.iter().map(|part| part.channel.step(magnitude)).fold(0.0, f64::max)
+    }
+
+    /// Arithmetic in its precision may flush what is nearer to zero than this.
+    pub fn least_normal(&self) -> f64 {
+        Span::least_normal(if self.step(1.0) > 0.0 { 16 } else { 32 })
+    }
+
+    /// Keeps a value within the range of a fixed-point format.
+    pub fn clamp(&self, value: Span) -> Span {
+        match self.parts[0].channel.numeric {
+            _ if !value.is_bounded() => Span::ANY,
+            Numeric::Unorm | Numeric::Srgb => value.clamp(0.0, 1.0),
+            Numeric::Snorm => value.clamp(-1.0, 1.0),
+            _ => value,
+        }
     }
 
     /// Whether its values are of the same kind as a type, whatever the width.

@@ -20,7 +20,15 @@ pub(crate) enum Action {
     Pointer,
     Size,
     Levels,
+    Samples,
     Lod,
+}
+
+impl Action {
+    /// Whether it asks about the image, and takes no coordinate.
+    pub fn is_query(self) -> bool {
+        matches!(self, Self::Size | Self::Levels | Self::Samples)
+    }
 }
 
 /// What `OpTypeImage` says.
@@ -28,6 +36,7 @@ pub(crate) enum Action {
 pub(super) struct ImageType {
     pub dim: Dim,
     pub arrayed: bool,
+    pub multisampled: bool,
     /// Vulkan's name for it, if the shader names one.
     pub format: Option<String>,
 }
@@ -62,6 +71,7 @@ pub(super) struct Arguments {
     pub offset: Option<Argument>,
     /// One for each texel of a gather.
     pub offsets: Option<Argument>,
+    pub sample: Option<Argument>,
     pub least_lod: Option<Argument>,
 }
 
@@ -98,6 +108,7 @@ fn action_of(op: Op) -> Option<(Action, bool)> {
         Op::ImageTexelPointer => (Action::Pointer, false),
         Op::ImageQuerySize | Op::ImageQuerySizeLod => (Action::Size, false),
         Op::ImageQueryLevels => (Action::Levels, false),
+        Op::ImageQuerySamples => (Action::Samples, false),
         Op::ImageQueryLod => (Action::Lod, false),
         _ => return None,
     })
@@ -105,10 +116,6 @@ fn action_of(op: Op) -> Option<(Action, bool)> {
 
 impl Instruction {
     pub fn resolve(module: &Module, inst: &Inst) -> Result<Self, Refusal> {
-        let declaration = inst.id(0).and_then(|image| image_declaration(module, image));
-        if declaration.is_some_and(|image| image.literal(4) == Some(1)) {
-            return Err(unsupported("multisampled images"));
-        }
         let mut reader = Reader { module, inst, next: 1, operands: Vec::new() };
         reader.instruction().ok_or_else(|| unsupported("this instruction"))
     }
@@ -151,16 +158,18 @@ impl Reader<'_> {
         let ty = ImageType {
             dim: Dim::from_u32(declaration.literal(1)?)?,
             arrayed: declaration.literal(3)? == 1,
+            multisampled: declaration.literal(4)? == 1,
             format: vulkan_name(ImageFormat::from_u32(declaration.literal(6)?)?),
         };
         let mut arguments = Arguments::default();
-        if !matches!(action, Action::Size | Action::Levels) {
+        if !action.is_query() {
             arguments.coordinate = Some(self.argument()?);
         }
         match action {
             _ if compares => arguments.reference = Some(self.argument()?),
             Action::Gather => arguments.component = Some(self.argument()?),
             Action::Write => arguments.texel = Some(self.argument()?),
+            Action::Pointer if ty.multisampled => arguments.sample = Some(self.argument()?),
             Action::Size => arguments.lod = self.argument(),
             _ => {}
         }
@@ -200,6 +209,7 @@ impl Reader<'_> {
             (ImageOperands::GRAD, down),
             (ImageOperands::CONST_OFFSET | ImageOperands::OFFSET, &mut into.offset),
             (ImageOperands::CONST_OFFSETS, &mut into.offsets),
+            (ImageOperands::SAMPLE, &mut into.sample),
             (ImageOperands::MIN_LOD, &mut into.least_lod),
         ];
         for (bits, place) in places {
@@ -207,7 +217,7 @@ impl Reader<'_> {
                 *place = Some(self.argument()?);
             }
         }
-        (!mask.intersects(ImageOperands::SAMPLE | ImageOperands::OFFSETS)).then_some(())
+        (!mask.contains(ImageOperands::OFFSETS)).then_some(())
     }
 
     fn argument(&mut self) -> Option<Argument> {

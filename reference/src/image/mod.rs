@@ -17,6 +17,7 @@ mod view;
 
 pub(crate) use bound::{Bound, Call, Hulls};
 pub(crate) use codec::{Codec, Texel, UNDEFINED};
+pub(crate) use compare::compare;
 pub(crate) use instruction::{Action, Instruction};
 pub(crate) use leeway::Leeway;
 pub(crate) use span::{FIXED_FUNCTION_ERROR, ROUNDING, Span};

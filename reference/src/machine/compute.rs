@@ -15,7 +15,14 @@ fn points([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> + 
 }
 
 impl<'a> Machine<'a> {
-    pub fn dispatch(&mut self, world: &mut World<'a>, groups: [u32; 3]) -> Result<(), Refusal> {
+    /// Each workgroup starts with a task shader's `payload`, and `then` is called when it has ended.
+    pub fn dispatch(
+        &mut self,
+        world: &mut World<'a>,
+        groups: [u32; 3],
+        payload: &[Scalar],
+        mut then: impl FnMut(&Self, &mut World<'a>) -> Result<(), Refusal>,
+    ) -> Result<(), Refusal> {
         let size = self.subgroups.workgroup_size.unwrap_or([1; 3]);
         let total = groups.iter().chain(&size).fold(1_usize, |n, &m| n.saturating_mul(m as usize));
         match total {
@@ -42,28 +49,43 @@ impl<'a> Machine<'a> {
                         BuiltIn::LocalInvocationId => local[axis],
                         BuiltIn::LocalInvocationIndex => index,
                         BuiltIn::GlobalInvocationId => workgroup[axis] * size[axis] + local[axis],
-                        BuiltIn::DeviceIndex => 0,
+                        BuiltIn::DeviceIndex | BuiltIn::DrawIndex | BuiltIn::ViewIndex => 0,
                         _ => return Scalar::ANY,
                     })
                 }));
             }
-            world.workgroup.clone_from(&self.program.workgroup);
-            if self.program.has_workgroup_blocks {
-                world.buffers[world.job.buffers.len()] =
-                    Buffer::new(&vec![0; WORKGROUP_BYTES].into());
-            }
-            world.spend(world.workgroup.len() as u64 / 16)?;
-            let first = world.invocations.len() as Actor + 1;
-            let subgroup = |member| self.subgroups.seat(member) / self.subgroups.size;
-            world.races.order.start_workgroup(first, (0..count).map(subgroup));
             let batch = points(size).enumerate().map(|(index, local)| {
                 Start::live(
                     InvocationId::Compute { workgroup, local },
                     &inputs[index * ports..][..ports],
                 )
             });
-            self.run(world, batch)?;
+            self.run_workgroup(world, count, payload, batch)?;
+            then(self, world)?;
         }
         Ok(())
+    }
+
+    /// Runs a batch of `count` invocations that share new workgroup memory.
+    pub fn run_workgroup<'x>(
+        &mut self,
+        world: &mut World<'a>,
+        count: usize,
+        payload: &[Scalar],
+        batch: impl IntoIterator<Item = Start<'x>>,
+    ) -> Result<(), Refusal> {
+        world.workgroup.clone_from(&self.program.workgroup);
+        if let Some(own) = self.program.payload.filter(|own| own.len == payload.len()) {
+            world.workgroup[own.range()].copy_from_slice(payload);
+        }
+        if self.program.has_workgroup_blocks {
+            world.buffers[world.job.buffers.len()] = Buffer::new(&vec![0; WORKGROUP_BYTES].into());
+        }
+        world.spend(world.workgroup.len() as u64 / 16)?;
+        world.repeated_writes.clear();
+        let first = world.invocations.len() as Actor + 1;
+        let subgroup = |member| self.subgroups.seat(member) / self.subgroups.size;
+        world.races.order.start_workgroup(first, (0..count).map(subgroup));
+        self.run(world, batch)
     }
 }

@@ -1,16 +1,17 @@
-//! Image instructions and `InterpolateAtOffset`, between registers and the code that runs them.
+//! Image instructions and those that interpolate an input again, between registers and the code that runs them.
 
 use std::cell::RefCell;
 use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use spirv::GlslStd450Op;
+use spirv::GlslStd450Op::{InterpolateAtCentroid, InterpolateAtOffset, InterpolateAtSample};
 use spvfuzz_ir::{Inst, InstRef};
 
 use super::quad::quad_of;
 use super::{LaneIndex, Machine};
-use crate::image::{Action, Bound, Call, Instruction};
+use crate::draw::Place;
+use crate::image::{Action, Bound, Call, Instruction, Span};
 use crate::program::{Builder, Handle, Pointer, Slot, Slots, invalid, operand, unsupported};
 use crate::value::Scalar;
 use crate::world::World;
@@ -18,7 +19,12 @@ use crate::{Assumption, InvocationId, Refusal};
 
 pub enum ImageInstruction {
     Image(Box<ImageAccess>),
-    AtOffset { to: Slots, pointer: Slot, offset: Slots, width: u32 },
+    /// `place` is an offset or the index of a sample, with its width. Without one it is the centroid.
+    Interpolate {
+        to: Slots,
+        pointer: Slot,
+        place: Option<(Slots, u32)>,
+    },
 }
 
 pub struct ImageAccess {
@@ -36,11 +42,17 @@ impl ImageInstruction {
     /// Gets every instruction that nothing else has decoded. `to` is where its result goes.
     pub fn decode(builder: &mut Builder, inst: &Inst, to: Slots) -> Result<Self, Refusal> {
         let program = &mut *builder.program;
-        if program.module.glsl_op(inst) == Some(GlslStd450Op::InterpolateAtOffset) {
-            let (pointer, offset) = (operand(inst, 2)?, operand(inst, 3)?);
-            let width = program.number_of(offset)?.width();
-            let (pointer, offset) = (program.sized(pointer, 2)?.start, program.sized(offset, 2)?);
-            return Ok(Self::AtOffset { to, pointer, offset, width });
+        if let Some(InterpolateAtOffset | InterpolateAtSample | InterpolateAtCentroid) =
+            program.module.glsl_op(inst)
+        {
+            let place =
+                inst.id(3).map(|id| Ok((program.value(id)?, program.number_of(id)?.width())));
+            let place = place.transpose()?;
+            return Ok(Self::Interpolate {
+                to,
+                pointer: program.sized(operand(inst, 2)?, 2)?.start,
+                place,
+            });
         }
         let is_relaxed = inst.result.is_some_and(|id| program.is_relaxed(id));
         let inst = Instruction::resolve(program.module, inst)?;
@@ -80,8 +92,8 @@ impl<'a> Machine<'a> {
                     let quad = quad_of(&sure, self.lanes[lane].member);
                     self.access_image(world, access, origin, lane, quad)
                 }
-                ImageInstruction::AtOffset { to, pointer, offset, width } => {
-                    self.interpolate_at(lane, to, pointer, offset, width)
+                ImageInstruction::Interpolate { to, pointer, place } => {
+                    self.interpolate_at(lane, to, pointer, place)
                 }
             };
             done.map_err(|refusal| self.locate(world, refusal, origin, lane))?;
@@ -110,7 +122,7 @@ impl<'a> Machine<'a> {
         let (program, job) = (agent.program, agent.world.job);
         let handle = access.handle(registers)?;
         let object = program.object(handle.image).ok_or_else(unknown_image)?;
-        let is_query = matches!(inst.action, Action::Size | Action::Levels);
+        let is_query = inst.action.is_query();
         let is_relaxed = !is_query
             && !access.is_relaxed
             && program.is_relaxed(object.variable)
@@ -157,19 +169,22 @@ impl<'a> Machine<'a> {
         lane: LaneIndex,
         to: Slots,
         pointer: Slot,
-        offset: Slots,
-        width: u32,
+        place: Option<(Slots, u32)>,
     ) -> Result<(), Refusal> {
         let lane = &mut self.lanes[lane];
         let pointer = Pointer::read(&lane.registers, pointer);
         let shading = (self.shading.as_ref())
             .filter(|_| pointer.object == Pointer::LOCAL && pointer.is_known())
             .ok_or_else(|| unsupported("interpolating an input that is not known"))?;
-        let offset = [0, 1].map(|axis| lane.registers[offset.start + axis]);
+        let place = match place.map(|(slots, width)| (&lane.registers[slots.range()], width)) {
+            Some((&[x, y], width)) => Place::Offset([x, y].map(|it| Span::of_float(it, width))),
+            Some((&[index], _)) => Place::Sample(index),
+            _ => Place::Centroid,
+        };
         for (slot, from) in to.range().zip(pointer.low as usize..) {
             let input = self.program.inputs.iter().position(|port| port.slot == from);
             let input = input.ok_or_else(|| invalid("what is interpolated is not an input"))?;
-            lane.registers[slot] = shading.at_offset(lane.member, input, offset, width);
+            lane.registers[slot] = shading.interpolate(lane.member, input, place);
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ impl LoopCounter {
             InvocationId::Fragment { x, y } => {
                 self.last_quad.replace([x / 2, y / 2]) != Some([x / 2, y / 2])
             }
-            InvocationId::Vertex { .. } => true,
+            InvocationId::Vertex { .. } | InvocationId::Primitive { .. } => true,
         };
         self.counts.extend(is_new.then_some((0, 0)));
         self.units.push(self.counts.len() - 1);

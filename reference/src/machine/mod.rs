@@ -20,7 +20,7 @@ mod uniform;
 use std::collections::BTreeMap;
 
 use spirv::BuiltIn;
-use spvfuzz_ir::InstRef;
+use spvfuzz_ir::{InstRef, Op};
 
 pub use image::ImageInstruction;
 
@@ -70,6 +70,15 @@ pub struct Finish<'x> {
     pub registers: &'x [Scalar],
 }
 
+/// A vertex, the end of a strip, or the counts of a task or mesh shader.
+pub struct Emission {
+    /// The index in the batch of the invocation that made it.
+    pub member: usize,
+    pub op: Op,
+    pub origin: InstRef,
+    pub values: Vec<Scalar>,
+}
+
 struct Lane {
     registers: Vec<Scalar>,
     /// Its index in the batch.
@@ -99,6 +108,8 @@ pub struct Machine<'a> {
     pub shading: Option<Shading>,
     /// While this is set, no member of a batch writes to memory, and `OpKill` only demotes.
     pub is_helper_pass: bool,
+    /// Those of the last batch.
+    pub emissions: Vec<Emission>,
     /// Whether the running batch has executed a subgroup operation.
     has_run_subgroup_op: bool,
     subgroups: Subgroups,
@@ -119,6 +130,7 @@ impl<'a> Machine<'a> {
             program,
             shading: None,
             is_helper_pass: false,
+            emissions: Vec::new(),
             has_run_subgroup_op: false,
             subgroups,
             members,
@@ -139,6 +151,7 @@ impl<'a> Machine<'a> {
     ) -> Result<(), Refusal> {
         let entry = self.program.entry_function()?;
         self.members.clear();
+        self.emissions.clear();
         self.spare_lanes.clear();
         self.spare_lanes.extend((0..self.lanes.len()).rev());
         self.loops.restart();
@@ -175,6 +188,11 @@ impl<'a> Machine<'a> {
             let registers = lane.map_or(&[][..], |lane| &lane.registers);
             Finish { actor: member.actor, discarded, has_killed: member.has_killed, registers }
         })
+    }
+
+    /// The registers that the first member of the last batch ended with.
+    pub fn registers(&self) -> &[Scalar] {
+        self.finishes().next().map_or(&[], |finish| finish.registers)
     }
 
     fn start(&mut self, world: &mut World, start: &Start) -> Result<LaneIndex, Refusal> {

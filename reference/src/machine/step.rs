@@ -1,11 +1,11 @@
 //! Runs the steps of a block.
 
 use spirv::BuiltIn;
-use spvfuzz_ir::InstRef;
+use spvfuzz_ir::{InstRef, Op};
 
-use super::{Lane, LaneIndex, Machine, Member};
+use super::{Emission, Lane, LaneIndex, Machine, Member};
 use crate::memory::{Agent, Classes};
-use crate::program::{Action, Address, Effect, Joint, Port, Step};
+use crate::program::{Action, Address, Effect, Joint, Port, Step, unsupported};
 use crate::value::Scalar;
 use crate::world::World;
 use crate::{Assumption, Refusal};
@@ -83,6 +83,21 @@ impl<'a> Machine<'a> {
                 lane.fenced = lane.fenced.with(classes);
             }
             Effect::Demote => lane.demote(&self.program.inputs),
+            Effect::Emit(ref slots) => {
+                let op = self.program.module[origin].op;
+                let is_written = |port: &Port| world.workgroup[port.slot] != Scalar::SURE_POISON;
+                if member.lanes > 1 {
+                    return Err(unsupported("an output of primitives that may or may not happen"));
+                } else if op == Op::SetMeshOutputsEXT
+                    && self.emissions.is_empty()
+                    && self.program.outputs.iter().any(is_written)
+                {
+                    return Err(Refusal::Undefined("an output was written before".to_owned()));
+                }
+                world.spend(slots.len() as u64)?;
+                let values = slots.iter().map(|&slot| lane.registers[slot]).collect();
+                self.emissions.push(Emission { member: lane.member, op, origin, values });
+            }
             Effect::IsHelper(to) => {
                 lane.registers[to] =
                     Scalar::from_truth(lane.is_helper(member).filter(|_| !member.stands_in))

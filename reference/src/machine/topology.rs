@@ -23,7 +23,7 @@ pub struct Subgroups {
     pub is_maximal: bool,
     /// See [`crate::Options::fixed_subgroups`].
     pub is_fixed: bool,
-    /// `None` unless it is a compute shader.
+    /// `None` in a stage with no workgroups.
     pub workgroup_size: Option<[u32; 3]>,
 }
 
@@ -44,14 +44,15 @@ impl Subgroups {
         let varies = may_vary && control.required_size.is_none() && !is_fixed;
         let sizes = if varies { (least.clamp(1, size), most.max(size)) } else { (size, size) };
         let is_compute = program.stage.stage == Stage::Compute;
-        let workgroup_size = is_compute.then(|| program.workgroup_size()).transpose()?;
+        let workgroup_size =
+            program.stage.stage.has_workgroups().then(|| program.workgroup_size()).transpose()?;
         let count = |sizes: [u32; 3]| sizes.into_iter().map(u64::from).fold(1, u64::saturating_mul);
         if workgroup_size.is_some_and(|sizes| count(sizes) > MAX_WORKGROUP_SIZE) {
             return Err(unsupported(format_args!("workgroups larger than {MAX_WORKGROUP_SIZE}")));
         }
         // Drivers cut the rows of a workgroup into subgroups in different ways.
-        let is_in_rows =
-            workgroup_size.is_some_and(|[x, y, z]| y * z == 1 || x.is_multiple_of(size));
+        let is_in_rows = is_compute
+            && workgroup_size.is_some_and(|[x, y, z]| y * z == 1 || x.is_multiple_of(size));
         let reported = world.options.layouts.get(&program.stage.shader).filter(|_| is_compute);
         let layout = reported.map_or(&[][..], Vec::as_slice);
         let fits = |&[subgroup, lane]: &[u32; 2]| (subgroup as usize) < layout.len() && lane < size;

@@ -156,7 +156,8 @@ impl<'x> Agent<'x, '_> {
         non_private: bool,
     ) -> Result<Scalar, Refusal> {
         let at = self.target(object, offset, ty)?;
-        let is_settled = self.check(object, at, Kind::Read, non_private)?;
+        let is_settled =
+            self.has_repeated_write(at) || self.check(object, at, Kind::Read, non_private)?;
         let is_sure = is_settled && !self.world.robustness.is_frayed(object, offset + at.size);
         Ok(if is_sure { self.read(object, at) } else { Scalar::ANY })
     }
@@ -175,11 +176,14 @@ impl<'x> Agent<'x, '_> {
         if self.is_helper {
             return Ok(());
         }
-        // A vertex may be shaded any number of times.
-        if self.program.stage.stage == Stage::Vertex {
-            return Err(unsupported("stores in a vertex shader"));
-        }
         let (at, is_sure) = (self.target(object, offset, ty)?, is_exact && self.is_certain);
+        if self.program.repeats() {
+            if at.space != Space::Workgroup {
+                return Err(unsupported("stores in a shader that may run any number of times"));
+            } else if self.repeats_write(at, value, is_sure)? {
+                return Ok(());
+            }
+        }
         let kind = if is_sure { Kind::Write } else { Kind::MaybeWrite };
         let value = if self.check(object, at, kind, non_private)? { value } else { Scalar::ANY };
         let is_output = at.class != Class::Workgroup;
@@ -190,6 +194,32 @@ impl<'x> Agent<'x, '_> {
         self.world.spoiled_stores += u64::from(is_sure && is_output && value.is_surely_tainted());
         self.write(at, ty, if is_sure { value } else { self.read(object, at).join_as(value, ty) });
         Ok(())
+    }
+
+    /// Several invocations may write an output of their patch between two barriers, if all write one
+    /// value. Says whether this is such a write.
+    fn repeats_write(&mut self, at: Target, value: Scalar, is_sure: bool) -> Result<bool, Refusal> {
+        let place = (at.offset, self.world.races.order.phases(Class::Workgroup)[0]);
+        if is_sure && !value.is_any() && self.world.workgroup[at.offset] == value {
+            self.world.repeated_writes.entry(place).or_default().push(self.actor);
+            return Ok(true);
+        }
+        let mut writers = self.world.repeated_writes.get(&place).into_iter().flatten();
+        match writers.any(|&other| other != self.actor) {
+            true => Err(Refusal::MaybeUndefined(
+                "invocations write different values to one output".to_owned(),
+            )),
+            false => Ok(false),
+        }
+    }
+
+    #[inline]
+    fn has_repeated_write(&self, at: Target) -> bool {
+        let writes = &self.world.repeated_writes;
+        !writes.is_empty() && at.space == Space::Workgroup && {
+            let place = (at.offset, self.world.races.order.phases(Class::Workgroup)[0]);
+            writes.get(&place).is_some_and(|writers| writers.contains(&self.actor))
+        }
     }
 
     #[inline]

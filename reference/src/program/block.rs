@@ -155,6 +155,15 @@ impl<'p, 'a> Builder<'p, 'a> {
         match inst.op {
             Op::Nop | Op::SelectionMerge | Op::LoopMerge => {}
             Op::DemoteToHelperInvocation => self.act(Effect::Demote),
+            Op::EmitVertex => {
+                let outputs = Vec::from_iter(self.program.outputs.iter().map(|port| port.slot));
+                self.act(Effect::Emit(outputs.clone()));
+                outputs
+                    .into_iter()
+                    .for_each(|start| self.emit(RegisterOp::Poison(Slots { start, len: 1 })));
+                self.mirrors.clear();
+            }
+            Op::EndPrimitive | Op::SetMeshOutputsEXT => self.emit_counts(inst)?,
             Op::Store => {
                 let from = self.value(inst, 1)?;
                 self.store(operand(inst, 0)?, from, super::memory::Access::of(inst, 2))?;
@@ -165,6 +174,14 @@ impl<'p, 'a> Builder<'p, 'a> {
             Op::ControlBarrier | Op::MemoryBarrier => self.barrier(inst)?,
             _ => self.image(inst, Slots::default())?,
         }
+        Ok(())
+    }
+
+    /// The fourth operand of `OpEmitMeshTasksEXT` is its payload.
+    fn emit_counts(&mut self, inst: &Inst) -> Result<(), Refusal> {
+        let counts =
+            inst.ids().take(3).map(|id| self.program.scalar(id)).collect::<Result<_, _>>()?;
+        self.act(Effect::Emit(counts));
         Ok(())
     }
 
@@ -264,6 +281,7 @@ impl<'p, 'a> Builder<'p, 'a> {
             }
             Op::Kill => Exit::Kill(label),
             Op::TerminateInvocation => Exit::Terminate,
+            Op::EmitMeshTasksEXT => self.emit_counts(inst).map(|()| Exit::Terminate)?,
             Op::Unreachable => Exit::Unreachable,
             _ => return Err(unsupported("this instruction")),
         })

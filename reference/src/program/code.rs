@@ -75,6 +75,8 @@ pub enum Effect {
     /// A memory barrier, or that part of a control barrier.
     Fence(Semantics),
     Demote,
+    /// Hands these registers to the rest of the pipeline, as `OpEmitVertex` does.
+    Emit(Vec<Slot>),
     IsHelper(Slot),
     Trace(Id, Slots),
     /// These floats are about to be read as bits.

@@ -122,6 +122,11 @@ impl Builder<'_, '_> {
         let first = usize::from(is_control);
         let memory_scope = self.program.scope(inst, first)?;
         let semantics = match memory_scope {
+            // It orders the outputs of a patch, whatever its operands say.
+            _ if is_control && self.program.stage.stage == Stage::TessellationControl => {
+                let outputs = Class::Workgroup.into();
+                Semantics { acquires: outputs, releases: outputs, is_device_wide: false }
+            }
             Scope::Invocation => Semantics::default(),
             _ => self.program.semantics(inst, first + 1)?,
         };
@@ -161,9 +166,8 @@ impl Builder<'_, '_> {
             Op::AtomicFMaxEXT => AtomicOp::Float(FloatOp::Max),
             _ => AtomicOp::Update(IntOp::Add),
         };
-        // A vertex may be shaded any number of times.
-        if self.program.stage.stage == Stage::Vertex && op != AtomicOp::Load {
-            return Err(unsupported("atomic writes in a vertex shader"));
+        if self.program.repeats() && op != AtomicOp::Load {
+            return Err(unsupported("atomic writes in a shader that may run any number of times"));
         }
         let operand = match (inst.op, op) {
             (Op::AtomicLoad, _) => self.program.literal(0)?,

@@ -73,6 +73,7 @@ impl Program<'_> {
         let (class, pointee) = (self.module.pointee(pointer))
             .ok_or_else(|| invalid(format_args!("{pointer} is not a pointer")))?;
         use StorageClass::*;
+        let class = if self.is_shared_by_workgroup(class) { Workgroup } else { class };
         let is_explicit =
             matches!(class, Uniform | StorageBuffer | PushConstant | PhysicalStorageBuffer)
                 || class == Workgroup && self.has_workgroup_blocks;
@@ -150,26 +151,18 @@ impl Builder<'_, '_> {
                 let to = self.program.scalar(result)?;
                 self.emit(RegisterOp::Distance { to, a, b, op, stride, width });
             }
-            Op::ExtInst => return self.interpolate(inst, to),
+            // With one sample to a pixel, the centroid is its centre.
+            Op::ExtInst
+                if self.program.samples == 1
+                    && self.program.module.glsl_op(inst)
+                        == Some(GlslStd450Op::InterpolateAtCentroid) =>
+            {
+                self.load(operand(inst, 2)?, to, Access::NONE)?;
+            }
             op if spvfuzz_ir::is_atomic(op) => {
                 self.atomic(inst, Some(result))?;
             }
             _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    /// With one sample to a pixel, the centroid and sample zero are both its centre.
-    fn interpolate(&mut self, inst: &Inst, to: Slots) -> Result<bool, Refusal> {
-        let op = self.program.module.glsl_op(inst);
-        let at_sample = op == Some(GlslStd450Op::InterpolateAtSample);
-        if !at_sample && op != Some(GlslStd450Op::InterpolateAtCentroid) {
-            return Ok(false);
-        }
-        self.load(operand(inst, 2)?, to, Access::NONE)?;
-        if at_sample {
-            let (condition, a) = (self.scalar(inst, 3)?, self.program.temporary(to.len)?.start);
-            self.emit(RegisterOp::Select { to, condition, a, b: to.start });
         }
         Ok(true)
     }

@@ -25,12 +25,12 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryModel, StorageClass};
 use spvfuzz_ir::{Id, Inst, InstRef, Module, Section};
-use spvfuzz_job::{Job, Pipeline, PipelineStage};
+use spvfuzz_job::{Job, Pipeline, PipelineStage, Stage};
 
 pub use block::Builder;
 pub use code::*;
 pub use cooperative::{Cooperation, Tile, Work};
-pub use interface::{Address, Port};
+pub use interface::{Address, Port, Rate};
 pub use pointer::{Handle, Pointer};
 pub use registers::join;
 pub use variables::{Object, WORKGROUP_BYTES};
@@ -86,6 +86,11 @@ pub struct Program<'a> {
     targets: physical::Targets,
     pub inputs: Vec<Port>,
     pub outputs: Vec<Port>,
+    /// Where in workgroup memory a task shader's payload is.
+    pub payload: Option<Slots>,
+    /// How many samples each pixel of its draws has.
+    pub samples: u32,
+    pub rate: Rate,
     values: FxHashMap<Id, Slots>,
     /// Where a phi's predecessors leave its next value.
     phi_inputs: FxHashMap<Id, Slots>,
@@ -111,6 +116,7 @@ impl<'a> Program<'a> {
         let (model, name) = (stage.stage.model(), &stage.entry_point);
         let entry = (stage.entry_in(module))
             .ok_or_else(|| invalid(format_args!("it has no {model:?} entry point `{name}`")))?;
+        let samples = pipeline.graphics.as_ref().map_or(1, |graphics| job.samples_in(graphics));
         let mut program = Self {
             module,
             job,
@@ -132,6 +138,9 @@ impl<'a> Program<'a> {
             targets: physical::Targets::default(),
             inputs: Vec::new(),
             outputs: Vec::new(),
+            payload: None,
+            samples,
+            rate: if samples == 1 { Rate::Sample } else { Rate::Pixel },
             values: FxHashMap::default(),
             phi_inputs: FxHashMap::default(),
             places: FxHashMap::default(),
@@ -149,8 +158,24 @@ impl<'a> Program<'a> {
         Ok(program)
     }
 
+    /// Each with its first operand, or 0.
+    pub fn execution_modes(&self) -> impl Iterator<Item = (ExecutionMode, u32)> + use<'a> {
+        let modes = self.module.execution_modes(self.entry);
+        modes.map(|(mode, operands)| (mode, operands.first().map_or(0, |own| own.word())))
+    }
+
+    pub fn mode(&self, wanted: ExecutionMode) -> Option<u32> {
+        self.execution_modes().find(|own| own.0 == wanted).map(|own| own.1)
+    }
+
     pub fn has_mode(&self, mode: ExecutionMode) -> bool {
-        self.module.execution_modes(self.entry).any(|(found, _)| found == mode)
+        self.mode(mode).is_some()
+    }
+
+    /// Whether a device may run it any number of times for the same work, so that it must not store.
+    pub fn repeats(&self) -> bool {
+        self.stage.stage < Stage::Fragment
+            || self.stage.stage == Stage::Fragment && self.rate != Rate::Sample
     }
 
     fn has_vulkan_memory_model(&self) -> bool {

@@ -2,7 +2,7 @@
 
 use spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{Id, Inst, TypeKind};
-use spvfuzz_job::{Descriptor, DescriptorKind};
+use spvfuzz_job::{Descriptor, DescriptorKind, Stage};
 
 use super::types::{Form, Type};
 use super::{MAX_SCALARS, Pointer, Program, Slots, invalid, unsupported};
@@ -40,6 +40,13 @@ impl Program<'_> {
         self.objects.get(index.checked_sub(Pointer::FIRST_OBJECT)? as usize)
     }
 
+    /// Whether this is workgroup memory in all but name.
+    pub(super) fn is_shared_by_workgroup(&self, class: StorageClass) -> bool {
+        class == StorageClass::TaskPayloadWorkgroupEXT
+            || class == StorageClass::Output
+                && matches!(self.stage.stage, Stage::TessellationControl | Stage::Mesh)
+    }
+
     pub(super) fn define_variable(
         &mut self,
         id: Id,
@@ -51,6 +58,15 @@ impl Program<'_> {
         let ty = self.ty(pointee)?;
         let first = Pointer::new(Pointer::FIRST_OBJECT + self.objects.len() as u32, 0);
         let pointer = match class {
+            _ if self.is_shared_by_workgroup(class) => {
+                if inst.id(1).is_some() || self.has_workgroup_blocks {
+                    return Err(unsupported(
+                        "shared outputs with an initializer or beside workgroup blocks",
+                    ));
+                }
+                self.add_workgroup_variable(id, &ty, false)?;
+                first
+            }
             StorageClass::Private | StorageClass::Input | StorageClass::Output => {
                 let storage = self.allocate(&ty)?;
                 self.template[storage.range()].fill(Scalar::SURE_POISON);
@@ -98,7 +114,8 @@ impl Program<'_> {
             class: Class::Workgroup,
             start,
             len,
-            coherent: !self.has_vulkan_memory_model(),
+            coherent: !self.has_vulkan_memory_model()
+                || self.stage.stage == Stage::TessellationControl,
             aliased: true,
             descriptor: Descriptor::default(),
             kind: None,

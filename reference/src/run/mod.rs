@@ -155,11 +155,11 @@ fn perform<'a>(
     command: &Command,
 ) -> Result<(), Refusal> {
     match *command {
-        Command::Dispatch { pipeline, groups } => {
-            stages.machine(world, pipeline, Stage::Compute)?.dispatch(world, groups)
-        }
+        Command::Dispatch { pipeline, groups } => stages
+            .machine(world, pipeline, Stage::Compute)?
+            .dispatch(world, groups, &[], |_, _| Ok(())),
         Command::Draw { pipeline, ref draw } => draw::draw(world, stages, pipeline, draw),
-        Command::Clear { pipeline, color } => draw::clear(world, pipeline, color),
+        Command::Clear { pipeline, color, others } => draw::clear(world, pipeline, color, others),
         Command::Copy { from, to } => {
             if world.buffers[from].len() != world.buffers[to].len() {
                 return Err(unsupported("a copy between buffers of different sizes"));

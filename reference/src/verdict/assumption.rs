@@ -43,6 +43,8 @@ pub enum Assumption {
     DoublePrecision,
     #[error("Determinant and MatrixInverse are as precise as their textbook formulas")]
     DeterminantPrecision,
+    #[error("a geometry shader gets the corners of a triangle in the order of the draw")]
+    FirstCorner,
     #[error("a compiler regroups only short runs of float operations")]
     LimitedRegrouping,
 }
@@ -65,6 +67,7 @@ impl Assumption {
         Self::MatrixPrecision,
         Self::DoublePrecision,
         Self::DeterminantPrecision,
+        Self::FirstCorner,
         Self::LimitedRegrouping,
     ];
 }

@@ -9,7 +9,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::Id;
-use spvfuzz_job::Outputs;
+use spvfuzz_job::{Outputs, Stage};
 
 pub use allowed::{Allowed, Field};
 pub use assumption::{Assumption, assumption_behind};
@@ -173,9 +173,24 @@ pub struct Invocation {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum InvocationId {
-    Compute { workgroup: [u32; 3], local: [u32; 3] },
-    Vertex { vertex: u32, instance: u32 },
-    Fragment { x: u32, y: u32 },
+    Compute {
+        workgroup: [u32; 3],
+        local: [u32; 3],
+    },
+    Vertex {
+        vertex: u32,
+        instance: u32,
+    },
+    Fragment {
+        x: u32,
+        y: u32,
+    },
+    /// One of those that a tessellation or geometry stage has for a primitive.
+    Primitive {
+        stage: Stage,
+        id: u32,
+        index: u32,
+    },
 }
 
 impl fmt::Display for Invocation {
@@ -186,6 +201,9 @@ impl fmt::Display for Invocation {
             }
             InvocationId::Vertex { vertex, instance } => {
                 write!(f, "vertex {vertex} of instance {instance}")
+            }
+            InvocationId::Primitive { stage, id, index } => {
+                write!(f, "{stage:?} invocation {index} of primitive {id}")
             }
             InvocationId::Fragment { x, y } => write!(f, "fragment ({x}, {y})"),
         }

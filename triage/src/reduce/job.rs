@@ -3,7 +3,7 @@
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
-use spvfuzz_job::{Address, Command, Draw, ImageShape, Job};
+use spvfuzz_job::{Address, Command, CompareOp, Draw, Graphics, ImageShape, Job};
 use spvfuzz_reference::InvocationId;
 
 use super::candidate::{Candidate, Change, Context};
@@ -82,13 +82,17 @@ fn resize(editable: &mut EditableCase, size: impl Fn(usize, u32) -> u32) -> Opti
     }
     for command in &mut editable.job.commands {
         match command {
-            Command::Dispatch { groups, .. } => {
+            Command::Dispatch { groups, .. }
+            | Command::Draw { draw: Draw::Mesh { groups }, .. } => {
                 *groups = [0, 1, 2].map(|axis| size(3 + axis, groups[axis]));
             }
             Command::Draw { draw: Draw::Arrays { instances, .. }, .. } => {
                 *instances = size(3, *instances);
             }
             _ => {}
+        }
+        if let Command::Draw { draw: Draw::Arrays { count, .. }, .. } = command {
+            *count = size(4, *count);
         }
     }
     Some(())
@@ -101,11 +105,14 @@ fn set_framebuffer(job: &mut Job, pipeline: usize, new: [u32; 2]) {
         return;
     }
     graphics.viewport = None;
-    for attachment in &mut graphics.color {
-        let buffer = &mut job.buffers[attachment.buffer];
+    graphics.color.iter_mut().for_each(|attachment| attachment.mip_level = 0);
+    for target in graphics.targets() {
+        let buffer = &mut job.buffers[target];
+        let samples = buffer.image.map_or(1, |shape| shape.samples());
+        let shape = ImageShape::flat(new[0], new[1]).with_samples(samples);
         let texel = buffer.format().map_or(0, |format| format.texel_bytes());
-        buffer.bytes.resize(texel * new[0] as usize * new[1] as usize, 0);
-        (buffer.image, attachment.mip_level) = (Some(ImageShape::flat(new[0], new[1])), 0);
+        buffer.bytes.resize(texel * shape.texels_before(1), 0);
+        buffer.image = Some(shape);
     }
     for command in job.commands.iter_mut().filter(|it| it.compiles() == Some(pipeline)) {
         if let Command::Draw { draw, .. } = command
@@ -162,7 +169,25 @@ pub fn resources(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
             Some(())
         }),
     ];
-    addresses.take(MAX_SINGLE_COMMANDS).chain(rest).collect()
+    addresses.take(MAX_SINGLE_COMMANDS).chain(fixed_function()).chain(rest).collect()
+}
+
+/// Turns off each part of the pipelines' state, and takes away the attachments that it is for.
+fn fixed_function() -> impl Iterator<Item = Change> {
+    let parts: [fn(&mut Graphics); 6] = [
+        |own| (own.stencil, own.state.has_stencil_test) = (None, false),
+        |own| (own.depth, own.state.depth) = Default::default(),
+        |own| own.state.depth.compare = CompareOp::Always,
+        |own| own.state.blend = None,
+        |own| own.resolves.clear(),
+        |own| _ = own.color.pop(),
+    ];
+    parts.into_iter().map(|simplify| {
+        on_job(move |job| {
+            job.pipelines.iter_mut().filter_map(|own| own.graphics.as_mut()).for_each(simplify);
+            Some(())
+        })
+    })
 }
 
 /// Cuts each buffer to the least of its halvings that will do, and then fills it with zeros.

@@ -144,10 +144,13 @@ pub(super) const STRUCTS: &[(Source, i32, &str)] = &[
         "robustBufferAccess2 robustImageAccess2 nullDescriptor"),
     (Promoted("VK_EXT_image_robustness"), 1_000_335_000, "robustImageAccess"),
     (Extension("VK_KHR_maintenance8"), 1_000_574_000, "maintenance8"),
+    (Extension("VK_EXT_mesh_shader"), 1_000_328_000, "taskShader meshShader"),
 ];
 
 /// These change the code that drivers generate, so they are on only for jobs that need them.
-pub(super) const ON_REQUEST: [&str; 8] = [
+pub(super) const ON_REQUEST: [&str; 10] = [
+    "taskShader",
+    "meshShader",
     "robustBufferAccess",
     "robustBufferAccess2",
     "robustImageAccess",
@@ -170,7 +173,6 @@ pub(super) const OTHER_EXTENSIONS: &[&str] = &[
 /// What only made-up pipelines use, from Vulkan 1.3 on. Other jobs get a device without it.
 #[rustfmt::skip]
 pub(super) const MADE_UP_STRUCTS: &[(Source, i32, &str)] = &[
-    (Extension("VK_EXT_mesh_shader"), 1_000_328_000, "taskShader meshShader"),
     (Extension("VK_KHR_acceleration_structure"), 1_000_150_013, "accelerationStructure"),
     (Extension("VK_KHR_ray_tracing_pipeline"), 1_000_347_000,
         "rayTracingPipeline - - - rayTraversalPrimitiveCulling"),

@@ -19,9 +19,12 @@ pub(super) type Requests = BTreeSet<&'static str>;
 
 pub(super) fn requests(job: &Job) -> Requests {
     let mut requests = Requests::from_iter(ON_REQUEST.into_iter().filter(|it| job.asks_for(it)));
-    let mut capabilities = job.shaders.iter().flat_map(|shader| shader.capabilities());
-    let has_addresses = job.addresses().next().is_some()
-        || capabilities.any(|own| own == Capability::PhysicalStorageBufferAddresses);
+    let has = |wanted| job.shaders.iter().any(|own| own.capabilities().any(|it| it == wanted));
+    if has(Capability::MeshShadingEXT) {
+        requests.extend(["taskShader", "meshShader"]);
+    }
+    let has_addresses =
+        job.addresses().next().is_some() || has(Capability::PhysicalStorageBufferAddresses);
     requests.extend(has_addresses.then_some(ADDRESSES));
     requests.extend(requests.contains("robustBufferAccess2").then_some("robustBufferAccess"));
     requests

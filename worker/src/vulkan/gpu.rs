@@ -25,6 +25,7 @@ pub(super) struct Gpu {
     pub is_broken: bool,
     pub work: Work,
     pub ray_tracing: ash::khr::ray_tracing_pipeline::Device,
+    pub mesh: ash::ext::mesh_shader::Device,
     queue: vk::Queue,
 }
 
@@ -43,6 +44,7 @@ impl Gpu {
             Work::Run { .. } => device.prepare_to_run(support.queue_family).map_err(unfit)?,
         };
         let ray_tracing = ash::khr::ray_tracing_pipeline::Device::new(&support.instance, &device);
+        let mesh = ash::ext::mesh_shader::Device::new(&support.instance, &device);
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: support.instance.clone(),
             device: device.raw.clone(),
@@ -52,7 +54,7 @@ impl Gpu {
             allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
         });
         let allocator = allocator.map_err(|error| internal(error.to_string()))?;
-        Ok(Self { allocator, device, commands, is_broken: false, work, ray_tracing, queue })
+        Ok(Self { allocator, device, commands, is_broken: false, work, ray_tracing, mesh, queue })
     }
 
     /// Starts the command buffer afresh.

@@ -10,6 +10,7 @@ mod descriptors;
 mod drivers;
 mod feature_table;
 mod features;
+mod fixed_function;
 mod gpu;
 mod instance;
 mod layout;

@@ -3,10 +3,10 @@
 use ash::vk;
 
 use super::arena::Arena;
-use super::failed;
 use super::layout::Layout;
 use super::plan::{Assembly, GraphicsPlan, PipelinePlan, StagePlan};
 use super::render_pass::RenderPass;
+use super::{failed, fixed_function};
 use crate::failure::Failure;
 
 type Stages<'a> = [vk::PipelineShaderStageCreateInfo<'a>];
@@ -139,17 +139,17 @@ fn drawing(
     let vertex_input = vk::PipelineVertexInputStateCreateInfo::default()
         .vertex_binding_descriptions(&bindings)
         .vertex_attribute_descriptions(&attributes);
-    let input_assembly =
-        vk::PipelineInputAssemblyStateCreateInfo::default().topology(assembly.topology);
+    let topology = vk::PrimitiveTopology::from_raw(assembly.topology.map_or(0, |own| own as i32));
+    let input_assembly = vk::PipelineInputAssemblyStateCreateInfo::default().topology(topology);
     let patches = vk::PipelineTessellationStateCreateInfo::default()
-        .patch_control_points(spvfuzz_job::synth::OUTPUT_COUNT);
+        .patch_control_points(plan.state.patch_size);
     let (viewports, scissors) = ([plan.viewport], [plan.extent.into()]);
     let viewport =
         vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
-    let rasterization = vk::PipelineRasterizationStateCreateInfo::default().line_width(1.0);
+    let (rasterization, tests) = (fixed_function::rasterization(plan), fixed_function::tests(plan));
     let multisample = vk::PipelineMultisampleStateCreateInfo::default()
-        .rasterization_samples(vk::SampleCountFlags::TYPE_1);
-    let blend = |&mask| vk::PipelineColorBlendAttachmentState::default().color_write_mask(mask);
+        .rasterization_samples(vk::SampleCountFlags::from_raw(plan.samples));
+    let blend = |&mask| fixed_function::blend(plan).color_write_mask(mask);
     let blends: Vec<_> = plan.write_masks.iter().map(blend).collect();
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends);
     let infos = [base
@@ -159,6 +159,7 @@ fn drawing(
         .viewport_state(&viewport)
         .rasterization_state(&rasterization)
         .multisample_state(&multisample)
+        .depth_stencil_state(&tests)
         .color_blend_state(&blend)];
     // SAFETY: the plan has checked the stages against each other, the state and the device.
     let made = unsafe {

@@ -1,6 +1,7 @@
 //! A graphics pipeline's render pass and framebuffer.
 
 use ash::vk;
+use spvfuzz_job::ClearValues;
 
 use super::arena::Arena;
 use super::descriptors::Descriptors;
@@ -19,6 +20,7 @@ pub(super) struct Framebuffer {
     framebuffer: vk::Framebuffer,
     area: vk::Rect2D,
     locations: Vec<u32>,
+    tested: vk::ImageAspectFlags,
 }
 
 impl RenderPass {
@@ -36,10 +38,18 @@ impl RenderPass {
         };
         let color: Vec<_> = plan.color.iter().map(&mut refer).collect();
         let inputs: Vec<_> = plan.inputs.iter().map(&mut refer).collect();
-        let attachments: Vec<_> = views.iter().map(|view| attachment(view.format)).collect();
-        let subpasses = [vk::SubpassDescription::default()
-            .color_attachments(&color)
-            .input_attachments(&inputs)];
+        let resolves: Vec<_> = plan.resolves.iter().map(&mut refer).collect();
+        let tested = refer(&plan.depth_stencil);
+        let attachments: Vec<_> = views.iter().map(attachment).collect();
+        let mut subpass =
+            vk::SubpassDescription::default().color_attachments(&color).input_attachments(&inputs);
+        if plan.depth_stencil.is_some() {
+            subpass = subpass.depth_stencil_attachment(&tested);
+        }
+        if !resolves.is_empty() {
+            subpass = subpass.resolve_attachments(&resolves);
+        }
+        let subpasses = [subpass];
         let info =
             vk::RenderPassCreateInfo::default().attachments(&attachments).subpasses(&subpasses);
         Ok(Self { raw: arena.create(ash::Device::create_render_pass, &info)?, views })
@@ -69,6 +79,7 @@ impl Framebuffer {
             framebuffer,
             area: plan.extent.into(),
             locations: locations.collect(),
+            tested: plan.tested,
         })
     }
 
@@ -87,13 +98,20 @@ impl Framebuffer {
         unsafe { gpu.device.cmd_end_render_pass(gpu.commands) };
     }
 
-    pub fn clear(&self, gpu: &Gpu, color: [f32; 4]) {
+    pub fn clear(&self, gpu: &Gpu, color: [f32; 4], others: ClearValues) {
         let clear = |&location| vk::ClearAttachment {
             aspect_mask: vk::ImageAspectFlags::COLOR,
             color_attachment: location,
             clear_value: vk::ClearValue { color: vk::ClearColorValue { float32: color } },
         };
-        let clears: Vec<_> = self.locations.iter().map(clear).collect();
+        let mut clears: Vec<_> = self.locations.iter().map(clear).collect();
+        let depth_stencil =
+            vk::ClearDepthStencilValue { depth: others.depth, stencil: others.stencil.into() };
+        clears.extend((!self.tested.is_empty()).then_some(vk::ClearAttachment {
+            aspect_mask: self.tested,
+            color_attachment: 0,
+            clear_value: vk::ClearValue { depth_stencil },
+        }));
         let area = [vk::ClearRect { rect: self.area, base_array_layer: 0, layer_count: 1 }];
         if !clears.is_empty() {
             // SAFETY: it is inside the pass, whose own attachments and area these are.
@@ -104,14 +122,14 @@ impl Framebuffer {
     }
 }
 
-fn attachment(format: vk::Format) -> vk::AttachmentDescription {
+fn attachment(view: &View) -> vk::AttachmentDescription {
     vk::AttachmentDescription::default()
-        .format(format)
-        .samples(vk::SampleCountFlags::TYPE_1)
+        .format(view.format)
+        .samples(vk::SampleCountFlags::from_raw(view.samples))
         .load_op(vk::AttachmentLoadOp::LOAD)
         .store_op(vk::AttachmentStoreOp::STORE)
-        .stencil_load_op(vk::AttachmentLoadOp::DONT_CARE)
-        .stencil_store_op(vk::AttachmentStoreOp::DONT_CARE)
+        .stencil_load_op(vk::AttachmentLoadOp::LOAD)
+        .stencil_store_op(vk::AttachmentStoreOp::STORE)
         .initial_layout(LAYOUT)
         .final_layout(LAYOUT)
 }

@@ -18,7 +18,7 @@ use super::storage::{Staging, Storage};
 use super::{Work, clock};
 use crate::failure::Failure;
 use spvfuzz_job::Outputs;
-use spvfuzz_job::{Command, Draw, Graphics};
+use spvfuzz_job::{Command, Draw, Graphics, Topology};
 
 /// Adds to `own_time` the CPU time of our copies to and from the driver's memory.
 pub(super) fn run(
@@ -145,13 +145,16 @@ impl<'a> Runner<'a> {
                 self.finish(pipeline, |_| true);
             }
             Command::Draw { pipeline, ref draw } => self.draw(input, index, pipeline, draw)?,
-            Command::Clear { pipeline, color } => {
+            Command::Clear { pipeline, color, others } => {
                 let pipeline = &self.pipelines[&pipeline];
                 let is_cleared = |form| form == Form::Attachment;
                 for &holder in pipeline.plan.accesses.keys().filter(|holder| is_cleared(holder.1)) {
                     self.storage.refresh(self.arena.gpu, holder);
                 }
-                pipeline.framebuffer.iter().for_each(|pass| pass.clear(self.arena.gpu, color));
+                pipeline
+                    .framebuffer
+                    .iter()
+                    .for_each(|pass| pass.clear(self.arena.gpu, color, others));
                 self.finish(pipeline, is_cleared);
             }
             Command::Copy { from, to } => self.storage.copy(self.arena.gpu, from, to),
@@ -174,6 +177,13 @@ impl<'a> Runner<'a> {
         let assembly = plan.assemblies.iter().position(|&own| own == Assembly::of(draw));
         let assembly = assembly.expect("the plan has seen every draw");
         let (buffers, call) = match *draw {
+            Draw::Mesh { groups } => {
+                let [x, y, z] = if self.mode == Mode::Compile { [0; 3] } else { groups };
+                // SAFETY: it is inside the pass with its pipeline bound, and the counts were checked.
+                let call =
+                    |gpu: &Gpu| unsafe { gpu.mesh.cmd_draw_mesh_tasks(gpu.commands, x, y, z) };
+                return self.in_pass(input, index, assembly, call);
+            }
             Draw::Arrays { indexed, first, count, first_instance, instances, .. } => {
                 let inputs = plan.attributes.iter().map(|(input, _)| input);
                 let buffers = inputs.map(|input| self.storage.buffers[input.buffer]).collect();
@@ -189,19 +199,32 @@ impl<'a> Runner<'a> {
                 )
             }
         };
-        // One vertex makes no triangle. Drivers skip a draw of none before they compile for it.
+        // Drivers skip a draw of no vertices before they compile for it. One vertex makes no line
+        // or triangle, but it may make a point or a patch, which would run the shaders.
+        let size =
+            draw.topology().and_then(Topology::vertices).unwrap_or(graphics.state.patch_size);
         let call = match self.mode {
             Mode::Run | Mode::Bound => call,
-            Mode::Compile => {
-                DrawCall { count: call.count.min(1), instances: call.instances.min(1), ..call }
-            }
+            Mode::Compile => DrawCall {
+                count: call.count.min(1).min(size - 1),
+                instances: call.instances.min(1),
+                ..call
+            },
         };
+        self.in_pass(input, index, assembly, |gpu| call.record(gpu, &buffers))
+    }
+
+    /// Records a draw with one of a pipeline's assemblies.
+    fn in_pass(
+        &mut self,
+        input: usize,
+        index: usize,
+        assembly: usize,
+        call: impl Fn(&Gpu),
+    ) -> Result<(), Failure> {
         let pipeline = self.prepare(input, index, vk::PipelineBindPoint::GRAPHICS, assembly)?;
         let gpu = &*self.arena.gpu;
-        pipeline
-            .framebuffer
-            .iter()
-            .for_each(|pass| pass.record(gpu, || call.record(gpu, &buffers)));
+        pipeline.framebuffer.iter().for_each(|pass| pass.record(gpu, || call(gpu)));
         self.finish(pipeline, |_| true);
         Ok(())
     }

@@ -144,6 +144,7 @@ pub(super) const CAPABILITIES: &[(Capability, &str)] = &[
     (LongVectorEXT, "longVector"),
     (PhysicalStorageBufferAddresses, "bufferDeviceAddress"),
     (CooperativeMatrixKHR, "cooperativeMatrix"),
+    (MeshShadingEXT, "meshShader"),
 ];
 
 #[rustfmt::skip]
@@ -214,13 +215,13 @@ pub(super) const EXTENSIONS: &[(&str, &str)] = &[
     ("SPV_EXT_float8", "VK_EXT_shader_float8"),
     ("SPV_EXT_long_vector", "VK_EXT_shader_long_vector"),
     ("SPV_KHR_cooperative_matrix", "VK_KHR_cooperative_matrix"),
+    ("SPV_EXT_mesh_shader", "VK_EXT_mesh_shader"),
 ];
 
 /// What no job can feed or run, and so only a made-up pipeline may have.
 #[rustfmt::skip]
 pub(super) const MADE_UP_CAPABILITIES: &[(Capability, &str)] = &[
     (SparseResidency, "shaderResourceResidency"),
-    (MeshShadingEXT, "VK_EXT_mesh_shader"),
     (RayTracingKHR, "rayTracingPipeline"),
     (RayQueryKHR, "rayQuery"),
     (RayTraversalPrimitiveCullingKHR, "rayTraversalPrimitiveCulling rayQuery"),
@@ -231,7 +232,6 @@ pub(super) const MADE_UP_CAPABILITIES: &[(Capability, &str)] = &[
 
 #[rustfmt::skip]
 pub(super) const MADE_UP_EXTENSIONS: &[(&str, &str)] = &[
-    ("SPV_EXT_mesh_shader", "VK_EXT_mesh_shader"),
     ("SPV_KHR_ray_tracing", "VK_KHR_ray_tracing_pipeline"),
     ("SPV_KHR_ray_query", "VK_KHR_ray_query"),
     ("SPV_KHR_ray_cull_mask", "VK_KHR_ray_tracing_maintenance1"),

@@ -8,7 +8,7 @@ use gpu_allocator::MemoryLocation;
 
 use super::arena::{Arena, Buffer};
 use super::gpu::Gpu;
-use super::plan::{Form, Holder, ImagePlan, Plan, View};
+use super::plan::{Form, Holder, ImagePlan, Plan, View, aspects_of};
 use crate::failure::Failure;
 
 /// Images stay in the one layout that serves every use.
@@ -70,8 +70,12 @@ impl Storage {
             buffers.push(buffer);
         }
         let mut images = BTreeMap::new();
-        for (&holder, image) in &plan.images {
+        for (&holder, image) in plan.images.iter().filter(|(_, own)| own.owner.is_none()) {
             images.insert(holder, (arena.image(&image.create_info())?, *image));
+        }
+        for (&holder, image) in &plan.images {
+            let shared = image.owner.map(|owner| (holder, (images[&owner].0, *image)));
+            images.extend(shared);
         }
         Ok(Self { buffers, addresses, sizes, images, fresh: BTreeSet::new() })
     }
@@ -82,7 +86,12 @@ impl Storage {
             .image(image)
             .view_type(view.ty)
             .format(plan.format)
-            .subresource_range(subresources(&plan, view.base_level, view.levels, view.layers));
+            .subresource_range(subresources(
+                view.aspects,
+                view.base_level,
+                view.levels,
+                view.layers,
+            ));
         arena.create(ash::Device::create_image_view, &info)
     }
 
@@ -101,9 +110,10 @@ impl Storage {
                 .src_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
                 .dst_queue_family_index(vk::QUEUE_FAMILY_IGNORED)
                 .image(*image)
-                .subresource_range(subresources(plan, 0, plan.shape.mip_levels, plan.shape.layers))
+                .subresource_range(whole(plan))
         };
-        let transitions: Vec<_> = self.images.values().map(transition).collect();
+        let owned = || self.images.values().filter(|(_, plan)| plan.owner.is_none());
+        let transitions: Vec<_> = owned().map(transition).collect();
         if !transitions.is_empty() {
             let (all, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
             // SAFETY: the command buffer is recording, and the images' old contents are not needed.
@@ -119,6 +129,30 @@ impl Storage {
                 )
             }
         }
+        for (image, plan) in owned().filter(|(_, plan)| plan.shape.samples() > 1) {
+            let (device, range) = (&gpu.device, [whole(plan)]);
+            // SAFETY: the command buffer is recording, and each call gets its own kind of image.
+            unsafe {
+                match plan.aspect {
+                    vk::ImageAspectFlags::COLOR => device.cmd_clear_color_image(
+                        gpu.commands,
+                        *image,
+                        LAYOUT,
+                        &Default::default(),
+                        &range,
+                    ),
+                    _ => device.cmd_clear_depth_stencil_image(
+                        gpu.commands,
+                        *image,
+                        LAYOUT,
+                        &Default::default(),
+                        &range,
+                    ),
+                }
+            }
+        }
+        let multisampled = self.images.iter().filter(|(_, (_, plan))| plan.shape.samples() > 1);
+        self.fresh.extend(multisampled.map(|(&holder, _)| holder));
         gpu.barrier();
     }
 
@@ -180,14 +214,18 @@ fn copy(gpu: &Gpu, from: (vk::Buffer, usize), to: (vk::Buffer, usize), size: usi
     }
 }
 
+fn whole(plan: &ImagePlan) -> vk::ImageSubresourceRange {
+    subresources(aspects_of(plan.format), 0, plan.shape.mip_levels, plan.shape.layers)
+}
+
 fn subresources(
-    plan: &ImagePlan,
+    aspects: vk::ImageAspectFlags,
     base: u32,
     levels: u32,
     layers: u32,
 ) -> vk::ImageSubresourceRange {
     vk::ImageSubresourceRange::default()
-        .aspect_mask(plan.aspect)
+        .aspect_mask(aspects)
         .base_mip_level(base)
         .level_count(levels)
         .layer_count(layers)

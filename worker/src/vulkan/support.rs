@@ -192,13 +192,14 @@ impl Support {
                 && info.extent.depth <= most.max_extent.depth
                 && info.mip_levels <= most.max_mip_levels
                 && info.array_layers <= most.max_array_layers
+                && most.sample_counts.contains(info.samples)
         })
     }
 }
 
 pub(super) fn vk_format(format: &Format) -> Result<vk::Format, Failure> {
     static BY_NAME: LazyLock<BTreeMap<String, vk::Format>> = LazyLock::new(|| {
-        let uncompressed = 1..=vk::Format::B10G11R11_UFLOAT_PACK32.as_raw();
+        let uncompressed = 1..=vk::Format::S8_UINT.as_raw();
         uncompressed.map(vk::Format::from_raw).map(|own| (format!("{own:?}"), own)).collect()
     });
     let unknown = || Failure::Unsupported(format!("Vulkan has no format {}", format.name()));

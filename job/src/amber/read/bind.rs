@@ -43,10 +43,6 @@ fn set_each<T: TryFrom<i128>>(
 impl Reader<'_> {
     pub(super) fn bind(&mut self, draft: &mut PipelineDraft) -> Result<(), Error> {
         match self.lexer.take() {
-            Token::Word("BUFFER") if self.accept_depth_attachment() => {
-                draft.fixed_function.has_depth_attachment = true;
-                Ok(())
-            }
             Token::Word(word @ ("BUFFER" | "BUFFER_ARRAY")) => {
                 let buffers = take_names(&mut self.lexer, &self.buffers, word != "BUFFER", "AS")?;
                 self.lexer.require("AS")?;
@@ -71,15 +67,18 @@ impl Reader<'_> {
         }
     }
 
-    /// Takes `NAME AS depth_stencil`. Any other use of a depth buffer is refused.
-    fn accept_depth_attachment(&mut self) -> bool {
-        let mut ahead = self.lexer;
-        let is_known = matches!(ahead.take(), Token::Word(name) if self.buffers.has(name));
-        let found = is_known && ahead.accept("AS") && ahead.accept("depth_stencil");
-        if found {
-            self.lexer = ahead;
+    /// Binds a buffer of depth or of stencil, or both.
+    fn bind_depth_or_stencil(&mut self, buffer: usize, to: &mut Graphics) -> Result<(), Error> {
+        self.use_as_image(buffer)?;
+        match &self.buffers.items[buffer].element {
+            Element::Texel(format) if format.is_depth() => to.depth = Some(buffer),
+            Element::Texel(format) if format.is_stencil() => to.stencil = Some(buffer),
+            _ => return Err(Error::bad("that buffer has no format of depth or stencil")),
         }
-        found
+        match self.buffers.items[buffer].has_stencil {
+            true => self.bind_depth_or_stencil(buffer + 1, to),
+            false => Ok(()),
+        }
     }
 
     fn bind_buffers(&mut self, buffers: &[usize], draft: &mut PipelineDraft) -> Result<(), Error> {
@@ -106,7 +105,14 @@ impl Reader<'_> {
             put(&mut draft.addresses, address, |each| (each.holder, each.offset));
             limits::DESCRIPTORS.check(draft.addresses.len())?;
         } else if self.lexer.accept("resolve") {
-            return Err(Error::unsupported("multisampling"));
+            self.use_as_image(buffer)?;
+            draft.graphics.resolves.push(buffer);
+            limits::LOCATION.check(draft.graphics.resolves.len() as u32)?;
+        } else if self.lexer.accept("depth_stencil") {
+            (draft.graphics.depth, draft.graphics.stencil) = (None, None);
+            self.bind_depth_or_stencil(buffer, &mut draft.graphics)?;
+        } else if self.lexer.accept("stencil") {
+            self.bind_depth_or_stencil(buffer, &mut draft.graphics)?;
         } else {
             let kind = self.lexer.keyword()?;
             let is_combined = kind == DescriptorKind::CombinedImageSampler;
@@ -196,10 +202,10 @@ impl Reader<'_> {
             .framebuffer
             .into_iter()
             .try_for_each(|side| limits::IMAGE_SIDE.check(side).map(drop))?;
-        graphics.color.iter().try_for_each(|color| {
-            let scale = 2_u32.saturating_pow(color.mip_level);
+        graphics.targets().try_for_each(|buffer| {
+            let scale = 2_u32.saturating_pow(graphics.mip_level_of(buffer));
             let [width, height] = graphics.framebuffer.map(|side| side.saturating_mul(scale));
-            self.buffers.items[color.buffer].resize(width, height)
+            self.buffers.items[buffer].resize(width, height)
         })
     }
 

@@ -8,7 +8,7 @@ use super::{Reader, limits, types};
 use crate::amber::Error;
 use crate::amber::keywords::Keyword;
 use crate::files;
-use crate::{Buffer, DataType, Dimension, Element, ImageShape, ScalarType};
+use crate::{Buffer, DataType, Dimension, Element, Format, ImageShape, ScalarType};
 
 pub struct BufferDraft {
     pub name: String,
@@ -21,8 +21,9 @@ pub struct BufferDraft {
     contents: Contents,
     /// Whether the contents are those of every mip level in turn.
     all_mip_levels: bool,
-    /// Why it cannot be used, but for a depth attachment that nothing reads.
-    refusal: Option<Error>,
+    samples: u32,
+    /// Set for a format of depth and stencil. This buffer has the depth, and the next the stencil.
+    pub has_stencil: bool,
 }
 
 impl BufferDraft {
@@ -36,7 +37,8 @@ impl BufferDraft {
             is_image: false,
             contents: Contents::Bytes(Vec::new()),
             all_mip_levels: false,
-            refusal: None,
+            samples: 1,
+            has_stencil: false,
         }
     }
 
@@ -137,19 +139,22 @@ impl<'a> Reader<'a> {
     ) -> Result<(), Error> {
         let name: &'a str = self.lexer.word("a name for the buffer")?;
         let mut draft = BufferDraft::new(name, self.lexer.line);
-        let outcome = read_rest(self, &mut draft).and_then(|()| draft.check_size());
-        match (outcome, draft.refusal.take()) {
-            (Err(error), refusal) => Err(refusal.unwrap_or(error)),
-            (Ok(()), refusal) => self.buffers.declare(name, refusal.map_or(Ok(draft), Err)),
+        read_rest(self, &mut draft)?;
+        if draft.samples > 1 {
+            draft.make_multisampled()?;
         }
+        draft.check_size()?;
+        let stencil = draft.has_stencil.then(|| draft.stencil()).transpose()?;
+        self.buffers.declare(name, draft)?;
+        self.buffers.items.extend(stencil);
+        Ok(())
     }
 
     fn buffer_element(&mut self, draft: &mut BufferDraft) -> Result<(), Error> {
         match self.lexer.peek() {
-            Token::Word(name) if types::is_depth_or_stencil(name) && !self.structs.has(name) => {
+            Token::Word(name) if let Some(depth) = types::depth_part(name) => {
                 self.lexer.take();
-                let feature = format!("the contents of a depth or stencil buffer ({name})");
-                draft.refusal = Some(Error::unsupported(feature).at(self.lexer.line));
+                (draft.element, draft.has_stencil) = (Element::Texel(depth), true);
             }
             _ => draft.element = self.element()?,
         }
@@ -188,10 +193,7 @@ impl<'a> Reader<'a> {
     fn level_option(&mut self, option: &str, draft: &mut BufferDraft) -> Result<(), Error> {
         match option {
             "MIP_LEVELS" => draft.shape.mip_levels = self.lexer.positive()?,
-            "SAMPLES" if self.lexer.positive()? > 1 => {
-                draft.refusal = Some(Error::unsupported("multisampling").at(self.lexer.line));
-            }
-            "SAMPLES" => {}
+            "SAMPLES" => draft.samples = self.lexer.positive()?,
             _ => return Err(unexpected("an option of an image", Token::Word(option))),
         }
         Ok(())
@@ -288,6 +290,28 @@ impl<'a> Reader<'a> {
 }
 
 impl BufferDraft {
+    fn make_multisampled(&mut self) -> Result<(), Error> {
+        if !self.samples.is_power_of_two() || self.samples > 64 {
+            return Err(Error::bad("SAMPLES is a power of two up to 64"));
+        }
+        if self.shape.dimension != Dimension::D2 || self.shape.mip_levels > 1 {
+            return Err(Error::bad("an image with SAMPLES is 2D and has one mip level"));
+        }
+        (self.shape, self.is_image) = (self.shape.with_samples(self.samples), true);
+        self.element = Element::Texel(types::format_of(&self.element)?);
+        self.size_by_shape()
+    }
+
+    /// The buffer for the stencil of a format that has both depth and stencil.
+    fn stencil(&self) -> Result<Self, Error> {
+        if !matches!(&self.contents, Contents::Bytes(bytes) if bytes.is_empty()) {
+            return Err(Error::unsupported("contents for a format of both depth and stencil"));
+        }
+        let format = Format::from_name(Format::STENCIL).expect("a valid name");
+        let stencil = Self::new(&format!("{}_stencil", self.name), self.line);
+        Ok(Self { element: Element::Texel(format), shape: self.shape, ..stencil })
+    }
+
     fn read_values(&mut self, lexer: &mut Lexer, is_file: bool) -> Result<usize, Error> {
         let layout = self.element.layout();
         let values = Contents::values(lexer, &layout, is_file)?;

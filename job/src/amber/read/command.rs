@@ -4,16 +4,15 @@ use super::lexer::{Lexer, Token, unexpected};
 use super::pipeline::PipelineDraft;
 use super::{Reader, limits};
 use crate::amber::Error;
-use crate::{Check, Command, Draw, Expectation, Topology};
+use crate::{Check, Command, Draw, Expectation};
 
 #[derive(Clone)]
 pub enum Step {
     Command(Command),
-    /// Holds for the later clears of a pipeline, also those of a repeat's next round.
-    ClearColor {
-        pipeline: usize,
-        color: [f32; 4],
-    },
+    /// These three hold for the later clears of a pipeline, also those of a repeat's next round.
+    ClearColor(usize, [f32; 4]),
+    ClearDepth(usize, f32),
+    ClearStencil(usize, u8),
 }
 
 /// A channel given from 0 to 255.
@@ -60,21 +59,19 @@ impl Reader<'_> {
             "COMPILE" => Step::Command(self.compile()?),
             "COPY" => Step::Command(self.copy()?),
             "EXPECT" => Step::Command(Command::Expect(self.expectation()?)),
-            "CLEAR" => Step::Command(Command::Clear {
-                pipeline: self.graphics_pipeline()?,
-                color: [0.0; 4],
-            }),
+            "CLEAR" => Step::Command(Command::clear(self.graphics_pipeline()?)),
             "CLEAR_COLOR" => {
                 let (pipeline, mut color) = (self.graphics_pipeline()?, [0.0; 4]);
                 for each in &mut color {
                     *each = channel(&mut self.lexer)?;
                 }
-                Step::ClearColor { pipeline, color }
+                Step::ClearColor(pipeline, color)
             }
-            "CLEAR_DEPTH" | "CLEAR_STENCIL" => {
-                self.graphics_pipeline()?;
-                return self.lexer.number().map(drop);
-            }
+            "CLEAR_DEPTH" => match (self.graphics_pipeline()?, self.lexer.float()?) {
+                (pipeline, depth @ 0.0..=1.0) => Step::ClearDepth(pipeline, depth),
+                _ => return Err(Error::bad("a depth is from 0 to 1")),
+            },
+            "CLEAR_STENCIL" => Step::ClearStencil(self.graphics_pipeline()?, self.lexer.int()?),
             _ => return Err(unexpected("a command", Token::Word(word))),
         };
         self.steps.push((line, step));
@@ -111,7 +108,6 @@ impl Reader<'_> {
                 groups: [lexer.int()?, lexer.int()?, lexer.int()?],
             });
         }
-        draft.fixed_function.check_can_draw()?;
         let draw = match lexer.take() {
             Token::Word("DRAW_ARRAY") => {
                 draw_arrays(lexer, draft, |buffer| self.buffers.items[buffer].elements)?
@@ -129,7 +125,12 @@ impl Reader<'_> {
                 limits::VERTICES.check(u128::from(cells[0]) * u128::from(cells[1]) * 6)?;
                 Draw::Grid { origin, size, cells }
             }
-            token => return Err(unexpected("DRAW_RECT, DRAW_GRID or DRAW_ARRAY", token)),
+            Token::Word("DRAW_MESH") => {
+                Draw::Mesh { groups: [lexer.int()?, lexer.int()?, lexer.int()?] }
+            }
+            token => {
+                return Err(unexpected("DRAW_RECT, DRAW_GRID, DRAW_ARRAY or DRAW_MESH", token));
+            }
         };
         Ok(Command::Draw { pipeline, draw })
     }
@@ -140,25 +141,13 @@ fn pair(lexer: &mut Lexer, label: &str) -> Result<[f32; 2], Error> {
     Ok([lexer.float()?, lexer.float()?])
 }
 
-fn topology(lexer: &mut Lexer) -> Result<Topology, Error> {
-    lexer.require("AS")?;
-    let Token::Word(name) = lexer.peek() else { return lexer.keyword() };
-    let feature = match name {
-        "POINT_LIST" => "points",
-        "PATCH_LIST" => "tessellation",
-        _ if name.starts_with("LINE_") => "lines",
-        _ if name.ends_with("_WITH_ADJACENCY") => "topologies with adjacency",
-        _ => return lexer.keyword(),
-    };
-    Err(Error::unsupported(format!("{feature} ({name})")))
-}
-
 fn draw_arrays(
     lexer: &mut Lexer,
     draft: &PipelineDraft,
     elements: impl Fn(usize) -> usize,
 ) -> Result<Draw, Error> {
-    let topology = topology(lexer)?;
+    lexer.require("AS")?;
+    let topology = lexer.keyword()?;
     let (mut indexed, mut first, mut count, mut first_instance, mut instances) =
         (false, 0_u32, None, 0_u32, 1);
     while let Some(option) = lexer.option()? {

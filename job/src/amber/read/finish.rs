@@ -14,8 +14,8 @@ use crate::amber::keywords::Keyword;
 use crate::amber::{DEFAULT_ATTACHMENT, Error, ErrorKind};
 use crate::stages;
 use crate::{
-    Address, Attachment, Binding, Buffer, BufferRange, Command, Dimension, Draw, Element, Format,
-    Graphics, Job, Pipeline, PipelineStage, Shader, Stage,
+    Address, Attachment, Binding, Buffer, BufferRange, ClearValues, Command, Dimension, Draw,
+    Element, Format, Graphics, Job, Pipeline, PipelineStage, Shader, Stage,
 };
 
 /// A script that has passed every check that needs no tool.
@@ -39,18 +39,20 @@ impl<'a> Reader<'a> {
         let mut job = Job { samplers: self.samplers.items, ..self.job };
         job.pipelines = pipelines.iter().map(PipelineDraft::to_pipeline).collect();
         let mut command_lines = Vec::new();
+        let mut clears = vec![([0.0; 4], ClearValues::default()); pipelines.len()];
         for (line, step) in self.steps {
-            job.commands.push(match step {
-                Step::ClearColor { pipeline, color } => {
-                    pipelines[pipeline].clear_color = color;
-                    continue;
+            match step {
+                Step::ClearColor(pipeline, color) => clears[pipeline].0 = color,
+                Step::ClearDepth(pipeline, depth) => clears[pipeline].1.depth = depth,
+                Step::ClearStencil(pipeline, stencil) => clears[pipeline].1.stencil = stencil,
+                Step::Command(mut command) => {
+                    if let Command::Clear { pipeline, color, others } = &mut command {
+                        (*color, *others) = clears[*pipeline];
+                    }
+                    job.commands.push(command);
+                    command_lines.push(line);
                 }
-                Step::Command(Command::Clear { pipeline, .. }) => {
-                    Command::Clear { pipeline, color: pipelines[pipeline].clear_color }
-                }
-                Step::Command(command) => command,
-            });
-            command_lines.push(line);
+            }
         }
         let (buffers, shaders, virtual_files) =
             (self.buffers.items, self.shaders.items, self.virtual_files);
@@ -79,7 +81,7 @@ impl<'a> Reader<'a> {
     fn complete(&mut self, draft: &mut PipelineDraft) -> Result<(), Error> {
         let has = |stage| draft.stages.iter().any(|(each, _)| each.stage == stage);
         let needed = if draft.is_compute { Stage::Compute } else { Stage::Vertex };
-        if !has(needed) {
+        if !has(needed) && !has(Stage::Mesh) {
             return Err(Error::bad(format!("the pipeline needs a {} shader", needed.word())));
         }
         if !draft.is_compute && !has(Stage::Fragment) {
@@ -93,12 +95,16 @@ impl<'a> Reader<'a> {
                 code,
             });
         }
-        draft.stages.sort_by_key(|(each, _)| each.stage == Stage::Fragment);
+        draft.stages.sort_by_key(|(each, _)| each.stage.rank());
+        draft.graphics.color.sort_by_key(|color| color.location);
         let is_unsized = self
             .buffers
             .find(DEFAULT_ATTACHMENT)
             .is_ok_and(|index| self.buffers.items[index].elements == 0);
-        if draft.graphics.color.is_empty() && (!draft.is_compute || is_unsized) {
+        let is_multisampled =
+            draft.graphics.attachments().any(|it| self.buffers.items[it].shape.samples() > 1);
+        if draft.graphics.color.is_empty() && !is_multisampled && (!draft.is_compute || is_unsized)
+        {
             let buffer = self.default_attachment(draft.line)?;
             draft.graphics.color.push(Attachment { location: 0, buffer, mip_level: 0 });
             self.size_attachments(&draft.graphics)?;
@@ -111,7 +117,7 @@ impl<'a> Reader<'a> {
             let mut draft = BufferDraft::new(DEFAULT_ATTACHMENT, line);
             draft.element =
                 Element::Texel(Format::from_name("B8G8R8A8_UNORM").expect("a valid name"));
-            self.buffers.declare(DEFAULT_ATTACHMENT, Ok(draft))?;
+            self.buffers.declare(DEFAULT_ATTACHMENT, draft)?;
         }
         let buffer = self.buffers.find(DEFAULT_ATTACHMENT)?;
         self.use_as_image(buffer).map(|()| buffer)
@@ -181,19 +187,18 @@ impl Script<'_> {
                 return Err(Error::bad(format!("{name} has no room for an address at {offset}")));
             }
         }
-        let Graphics { framebuffer, color, vertex_inputs, index_buffer, .. } = &draft.graphics;
+        let Graphics { framebuffer, vertex_inputs, index_buffer, .. } = &draft.graphics;
         let vertex_buffers = vertex_inputs.iter().map(|input| input.buffer);
         for buffer in vertex_buffers.chain(*index_buffer).chain(draft.push_constants) {
             self.used_length(buffer)?;
         }
-        for attachment in color.iter().filter(|_| !draft.is_compute) {
-            let BufferDraft { name, shape, .. } = &self.buffers[attachment.buffer];
-            if shape.dimension != Dimension::D2 || shape.layers != 1 {
+        for buffer in draft.graphics.targets().filter(|_| !draft.is_compute) {
+            let BufferDraft { name, shape, .. } = &self.buffers[buffer];
+            let level = draft.graphics.mip_level_of(buffer);
+            if matches!(shape.dimension, Dimension::D1 | Dimension::D3) || shape.layers != 1 {
                 return Err(Error::unsupported(format!("an attachment that is not flat ({name})")));
             }
-            if attachment.mip_level >= shape.mip_levels
-                || shape.level_extent(attachment.mip_level)[..2] != *framebuffer
-            {
+            if level >= shape.mip_levels || shape.level_extent(level)[..2] != *framebuffer {
                 return Err(Error::bad(format!("{name} is given another size elsewhere")));
             }
         }
@@ -221,7 +226,14 @@ impl Script<'_> {
     }
 
     fn check_command(&self, command: &Command) -> Result<(), Error> {
+        let is_multisampled = |buffer: usize| self.buffers[buffer].shape.samples() > 1;
         match *command {
+            Command::Copy { from, to } if is_multisampled(from) || is_multisampled(to) => {
+                Err(Error::unsupported("copying a multisampled image"))
+            }
+            Command::Expect(ref expectation) if expectation.buffers().any(is_multisampled) => {
+                Err(Error::unsupported("reading a multisampled image back"))
+            }
             Command::Copy { from, to } if self.used_length(from)? != self.used_length(to)? => {
                 Err(Error::bad("COPY needs two buffers of one size"))
             }

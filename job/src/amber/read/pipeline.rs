@@ -2,7 +2,7 @@
 
 use super::Reader;
 use super::contents::{bits, fitting};
-use super::fixed_function::FixedFunction;
+use super::fixed_function;
 use super::lexer::{Lexer, Token, unexpected};
 use super::shader::shader_type;
 use crate::amber::Error;
@@ -25,8 +25,6 @@ pub struct PipelineDraft {
     pub addresses: Vec<crate::Address>,
     /// Amber lets a compute pipeline size its buffers through this too.
     pub graphics: Graphics,
-    pub fixed_function: FixedFunction,
-    pub clear_color: [f32; 4],
 }
 
 /// Replaces the item with the same key, or else appends.
@@ -56,10 +54,7 @@ impl<'a> Reader<'a> {
         let name = self.lexer.word("a name for the pipeline")?;
         self.lexer.require("FROM")?;
         let parent = self.pipelines.take(&mut self.lexer)?;
-        self.pipeline_body(
-            name,
-            PipelineDraft { clear_color: [0.0; 4], ..self.pipelines.items[parent].clone() },
-        )
+        self.pipeline_body(name, self.pipelines.items[parent].clone())
     }
 
     fn pipeline_body(&mut self, name: &'a str, mut draft: PipelineDraft) -> Result<(), Error> {
@@ -71,14 +66,14 @@ impl<'a> Reader<'a> {
         }
         let line = draft.line;
         self.size_attachments(&draft.graphics).map_err(|error| error.at(line))?;
-        self.pipelines.declare(name, Ok(draft)).map_err(|error| error.at(line))
+        self.pipelines.declare(name, draft).map_err(|error| error.at(line))
     }
 
     fn pipeline_setting(&mut self, word: &str, draft: &mut PipelineDraft) -> Result<(), Error> {
-        let lexer = &mut self.lexer;
+        let (lexer, state) = (&mut self.lexer, &mut draft.graphics.state);
         match word {
             "ATTACH" => match self.attach(draft)? {
-                stage if !stage.runs() => return Err(cannot_run(stage)),
+                stage if stage.is_ray_tracing() => return Err(Error::unsupported("ray tracing")),
                 stage if draft.is_compute != (stage == Stage::Compute) => {
                     return Err(Error::bad(
                         "a compute shader goes in a compute pipeline, and no other does",
@@ -95,11 +90,11 @@ impl<'a> Reader<'a> {
                 draft.graphics.framebuffer = [lexer.positive()?, lexer.positive()?]
             }
             "VIEWPORT" => draft.graphics.viewport = Some(viewport(lexer)?),
-            "POLYGON_MODE" => draft.fixed_function.polygon_mode(lexer)?,
-            "DEPTH" => draft.fixed_function.depth(lexer)?,
-            "STENCIL" => draft.fixed_function.stencil(lexer)?,
-            "BLEND" => draft.fixed_function.blend(lexer)?,
-            "PATCH_CONTROL_POINTS" => lexer.int::<u32>().map(drop)?,
+            "POLYGON_MODE" => state.polygon_mode = lexer.keyword()?,
+            "DEPTH" => fixed_function::depth(lexer, &mut state.depth)?,
+            "STENCIL" => fixed_function::stencil(lexer, state)?,
+            "BLEND" => fixed_function::blend(lexer, state.blend.get_or_insert_default())?,
+            "PATCH_CONTROL_POINTS" => state.patch_size = lexer.positive()?,
             _ => return Err(unexpected("a pipeline setting", Token::Word(word))),
         }
         Ok(())
@@ -181,15 +176,6 @@ impl<'a> Reader<'a> {
         }
         Ok(())
     }
-}
-
-fn cannot_run(stage: Stage) -> Error {
-    Error::unsupported(match stage {
-        Stage::Geometry => "geometry shaders",
-        Stage::TessellationControl | Stage::TessellationEvaluation => "tessellation",
-        Stage::Task | Stage::Mesh => "mesh shading",
-        _ => "ray tracing",
-    })
 }
 
 fn subgroup_size(lexer: &mut Lexer) -> Result<SubgroupSize, Error> {

@@ -36,6 +36,6 @@ impl Reader<'_> {
         if sampler.max_lod < sampler.min_lod {
             return Err(Error::bad("MAX_LOD is less than MIN_LOD"));
         }
-        self.samplers.declare(name, Ok(sampler))
+        self.samplers.declare(name, sampler)
     }
 }

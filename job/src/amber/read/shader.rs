@@ -97,7 +97,7 @@ impl Reader<'_> {
             "PASSTHROUGH" => return Err(Error::bad("only a vertex shader can be PASSTHROUGH")),
             _ => self.code(format, stage).map_err(|error| error.at(line))?,
         };
-        self.shaders.declare(name, Ok(ShaderDraft { name: name.to_owned(), line, stage, code }))
+        self.shaders.declare(name, ShaderDraft { name: name.to_owned(), line, stage, code })
     }
 
     fn code(&mut self, format: &str, stage: Option<Stage>) -> Result<Code, Error> {

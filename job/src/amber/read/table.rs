@@ -9,8 +9,7 @@ use crate::amber::Error;
 pub struct Table<'a, T> {
     kind: &'static str,
     pub items: Vec<T>,
-    /// An unsupported thing does no harm until it is used, so its refusal waits here.
-    names: HashMap<&'a str, Result<usize, Error>>,
+    names: HashMap<&'a str, usize>,
 }
 
 impl<'a, T> Table<'a, T> {
@@ -18,13 +17,10 @@ impl<'a, T> Table<'a, T> {
         Self { kind, items: Vec::new(), names: HashMap::new() }
     }
 
-    pub fn declare(&mut self, name: &'a str, item: Result<T, Error>) -> Result<(), Error> {
+    pub fn declare(&mut self, name: &'a str, item: T) -> Result<(), Error> {
         limits::NAMES.check(self.names.len() + 1)?;
-        let entry = item.map(|item| {
-            self.items.push(item);
-            self.items.len() - 1
-        });
-        match self.names.insert(name, entry) {
+        self.items.push(item);
+        match self.names.insert(name, self.items.len() - 1) {
             Some(_) => Err(Error::bad(format!(
                 "there is already a {} named {}",
                 self.kind,
@@ -40,8 +36,8 @@ impl<'a, T> Table<'a, T> {
 
     pub fn find(&self, name: &str) -> Result<usize, Error> {
         let unknown =
-            || Err(Error::bad(format!("there is no {} named {}", self.kind, Token::Word(name))));
-        self.names.get(name).map_or_else(unknown, Clone::clone)
+            || Error::bad(format!("there is no {} named {}", self.kind, Token::Word(name)));
+        self.names.get(name).copied().ok_or_else(unknown)
     }
 
     /// The index of the thing that the next word names.

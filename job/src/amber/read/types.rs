@@ -47,8 +47,13 @@ pub fn format_of(element: &Element) -> Result<Format, Error> {
     format.ok_or_else(|| Error::bad("a matrix or a struct cannot be used as a format"))
 }
 
-pub fn is_depth_or_stencil(name: &str) -> bool {
-    ["D16_", "D24_", "D32_", "S8_", "X8_D24_"].iter().any(|start| name.starts_with(start))
+/// The format of the depth in a format of depth and stencil.
+pub fn depth_part(name: &str) -> Option<Format> {
+    Format::from_name(match name.strip_suffix("_S8_UINT")? {
+        "D24_UNORM" => "X8_D24_UNORM_PACK32",
+        depth => depth,
+    })
+    .filter(Format::is_depth)
 }
 
 impl Reader<'_> {
@@ -79,7 +84,7 @@ impl Reader<'_> {
         if ty.members.is_empty() {
             return Err(Error::bad("a struct needs a member"));
         }
-        self.structs.declare(name, Ok(Rc::new(ty)))
+        self.structs.declare(name, Rc::new(ty))
     }
 
     fn member(&mut self, type_name: &str) -> Result<Member, Error> {

@@ -5,8 +5,8 @@ use super::{WriteError, Writer, inexpressible};
 use crate::amber::keywords::Keyword;
 use crate::amber::structs::{Member, MemberType, Struct};
 use crate::{
-    Buffer, Command, DataType, Dimension, Element, Field, Filter, ImageShape, Layout, Sampler,
-    ScalarType,
+    Buffer, Command, DataType, Dimension, Element, Field, Filter, Format, ImageShape, Layout,
+    Sampler, ScalarType,
 };
 
 fn data_type_name(DataType { scalar, rows, columns, array, std140 }: DataType) -> String {
@@ -126,8 +126,9 @@ impl Writer<'_> {
         };
         let ImageShape { dimension, extent: [width, height, _], layers, mip_levels } = shape;
         let mut options = vec![dimension.word().to_owned()];
+        let third = if shape.samples() > 1 { "SAMPLES" } else { "DEPTH" };
         let sides =
-            ["WIDTH", "HEIGHT", "DEPTH"].iter().zip(shape.extent).take(dimension as usize + 1);
+            ["WIDTH", "HEIGHT", third].into_iter().zip(shape.extent).take(dimension as usize + 1);
         options.extend(sides.map(|(word, side)| format!("{word} {side}")));
         let lists_all_levels = !has_amber_mips(shape, bytes);
         options.extend((layers > 1).then(|| format!("LAYERS {layers}")));
@@ -217,7 +218,12 @@ impl Writer<'_> {
         ];
         let blends_levels = mipmap_filter == Filter::Linear;
         self.extend(blends_levels, "linear mipmap filter");
-        self.extend(compare.is_some(), "depth comparison on a colour format");
+        let bindings = self.job.pipelines.iter().flat_map(|pipeline| &pipeline.bindings);
+        let mut bound =
+            bindings.flat_map(|binding| &binding.descriptors).filter_map(|own| own.buffer);
+        let has_depths =
+            bound.any(|own| self.job.buffers[own].format().is_some_and(Format::is_depth));
+        self.extend(compare.is_some() && !has_depths, "depth comparison on a colour format");
         parts.extend(blends_levels.then(|| "MIPMAP_FILTER linear".to_owned()));
         parts.extend(unnormalized.then(|| "UNNORMALIZED_COORDS".to_owned()));
         parts.extend(compare.map(|op| format!("COMPARE on COMPARE_OP {}", op.word())));

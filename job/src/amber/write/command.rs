@@ -62,9 +62,17 @@ impl Writer<'_> {
                 self.extend(true, "COMPILE");
                 format!("COMPILE {}", self.attachment(&self.job.pipelines[pipeline].stages[0])?)
             }
-            Command::Clear { pipeline, color } => {
+            Command::Clear { pipeline, color, others } => {
                 let name = &names.pipelines[pipeline];
-                format!("CLEAR_COLOR {name} {}\nCLEAR {name}", levels(color)?)
+                let mut text = format!("CLEAR_COLOR {name} {}\n", levels(color)?);
+                if let Some(graphics) = &self.job.pipelines[pipeline].graphics {
+                    let (depth, stencil) = (float(others.depth.into()), others.stencil);
+                    text.extend(graphics.depth.map(|_| format!("CLEAR_DEPTH {name} {depth}\n")));
+                    text.extend(
+                        graphics.stencil.map(|_| format!("CLEAR_STENCIL {name} {stencil}\n")),
+                    );
+                }
+                format!("{text}CLEAR {name}")
             }
             Command::Copy { from, to } => {
                 format!("COPY {} TO {}", names.buffers[from], names.buffers[to])
@@ -85,6 +93,10 @@ impl Writer<'_> {
             Draw::Rect { origin, size } => format!("DRAW_RECT {}", place(origin, size)),
             Draw::Grid { origin, size, cells: [columns, rows] } => {
                 format!("DRAW_GRID {} CELLS {columns} {rows}", place(origin, size))
+            }
+            Draw::Mesh { groups: [x, y, z] } => {
+                self.extend(true, "mesh shaders");
+                format!("DRAW_MESH {x} {y} {z}")
             }
             Draw::Arrays { topology, indexed, first, count, first_instance, instances } => {
                 let indexed = if indexed { " INDEXED" } else { "" };

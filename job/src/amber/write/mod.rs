@@ -2,6 +2,7 @@
 
 mod buffer;
 mod command;
+mod fixed_function;
 mod names;
 mod pipeline;
 mod requirements;

@@ -3,7 +3,7 @@
 use spvfuzz_ir::{Version, bytes_from_words};
 
 use super::values::float;
-use super::{WriteError, Writer, inexpressible};
+use super::{WriteError, Writer, fixed_function, inexpressible};
 use crate::amber::keywords::Keyword;
 use crate::{
     Binding, BufferRange, Command, Descriptor, DescriptorKind, Draw, Graphics, PipelineStage,
@@ -134,6 +134,13 @@ impl Writer<'_> {
                 attachment.location
             ));
         }
+        self.extend(graphics.depth.and(graphics.stencil).is_some(), "separate stencil buffers");
+        let tested = graphics.depth.iter().chain(&graphics.stencil);
+        let resolves = graphics.resolves.iter().map(|buffer| (buffer, "resolve"));
+        for (&buffer, role) in tested.zip(["depth_stencil", "stencil"]).chain(resolves) {
+            self.lines.push(format!("  BIND BUFFER {} AS {role}", self.names.buffers[buffer]));
+        }
+        self.lines.extend(fixed_function::lines(&graphics.state));
     }
 
     /// Left out unless a draw uses it, since Amber refuses to draw rectangles with it.

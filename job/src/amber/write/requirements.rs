@@ -18,6 +18,7 @@ fn feature_for(capability: Capability) -> Option<&'static str> {
         Int8 => "Float16Int8Features.shaderInt8",
         Geometry => "geometryShader",
         Tessellation => "tessellationShader",
+        TessellationPointSize | GeometryPointSize => "shaderTessellationAndGeometryPointSize",
         ImageGatherExtended => "shaderImageGatherExtended",
         StorageImageMultisample | ImageMSArray => "shaderStorageImageMultisample",
         StorageImageExtendedFormats => "shaderStorageImageExtendedFormats",
@@ -112,10 +113,13 @@ fn zeroes_workgroup_memory(module: &Module) -> bool {
 fn pipeline_features(job: &Job, pipeline: &Pipeline) -> Vec<&'static str> {
     let can_store = pipeline.bindings.iter().any(|binding| binding.kind.is_writable());
     let features = pipeline.stages.iter().flat_map(|stage| {
-        let (stores, control) = (can_store && !job.shaders[stage.shader].generated, stage.subgroup);
+        // Of the shaders that we make up, only one that records other stages' outputs stores.
+        let shader = &job.shaders[stage.shader];
+        let is_recorder = stage.stage == Stage::Fragment && shader.generated;
+        let (stores, control) = (can_store && (!shader.generated || is_recorder), stage.subgroup);
         [
             (stores && stage.stage == Stage::Fragment, "fragmentStoresAndAtomics"),
-            (stores && stage.stage == Stage::Vertex, "vertexPipelineStoresAndAtomics"),
+            (stores && stage.stage < Stage::Fragment, "vertexPipelineStoresAndAtomics"),
             (control.fully_populated, "SubgroupSizeControl.computeFullSubgroups"),
             (
                 control.varying_size || control.required_size.is_some(),
@@ -123,7 +127,8 @@ fn pipeline_features(job: &Job, pipeline: &Pipeline) -> Vec<&'static str> {
             ),
         ]
     });
-    features.filter_map(|(is_needed, feature)| is_needed.then_some(feature)).collect()
+    let fixed = pipeline.graphics.iter().flat_map(|graphics| graphics.state.features());
+    features.chain(fixed).filter_map(|(is_needed, feature)| is_needed.then_some(feature)).collect()
 }
 
 fn with_own<'a>(derived: BTreeSet<&'a str>, own: &'a [String]) -> BTreeSet<&'a str> {

@@ -2,7 +2,7 @@
 
 use ash::vk::{self, BufferUsageFlags as Usage, FormatFeatureFlags2 as FormatFeatures};
 
-use super::images::{View, check_texel_type, require_features, storage_features};
+use super::images::{View, check_numeric, require_features, storage_features};
 use super::{Checked, Planner, StagePlan, at_most, invalid, unsupported, within};
 use crate::vulkan::support::vk_format;
 use spvfuzz_job::reflect::Resource;
@@ -146,7 +146,7 @@ impl Planner<'_, '_> {
             _ => (Usage::UNIFORM_TEXEL_BUFFER, FormatFeatures::UNIFORM_TEXEL_BUFFER),
         };
         for image in users.iter().filter_map(|user| user.image.as_ref()) {
-            check_texel_type(image, texel)?;
+            check_numeric(image.sampled_type, texel)?;
             needs |= storage_features(image, FormatFeatures::STORAGE_TEXEL_BUFFER_ATOMIC);
         }
         require_features(format, self.support.format(format).buffer, needs)?;

@@ -2,28 +2,21 @@
 
 use ash::vk::{self, BufferUsageFlags as Usage, FormatFeatureFlags2 as FormatFeatures};
 
-use super::graphics::{interface, slots};
+use super::graphics::slots;
 use super::images::{check_numeric, require_features};
+use super::stages::check_primitives;
 use super::{Assembly, Checked, GraphicsPlan, Planner, StagePlan};
 use super::{at_most, invalid, unsupported, within};
 use crate::vulkan::support::vk_format;
 use spvfuzz_job::reflect::{Interface, Slot};
-use spvfuzz_job::{Buffer, Draw, Graphics, ScalarType, Topology, VertexInput};
+use spvfuzz_job::{Buffer, Draw, Graphics, ScalarType, VertexInput};
 
 const MAX_GRID_CELLS: u64 = 1 << 20;
 
 impl Assembly {
     pub fn of(draw: &Draw) -> Self {
-        let topology = match *draw {
-            Draw::Rect { .. } | Draw::Arrays { topology: Topology::TriangleStrip, .. } => {
-                vk::PrimitiveTopology::TRIANGLE_STRIP
-            }
-            Draw::Arrays { topology: Topology::TriangleFan, .. } => {
-                vk::PrimitiveTopology::TRIANGLE_FAN
-            }
-            Draw::Grid { .. } | Draw::Arrays { .. } => vk::PrimitiveTopology::TRIANGLE_LIST,
-        };
-        Self { topology, generated: !matches!(draw, Draw::Arrays { .. }) }
+        let generated = matches!(draw, Draw::Rect { .. } | Draw::Grid { .. });
+        Self { topology: draw.topology(), generated }
     }
 }
 
@@ -35,15 +28,14 @@ impl Planner<'_, '_> {
         stages: &[StagePlan],
         draw: &Draw,
     ) -> Checked {
-        let vertex =
-            interface(stages, vk::ShaderStageFlags::VERTEX).expect("the stages were checked");
         let assembly = Assembly::of(draw);
         if !plan.assemblies.contains(&assembly) {
+            check_primitives(stages, assembly.topology, self.support)?;
             plan.assemblies.push(assembly);
             if assembly.generated {
-                check_takes_only_positions(vertex)?;
+                check_takes_only_positions(&stages[0].interface)?;
             } else {
-                plan.attributes = self.attributes(graphics, vertex)?;
+                plan.attributes = self.attributes(graphics, &stages[0].interface)?;
             }
         }
         match *draw {
@@ -53,6 +45,12 @@ impl Planner<'_, '_> {
                 Err(unsupported!("a grid can have at most {MAX_GRID_CELLS} cells"))
             }
             Draw::Rect { .. } | Draw::Grid { .. } => Ok(()),
+            Draw::Mesh { groups } => {
+                // The least that any device allows, on one axis and in all.
+                let total = groups.iter().fold(1_u64, |all, &axis| all.saturating_mul(axis.into()));
+                at_most(groups.into_iter().max().unwrap_or(0), u16::MAX, "workgroups on one axis")?;
+                at_most(total, 1_u32 << 22, "workgroups")
+            }
             Draw::Arrays { indexed, first, count, first_instance, instances, .. } => {
                 let span = if indexed { self.indexed_span(graphics, count)? } else { count.into() };
                 if self.job.asks_for("robustBufferAccess") || count == 0 || instances == 0 {

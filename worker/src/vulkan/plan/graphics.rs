@@ -1,12 +1,13 @@
 //! A graphics pipeline's attachments, viewport and the link between its stages.
 
-use ash::vk;
+use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures, ImageAspectFlags as Aspects};
 
 use super::bindings::bound_to;
+use super::images::require_features;
 use super::{Assembly, Bound, Checked, PipelinePlan, Planner, StagePlan, View};
-use super::{at_most, invalid, unsupported};
+use super::{at_most, invalid, require, unsupported};
 use spvfuzz_job::reflect::{Interface, Slot, Varying};
-use spvfuzz_job::{Graphics, VertexInput, Viewport};
+use spvfuzz_job::{FixedFunction, Graphics, VertexInput, Viewport};
 
 #[derive(Default)]
 pub struct GraphicsPlan {
@@ -20,6 +21,13 @@ pub struct GraphicsPlan {
     /// The vertex inputs that the shader declares, and their formats.
     pub attributes: Vec<(VertexInput, vk::Format)>,
     pub assemblies: Vec<Assembly>,
+    /// By location, or empty.
+    pub resolves: Vec<Option<View>>,
+    pub depth_stencil: Option<View>,
+    /// The parts of that attachment that the pipeline has.
+    pub tested: vk::ImageAspectFlags,
+    pub samples: u32,
+    pub state: FixedFunction,
 }
 
 impl Planner<'_, '_> {
@@ -41,6 +49,11 @@ impl Planner<'_, '_> {
         let mut plan = GraphicsPlan {
             extent: vk::Extent2D { width, height },
             viewport: viewport(graphics, limits)?,
+            state: graphics.state,
+            tested: [(graphics.depth, Aspects::DEPTH), (graphics.stencil, Aspects::STENCIL)]
+                .into_iter()
+                .filter(|(buffer, _)| buffer.is_some())
+                .fold(Aspects::empty(), |all, (_, aspect)| all | aspect),
             ..GraphicsPlan::default()
         };
         for color in &graphics.color {
@@ -49,7 +62,7 @@ impl Planner<'_, '_> {
                 limits.max_color_attachments,
                 "colour attachments",
             )?;
-            let view = self.attachment_view(color.buffer, color.mip_level)?;
+            let view = self.attachment_view(color.buffer, color.mip_level, Aspects::COLOR)?;
             if plan.color.contains(&Some(view)) || place(&mut plan.color, color.location, view) {
                 return Err(invalid!(
                     "the colour attachment at location {} is a repeat",
@@ -57,18 +70,84 @@ impl Planner<'_, '_> {
                 ));
             }
         }
-        let stages = &pipeline.stages;
-        let vertex = interface(stages, vk::ShaderStageFlags::VERTEX);
-        if let Some((vertex, fragment)) =
-            vertex.zip(interface(stages, vk::ShaderStageFlags::FRAGMENT))
-        {
-            check_link(vertex, fragment, limits)?;
+        plan.depth_stencil = self.depth_stencil_view(graphics)?;
+        self.add_resolves(graphics, &mut plan)?;
+        self.check_state(graphics, &plan)?;
+        if let Some(fragment) = interface(&pipeline.stages, vk::ShaderStageFlags::FRAGMENT) {
             plan.inputs = input_attachments(fragment, pipeline, limits)?;
             plan.write_masks = self.write_masks(fragment, plan.color.len());
+            if graphics.state.has_second_source() {
+                let end = slots(&fragment.outputs).map(Slot::end_location).max().unwrap_or(0);
+                at_most(end, limits.max_fragment_dual_src_attachments, "outputs with two sources")?;
+            }
         }
-        let mut views = plan.color.iter().chain(&plan.inputs).flatten();
+        let samples = self.job.samples_in(graphics);
+        let mut attached =
+            plan.color.iter().chain(&plan.inputs).flatten().chain(&plan.depth_stencil);
+        if attached.any(|view| view.samples != samples) {
+            return Err(invalid!("its attachments differ in their numbers of samples"));
+        }
+        if samples > 1 && limits.standard_sample_locations == vk::FALSE {
+            return Err(unsupported!("the device has no standard sample locations"));
+        }
+        let mut bound = pipeline.bindings.iter().flat_map(|binding| &binding.descriptors);
+        let is_attached =
+            |view: View| view.samples > 1 && graphics.attachments().any(|it| it == view.image.0);
+        if bound
+            .any(|own| matches!(*own, Bound::Image { view: Some(view), .. } if is_attached(view)))
+        {
+            return Err(unsupported!("a draw cannot read its own multisampled attachment"));
+        }
+        plan.samples = samples;
+        let mut views = plan
+            .color
+            .iter()
+            .chain(&plan.inputs)
+            .chain(&plan.resolves)
+            .flatten()
+            .chain(&plan.depth_stencil);
         views.try_for_each(|view| self.check_covers(view, graphics.framebuffer))?;
         Ok(plan)
+    }
+
+    /// Where there are both, either's view shows the two.
+    fn depth_stencil_view(&mut self, graphics: &Graphics) -> Checked<Option<View>> {
+        let stencil = graphics.stencil.map(|own| self.attachment_view(own, 0, Aspects::STENCIL));
+        let stencil = stencil.transpose()?;
+        let depth = graphics.depth.map(|own| self.attachment_view(own, 0, Aspects::DEPTH));
+        Ok(depth.transpose()?.or(stencil))
+    }
+
+    fn add_resolves(&mut self, graphics: &Graphics, plan: &mut GraphicsPlan) -> Checked {
+        for (index, &buffer) in graphics.resolves.iter().enumerate() {
+            let view = self.attachment_view(buffer, 0, Aspects::COLOR)?;
+            let fits =
+                |own: View| own.samples > 1 && view.samples == 1 && own.format == view.format;
+            let source = graphics.color.get(index).map(|color| color.location);
+            let source = source.filter(|&location| plan.color[location as usize].is_some_and(fits));
+            match source.filter(|_| !plan.resolves.contains(&Some(view))) {
+                Some(location) => place(&mut plan.resolves, location, view),
+                None => {
+                    let name = &self.job.buffers[buffer].name;
+                    return Err(invalid!("no multisampled attachment can be resolved to `{name}`"));
+                }
+            };
+            plan.resolves.resize(plan.color.len(), None);
+        }
+        Ok(())
+    }
+
+    fn check_state(&self, graphics: &Graphics, plan: &GraphicsPlan) -> Checked {
+        for (_, feature) in graphics.state.features().into_iter().filter(|own| own.0) {
+            require(self.support, feature, "the pipeline's state")?;
+        }
+        let most = self.support.limits.max_tessellation_patch_size.max(3);
+        at_most(graphics.state.patch_size, most, "vertices in a patch")?;
+        let mut blended = plan.color.iter().flatten().filter(|_| graphics.state.blend.is_some());
+        blended.try_for_each(|&View { format, .. }| {
+            let has = self.support.format(format).image;
+            require_features(format, has, FormatFeatures::COLOR_ATTACHMENT_BLEND)
+        })
     }
 
     /// An attachment that the shader has no output for would get undefined values. Keep the old.
@@ -124,36 +203,6 @@ fn viewport(graphics: &Graphics, limits: &vk::PhysicalDeviceLimits) -> Checked<v
         return Err(unsupported!("the viewport is outside the device's limits"));
     }
     Ok(vk::Viewport { x, y, width, height, min_depth: depth[0], max_depth: depth[1] })
-}
-
-fn check_link(
-    vertex: &Interface,
-    fragment: &Interface,
-    limits: &vk::PhysicalDeviceLimits,
-) -> Checked {
-    let end = |varyings| slots(varyings).map(Slot::end_location).max().unwrap_or(0);
-    at_most(end(&vertex.inputs), limits.max_vertex_input_attributes, "vertex input locations")?;
-    at_most(
-        end(&vertex.outputs),
-        limits.max_vertex_output_components / 4,
-        "vertex output locations",
-    )?;
-    at_most(
-        end(&fragment.inputs),
-        limits.max_fragment_input_components / 4,
-        "fragment input locations",
-    )?;
-    at_most(end(&fragment.outputs), limits.max_fragment_output_attachments, "fragment outputs")?;
-    for input in slots(fragment.inputs.iter().filter(|input| input.used)) {
-        let is_fed = |word| slots(&vertex.outputs).any(|output| output.words().contains(&word));
-        if !input.words().all(is_fed) {
-            let location = input.location;
-            return Err(invalid!(
-                "no vertex output feeds the fragment input at location {location}"
-            ));
-        }
-    }
-    Ok(())
 }
 
 fn input_attachments(

@@ -1,7 +1,7 @@
 //! The images and views that a job needs.
 
-use ash::vk::ImageViewType as ViewType;
 use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures, ImageUsageFlags as Usage};
+use ash::vk::{ImageAspectFlags as Aspects, ImageViewType as ViewType};
 use spirv::{Dim, ImageFormat};
 
 use super::{Checked, Form, Holder, Planner, invalid, require, unsupported};
@@ -14,7 +14,10 @@ pub struct ImagePlan {
     pub format: vk::Format,
     pub shape: ImageShape,
     pub texel_bytes: usize,
-    pub aspect: vk::ImageAspectFlags,
+    /// The part of the image that holds the buffer.
+    pub aspect: Aspects,
+    /// Set for a stencil that lies in the image of this depth.
+    pub owner: Option<Holder>,
     usage: Usage,
     flags: vk::ImageCreateFlags,
 }
@@ -28,29 +31,44 @@ pub struct View {
     pub base_level: u32,
     pub levels: u32,
     pub layers: u32,
+    pub samples: u32,
+    pub aspects: Aspects,
 }
 
 impl View {
     pub(super) fn attachment(image: Holder, format: vk::Format, base_level: u32) -> Self {
-        Self { image, format, ty: ViewType::TYPE_2D, base_level, levels: 1, layers: 1 }
+        let (ty, aspects) = (ViewType::TYPE_2D, aspects_of(format));
+        Self { image, format, ty, base_level, levels: 1, layers: 1, samples: 1, aspects }
+    }
+}
+
+pub fn aspects_of(format: vk::Format) -> Aspects {
+    use vk::Format as F;
+    match format {
+        F::D16_UNORM | F::X8_D24_UNORM_PACK32 | F::D32_SFLOAT => Aspects::DEPTH,
+        F::S8_UINT => Aspects::STENCIL,
+        F::D16_UNORM_S8_UINT | F::D24_UNORM_S8_UINT | F::D32_SFLOAT_S8_UINT => {
+            Aspects::DEPTH | Aspects::STENCIL
+        }
+        _ => Aspects::COLOR,
     }
 }
 
 impl ImagePlan {
     pub fn create_info(&self) -> vk::ImageCreateInfo<'static> {
-        let [width, height, depth] = self.shape.extent;
+        let ([width, height, depth], samples) = (self.shape.extent, self.shape.samples());
         vk::ImageCreateInfo::default()
             .flags(self.flags)
             .image_type(match self.shape.dimension {
                 Dimension::D1 => vk::ImageType::TYPE_1D,
-                Dimension::D2 => vk::ImageType::TYPE_2D,
+                Dimension::D2 | Dimension::Multisampled => vk::ImageType::TYPE_2D,
                 Dimension::D3 => vk::ImageType::TYPE_3D,
             })
             .format(self.format)
-            .extent(vk::Extent3D { width, height, depth })
+            .extent(vk::Extent3D { width, height, depth: depth / samples })
             .mip_levels(self.shape.mip_levels)
             .array_layers(self.shape.layers)
-            .samples(vk::SampleCountFlags::TYPE_1)
+            .samples(vk::SampleCountFlags::from_raw(samples))
             .tiling(vk::ImageTiling::OPTIMAL)
             .usage(self.usage | Usage::TRANSFER_SRC | Usage::TRANSFER_DST)
     }
@@ -78,13 +96,25 @@ impl<'a> Planner<'a, '_> {
             _ => (Usage::SAMPLED, FormatFeatures::SAMPLED_IMAGE),
         };
         for image in &types {
-            check_texel_type(image, self.texel_format(buffer)?)?;
+            check_numeric(image.sampled_type, self.texel_format(buffer)?)?;
             if kind == DescriptorKind::StorageImage {
                 needs |= storage_features(image, FormatFeatures::STORAGE_IMAGE_ATOMIC);
             }
         }
         let is_compared = types.iter().any(|image| image.usage.compared);
-        let image = (buffer, if is_compared { Form::Depth } else { Form::Image });
+        let samples = self.job.samples_of(buffer);
+        if types.iter().any(|image| image.multisampled != (samples > 1)) {
+            return Err(invalid!("the shader and the image differ in whether it is multisampled"));
+        }
+        let form = match is_compared && !self.texel_format(buffer)?.is_depth() {
+            _ if samples > 1 => Form::Attachment,
+            true => Form::Depth,
+            false => Form::Image,
+        };
+        if samples > 1 && usage == Usage::STORAGE {
+            require(self.support, "shaderStorageImageMultisample", "such a storage image")?;
+        }
+        let image = (buffer, form);
         let shape = self.image(image, usage, needs, base_level)?;
         let (ty, layers) = view_type(shape, types.first().copied())?;
         if types.iter().any(|&other| view_type(shape, Some(other)) != Ok((ty, layers))) {
@@ -100,18 +130,31 @@ impl<'a> Planner<'a, '_> {
         }
         self.access(image, kind.is_writable() && !users.is_empty());
         let levels = if usage == Usage::SAMPLED { shape.mip_levels - base_level } else { 1 };
-        Ok(View { image, format: self.plan.images[&image].format, ty, base_level, levels, layers })
+        let ImagePlan { format, aspect: aspects, .. } = self.plan.images[&image];
+        Ok(View { image, format, ty, base_level, levels, layers, samples, aspects })
     }
 
-    pub(super) fn attachment_view(&mut self, buffer: usize, level: u32) -> Checked<View> {
-        let image = (buffer, Form::Attachment);
-        let shape =
-            self.image(image, Usage::COLOR_ATTACHMENT, FormatFeatures::COLOR_ATTACHMENT, level)?;
-        if shape.dimension != Dimension::D2 {
-            return Err(invalid!("`{}` is not a 2D image", self.job.buffers[buffer].name));
+    pub(super) fn attachment_view(
+        &mut self,
+        buffer: usize,
+        level: u32,
+        aspect: Aspects,
+    ) -> Checked<View> {
+        let (image, name) = ((buffer, Form::Attachment), &self.job.buffers[buffer].name);
+        if aspects_of(vk_format(self.texel_format(buffer)?)?) != aspect {
+            return Err(invalid!("the format of `{name}` does not fit its attachment"));
+        }
+        let (usage, needs) = match aspect {
+            Aspects::COLOR => (Usage::COLOR_ATTACHMENT, FormatFeatures::COLOR_ATTACHMENT),
+            _ => (Usage::DEPTH_STENCIL_ATTACHMENT, FormatFeatures::DEPTH_STENCIL_ATTACHMENT),
+        };
+        let shape = self.image(image, usage, needs, level)?;
+        if matches!(shape.dimension, Dimension::D1 | Dimension::D3) {
+            return Err(invalid!("`{name}` is not a 2D image"));
         }
         self.access(image, true);
-        Ok(View::attachment(image, self.plan.images[&image].format, level))
+        let view = View::attachment(image, self.plan.images[&image].format, level);
+        Ok(View { samples: shape.samples(), ..view })
     }
 
     /// Notes one more use of an image, from a mip level on.
@@ -132,6 +175,11 @@ impl<'a> Planner<'a, '_> {
         let needs = needs | FormatFeatures::TRANSFER_SRC | FormatFeatures::TRANSFER_DST;
         require_features(plan.format, self.support.format(plan.format).image, needs)?;
         self.plan.images.insert(image, ImagePlan { usage: plan.usage | usage, ..plan });
+        if let Some(owner) = plan.owner
+            && self.image(owner, usage, needs, level)? != plan.shape
+        {
+            return Err(invalid!("the depth and the stencil differ in shape"));
+        }
         Ok(plan.shape)
     }
 
@@ -149,12 +197,33 @@ impl<'a> Planner<'a, '_> {
         if first > length as u128 || shape.texels_before(shape.mip_levels) * texel_bytes > length {
             return Err(invalid!("`{name}` has only {length} bytes, too few for its texels"));
         }
-        let (format, aspect) = match form {
-            Form::Depth => (self.depth_format(index, shape)?, vk::ImageAspectFlags::DEPTH),
-            _ => (vk_format(texel)?, vk::ImageAspectFlags::COLOR),
-        };
+        let is_depth = form == Form::Depth || texel.is_depth();
+        let mut format =
+            if is_depth { self.depth_format(index, shape)? } else { vk_format(texel)? };
+        let (aspect, mut owner) = (aspects_of(format), None);
+        if let Some(depth) = self.depth_with_stencil(index)?.filter(|_| form == Form::Attachment) {
+            format = match self.texel_format(depth)?.name() {
+                "D16_UNORM" => vk::Format::D16_UNORM_S8_UINT,
+                "D32_SFLOAT" => vk::Format::D32_SFLOAT_S8_UINT,
+                _ => vk::Format::D24_UNORM_S8_UINT,
+            };
+            owner = (depth != index).then_some((depth, form));
+        }
         let (usage, flags) = Default::default();
-        Ok(ImagePlan { format, shape, texel_bytes, aspect, usage, flags })
+        Ok(ImagePlan { format, shape, texel_bytes, aspect, owner, usage, flags })
+    }
+
+    /// If this buffer is one of a depth and a stencil that are attached together, the depth.
+    fn depth_with_stencil(&self, buffer: usize) -> Checked<Option<usize>> {
+        let graphics = self.job.pipelines.iter().filter_map(|own| own.graphics.as_ref());
+        let pairs = graphics.filter_map(|own| own.depth.zip(own.stencil));
+        let mut pairs = pairs.filter(|&(depth, stencil)| depth == buffer || stencil == buffer);
+        match pairs.next() {
+            Some(first) if pairs.any(|other| other != first) => {
+                Err(unsupported!("a depth and a stencil must be attached to no other partner"))
+            }
+            first => Ok(first.map(|(depth, _)| depth)),
+        }
     }
 
     fn depth_format(&self, buffer: usize, shape: ImageShape) -> Checked<vk::Format> {
@@ -165,16 +234,17 @@ impl<'a> Planner<'a, '_> {
         // Copies to a depth image start at multiples of four bytes.
         let is_aligned = |level| shape.texels_before(level).is_multiple_of(2);
         match self.texel_format(buffer)?.name() {
-            "R32_SFLOAT" if (0..self.job.input_count()).all(holds_depths) => {
+            "R32_SFLOAT" | "D32_SFLOAT" if (0..self.job.input_count()).all(holds_depths) => {
                 Ok(vk::Format::D32_SFLOAT)
             }
-            "R32_SFLOAT" => {
-                Err(invalid!("`{name}` is compared as depth, and leaves the range 0 to 1"))
+            "R32_SFLOAT" | "D32_SFLOAT" => {
+                Err(invalid!("`{name}` is used as depth, and leaves the range 0 to 1"))
             }
-            "R16_UNORM" if (0..shape.mip_levels).all(is_aligned) => Ok(vk::Format::D16_UNORM),
-            other => {
-                Err(unsupported!("`{name}` is compared as depth, which its {other} cannot be"))
+            "X8_D24_UNORM_PACK32" => Ok(vk::Format::X8_D24_UNORM_PACK32),
+            "R16_UNORM" | "D16_UNORM" if (0..shape.mip_levels).all(is_aligned) => {
+                Ok(vk::Format::D16_UNORM)
             }
+            other => Err(unsupported!("`{name}` is used as depth, which its {other} cannot be")),
         }
     }
 
@@ -198,6 +268,7 @@ fn is_well_formed(shape: ImageShape) -> bool {
         Dimension::D1 => height == 1 && depth == 1,
         Dimension::D2 => depth == 1,
         Dimension::D3 => shape.layers == 1,
+        Dimension::Multisampled => depth.is_power_of_two() && depth > 1 && shape.mip_levels == 1,
     };
     fits_dimension
         && ![width, height, depth, shape.layers].contains(&0)
@@ -208,7 +279,7 @@ fn is_well_formed(shape: ImageShape) -> bool {
 fn view_type(shape: ImageShape, wanted: Option<&ImageType>) -> Checked<(ViewType, u32)> {
     let own = match shape.dimension {
         Dimension::D1 => Dim::Dim1D,
-        Dimension::D2 => Dim::Dim2D,
+        Dimension::D2 | Dimension::Multisampled => Dim::Dim2D,
         Dimension::D3 => Dim::Dim3D,
     };
     let (dim, arrayed) = wanted.map_or((own, false), |image| (image.dim, image.arrayed));
@@ -225,13 +296,6 @@ fn view_type(shape: ImageShape, wanted: Option<&ImageType>) -> Checked<(ViewType
         (Dim::Dim3D, Dim::Dim3D, false) => (ViewType::TYPE_3D, 1),
         _ => return Err(invalid!("the shader's image is {dim:?}, which does not fit {shape:?}")),
     })
-}
-
-pub(super) fn check_texel_type(image: &ImageType, format: &Format) -> Checked {
-    if image.multisampled {
-        return Err(unsupported!("multisampled images are not supported"));
-    }
-    check_numeric(image.sampled_type, format)
 }
 
 /// Vulkan converts between widths up to 32 bits, but not between floats and integers.

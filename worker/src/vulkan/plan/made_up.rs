@@ -1,15 +1,16 @@
 //! A pipeline around one shader that is only compiled. All of it follows from the module.
 
-use ash::vk::{self, PrimitiveTopology as Topology};
-use spirv::{BuiltIn, ExecutionMode as Mode, StorageClass};
-use spvfuzz_ir::Module;
-use spvfuzz_job::reflect::{Interface, Resource, Slot, used_built_ins};
-use spvfuzz_job::{DataType, DescriptorKind, PipelineStage, ScalarType, Stage, VertexInput, synth};
+use ash::vk;
+use spvfuzz_job::reflect::Resource;
+use spvfuzz_job::{
+    DataType, DescriptorKind, PipelineStage, ScalarType, Stage, Topology, VertexInput, synth,
+};
 
 use super::bindings::{at, check_counts, descriptor_type};
 use super::graphics::{interface, place, slots};
+use super::stages::check_primitives;
 use super::{Assembly, BindingPlan, Bound, Checked, Form, GraphicsPlan, PipelinePlan, StagePlan};
-use super::{Support, View, at_most, require, shader, unsupported};
+use super::{Support, View, at_most, shader, unsupported};
 use crate::vulkan::support::vk_format;
 
 /// For an array of descriptors whose length the module leaves open.
@@ -23,7 +24,6 @@ pub(super) fn plan(
 ) -> Checked<PipelinePlan> {
     let module = shader::read(words, true, support)?;
     let mut stages = vec![StagePlan::new(stage, &module, words, support)?];
-    check_limits(&module, stage.stage, &stages[0].interface, support)?;
     let others = synth::other_stages(&module, stage);
     for (own, words) in
         others.ok_or_else(|| unsupported!("no stage can be made up to fit its types"))?
@@ -31,22 +31,16 @@ pub(super) fn plan(
         let other = shader::read(&words, true, support)?;
         stages.push(StagePlan::new(&PipelineStage::new(own, 0), &other, &words.into(), support)?);
     }
-    for (flag, feature) in [
-        (vk::ShaderStageFlags::TASK_EXT, "taskShader"),
-        (vk::ShaderStageFlags::MESH_EXT, "meshShader"),
-    ] {
-        interface(&stages, flag).map_or(Ok(()), |_| require(support, feature, "this stage"))?;
-    }
-    let own = &stages[0].interface;
+    let own = stages[0].interface.clone();
+    stages.sort_by_key(|own| (own.stage == vk::ShaderStageFlags::FRAGMENT, own.stage));
     let is_graphics = stage.stage != Stage::Compute && !stage.stage.is_ray_tracing();
-    let graphics = is_graphics.then(|| graphics(&module, &stages, support)).transpose()?;
+    let graphics = is_graphics.then(|| graphics(&stages, support)).transpose()?;
     let bindings = bindings(&own.resources)?;
     check_counts(&bindings, graphics.as_ref().map_or(0, |own| own.color.len()), &support.limits)?;
     let pushed = own.push_constants.map_or(0, |block| block.size);
     at_most(pushed, support.limits.max_push_constants_size, "bytes of push constants")?;
     let push_constants =
         own.push_constants.map(|_| (0, (pushed as u32).max(1).next_multiple_of(4)));
-    stages.sort_by_key(|own| own.stage);
     Ok(PipelinePlan {
         is_made_up: true,
         stages,
@@ -72,8 +66,7 @@ fn bindings(resources: &[Resource]) -> Checked<Vec<BindingPlan>> {
     resources.chunk_by(|a, b| (a.set, a.binding) == (b.set, b.binding)).map(binding).collect()
 }
 
-/// The shader under test is the first of `stages`.
-fn graphics(module: &Module, stages: &[StagePlan], support: &Support) -> Checked<GraphicsPlan> {
+fn graphics(stages: &[StagePlan], support: &Support) -> Checked<GraphicsPlan> {
     if !support.can_draw {
         return Err(unsupported!("the device has no graphics queue"));
     }
@@ -81,21 +74,17 @@ fn graphics(module: &Module, stages: &[StagePlan], support: &Support) -> Checked
     let mut plan = GraphicsPlan {
         extent: vk::Extent2D { width: EXTENT.into(), height: EXTENT.into() },
         viewport: vk::Viewport { width: side, height: side, max_depth: 1.0, ..Default::default() },
+        samples: 1,
         ..GraphicsPlan::default()
     };
-    let of_mode = |(mode, _)| match mode {
-        Mode::InputPoints => Some(Topology::POINT_LIST),
-        Mode::InputLines => Some(Topology::LINE_LIST),
-        Mode::InputLinesAdjacency => Some(Topology::LINE_LIST_WITH_ADJACENCY),
-        Mode::InputTrianglesAdjacency => Some(Topology::TRIANGLE_LIST_WITH_ADJACENCY),
-        _ => None,
+    let topology = match stages[1].stage {
+        vk::ShaderStageFlags::TESSELLATION_CONTROL => Topology::PatchList,
+        vk::ShaderStageFlags::GEOMETRY => stages[1].topology().unwrap_or(Topology::TriangleList),
+        _ => Topology::TriangleList,
     };
-    let topology = match interface(stages, vk::ShaderStageFlags::TESSELLATION_CONTROL) {
-        Some(_) => Some(Topology::PATCH_LIST),
-        None => module.execution_modes(stages[0].interface.functions[0]).find_map(of_mode),
-    };
-    plan.assemblies =
-        vec![Assembly { topology: topology.unwrap_or(Topology::TRIANGLE_LIST), generated: false }];
+    let topology = (stages[0].stage == vk::ShaderStageFlags::VERTEX).then_some(topology);
+    check_primitives(stages, topology, support)?;
+    plan.assemblies = vec![Assembly { topology, generated: false }];
     for slot in
         interface(stages, vk::ShaderStageFlags::VERTEX).iter().flat_map(|own| slots(&own.inputs))
     {
@@ -111,6 +100,8 @@ fn graphics(module: &Module, stages: &[StagePlan], support: &Support) -> Checked
     }
     plan.attributes.sort_by_key(|(input, _)| input.location);
     plan.attributes.dedup_by_key(|(input, _)| input.location);
+    let most = support.limits.max_vertex_input_bindings;
+    at_most(plan.attributes.len() as u64, most, "vertex buffers")?;
     let fragment = interface(stages, vk::ShaderStageFlags::FRAGMENT).expect("one is made up");
     let view = |index: u32, form, scalar| {
         Ok(View::attachment((index as usize, form), format_for(scalar, 4)?.1, 0))
@@ -144,59 +135,4 @@ fn format_for(scalar: ScalarType, rows: u8) -> Checked<(spvfuzz_job::Format, vk:
     let format =
         DataType { rows, ..DataType::scalar(scalar) }.format().expect("a vector has a format");
     vk_format(&format).map(|raw| (format, raw))
-}
-
-fn check_limits(module: &Module, stage: Stage, own: &Interface, support: &Support) -> Checked {
-    let (limits, mesh) = (&support.limits, &support.mesh_limits);
-    let (most_in, most_out) = match stage {
-        Stage::Vertex => (
-            limits.max_vertex_input_attributes.min(limits.max_vertex_input_bindings) * 4,
-            limits.max_vertex_output_components,
-        ),
-        Stage::TessellationControl => (
-            limits.max_tessellation_control_per_vertex_input_components,
-            limits.max_tessellation_control_per_vertex_output_components,
-        ),
-        Stage::TessellationEvaluation => (
-            limits.max_tessellation_evaluation_input_components,
-            limits.max_tessellation_evaluation_output_components,
-        ),
-        Stage::Geometry => {
-            (limits.max_geometry_input_components, limits.max_geometry_output_components)
-        }
-        Stage::Fragment => {
-            (limits.max_fragment_input_components, limits.max_fragment_output_attachments * 4)
-        }
-        Stage::Mesh => (0, mesh.max_mesh_output_components),
-        _ => (0, 0),
-    };
-    let end = |varyings| slots(varyings).map(Slot::end_location).max().unwrap_or(0);
-    at_most(end(&own.inputs), most_in / 4, "input locations")?;
-    at_most(end(&own.outputs), most_out / 4, "output locations")?;
-    let components: u64 =
-        slots(&own.outputs).map(|slot| slot.words().end - slot.words().start).sum();
-    let written = used_built_ins(module, stage, own, StorageClass::Output);
-    for (mode, operands) in module.execution_modes(own.functions[0]) {
-        let count = operands.first().map_or(0, |operand| operand.word());
-        let most = match (stage, mode) {
-            (Stage::Geometry, Mode::OutputVertices) => {
-                let total = u64::from(count) * components;
-                at_most(total, limits.max_geometry_total_output_components, "output components")?;
-                limits.max_geometry_output_vertices
-            }
-            (Stage::Geometry, Mode::Invocations) => limits.max_geometry_shader_invocations,
-            (Stage::Mesh, Mode::OutputVertices) => mesh.max_mesh_output_vertices,
-            (Stage::Mesh, Mode::OutputPrimitivesEXT) => mesh.max_mesh_output_primitives,
-            (Stage::TessellationControl | Stage::TessellationEvaluation, Mode::OutputVertices) => {
-                limits.max_tessellation_patch_size
-            }
-            (_, Mode::PointMode | Mode::OutputPoints) if !written.contains(&BuiltIn::PointSize) => {
-                require(support, "maintenance5", "a point with no size")?;
-                continue;
-            }
-            _ => continue,
-        };
-        at_most(count, most, &format!("for {mode:?}"))?;
-    }
-    Ok(())
 }

@@ -10,6 +10,7 @@ mod portability;
 mod samplers;
 mod shader;
 mod stage;
+mod stages;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,8 +21,8 @@ use super::support::Support;
 use crate::failure::Failure;
 pub(super) use bindings::{BindingPlan, Bound};
 pub(super) use graphics::GraphicsPlan;
-pub(super) use images::{ImagePlan, View};
-use spvfuzz_job::{Command, Job, Observation, Pipeline, Stage};
+pub(super) use images::{ImagePlan, View, aspects_of};
+use spvfuzz_job::{Command, Job, Observation, Pipeline, Topology};
 pub(super) use stage::StagePlan;
 
 macro_rules! invalid {
@@ -40,9 +41,10 @@ pub(super) enum Form {
     /// Every buffer has this one.
     Linear,
     Image,
-    /// Jobs have only colour formats, and comparing needs a depth format.
+    /// For a colour format that is compared, which needs a depth format.
     Depth,
     /// Apart from `Image`, so that a shader that reads its own target sees the earlier contents.
+    /// A multisampled image cannot be copied, so it has this form for every use.
     Attachment,
 }
 
@@ -113,13 +115,16 @@ impl Planner<'_, '_> {
         }
         let mut plan = PipelinePlan::default();
         if commands.iter().any(|command| !matches!(command, Command::Clear { .. })) {
-            check_stage_set(pipeline)?;
-            for stage in &pipeline.stages {
+            stages::check_set(pipeline)?;
+            let mut in_order = Vec::from_iter(&pipeline.stages);
+            in_order.sort_by_key(|own| own.stage.rank());
+            for stage in in_order {
                 let shader = &self.job.shaders[stage.shader];
                 let own = shader::read(&shader.words, false, self.support)
                     .and_then(|module| StagePlan::new(stage, &module, &shader.words, self.support));
                 plan.stages.push(own.map_err(within(format!("shader `{}`", shader.name)))?);
             }
+            stages::check_links(&plan.stages)?;
             plan.bindings = self.bindings(pipeline, &plan.stages)?;
             plan.push_constants = self.push_constants(pipeline, &plan.stages)?;
             for address in self.job.addresses() {
@@ -134,6 +139,10 @@ impl Planner<'_, '_> {
             self.command(pipeline, &mut plan, command)?;
         }
         plan.accesses = std::mem::take(&mut self.accesses);
+        let mut forms = plan.accesses.keys();
+        if forms.any(|&(buffer, form)| form == Form::Linear && self.job.samples_of(buffer) > 1) {
+            return Err(unsupported!("a multisampled image cannot be bound as a buffer"));
+        }
         let mut written = BTreeSet::new();
         for (&(buffer, _), _) in plan.accesses.iter().filter(|&(_, &writes)| writes) {
             if !written.insert(buffer) {
@@ -194,7 +203,8 @@ impl Planner<'_, '_> {
 /// What tells apart the Vulkan pipelines that one graphics pipeline needs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Assembly {
-    pub topology: vk::PrimitiveTopology,
+    /// `None` for meshes.
+    pub topology: Option<Topology>,
     /// Whether the vertices are a rectangle's or a grid's, and not the pipeline's own.
     pub generated: bool,
 }
@@ -206,15 +216,6 @@ fn pipeline_of(command: &Command) -> Option<usize> {
         | Command::Compile { pipeline, .. }
         | Command::Clear { pipeline, .. } => Some(pipeline),
         Command::Copy { .. } | Command::Expect(_) => None,
-    }
-}
-
-fn check_stage_set(pipeline: &Pipeline) -> Checked {
-    let stages: Vec<Stage> = pipeline.stages.iter().map(|stage| stage.stage).collect();
-    match (&stages[..], &pipeline.graphics) {
-        ([Stage::Compute], None)
-        | ([Stage::Vertex, Stage::Fragment] | [Stage::Fragment, Stage::Vertex], Some(_)) => Ok(()),
-        _ => Err(invalid!("it needs one compute shader, or a vertex and a fragment shader")),
     }
 }
 
@@ -241,7 +242,22 @@ fn check_sizes(job: &Job) -> Checked {
             return Err(invalid!("an input set changes the size of `{}`", name(*buffer)));
         }
     }
+    let has_contents = |buffer| {
+        (0..job.input_count())
+            .any(|input| job.initial_bytes(input, buffer).iter().any(|&byte| byte != 0))
+    };
+    if let Some(buffer) =
+        (0..job.buffers.len()).find(|&it| job.samples_of(it) > 1 && has_contents(it))
+    {
+        return Err(unsupported!(
+            "the multisampled image `{}` can only start as zeros",
+            name(buffer)
+        ));
+    }
     job.commands.iter().try_for_each(|command| match *command {
+        Command::Copy { from, to } if job.samples_of(from).max(job.samples_of(to)) > 1 => {
+            Err(unsupported!("a multisampled image cannot be copied"))
+        }
         Command::Copy { from, to } if size(from) != size(to) => {
             Err(invalid!("`{}` is copied to `{}`, which has another size", name(from), name(to)))
         }

@@ -1,8 +1,8 @@
 //! What a device of the portability subset may lack, though Vulkan has it.
 
 use spvfuzz_ir::Module;
-use spvfuzz_ir::spirv::Capability;
-use spvfuzz_job::{Command, Draw, Job, Topology};
+use spvfuzz_ir::spirv::{Capability, ExecutionMode, Op};
+use spvfuzz_job::{BlendFactor, Command, Draw, Job, PolygonMode, Topology};
 
 use super::{Checked, require};
 use crate::vulkan::support::Support;
@@ -25,7 +25,27 @@ pub(super) fn check(job: &Job, support: &Support) -> Checked {
     let mut modules =
         job.shaders.iter().filter_map(|shader| Module::from_words(&shader.words).ok());
     let interpolates = modules.any(|own| own.has_capability(Capability::InterpolationFunction));
+    let states = || job.pipelines.iter().filter_map(|own| Some(own.graphics.as_ref()?.state));
+    let constants = [BlendFactor::ConstantAlpha, BlendFactor::OneMinusConstantAlpha];
+    let has_constant = states().any(|own| own.blend_factors().any(|it| constants.contains(&it)));
+    let has_mode = |mode: ExecutionMode| {
+        let mut modes = job.shaders.iter().flat_map(|shader| shader.declared(Op::ExecutionMode));
+        modes.any(|words| words.get(1) == Some(&(mode as u32)))
+    };
     let needs = [
+        (has_constant, "constantAlphaColorBlendFactors", "blending by a constant alpha"),
+        (
+            states().any(|own| own.polygon_mode == PolygonMode::Point),
+            "pointPolygons",
+            "polygons as points",
+        ),
+        (
+            states().any(|own| own.stencil[0] != own.stencil[1]),
+            "separateStencilMaskRef",
+            "a stencil for each face",
+        ),
+        (has_mode(ExecutionMode::Isolines), "tessellationIsolines", "tessellating isolines"),
+        (has_mode(ExecutionMode::PointMode), "tessellationPointMode", "tessellating points"),
         (has_fan, "triangleFans", "a triangle fan"),
         (passes_stride, "vertexAttributeAccessBeyondStride", "an attribute that passes its stride"),
         (compares, "mutableComparisonSamplers", "a sampler that compares"),

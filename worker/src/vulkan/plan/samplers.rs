@@ -4,7 +4,7 @@ use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures};
 
 use super::bindings::{at, bound_to};
 use super::images::require_features;
-use super::{BindingPlan, Bound, Checked, Form, Planner, View, invalid, require};
+use super::{BindingPlan, Bound, Checked, Planner, View, invalid, require};
 use spvfuzz_job::reflect::{ImageUse, Interface};
 use spvfuzz_job::{AddressMode, Descriptor, Filter, Sampler};
 
@@ -66,7 +66,7 @@ impl Planner<'_, '_> {
             ));
         }
         let filters = [sampler.mag_filter, sampler.min_filter, sampler.mipmap_filter];
-        let compares = view.image.1 == Form::Depth && sampler.compare.is_some();
+        let compares = view.aspects == vk::ImageAspectFlags::DEPTH && sampler.compare.is_some();
         if filters.contains(&Filter::Linear) && !compares {
             let format = self.plan.images[&view.image].format;
             let linear = FormatFeatures::SAMPLED_IMAGE_FILTER_LINEAR;

@@ -5,12 +5,12 @@ use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::vk::{self, PipelineShaderStageCreateFlags as Flags};
-use spirv::{Capability, Decoration, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op, StorageClass};
 use spvfuzz_ir::{Module, Section, TypeKind};
 
-use super::{Checked, Support, at_most, instructions, invalid, require, unsupported};
+use super::{Checked, Support, at_most, instructions, invalid, require, stages, unsupported};
 use spvfuzz_job::reflect::{self, BlockRules, Interface, ReflectError};
-use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize, rules};
+use spvfuzz_job::{PipelineStage, Stage, SubgroupControl, SubgroupSize, Topology, rules};
 
 pub struct StagePlan {
     pub stage: vk::ShaderStageFlags,
@@ -21,6 +21,9 @@ pub struct StagePlan {
     pub constant_data: Vec<u8>,
     pub flags: Flags,
     pub subgroup_size: Option<u32>,
+    /// Each with its first operand, or 0.
+    pub modes: Vec<(ExecutionMode, u32)>,
+    pub writes_point_size: bool,
 }
 
 impl StagePlan {
@@ -49,7 +52,14 @@ impl StagePlan {
             offset: index * 4,
             size: 4,
         };
+        let modes = module.execution_modes(interface.functions[0]);
+        let modes =
+            modes.map(|(mode, operands)| (mode, operands.first().map_or(0, |it| it.word())));
         let mut plan = StagePlan {
+            modes: modes.collect(),
+            writes_point_size: !matches!(stage.stage, Stage::Compute | Stage::Fragment)
+                && reflect::used_built_ins(module, stage.stage, &interface, StorageClass::Output)
+                    .contains(&BuiltIn::PointSize),
             stage: vk::ShaderStageFlags::from_raw(stage.stage.flag()),
             words: words.clone(),
             entry_point: CString::new(&*stage.entry_point).map_err(|error| invalid!("{error}"))?,
@@ -59,6 +69,7 @@ impl StagePlan {
             flags: Flags::empty(),
             subgroup_size: None,
         };
+        stages::check_limits(stage.stage, &plan, support)?;
         let has_matrices = module.capabilities().any(|own| own == Capability::CooperativeMatrixKHR);
         if has_matrices
             && (stage.stage != Stage::Compute
@@ -69,6 +80,19 @@ impl StagePlan {
         let fully_populated = stage.subgroup.fully_populated || has_matrices;
         plan.control_subgroups(SubgroupControl { fully_populated, ..stage.subgroup }, support)?;
         Ok(plan)
+    }
+
+    pub fn has(&self, mode: ExecutionMode) -> bool {
+        self.modes.iter().any(|own| own.0 == mode)
+    }
+
+    /// What feeds it, if it is a geometry shader.
+    pub fn topology(&self) -> Option<Topology> {
+        self.modes.iter().find_map(|own| Topology::feeding(own.0))
+    }
+
+    pub fn name(&self) -> String {
+        format!("{:?}", self.stage).to_lowercase().replace("_ext", "").replace('_', " ")
     }
 
     fn control_subgroups(&mut self, control: SubgroupControl, support: &Support) -> Checked {
