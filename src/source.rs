@@ -5,14 +5,17 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use spvfuzz_generator::Features;
+use spvfuzz_ir::Module;
 use spvfuzz_job::corpus::{self, Loaded};
-use spvfuzz_job::fossil::Archive;
+use spvfuzz_job::fossil::{Archive, Recorded};
 use spvfuzz_job::synth::{self, Wishes};
-use spvfuzz_job::{DeviceInfo, Job, PipelineStage, amber};
+use spvfuzz_job::{Command, DeviceInfo, Job, Pipeline, PipelineStage, Shader, Stage, amber};
 use spvfuzz_store::files;
 
 use crate::text::say;
 use crate::{builtin, inputs};
+
+const NO_DRAWS: &str = "the target runs no draw";
 
 #[derive(Clone, Debug)]
 pub enum Source {
@@ -77,22 +80,40 @@ fn pipelines_of(path: &Path) -> Vec<Source> {
     }
 }
 
-/// Each stage runs by itself, with inputs made up for it. If one cannot, all are only compiled.
+/// The pipeline is compiled as it was recorded. Each stage also runs by itself, with inputs made up
+/// for it, if all of them can.
 fn pipeline_job(
     archive: &Archive,
     index: usize,
     set: &[(String, String)],
-    device: &DeviceInfo,
+    (device, runs_draws): (&DeviceInfo, bool),
     seed: u64,
 ) -> Result<(Job, Vec<String>), synth::Error> {
-    let mut parts = Vec::new();
-    for (stage, words) in archive.stages(archive.index.pipelines[index].1)? {
-        let (name, words) = (stage.stage.extension(), Arc::from(corpus::checked(words)?));
+    let Recorded { stages, recording } = archive.pipeline(archive.index.pipelines[index].1)?;
+    let (mut parts, mut whole) = (Vec::new(), Job::default());
+    let mut pipeline = Pipeline { name: "recorded".to_owned(), recording, ..Pipeline::default() };
+    for (stage, words) in stages {
+        let (name, words) = (stage.stage.extension(), Arc::<[u32]>::from(corpus::checked(words)?));
+        pipeline.stages.push(PipelineStage { shader: whole.shaders.len(), ..stage.clone() });
+        whole.shaders.push(Shader {
+            name: name.to_owned(),
+            words: words.clone(),
+            generated: false,
+        });
         parts.push((
             words,
             name,
             Wishes { stage: Some(stage), entry_point: 0, values: set.to_vec() },
         ));
+    }
+    let is_draw = pipeline.recording.as_ref().map(|own| own.draw.is_some());
+    whole.pipelines.push(pipeline);
+    let compiled = |why: String| Job {
+        commands: vec![Command::Compile { pipeline: 0, why }],
+        ..whole.clone()
+    };
+    if is_draw == Some(true) && !runs_draws {
+        return Ok((compiled(NO_DRAWS.to_owned()), Vec::new()));
     }
     let mut unmet = Vec::from_iter(set.iter().map(|(name, _)| name.clone()));
     let job = |(words, name, wishes): &(Arc<[u32]>, &str, _)| {
@@ -102,13 +123,16 @@ fn pipeline_job(
     };
     let mut jobs: Vec<Job> = parts.iter().map(job).collect::<Result<_, synth::Error>>()?;
     if let Some(why) = jobs.iter().find_map(Job::only_compiles).map(str::to_owned) {
-        let compiled = parts.iter().map(|(words, name, wishes)| {
+        let each = parts.iter().map(|(words, name, wishes)| {
             synth::compiling(words.clone(), name, wishes, why.clone())
         });
-        jobs = compiled.collect::<Result<_, _>>()?;
+        jobs = if is_draw.is_some() { Vec::new() } else { each.collect::<Result<_, _>>()? };
+        jobs.extend(is_draw.map(|_| compiled(why)));
+    } else {
+        jobs.extend(is_draw.map(|_| compiled("it is recorded without its inputs".to_owned())));
     }
     let joined = jobs.into_iter().reduce(Job::followed_by).map(|job| (job, unmet));
-    joined.ok_or_else(|| synth::Error::unsupported("a pipeline that is only linked from libraries"))
+    joined.ok_or_else(|| synth::Error::unsupported("a pipeline with no shader"))
 }
 
 /// `SHADER.set`, with `NAME=VALUE` on each line.
@@ -166,21 +190,23 @@ impl Source {
 
     /// A script's job, or one made from `seed` for a bare shader or a program.
     pub fn load(&self, device: &DeviceInfo, seed: u64) -> Result<Job, corpus::Error> {
-        Ok(self.load_with(&[], device, seed)?.0)
+        Ok(self.load_with(&[], (device, true), seed)?.0)
     }
 
-    /// With the values of `--set`. Also gives the names of those that it has nothing for.
+    /// With the values of `--set`. Also gives the names of those that it has nothing for. Unless the
+    /// device runs draws, a shader is not edited to show its outputs.
     pub fn load_with(
         &self,
         set: &[(String, String)],
-        device: &DeviceInfo,
+        (device, runs_draws): (&DeviceInfo, bool),
         seed: u64,
     ) -> Result<(Job, Vec<String>), corpus::Error> {
         let blame = |cause| corpus::Error::new(&self.path(), cause);
         let job = match self {
             Self::Unreadable(error) => Err(error.clone()),
             Self::Pipeline(archive, index) => {
-                return pipeline_job(archive, *index, set, device, seed).map_err(blame);
+                return pipeline_job(archive, *index, set, (device, runs_draws), seed)
+                    .map_err(blame);
             }
             Self::Program(number, features) => {
                 let seed = xxhash_rust::xxh3::xxh3_64_with_seed(&number.to_le_bytes(), seed);
@@ -198,6 +224,16 @@ impl Source {
                         if let Self::EntryPoint(_, index, _) = self { *index } else { 0 };
                     let wishes =
                         Wishes { stage: None, entry_point, values: [&beside, set].concat() };
+                    let module =
+                        Module::from_words(&words).map_err(|it| blame(synth::Error::bad(it)))?;
+                    let stage = synth::entry_points(&module).get(entry_point).map(|own| own.stage);
+                    if !runs_draws
+                        && stage.is_some_and(|own| !matches!(own, Stage::Compute | Stage::Fragment))
+                    {
+                        let job =
+                            synth::compiling(words.into(), "shader", &wishes, NO_DRAWS.to_owned());
+                        return Ok((job.map_err(blame)?, Vec::new()));
+                    }
                     let (job, unmet) =
                         inputs::job_for(words.into(), "shader", &wishes, device, seed)
                             .map_err(blame)?;

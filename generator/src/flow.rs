@@ -75,7 +75,11 @@ impl<'a> Writer<'a> {
         let may_shuffle = self.is_converged()
             && self.rng.swarm.has(Capability::GroupNonUniformShuffle)
             && !self.rng.swarm.avoids(Code::Core(Op::GroupNonUniformShuffle));
-        let kinds: [(u32, Statement<'a>); 18] = [
+        let may_demote = self.rng.swarm.is_fragment
+            && self.rng.swarm.has(Capability::DemoteToHelperInvocation)
+            && !self.rng.swarm.avoids(Code::Core(Op::DemoteToHelperInvocation));
+        let kinds: [(u32, Statement<'a>); 19] = [
+            (u32::from(may_demote) * if policy == Policy::Images { 8 } else { 2 }, Self::demote),
             (60 * u32::from(has_matrices), Self::matrix_statement),
             (200 * u32::from(policy == Policy::Images), Self::image_statement),
             (
@@ -152,9 +156,11 @@ impl<'a> Writer<'a> {
     /// Writes a body from `block` on, whose values are not available after it.
     fn inside<T>(&mut self, block: Id, nest: Nest, write: impl FnOnce(&mut Self) -> T) -> T {
         let (outer, known) = (self.scope.nest, self.scope.values.len());
+        let received = self.scope.received.len();
         (self.scope.block, self.scope.nest) = (block, Nest { depth: outer.depth + 1, ..nest });
         let result = write(self);
         self.scope.values.truncate(known);
+        self.scope.received.truncate(received);
         self.scope.nest = outer;
         result
     }
@@ -178,6 +184,29 @@ impl<'a> Writer<'a> {
             Inst::new(Op::SelectionMerge, [merge]).with_literals([hint.bits()]),
         );
         merge
+    }
+
+    pub fn only_if(&mut self, condition: Id, write: impl FnOnce(&mut Self)) {
+        let (merge, arm) = (self.open_selection(), self.new_block());
+        self.statement(Op::BranchConditional, [condition, arm, merge]);
+        self.inside(arm, self.scope.nest, |it| {
+            write(it);
+            it.statement(Op::Branch, [merge]);
+        });
+        self.scope.block = merge;
+    }
+
+    /// A condition that holds for about three invocations in four.
+    pub fn mostly_true(&mut self) -> Id {
+        self.test_of_selector(&[Op::INotEqual])
+    }
+
+    /// Some invocations go on as helpers. They store nothing more, but still take part in derivatives.
+    fn demote(&mut self) {
+        self.require(Capability::DemoteToHelperInvocation);
+        let [first, second] = [(); 2].map(|()| self.test_of_selector(&[Op::IEqual, Op::ULessThan]));
+        let condition = self.emit(Op::LogicalAnd, BOOL, [first, second]);
+        self.only_if(condition, |it| it.statement(Op::DemoteToHelperInvocation, []));
     }
 
     fn selection(&mut self) {
@@ -232,6 +261,12 @@ impl<'a> Writer<'a> {
                 // That is safe because the block has no phi, and no value's domain rests on a branch.
                 None if it.rng.swarm.is_fragment && it.rng.chance(weights::KILL) => {
                     it.statement(Op::Kill, [])
+                }
+                None if it.rng.swarm.is_fragment
+                    && it.edit.has_terminate_invocation()
+                    && it.rng.chance(weights::KILL) =>
+                {
+                    it.statement(Op::TerminateInvocation, [])
                 }
                 None => it.finish_function(),
             }
@@ -402,6 +437,7 @@ impl<'a> Writer<'a> {
             returns: Some(returns),
             row,
             values,
+            received: Vec::new(),
             variables,
             nest,
             has_diverged: false,

@@ -1,82 +1,67 @@
-//! What surrounds a fragment shader: its vertex shader, its attachments and its draw.
+//! What comes before a fragment shader's own code: the earlier stages, and its inputs.
 
-use spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op, StorageClass};
 use spvfuzz_ir::{Editor, Id, Module, Operand, Type};
-use spvfuzz_job::{
-    Attachment, Command, Draw, Element, Format, Graphics, ImageShape, Job, Pipeline, Shader, Stage,
-};
+use spvfuzz_job::{Draw, Job, Pipeline, Shader, Stage};
 
-use crate::images::texel_of;
-use crate::leaf::Want;
+use crate::domain::Domain;
 use crate::rng::Rng;
-use crate::swarm::Policy;
-use crate::ty::{BOOL, F32, U32};
+use crate::swarm::{Front, Policy};
+use crate::ty::{BOOL, F32, I32, Ty, U32};
 use crate::varyings::Varying;
-use crate::writer::Writer;
+use crate::writer::{Value, Writer};
+use crate::{attributes, stages};
 
 /// No pixel's centre lies on its diagonal, so each pixel has one sure triangle.
 pub const FRAMEBUFFER: [u32; 2] = [8, 2];
 /// The corners of the rectangle that is drawn. Each has a row in the vertex shader's inputs.
 const VERTICES: u32 = 4;
 
-/// Vulkan requires each of these for colour attachments.
-const FORMATS: [&str; 12] = [
-    "R32G32B32A32_UINT",
-    "R32G32B32A32_SFLOAT",
-    "R32G32_SINT",
-    "R32_SFLOAT",
-    "R16G16B16A16_SFLOAT",
-    "R16G16B16A16_SINT",
-    "R16G16_UINT",
-    "R8G8B8A8_UNORM",
-    "R8G8B8A8_SINT",
-    "R8_UINT",
-    "B8G8R8A8_SRGB",
-    "A2B10G10R10_UNORM_PACK32",
-];
-
-/// Adds a vertex shader to the job, and gives its varyings. Beside them, it passes its position on at
-/// location 0.
-pub fn add_vertex_shader(
-    mut rng: Rng,
-    job: &mut Job,
-    pipeline: &mut Pipeline,
-) -> (Rng, Vec<Varying>) {
-    let fragment = rng.swarm.clone();
-    let mut module = Module::empty(fragment.version);
-    // The fragment shader may need the push constants for an address.
-    rng.swarm.leans_on_features = false;
-    (rng.swarm.policy, rng.swarm.is_fragment) = (Policy::Algebra, false);
-    let mut writer = Writer::new(Editor::new(&mut module), rng, Stage::Vertex, VERTICES);
-    writer.pass_position();
-    let varyings = match fragment.policy {
-        Policy::Interfaces => writer.write_varyings(),
-        _ => Vec::new(),
-    };
-    writer.statement(Op::Return, []);
-    let mut rng = writer.finish(job, pipeline);
-    rng.swarm = fragment;
-    let (words, generated) = (module.to_words().into(), varyings.is_empty());
-    job.shaders.push(Shader { name: "vertex".to_owned(), words, generated });
-    (rng, varyings)
+/// Adds the stages before the fragment shader. Gives their varyings, and the draw. Beside the
+/// varyings, the position is passed on at location 0.
+pub fn add_front(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec<Varying>, Draw) {
+    if rng.swarm.front != Front::Rectangle {
+        return stages::add_stages(rng, job, pipeline);
+    }
+    let has_varyings = rng.swarm.policy == Policy::Interfaces;
+    let varyings = add_stage(Stage::Vertex, VERTICES, rng, job, pipeline, |it| {
+        it.pass_position();
+        let mut declared = Vec::new();
+        if has_varyings {
+            declared = it.draw_outputs(&[None], [None; 2]);
+            declared.extend(it.draw_distances(false, None));
+        }
+        declared.iter().for_each(|own| it.write_varying(own, None));
+        Vec::from_iter(declared.into_iter().map(|own| own.varying))
+    });
+    job.shaders[0].generated = !has_varyings;
+    (varyings, Draw::Rect { origin: [0.0; 2], size: FRAMEBUFFER.map(|side| side as f32) })
 }
 
-/// Adds the attachments, and gives the command that draws to them.
-pub fn add_attachments(formats: Vec<Format>, job: &mut Job, pipeline: &mut Pipeline) -> Command {
-    let [width, height] = FRAMEBUFFER;
-    let color = (0..).zip(formats).map(|(location, format)| {
-        job.buffers.push(spvfuzz_job::Buffer {
-            name: format!("color{location}"),
-            bytes: vec![0; format.texel_bytes() * (width * height) as usize].into(),
-            element: Element::Texel(format),
-            image: Some(ImageShape::flat(width, height)),
-        });
-        Attachment { location, buffer: job.buffers.len() - 1, mip_level: 0 }
-    });
-    let color = color.collect();
-    pipeline.graphics = Some(Graphics { framebuffer: FRAMEBUFFER, color, ..Graphics::default() });
-    let draw = Draw::Rect { origin: [0.0; 2], size: FRAMEBUFFER.map(|side| side as f32) };
-    Command::Draw { pipeline: 0, draw }
+/// Adds a shader whose `main` is what `write` writes. It has patterns only, and no other statement.
+pub fn add_stage<T>(
+    stage: Stage,
+    rows: u32,
+    rng: &mut Rng,
+    job: &mut Job,
+    pipeline: &mut Pipeline,
+    write: impl FnOnce(&mut Writer<'_>) -> T,
+) -> T {
+    let (mut module, mut own) = (Module::empty(rng.swarm.version), rng.clone());
+    // The fragment shader may need the push constants for an address.
+    own.swarm.leans_on_features = false;
+    (own.swarm.policy, own.swarm.is_fragment) = (Policy::Algebra, false);
+    let mut writer = Writer::new(Editor::new(&mut module), own, stage, rows);
+    let result = write(&mut writer);
+    if stage != Stage::Task {
+        writer.statement(Op::Return, []);
+    }
+    let formats = std::mem::take(&mut writer.attributes);
+    rng.source = writer.finish(job, pipeline).source;
+    attributes::bind(formats, rng, job, pipeline.graphics.get_or_insert_default());
+    let (name, words) = (stage.extension().to_owned(), module.to_words().into());
+    job.shaders.push(Shader { name, words, generated: false });
+    result
 }
 
 impl Writer<'_> {
@@ -87,28 +72,52 @@ impl Writer<'_> {
         variable
     }
 
+    /// An output of this type, or an array of `length` of them.
+    pub fn built_in_output(&mut self, built_in: BuiltIn, ty: Ty, length: Option<u32>) -> Id {
+        let ty = length.map_or(ty.into(), |length| Type::Array(Box::new(ty.into()), length));
+        self.built_in(StorageClass::Output, &ty, built_in)
+    }
+
+    pub fn store_output(&mut self, variable: Id, ty: Ty, element: Option<Id>, value: Id) {
+        let pointer = self.pointer(StorageClass::Output, ty, variable, element.as_slice());
+        self.statement(Op::Store, [pointer, value]);
+    }
+
+    pub fn float(&mut self, value: f32) -> Id {
+        self.splat(F32, value.to_bits().into())
+    }
+
+    pub fn multiply_add(&mut self, value: Id, factor: u32, term: Id) -> Id {
+        let product = self.with_word(Op::IMul, value, factor);
+        self.emit(Op::IAdd, U32, [product, term])
+    }
+
+    /// From 0 to 3: a bit for each of the first two lanes of a vector, set if it is above `middle`.
+    pub fn corner_of(&mut self, vector: Id, middle: f32) -> Id {
+        let [x, y] = [0, 1].map(|axis| {
+            let (coordinate, middle) = (self.extract(F32, vector, axis), self.float(middle));
+            let is_far = self.emit(Op::FOrdGreaterThan, BOOL, [coordinate, middle]);
+            let [bit, none] = [1 << axis, 0].map(|word| self.edit.u32(word));
+            self.emit(Op::Select, U32, [is_far, bit, none])
+        });
+        self.emit(Op::IAdd, U32, [x, y])
+    }
+
     fn pass_position(&mut self) {
         let [pair, four] = [2, 4].map(|lanes| F32.times(lanes));
         let input = self.located(StorageClass::Input, &four.into(), 0);
         let varying = self.located(StorageClass::Output, &pair.into(), 0);
-        let ty = self.type_id(four);
-        let position = self.edit.add_global_variable(StorageClass::Output, ty, None);
-        self.edit.decorate(position, Decoration::BuiltIn, &[BuiltIn::Position as u32]);
+        let position = self.built_in_output(BuiltIn::Position, four, None);
         let whole = self.emit(Op::Load, four, [input]);
         let operands = [whole.into(), whole.into(), Operand::Literal(0), Operand::Literal(1)];
         let half = self.emit(Op::VectorShuffle, pair, operands);
         self.statement(Op::Store, [position, whole]);
         self.statement(Op::Store, [varying, half]);
         // The row follows from the position, so that it does not depend on the order of the vertices.
-        let [x, y] = [0, 1].map(|axis| {
-            let (coordinate, zero) = (self.extract(F32, whole, axis), self.splat(F32, 0));
-            let is_far = self.emit(Op::FOrdGreaterThan, BOOL, [coordinate, zero]);
-            let [bit, none] = [1 << axis, 0].map(|word| self.edit.u32(word));
-            self.emit(Op::Select, U32, [is_far, bit, none])
-        });
-        self.scope.row = self.emit(Op::IAdd, U32, [x, y]);
+        self.scope.row = self.corner_of(whole, 0.0);
     }
 
+    /// Each pixel has a row, or with several samples each sample.
     pub fn begin_fragment(&mut self, varyings: &[Varying]) {
         self.add_mode(ExecutionMode::OriginUpperLeft, &[]);
         self.varying = Some(self.located(StorageClass::Input, &F32.times(2).into(), 0));
@@ -117,23 +126,40 @@ impl Writer<'_> {
             let coordinate = self.extract(F32, position, axis);
             self.emit(Op::ConvertFToU, U32, [coordinate])
         });
-        let start = self.with_word(Op::IMul, y, FRAMEBUFFER[0]);
-        self.scope.row = self.emit(Op::IAdd, U32, [start, x]);
+        self.scope.row = self.multiply_add(y, FRAMEBUFFER[0], x);
+        if self.rng.swarm.samples > 1 {
+            self.require(Capability::SampleRateShading);
+            let sample = self.read_built_in(BuiltIn::SampleId, U32);
+            self.scope.row = self.multiply_add(self.scope.row, self.rng.swarm.samples, sample);
+        }
+        if self.rng.swarm.policy == Policy::Interfaces || self.rng.swarm.samples > 1 {
+            self.output_built_ins(position);
+        }
         varyings.iter().for_each(|varying| self.read_varying(varying));
     }
 
-    /// Gives the formats of the attachments that it has written.
-    pub fn write_colors(&mut self) -> Vec<Format> {
-        let count =
-            if self.rng.swarm.policy == Policy::Interfaces { self.rng.within(1..=3) } else { 1 };
-        let write = |location| {
-            let format = Format::from_name(self.rng.one_of(&FORMATS)).expect("it is a format");
-            let (channel, domain) = texel_of(&format);
-            let color = self.located(StorageClass::Output, &channel.times(4).into(), location);
-            let value = self.pattern(Want::new(channel.times(4), domain), 3).id;
-            self.statement(Op::Store, [color, value]);
-            format
-        };
-        (0..count).map(write).collect()
+    fn output_built_ins(&mut self, position: Id) {
+        let mut values = vec![(position, F32.times(4))];
+        if self.rng.flip() {
+            let mask = self.built_in(
+                StorageClass::Input,
+                &Type::Array(Box::new(I32.into()), 1),
+                BuiltIn::SampleMask,
+            );
+            let first = self.edit.u32(0);
+            let pointer = self.pointer(StorageClass::Input, I32, mask, &[first]);
+            values.push((self.emit(Op::Load, I32, [pointer]), I32));
+        }
+        let others = [(BuiltIn::FrontFacing, BOOL), (BuiltIn::SamplePosition, F32.times(2))];
+        for (built_in, ty) in
+            others.into_iter().take(if self.rng.swarm.samples > 1 { 2 } else { 1 })
+        {
+            if self.rng.flip() {
+                values.push((self.read_built_in(built_in, ty), ty));
+            }
+        }
+        for (id, ty) in values {
+            self.output(Value::exact(id, ty, Domain::Any));
+        }
     }
 }

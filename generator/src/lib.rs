@@ -1,4 +1,4 @@
-//! Writes compute and fragment jobs from a seed, valid and defined by construction.
+//! Writes compute jobs and whole graphics pipelines from a seed, valid and defined by construction.
 //!
 //! Variants of existing shaders mostly vary control flow, and hold only the arithmetic that their
 //! originals had. Generated programs reach the rest of a compiler: its algebraic rules, constant
@@ -11,7 +11,8 @@
 //!
 //! Other statements have a module each: `ranges`, `induction` and `neighbours` aim at a compiler's
 //! analyses, `matrices` uses cooperative matrices, and `texels` and `sampling` use the `images`.
-//! `graphics` gives a fragment shader its vertex shader, and `varyings` joins the two.
+//! `graphics` and `stages` write the shaders before a fragment shader, `attributes` feeds the first,
+//! and `varyings` joins each to the next. `attachments` has depth, stencil and blending.
 //!
 //! `weights` says how often each choice is made.
 //!
@@ -24,6 +25,8 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod attachments;
+mod attributes;
 mod domain;
 mod fan;
 mod flow;
@@ -41,6 +44,7 @@ mod ranges;
 mod record;
 mod rng;
 mod sampling;
+mod stages;
 mod swarm;
 mod table;
 mod texels;

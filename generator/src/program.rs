@@ -2,17 +2,19 @@
 
 use spirv::{AddressingModel, BuiltIn, Capability, ExecutionMode, MemoryModel, Op};
 use spvfuzz_ir::{Editor, Id, Inst, Module, Section, string_operands};
+use spvfuzz_job::synth::read_samples_back;
 use spvfuzz_job::{
     Address, Binding, Command, DataType, Descriptor, DescriptorKind, Element, InputSet, Job,
     Pipeline, PipelineStage, ScalarType, Shader, Stage, SubgroupControl, SubgroupSize,
 };
 
-use crate::graphics::{FRAMEBUFFER, add_attachments, add_vertex_shader};
+use crate::graphics::{FRAMEBUFFER, add_front};
 use crate::pattern::Weights;
 use crate::ranges::Bounded;
 use crate::record::{Buffer, Record};
 use crate::rng::Rng;
-use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
+use crate::stages::PATCH_SIZE;
+use crate::swarm::{Features, Front, GPU_SUBGROUP_SIZE, Policy, Swarm};
 use crate::ty::U32;
 use crate::weights;
 use crate::writer::{Scope, Writer};
@@ -41,7 +43,7 @@ pub fn donor(seed: u64) -> Vec<u32> {
     };
     let mut rng = Rng::new(seed, &features);
     rng.swarm.policy = Policy::Divergence;
-    rng.swarm.is_fragment = false;
+    (rng.swarm.is_fragment, rng.swarm.samples) = (false, 1);
     write(rng).shaders[0].words.to_vec()
 }
 
@@ -50,28 +52,35 @@ fn write(mut rng: Rng) -> Job {
     let mut job =
         Job { further_inputs: vec![InputSet::default(); INPUT_SETS - 1], ..Job::default() };
     let mut pipeline = Pipeline { name: "pipeline".to_owned(), ..Pipeline::default() };
-    let (is_fragment, mut varyings) = (rng.swarm.is_fragment, Vec::new());
-    if is_fragment {
-        (rng, varyings) = add_vertex_shader(rng, &mut job, &mut pipeline);
-    }
-    let stage = if is_fragment { Stage::Fragment } else { Stage::Compute };
+    let front = rng.swarm.is_fragment.then(|| add_front(&mut rng, &mut job, &mut pipeline));
+    let stage = if front.is_some() { Stage::Fragment } else { Stage::Compute };
     let (mut module, rows) = (Module::empty(rng.swarm.version), invocations(&mut rng));
     let mut writer = Writer::new(Editor::new(&mut module), rng, stage, rows);
-    let command = if is_fragment {
+    let (command, targets) = if let Some((varyings, draw)) = front {
         writer.begin_fragment(&varyings);
+        let mut targets = writer.write_tested();
         writer.write_body();
-        add_attachments(writer.write_colors(), &mut job, &mut pipeline)
+        writer.write_colors(&mut targets);
+        (Command::Draw { pipeline: 0, draw }, Some(targets))
     } else {
         let groups = writer.begin_compute();
         writer.write_body();
-        Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] }
+        (Command::Dispatch { pipeline: 0, groups: [groups, 1, 1] }, None)
     };
     writer.statement(Op::Return, []);
-    writer.finish(&mut job, &mut pipeline);
+    let mut rng = writer.finish(&mut job, &mut pipeline);
+    if let Some((targets, graphics)) = targets.zip(pipeline.graphics.as_mut()) {
+        graphics.framebuffer = FRAMEBUFFER;
+        if rng.swarm.front == Front::Tessellation {
+            graphics.state.patch_size = PATCH_SIZE;
+        }
+        targets.add_to(&mut rng, &mut job, graphics);
+    }
     let words = module.to_words().into();
     job.shaders.insert(0, Shader { name: "shader".to_owned(), words, generated: false });
     job.pipelines.push(pipeline);
     job.commands.push(command);
+    read_samples_back(&mut job);
     job
 }
 
@@ -82,7 +91,9 @@ fn invocations(rng: &mut Rng) -> u32 {
         INVOCATIONS.max(lanes * rng.one_of(&[1, 1, 1, 2]))
     } else if matches!(policy, Policy::Folding | Policy::Matrices) && !is_fragment {
         2
-    } else if is_fragment || is_uniform || lanes < GPU_SUBGROUP_SIZE {
+    } else if is_fragment {
+        INVOCATIONS * rng.swarm.samples
+    } else if is_uniform || lanes < GPU_SUBGROUP_SIZE {
         INVOCATIONS
     } else {
         rng.one_of(&[INVOCATIONS, 36, 36, 72])
@@ -117,6 +128,7 @@ impl<'a> Writer<'a> {
                 returns: None,
                 row: function,
                 values,
+                received: Vec::new(),
                 variables,
                 nest,
                 has_diverged: false,
@@ -127,6 +139,8 @@ impl<'a> Writer<'a> {
             images: Vec::new(),
             local_id: None,
             varying: None,
+            attributes: Vec::new(),
+            forwarded: Vec::new(),
             workgroup_bytes: 0,
             spec_ids: 0,
             edit,
@@ -193,14 +207,26 @@ impl<'a> Writer<'a> {
         self.output_the_rest();
     }
 
-    /// Each stage has buffers of its own, and a vertex shader has them in a second set.
-    pub fn descriptor_set(&self) -> u32 {
-        (self.stage == Stage::Vertex).into()
+    /// Whether it is a stage before the rasterizer.
+    pub fn is_in_front(&self) -> bool {
+        !matches!(self.stage, Stage::Compute | Stage::Fragment)
     }
 
-    /// Adds its stage and its resources to a job. A vertex shader will be the job's second shader.
+    /// Each stage has buffers of its own, and those before the rasterizer have them in a second set.
+    pub fn binding_of(&self, buffer: Buffer) -> (u32, u32) {
+        match self.is_in_front() {
+            true => (1, self.stage as u32 * Buffer::ALL.len() as u32 + buffer as u32),
+            false => (0, buffer as u32),
+        }
+    }
+
+    /// Adds its stage and its resources to a job. The compute or fragment shader will be put before
+    /// the job's other shaders.
     pub fn finish(mut self, job: &mut Job, pipeline: &mut Pipeline) -> Rng {
-        let is_vertex = self.stage == Stage::Vertex;
+        let (shader, prefix) = match self.is_in_front() {
+            true => (job.shaders.len() + 1, format!("{}_", self.stage.extension())),
+            false => (0, String::new()),
+        };
         for buffer in Buffer::ALL {
             if self.records[buffer as usize].is_empty() {
                 continue;
@@ -220,7 +246,7 @@ impl<'a> Writer<'a> {
                 record.fill(rows, &mut self.rng)
             };
             let (name, element) = (
-                format!("{}{buffer:?}", if is_vertex { "vertex_" } else { "" }).to_lowercase(),
+                format!("{prefix}{buffer:?}").to_lowercase(),
                 Element::Data(DataType::scalar(ScalarType::Uint(32))),
             );
             let own = spvfuzz_job::Buffer { name, element, bytes: bytes.into(), image: None };
@@ -232,9 +258,10 @@ impl<'a> Writer<'a> {
                 pipeline.addresses.push(Address { holder: index + 1, offset: 0, target: index });
                 continue;
             }
+            let (set, binding) = self.binding_of(buffer);
             pipeline.bindings.push(Binding {
-                set: self.descriptor_set(),
-                binding: buffer as u32,
+                set,
+                binding,
                 kind,
                 descriptors: vec![Descriptor::of_buffer(index)],
             });
@@ -252,7 +279,7 @@ impl<'a> Writer<'a> {
         pipeline.stages.push(PipelineStage {
             specialization: self.specialization,
             subgroup,
-            ..PipelineStage::new(self.stage, is_vertex.into())
+            ..PipelineStage::new(self.stage, shader)
         });
         self.rng
     }

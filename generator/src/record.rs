@@ -2,7 +2,6 @@
 
 use spirv::{AddressingModel, Capability, Decoration, MemoryAccess, Op, StorageClass};
 use spvfuzz_ir::{Editor, Id, Inst, Operand, Section};
-use spvfuzz_job::Stage;
 
 use crate::domain::{Domain, RelatedConstants};
 use crate::matrices;
@@ -326,9 +325,9 @@ impl Writer<'_> {
             block = self.edit.add_global(Inst::new(Op::TypeStruct, [rows]));
             self.edit.decorate_member(block, 0, Decoration::Offset, &[0]);
         }
-        // A vertex shader needs a feature for any buffer that it could write.
+        // The stages before the rasterizer need a feature for any buffer that they could write.
         if buffer == Buffer::Inputs
-            && (self.stage == Stage::Vertex || self.rng.chance(weights::NON_WRITABLE))
+            && (self.is_in_front() || self.rng.chance(weights::NON_WRITABLE))
         {
             self.edit.decorate_member(block, 0, Decoration::NonWritable, &[]);
         }
@@ -351,8 +350,9 @@ impl Writer<'_> {
         inst.result = Some(variable);
         self.edit.add_global(inst);
         if class != StorageClass::PushConstant {
-            self.edit.decorate(variable, Decoration::DescriptorSet, &[self.descriptor_set()]);
-            self.edit.decorate(variable, Decoration::Binding, &[buffer as u32]);
+            let (set, binding) = self.binding_of(buffer);
+            self.edit.decorate(variable, Decoration::DescriptorSet, &[set]);
+            self.edit.decorate(variable, Decoration::Binding, &[binding]);
         }
     }
 

@@ -10,6 +10,7 @@ use crate::swarm::{Features, Swarm};
 use crate::ty::{BOOL, F32, Kind, Ty, U32};
 use crate::weights;
 
+#[derive(Clone)]
 pub struct Rng {
     pub source: Xoshiro256PlusPlus,
     pub swarm: Swarm,

@@ -7,6 +7,7 @@ use rand::{RngExt, seq::IndexedRandom};
 use spirv::{Capability, Op};
 use spvfuzz_ir::{Code, Version};
 use spvfuzz_job::reflect::MatrixProduct;
+use spvfuzz_job::synth::SAMPLES;
 
 use crate::matrices;
 use crate::weights;
@@ -58,8 +59,33 @@ pub enum Policy {
     Matrices,
     /// Images, texel buffers and derivatives.
     Images,
-    /// A vertex shader with many varyings, and several attachments.
+    /// Earlier stages with many varyings, several attachments, and fixed-function state.
     Interfaces,
+}
+
+/// What comes before a fragment shader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Front {
+    /// A vertex shader, for one rectangle over all pixels.
+    Rectangle,
+    /// A vertex shader, for a point at each pixel.
+    Points,
+    Tessellation,
+    Geometry,
+    Mesh,
+    /// A task shader and its mesh shader.
+    Task,
+}
+
+impl Front {
+    fn needs(self) -> &'static [Capability] {
+        match self {
+            Self::Rectangle | Self::Points => &[],
+            Self::Tessellation => &[Capability::Tessellation, Capability::TessellationPointSize],
+            Self::Geometry => &[Capability::Geometry],
+            Self::Mesh | Self::Task => &[Capability::MeshShadingEXT],
+        }
+    }
 }
 
 impl Features {
@@ -78,6 +104,9 @@ impl Features {
 pub struct Swarm {
     pub policy: Policy,
     pub is_fragment: bool,
+    pub front: Front,
+    /// With more than one, the fragment shader runs for each sample.
+    pub samples: u32,
     pub is_small: bool,
     /// Whether it has subgroup operations, atomics and workgroup memory. It then has one workgroup,
     /// of whole subgroups.
@@ -136,10 +165,29 @@ impl Swarm {
         let has_choice = features.can_fix_subgroups && least < most;
         let fixes_subgroups = has_matrices || (cooperates && has_choice && rng.random::<bool>());
         let fixed = fixes_subgroups.then(|| if rng.random::<bool>() { least } else { most });
-        let oldest = if has_matrices { 6 } else { 3 };
+        let has = |capability: &Capability| features.capabilities.contains(&(*capability as u32));
+        let oldest_for = |front| if matches!(front, Front::Mesh | Front::Task) { 4 } else { 3 };
+        let front = weights::FRONTS.choose_weighted(rng, |&(front, weight)| {
+            let is_possible =
+                front.needs().iter().all(has) && oldest_for(front) <= features.spirv_minor.max(3);
+            weight * u32::from(is_possible && policy == Policy::Interfaces)
+        });
+        let front = front.map_or(Front::Rectangle, |own| own.0);
+        let percent = if policy == Policy::Interfaces {
+            weights::MULTISAMPLED_IN_INTERFACES
+        } else {
+            weights::MULTISAMPLED
+        };
+        let is_multisampled = is_fragment
+            && front == Front::Rectangle
+            && has(&Capability::SampleRateShading)
+            && rng.random_ratio(percent, 100);
+        let oldest = if has_matrices { 6 } else { oldest_for(front) };
         Self {
             policy,
             is_fragment,
+            front,
+            samples: if is_multisampled { SAMPLES } else { 1 },
             is_small: features.wants_small
                 && policy != Policy::Pressure
                 && rng.random_ratio(weights::SMALL, 100),

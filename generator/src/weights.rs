@@ -5,7 +5,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::swarm::Policy;
+use crate::swarm::{Front, Policy};
 
 /// The weights of the policies. Algebra has the most since it tests the most for its size. The others follow the fixes to
 /// Mesa's compilers by area.
@@ -21,7 +21,17 @@ pub const POLICIES: [(Policy, u32); 12] = [
     (Policy::Cooperation, 2),
     (Policy::Matrices, 1),
     (Policy::Images, 4),
-    (Policy::Interfaces, 2),
+    (Policy::Interfaces, 6),
+];
+
+/// The weights of the stages before the fragment shader, in a program about interfaces.
+pub const FRONTS: [(Front, u32); 6] = [
+    (Front::Rectangle, 5),
+    (Front::Points, 1),
+    (Front::Tessellation, 3),
+    (Front::Geometry, 2),
+    (Front::Mesh, 2),
+    (Front::Task, 1),
 ];
 
 /// How many statements a program has.
@@ -130,7 +140,7 @@ pub const SAME_TYPE: u32 = 85;
 pub const CONDITION_ON_COUNTER: u32 = 70;
 /// A jump is a break or a continue, where it can be.
 pub const JUMP_WITHIN_FUNCTION: u32 = 88;
-/// A fragment shader's other jumps are `OpKill`.
+/// A fragment shader's other jumps are `OpKill`, and then again `OpTerminateInvocation`.
 pub const KILL: u32 = 30;
 /// A switch has a default case.
 pub const DEFAULT_CASE: u32 = 60;
@@ -229,7 +239,38 @@ pub const MIN_LOD: u32 = 20;
 
 // Varyings.
 
-/// The fragment shader does not declare a varying.
+/// A stage does not declare a varying.
 pub const UNDECLARED_VARYING: u32 = 10;
 /// It does not read a part of one that it declares.
 pub const UNREAD_VARYING: u32 = 15;
+/// An output has the type of a value that its stage has received.
+pub const VARYING_PASSED_ON: u32 = 65;
+/// The last stage has clip distances. The same holds for cull distances.
+pub const DISTANCES: u32 = 25;
+/// A vertex attribute advances with the instance.
+pub const PER_INSTANCE: u32 = 15;
+/// An outer tessellation level may be zero.
+pub const PATCH_DISCARDED: u32 = 5;
+/// A geometry or mesh shader leaves some of its primitives out.
+pub const EMITTED_SOMETIMES: u32 = 30;
+
+// Attachments.
+
+/// A fragment shader runs for each of several samples.
+pub const MULTISAMPLED: u32 = 5;
+/// The same, in a program about interfaces that draws a rectangle.
+pub const MULTISAMPLED_IN_INTERFACES: u32 = 35;
+/// A draw has a depth test. Half as many have a stencil test, and a quarter a sample mask.
+pub const TESTED: u32 = 15;
+/// The same, in a program about interfaces.
+pub const TESTED_IN_INTERFACES: u32 = 40;
+/// The tests come before the shader.
+pub const EARLY_TESTS: u32 = 20;
+/// Any other depth test is of `FragDepth`.
+pub const DEPTH_REPLACED: u32 = 85;
+/// That has the mode `DepthGreater`.
+pub const DEPTH_HINT: u32 = 25;
+/// The depth is not written.
+pub const DEPTH_READ_ONLY: u32 = 10;
+/// A program about interfaces blends its colours.
+pub const BLENDED: u32 = 20;

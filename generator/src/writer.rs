@@ -1,8 +1,8 @@
 //! A module that is being written, and the place in it.
 
 use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
-use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Version};
-use spvfuzz_job::Stage;
+use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Type, Version};
+use spvfuzz_job::{Format, Stage};
 
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
@@ -50,6 +50,8 @@ pub struct Scope {
     pub row: Id,
     /// Those that dominate `block`.
     pub values: Vec<Value>,
+    /// Those of them that came from an earlier stage or went to a varying.
+    pub received: Vec<Value>,
     pub variables: Vec<Variable>,
     pub nest: Nest,
     /// Whether some invocations may have left, or be apart for good.
@@ -72,6 +74,10 @@ pub struct Writer<'a> {
     /// The invocation's id in its workgroup, in `main`, unless all values have to be uniform.
     pub local_id: Option<Bounded>,
     pub varying: Option<Id>,
+    /// The formats of the vertex attributes, by location.
+    pub attributes: Vec<Format>,
+    /// Values that each get a varying of their own.
+    pub forwarded: Vec<Value>,
     /// Taken by the blocks of workgroup memory, which all overlap, or else by its large arrays.
     pub workgroup_bytes: u32,
     /// (`SpecId`, bits) for the pipeline.
@@ -100,6 +106,9 @@ impl Writer<'_> {
             DotProduct => (6, "SPV_KHR_integer_dot_product"),
             GroupNonUniformRotateKHR => (u8::MAX, "SPV_KHR_subgroup_rotate"),
             CooperativeMatrixKHR => (u8::MAX, "SPV_KHR_cooperative_matrix"),
+            MeshShadingEXT => (u8::MAX, "SPV_EXT_mesh_shader"),
+            StencilExportEXT => (u8::MAX, "SPV_EXT_shader_stencil_export"),
+            DemoteToHelperInvocation => (6, "SPV_EXT_demote_to_helper_invocation"),
             _ => return,
         };
         if self.rng.swarm.version < Version(1, core_since) {
@@ -167,10 +176,18 @@ impl Writer<'_> {
         self.edit.value(self.here(), Op::AccessChain, pointer, [base].iter().chain(path).copied())
     }
 
-    pub fn read_built_in(&mut self, built_in: BuiltIn, ty: Ty) -> Id {
-        let type_id = self.type_id(ty);
-        let variable = self.edit.add_global_variable(StorageClass::Input, type_id, None);
+    pub fn built_in(&mut self, class: StorageClass, ty: &Type, built_in: BuiltIn) -> Id {
+        let ty = self.edit.type_id(ty);
+        let variable = self.edit.add_global_variable(class, ty, None);
         self.edit.decorate(variable, Decoration::BuiltIn, &[built_in as u32]);
+        variable
+    }
+
+    pub fn read_built_in(&mut self, built_in: BuiltIn, ty: Ty) -> Id {
+        let variable = self.built_in(StorageClass::Input, &ty.into(), built_in);
+        if self.stage == Stage::Fragment && ty.is_int() {
+            self.edit.decorate(variable, Decoration::Flat, &[]);
+        }
         self.emit(Op::Load, ty, [variable])
     }
 

@@ -85,7 +85,7 @@ fn programs_are_valid_and_defined_and_mostly_compared() {
         [0, 1, 2].map(|at| results.iter().flatten().map(|own| own[at]).sum::<usize>());
     let [percent, without] = [compared, confirmable].map(|it| it as f64 * 100.0 / written as f64);
     println!("{percent:.1}% of {written} bytes are compared, and {without:.1}% with no assumption");
-    assert!(percent >= 90.0 && without >= 90.0, "{compared} and {confirmable} of {written}");
+    assert!(percent >= 95.0 && without >= 90.0, "{compared} and {confirmable} of {written}");
 }
 
 #[test]
@@ -127,15 +127,14 @@ const LEFT_OUT: [(&str, &str); 5] = [
         "Nop Source* Name MemberName String Line NoLine ModuleProcessed Decorat* GroupDecorate \
          GroupMemberDecorate MemberDecorate* ExecutionModeId Unreachable TypeForwardPointer ExtInstWith*",
     ),
-    ("programs have no multisampled images", "ImageQuerySamples"),
+    ("programs only draw to multisampled images", "ImageQuerySamples"),
     (
         "its result cannot be compared, or follows from the layout",
         "Undef ArrayLength CooperativeMatrixLengthKHR Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
     ),
     (
         "the engine puts it into variants",
-        "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier TerminateInvocation \
-         DemoteToHelperInvocation IsHelperInvocationEXT",
+        "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier IsHelperInvocationEXT",
     ),
     ("the specification has withdrawn it", "IMix"),
 ];
@@ -148,7 +147,8 @@ fn is_listed(name: &str) -> bool {
 #[test]
 fn every_instruction_is_generated_or_left_out_for_a_reason() {
     let (mut core, mut glsl) = (BTreeSet::new(), BTreeSet::new());
-    for module in (0..1_500).map(|seed| module(&generate(seed, &features()))) {
+    for shader in (0..1_500).flat_map(|seed| generate(seed, &features()).shaders) {
+        let module = Module::from_words(&shader.words).unwrap();
         for inst in module.all_insts().map(|inst| &module[inst]) {
             core.insert(inst.op as u32);
             glsl.extend(inst.literal(1).filter(|_| inst.op == Op::ExtInst));

@@ -23,8 +23,8 @@ pub struct Baseline {
 }
 
 pub struct Assessment {
-    status: Status,
-    remark: Option<String>,
+    pub status: Status,
+    pub remark: Option<String>,
     failed_expectation: Option<String>,
     pub baseline: Option<Baseline>,
 }

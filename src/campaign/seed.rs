@@ -6,6 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use spirv::Op;
 use spvfuzz_engine::{FuzzOptions, Shader, Variant};
 use spvfuzz_generator::Features;
+use spvfuzz_harness::is_emulated;
 use spvfuzz_harness::runner::{Case, Halt, Outcome, Runner};
 use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::corpus::ErrorKind;
@@ -56,29 +57,47 @@ impl Calibration {
                 seed: None,
             })
         };
-        let (mut job, unmet) =
-            match source.load_with(&context.plan.set, runner.info(0), context.plan.seed()) {
-                Ok(loaded) => loaded,
-                Err(error) if error.kind == ErrorKind::Unsupported => {
-                    return refuse(Status::Skipped, error.to_string());
-                }
-                Err(error) => return refuse(Status::Error, error.to_string()),
-            };
+        let runs_draws =
+            runner.targets().any(|own| runner.runs(own) && !is_emulated(runner.info(own)));
+        let (mut job, unmet) = match source.load_with(
+            &context.plan.set,
+            (runner.info(0), runs_draws),
+            context.plan.seed(),
+        ) {
+            Ok(loaded) => loaded,
+            Err(error) if error.kind == ErrorKind::Unsupported => {
+                return refuse(Status::Skipped, error.to_string());
+            }
+            Err(error) => return refuse(Status::Error, error.to_string()),
+        };
         fix_subgroups(
             &mut job,
             &Vec::from_iter(runner.targets().map(|target| runner.info(target))),
         );
-        let shaders = shaders_that_run(&job);
+        let mut shaders = shaders_that_run(&job);
         let Some(&(first, _)) = shaders.first() else {
             return refuse(Status::Skipped, "it runs no shader of its own".to_owned());
         };
-        let case = Case { job, shader: first };
-        let assessments: Vec<Assessment> = runner
-            .targets()
-            .map(|target| {
-                baseline::assess(&case, is_program, taken_down == Some(target), target, runner)
-            })
-            .collect::<Result<_, _>>()?;
+        let mut case = Case { job, shader: first };
+        let mut assess = |case: &Case| -> Result<Vec<Assessment>, Halt> {
+            let each = runner.targets().map(|target| {
+                baseline::assess(case, is_program, taken_down == Some(target), target, runner)
+            });
+            each.collect()
+        };
+        let (mut assessments, mut left_out) = (assess(&case)?, None);
+        // The stages of a recorded pipeline may still run by themselves where its state is refused.
+        if let [_, .., Command::Compile { pipeline, .. }] = case.job.commands[..]
+            && case.job.pipelines[pipeline].recording.is_some()
+            && assessments.iter().all(|own| own.status == Status::Skipped)
+        {
+            let why = assessments[0].remark.clone().unwrap_or_default();
+            left_out = Some(format!("it was not compiled as recorded: {why}"));
+            case.job.commands.pop();
+            shaders = shaders_that_run(&case.job);
+            case.shader = shaders[0].0;
+            assessments = assess(&case)?;
+        }
         let mut result = baseline::file_result(
             source.label(),
             Some(&case.job).filter(|_| !is_program),
@@ -87,7 +106,12 @@ impl Calibration {
         );
         result.unset = unmet.iter().cloned().collect();
         let unmet = (!unmet.is_empty()).then(|| format!("it has no {} to set", unmet.join(" or ")));
-        result.note = result.note.into_iter().chain(unmet).reduce(|one, other| one + "; " + &other);
+        result.note = result
+            .note
+            .into_iter()
+            .chain(unmet)
+            .chain(left_out)
+            .reduce(|one, other| one + "; " + &other);
         if !source.is_bare_module() {
             result.entry_points_left =
                 shaders.iter().map(|&(shader, _)| entry_points_left(&case.job, shader)).sum();

@@ -131,7 +131,7 @@ pub fn write_job(args: &JobArgs) -> Result<Exit> {
     let setup = Setup::new(&args.device, &Flags::default())?;
     let runner = targets::open(&setup, Duration::ZERO, &Stop::default())?;
     let (job, unmet) =
-        Source::File(args.file.clone()).load_with(&args.set, runner.info(0), args.seed)?;
+        Source::File(args.file.clone()).load_with(&args.set, (runner.info(0), true), args.seed)?;
     ensure!(unmet.is_empty(), "{}: it has no {} to set", args.file.display(), unmet.join(" or "));
     let job = crate::inputs::with_short_data(job, runner.info(0));
     let script = amber::write(&job).with_context(|| args.file.display().to_string())?;

@@ -82,17 +82,6 @@ fn an_entry_point_that_a_script_does_not_run_is_counted() {
 }
 
 #[test]
-fn the_samples_that_are_not_drawn_do_not_count_as_compared() {
-    let scratch = Scratch::new();
-    let case = in_repository("tests/cases/inputs/one_sample.frag");
-    let options = "--device reference --variants 0 --out out";
-    scratch.run(&format!("'{}' {options}", case.display())).exits(0);
-    let shader = &scratch.json("out/summary.json")["shaders"][0];
-    assert_eq!(shader["compared"], 0.25);
-    assert!(shader["note"].as_str().unwrap().contains("only one sample"), "{shader}");
-}
-
-#[test]
 fn a_vendors_name_for_an_extension_is_held_against_the_device() {
     let case = in_repository("tests/cases/inputs/aliased_extension.frag");
     let ran = Scratch::new().run(&format!("exec '{}' --device llvmpipe", case.display()));

@@ -170,3 +170,93 @@ fn a_vkrunner_script_runs_and_a_finding_is_written_as_one() {
     scratch.run(&format!("exec {repro} --device llvmpipe")).exits(0);
     scratch.run(&format!("exec {repro} --device llvmpipe {via}")).exits(1);
 }
+
+/// A vertex library and a fragment library, and the pipeline that links them.
+fn linked_archive(scratch: &Scratch, format: u32) -> Vec<u8> {
+    let vertex = "layout(location = 0) in vec4 p; layout(location = 0) out vec4 v;
+        layout(binding = 3) uniform U { vec4 u; }; void main() { gl_Position = v = p * u; }";
+    let fragment =
+        "layout(location = 0) in vec4 v; layout(location = 0) out vec4 c; void main() { c = v; }";
+    let mut file = b"\x81FOSSILIZEDB\0\0\0\x06".to_vec();
+    let mut add = |tag, hash, kind: &str, record: serde_json::Value| {
+        file.extend(entry(tag, hash, json!({kind: {"a": record}}).to_string().as_bytes()));
+    };
+    for (hash, name, glsl) in [(1, "a.vert", vertex), (2, "a.frag", fragment)] {
+        scratch.write(name, format!("#version 450\n{glsl}"));
+        let words = spvfuzz_job::corpus::load(&scratch.path(name)).unwrap();
+        let spvfuzz_job::corpus::Loaded::Module(words) = words else { panic!("it is a module") };
+        let code = base64::Engine::encode(
+            &base64::prelude::BASE64_STANDARD,
+            spvfuzz_ir::bytes_from_words(&words),
+        );
+        add(4, hash, "shaderModules", json!({"code": code}));
+    }
+    let binding = json!({"descriptorType": 8, "descriptorCount": 1, "stageFlags": 1, "binding": 3});
+    add(2, 3, "setLayouts", json!({"bindings": [binding]}));
+    add(3, 4, "pipelineLayouts", json!({"setLayouts": ["3"]}));
+    let attribute = json!({"location": 0, "binding": 0, "offset": 4, "format": 37});
+    add(
+        6,
+        5,
+        "graphicsPipelines",
+        json!({
+            "flags": 0x800, "layout": "4", "stages": [{"stage": 1, "module": "1", "name": "main"}],
+            "vertexInputState": {"attributes": [attribute], "bindings": [{"binding": 0, "stride": 12}]},
+            "inputAssemblyState": {"topology": 4}, "rasterizationState": {"cullMode": 2},
+        }),
+    );
+    let blend = json!({"blendEnable": 1, "srcColorBlendFactor": 6, "colorWriteMask": 7});
+    add(
+        6,
+        6,
+        "graphicsPipelines",
+        json!({
+            "flags": 0x800, "stages": [{"stage": 16, "module": "2", "name": "main"}],
+            "multisampleState": {"rasterizationSamples": 4}, "colorBlendState": {"attachments": [blend]},
+            "pNext": [{"colorAttachmentFormats": [format], "depthAttachmentFormat": 126}],
+        }),
+    );
+    add(6, 7, "graphicsPipelines", json!({"pNext": [{"libraries": ["5", "6"]}]}));
+    file
+}
+
+#[test]
+fn a_pipeline_is_compiled_with_its_libraries_layout_and_state() {
+    let scratch = Scratch::new();
+    scratch.write("a.foz", linked_archive(&scratch, 44));
+    let mut campaign =
+        scratch.command("a.foz --device llvmpipe --seed 1 --variants 1 --strict --out sound");
+    finish(spawn(campaign.env("SPVFUZZ_VALIDATE", "1"))).exits(0);
+    let linked = &scratch.json("sound/summary.json")["shaders"][2];
+    assert_eq!((&linked["status"], &linked["note"]), (&"tested".into(), &().into()));
+
+    let archive = spvfuzz_job::fossil::Archive::open(&scratch.path("a.foz")).unwrap();
+    let recorded = archive.pipeline(archive.index.pipelines[2].1).unwrap();
+    let (stages, recording) = (recorded.stages, recorded.recording.unwrap());
+    let draw = recording.draw.as_ref().unwrap();
+    assert_eq!(recording.layout[0].kind, spvfuzz_job::DescriptorKind::UniformDynamic);
+    assert_eq!((stages.len(), draw.attributes[0].stride, draw.raster.samples), (2, 12, 4));
+    assert_eq!((draw.color[0].unwrap().write_mask, draw.depth_stencil_format), (7, Some(126)));
+
+    // A finding carries the recording, and runs again with it.
+    scratch.write(
+        "crash.sh",
+        "grep -q OpFMul <<E && kill -SEGV $$\n$(spirv-dis \"$1\")\nE\ncp \"$1\" \"$2\"",
+    );
+    let via = "--via 'sh crash.sh {in} {out}'";
+    scratch.run(&format!("a.foz --device llvmpipe --compile-only {via} --variants 0 --shard 3/3 --no-shrink --out out")).exits(1);
+    let script = format!("{}/variant.amber", scratch.only_finding().0);
+    assert!(scratch.text(&script).contains("\"culls_back\":true"));
+    scratch.run(&format!("exec {script} --device llvmpipe")).exits(0).says("COMPILED");
+}
+
+#[test]
+fn stages_run_by_themselves_where_the_recorded_state_is_refused() {
+    let scratch = Scratch::new();
+    // No device draws to a compressed format.
+    scratch.write("a.foz", linked_archive(&scratch, 131));
+    scratch.run("a.foz --device llvmpipe --seed 1 --variants 0 --out out").exits(0);
+    let linked = &scratch.json("out/summary.json")["shaders"][2];
+    assert_eq!(linked["status"], "tested");
+    assert!(linked["note"].as_str().unwrap().contains("not compiled as recorded"), "{linked}");
+}

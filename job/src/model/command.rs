@@ -15,7 +15,7 @@ pub enum Command {
         pipeline: usize,
         draw: Draw,
     },
-    /// Compiles the one stage of a pipeline, with a layout and other stages made up to fit it.
+    /// Compiles a pipeline as it was recorded, or else its one stage with all the rest made up.
     Compile {
         pipeline: usize,
         /// Why it is not run.

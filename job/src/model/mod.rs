@@ -12,6 +12,7 @@ mod join;
 mod layout;
 mod observe;
 mod pipeline;
+mod recording;
 mod resource;
 mod stage;
 mod texel;
@@ -37,6 +38,9 @@ pub use observe::Observation;
 pub use pipeline::{
     Attachment, Binding, BufferRange, Descriptor, DescriptorKind, Graphics, Pipeline,
     PipelineStage, SubgroupControl, SubgroupSize, VertexInput, Viewport,
+};
+pub use recording::{
+    Raster, RecordedAttribute, RecordedBinding, RecordedColor, RecordedDraw, Recording,
 };
 pub use resource::{
     AddressMode, BorderColor, Buffer, CompareOp, Dimension, Element, Filter, ImageShape, Sampler,

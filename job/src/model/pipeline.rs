@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spvfuzz_ir::{EntryPoint, Module};
 
-use super::{Address, FixedFunction, Format, Stage};
+use super::{Address, FixedFunction, Format, Recording, Stage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Pipeline {
@@ -16,6 +16,9 @@ pub struct Pipeline {
     pub addresses: Vec<Address>,
     /// `None` for a compute pipeline.
     pub graphics: Option<Graphics>,
+    /// For a pipeline that is only compiled, in place of a made-up layout, state and other stages.
+    #[serde(default)]
+    pub recording: Option<Recording>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

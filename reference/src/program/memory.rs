@@ -58,7 +58,8 @@ impl Place {
         let Form::Sequence { element, .. } = &self.ty.form else { return None };
         let is_resource =
             matches!(element.form, Form::Handle | Form::Struct { is_block: true, .. });
-        (is_resource && !self.is_local()).then(|| Rc::clone(element))
+        (is_resource && !self.is_local() && self.class != StorageClass::Workgroup)
+            .then(|| Rc::clone(element))
     }
 }
 

@@ -1,13 +1,17 @@
 //! A job's fixed-function state, in Vulkan's structs. The job's enums are in Vulkan's order.
 
 use ash::vk;
-use spvfuzz_job::StencilFace;
+use spvfuzz_job::{Blend, Raster, StencilFace};
 
 use super::plan::GraphicsPlan;
 
 pub(super) fn rasterization(plan: &GraphicsPlan) -> vk::PipelineRasterizationStateCreateInfo<'_> {
     let bias @ [constant, clamp, slope] = plan.state.depth.bias;
+    let Raster { culls_front, culls_back, is_clockwise, discards, .. } = plan.raster;
     vk::PipelineRasterizationStateCreateInfo::default()
+        .cull_mode(vk::CullModeFlags::from_raw(u32::from(culls_front) | u32::from(culls_back) << 1))
+        .front_face(vk::FrontFace::from_raw(is_clockwise.into()))
+        .rasterizer_discard_enable(discards)
         .line_width(1.0)
         .polygon_mode(vk::PolygonMode::from_raw(plan.state.polygon_mode as i32))
         .depth_clamp_enable(plan.state.depth.clamps)
@@ -44,9 +48,20 @@ fn stencil(face: StencilFace) -> vk::StencilOpState {
     }
 }
 
-pub(super) fn blend(plan: &GraphicsPlan) -> vk::PipelineColorBlendAttachmentState {
-    let Some([color, alpha]) = plan.state.blend else { return Default::default() };
-    vk::PipelineColorBlendAttachmentState::default()
+pub(super) fn multisample(plan: &GraphicsPlan) -> vk::PipelineMultisampleStateCreateInfo<'_> {
+    vk::PipelineMultisampleStateCreateInfo::default()
+        .rasterization_samples(vk::SampleCountFlags::from_raw(plan.samples))
+        .sample_shading_enable(plan.raster.min_sample_shading.is_some())
+        .min_sample_shading(plan.raster.min_sample_shading.unwrap_or(0.0))
+        .alpha_to_coverage_enable(plan.raster.alpha_to_coverage)
+}
+
+pub(super) fn write(
+    &(mask, blend): &(vk::ColorComponentFlags, Option<[Blend; 2]>),
+) -> vk::PipelineColorBlendAttachmentState {
+    let plain = vk::PipelineColorBlendAttachmentState::default().color_write_mask(mask);
+    let Some([color, alpha]) = blend else { return plain };
+    plain
         .blend_enable(true)
         .src_color_blend_factor(vk::BlendFactor::from_raw(color.source as i32))
         .dst_color_blend_factor(vk::BlendFactor::from_raw(color.destination as i32))

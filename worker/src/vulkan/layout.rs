@@ -39,7 +39,11 @@ fn set_layout(
             .binding(binding.binding)
             .descriptor_type(binding.ty)
             .descriptor_count(binding.descriptors.len() as u32)
-            .stage_flags(if is_input { vk::ShaderStageFlags::FRAGMENT } else { stages })
+            .stage_flags(if is_input {
+                vk::ShaderStageFlags::FRAGMENT
+            } else {
+                binding.stages.unwrap_or(stages)
+            })
     };
     let entries: Vec<_> = bindings.iter().filter(|binding| binding.set == set).map(entry).collect();
     let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&entries);

@@ -147,10 +147,11 @@ fn drawing(
     let viewport =
         vk::PipelineViewportStateCreateInfo::default().viewports(&viewports).scissors(&scissors);
     let (rasterization, tests) = (fixed_function::rasterization(plan), fixed_function::tests(plan));
-    let multisample = vk::PipelineMultisampleStateCreateInfo::default()
-        .rasterization_samples(vk::SampleCountFlags::from_raw(plan.samples));
-    let blend = |&mask| fixed_function::blend(plan).color_write_mask(mask);
-    let blends: Vec<_> = plan.write_masks.iter().map(blend).collect();
+    let multisample = fixed_function::multisample(plan);
+    let states =
+        Vec::from_iter(plan.raster.dynamic_states.iter().copied().map(vk::DynamicState::from_raw));
+    let dynamic = vk::PipelineDynamicStateCreateInfo::default().dynamic_states(&states);
+    let blends: Vec<_> = plan.writes.iter().map(fixed_function::write).collect();
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends);
     let infos = [base
         .vertex_input_state(&vertex_input)
@@ -160,6 +161,7 @@ fn drawing(
         .rasterization_state(&rasterization)
         .multisample_state(&multisample)
         .depth_stencil_state(&tests)
+        .dynamic_state(&dynamic)
         .color_blend_state(&blend)];
     // SAFETY: the plan has checked the stages against each other, the state and the device.
     let made = unsafe {

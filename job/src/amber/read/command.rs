@@ -80,7 +80,7 @@ impl Reader<'_> {
 
     fn graphics_pipeline(&mut self) -> Result<usize, Error> {
         let index = self.pipelines.take(&mut self.lexer)?;
-        if self.pipelines.items[index].is_compute {
+        if self.pipelines.items[index].is_compute || self.pipelines.items[index].is_made_up {
             return Err(Error::bad("this command needs a graphics pipeline"));
         }
         Ok(index)
@@ -102,7 +102,12 @@ impl Reader<'_> {
         lexer.accept("TIMED_EXECUTION");
         let pipeline = self.pipelines.take(lexer)?;
         let draft = &self.pipelines.items[pipeline];
-        if draft.is_compute {
+        if draft.is_made_up {
+            return Ok(Command::Compile {
+                pipeline,
+                why: "the script only compiles it".to_owned(),
+            });
+        } else if draft.is_compute {
             return Ok(Command::Dispatch {
                 pipeline,
                 groups: [lexer.int()?, lexer.int()?, lexer.int()?],

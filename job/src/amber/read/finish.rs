@@ -132,6 +132,7 @@ impl PipelineDraft {
             bindings: self.bindings.iter().map(|(_, binding)| binding.clone()).collect(),
             push_constants: self.push_constants,
             addresses: self.addresses.clone(),
+            recording: self.recording.clone(),
             graphics: (!self.is_compute && !self.is_made_up).then(|| self.graphics.clone()),
         }
     }

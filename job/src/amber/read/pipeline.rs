@@ -6,7 +6,9 @@ use super::fixed_function;
 use super::lexer::{Lexer, Token, unexpected};
 use super::shader::shader_type;
 use crate::amber::Error;
-use crate::{Binding, Command, Graphics, PipelineStage, ScalarType, Stage, SubgroupSize, Viewport};
+use crate::{
+    Binding, Command, Graphics, PipelineStage, Recording, ScalarType, Stage, SubgroupSize, Viewport,
+};
 
 const DEFAULT_FRAMEBUFFER: [u32; 2] = [250, 250];
 
@@ -15,8 +17,9 @@ pub struct PipelineDraft {
     pub name: String,
     pub line: u32,
     pub is_compute: bool,
-    /// Set if it only holds the shader of a `COMPILE`.
+    /// Set if it is only compiled.
     pub is_made_up: bool,
+    pub recording: Option<Recording>,
     /// Each with its optimizer passes. Shaders are counted as declared, not yet as built.
     pub stages: Vec<(PipelineStage, Vec<String>)>,
     /// Each with its line.
@@ -37,9 +40,10 @@ pub fn put<T, K: PartialEq>(items: &mut Vec<T>, item: T, key: impl Fn(&T) -> K) 
 
 impl<'a> Reader<'a> {
     pub(super) fn pipeline(&mut self) -> Result<(), Error> {
+        let recording = (self.lexer.peek() == Token::Word("recorded")).then(Recording::default);
         let is_compute = match self.lexer.take() {
             Token::Word("compute") => true,
-            Token::Word("graphics") => false,
+            Token::Word("graphics" | "recorded") => false,
             Token::Word("raytracing" | "ray_tracing") => {
                 return Err(Error::unsupported("ray tracing"));
             }
@@ -47,7 +51,17 @@ impl<'a> Reader<'a> {
         };
         let name = self.lexer.word("a name for the pipeline")?;
         let graphics = Graphics { framebuffer: DEFAULT_FRAMEBUFFER, ..Graphics::default() };
-        self.pipeline_body(name, PipelineDraft { is_compute, graphics, ..PipelineDraft::default() })
+        let is_made_up = recording.is_some();
+        self.pipeline_body(
+            name,
+            PipelineDraft {
+                is_compute,
+                is_made_up,
+                recording,
+                graphics,
+                ..PipelineDraft::default()
+            },
+        )
     }
 
     pub(super) fn derived_pipeline(&mut self) -> Result<(), Error> {
@@ -74,13 +88,17 @@ impl<'a> Reader<'a> {
         match word {
             "ATTACH" => match self.attach(draft)? {
                 stage if stage.is_ray_tracing() => return Err(Error::unsupported("ray tracing")),
-                stage if draft.is_compute != (stage == Stage::Compute) => {
+                stage if !draft.is_made_up && draft.is_compute != (stage == Stage::Compute) => {
                     return Err(Error::bad(
                         "a compute shader goes in a compute pipeline, and no other does",
                     ));
                 }
                 _ => {}
             },
+            "RECORDING" if draft.is_made_up => {
+                let (text, _) = lexer.text_until_end()?;
+                draft.recording = Some(serde_json::from_str(text).map_err(Error::bad)?);
+            }
             "SHADER_OPTIMIZATION" => self.optimization(draft)?,
             "SUBGROUP" => self.subgroup(draft)?,
             "BIND" => self.bind(draft)?,

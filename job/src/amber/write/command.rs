@@ -58,6 +58,11 @@ impl Writer<'_> {
                 let how = self.draw(draw);
                 format!("RUN {} {how}", self.names.pipelines[pipeline])
             }
+            Command::Compile { pipeline, .. }
+                if self.job.pipelines[pipeline].recording.is_some() =>
+            {
+                format!("RUN {}", names.pipelines[pipeline])
+            }
             Command::Compile { pipeline, .. } => {
                 self.extend(true, "COMPILE");
                 format!("COMPILE {}", self.attachment(&self.job.pipelines[pipeline].stages[0])?)

@@ -48,7 +48,14 @@ impl Writer<'_> {
     pub(super) fn pipeline(&mut self, index: usize) -> Result<(), WriteError> {
         let pipeline = &self.job.pipelines[index];
         let compiles_it = |command: &Command| matches!(*command, Command::Compile { pipeline, .. } if pipeline == index);
-        if self.job.commands.iter().any(compiles_it) {
+        if let Some(recording) = &pipeline.recording {
+            self.extend(true, "recorded pipelines");
+            self.lines.push(format!("\nPIPELINE recorded {}", self.names.pipelines[index]));
+            pipeline.stages.iter().try_for_each(|stage| self.stage(stage))?;
+            let text = serde_json::to_string(recording).expect("it is plain data");
+            self.lines.push(format!("  RECORDING\n    {text}\n  END\nEND"));
+            return Ok(());
+        } else if self.job.commands.iter().any(compiles_it) {
             return Ok(());
         }
         let kind = if pipeline.graphics.is_some() { "graphics" } else { "compute" };

@@ -2,8 +2,10 @@
 
 mod corpus;
 mod coverage;
+mod fixed_function;
 mod formats;
 mod inputs;
 mod sampling;
+mod stages;
 mod storage;
 mod support;

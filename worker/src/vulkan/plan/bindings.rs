@@ -14,6 +14,8 @@ pub struct BindingPlan {
     pub ty: vk::DescriptorType,
     pub descriptors: Vec<Bound>,
     pub dynamic_offsets: Vec<u32>,
+    /// `None` for all the pipeline's stages.
+    pub stages: Option<vk::ShaderStageFlags>,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +69,7 @@ impl Planner<'_, '_> {
             set: binding.set,
             binding: binding.binding,
             ty: descriptor_type(kind),
+            stages: None,
             dynamic_offsets: dynamic.map(|descriptor| descriptor.range.dynamic_offset).collect(),
             descriptors: descriptors
                 .map(|each| self.bound(kind, each, users))

@@ -5,7 +5,7 @@ use ash::vk::{self, BufferUsageFlags as Usage, FormatFeatureFlags2 as FormatFeat
 use super::graphics::slots;
 use super::images::{check_numeric, require_features};
 use super::stages::check_primitives;
-use super::{Assembly, Checked, GraphicsPlan, Planner, StagePlan};
+use super::{Assembly, Checked, GraphicsPlan, Planner, StagePlan, Support};
 use super::{at_most, invalid, unsupported, within};
 use crate::vulkan::support::vk_format;
 use spvfuzz_job::reflect::{Interface, Slot};
@@ -84,7 +84,11 @@ impl Planner<'_, '_> {
                     }
                     continue;
                 };
-                attributes.push((input.clone(), self.attribute(input, slot).map_err(context)?));
+                attributes.push((
+                    input.clone(),
+                    check_attribute(input, slot, self.support).map_err(context)?,
+                ));
+                self.use_buffer(input.buffer, Usage::VERTEX_BUFFER, false);
             }
         }
         attributes.dedup();
@@ -94,25 +98,6 @@ impl Planner<'_, '_> {
             "vertex buffers",
         )?;
         Ok(attributes)
-    }
-
-    fn attribute(&mut self, input: &VertexInput, slot: &Slot) -> Checked<vk::Format> {
-        check_numeric(slot.scalar, &input.format)?;
-        let format = vk_format(&input.format)?;
-        require_features(
-            format,
-            self.support.format(format).buffer,
-            FormatFeatures::VERTEX_BUFFER,
-        )?;
-        let limits = &self.support.limits;
-        at_most(input.offset, limits.max_vertex_input_attribute_offset, "bytes of offset")?;
-        at_most(input.stride, limits.max_vertex_input_binding_stride, "bytes of stride")?;
-        let alignment = input.format.data_type().scalar.bytes() as u32;
-        if !(input.offset | input.stride).is_multiple_of(alignment) {
-            return Err(invalid!("its offset and stride must be multiples of {alignment}"));
-        }
-        self.use_buffer(input.buffer, Usage::VERTEX_BUFFER, false);
-        Ok(format)
     }
 
     /// One more than the largest of the first `count` indices. What a command will write there
@@ -143,6 +128,23 @@ impl Planner<'_, '_> {
         at_most(largest, self.support.limits.max_draw_indexed_index_value, "as an index")?;
         Ok(largest + 1)
     }
+}
+
+pub(super) fn check_attribute(
+    input: &VertexInput,
+    slot: &Slot,
+    support: &Support,
+) -> Checked<vk::Format> {
+    check_numeric(slot.scalar, &input.format)?;
+    let (format, limits) = (vk_format(&input.format)?, &support.limits);
+    require_features(format, support.format(format).buffer, FormatFeatures::VERTEX_BUFFER)?;
+    at_most(input.offset, limits.max_vertex_input_attribute_offset, "bytes of offset")?;
+    at_most(input.stride, limits.max_vertex_input_binding_stride, "bytes of stride")?;
+    let alignment = input.format.data_type().scalar.bytes() as u32;
+    if !(input.offset | input.stride).is_multiple_of(alignment) {
+        return Err(invalid!("its offset and stride must be multiples of {alignment}"));
+    }
+    Ok(format)
 }
 
 fn check_takes_only_positions(vertex: &Interface) -> Checked {

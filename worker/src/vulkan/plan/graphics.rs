@@ -4,10 +4,10 @@ use ash::vk::{self, FormatFeatureFlags2 as FormatFeatures, ImageAspectFlags as A
 
 use super::bindings::bound_to;
 use super::images::require_features;
-use super::{Assembly, Bound, Checked, PipelinePlan, Planner, StagePlan, View};
+use super::{Assembly, Bound, Checked, PipelinePlan, Planner, StagePlan, Support, View};
 use super::{at_most, invalid, require, unsupported};
 use spvfuzz_job::reflect::{Interface, Slot, Varying};
-use spvfuzz_job::{FixedFunction, Graphics, VertexInput, Viewport};
+use spvfuzz_job::{Blend, FixedFunction, Graphics, Raster, VertexInput, Viewport};
 
 #[derive(Default)]
 pub struct GraphicsPlan {
@@ -15,7 +15,8 @@ pub struct GraphicsPlan {
     pub viewport: vk::Viewport,
     /// By location.
     pub color: Vec<Option<View>>,
-    pub write_masks: Vec<vk::ColorComponentFlags>,
+    /// How each of those is written.
+    pub writes: Vec<(vk::ColorComponentFlags, Option<[Blend; 2]>)>,
     /// By input attachment index.
     pub inputs: Vec<Option<View>>,
     /// The vertex inputs that the shader declares, and their formats.
@@ -28,6 +29,7 @@ pub struct GraphicsPlan {
     pub tested: vk::ImageAspectFlags,
     pub samples: u32,
     pub state: FixedFunction,
+    pub raster: Raster,
 }
 
 impl Planner<'_, '_> {
@@ -72,15 +74,12 @@ impl Planner<'_, '_> {
         }
         plan.depth_stencil = self.depth_stencil_view(graphics)?;
         self.add_resolves(graphics, &mut plan)?;
-        self.check_state(graphics, &plan)?;
         if let Some(fragment) = interface(&pipeline.stages, vk::ShaderStageFlags::FRAGMENT) {
             plan.inputs = input_attachments(fragment, pipeline, limits)?;
-            plan.write_masks = self.write_masks(fragment, plan.color.len());
-            if graphics.state.has_second_source() {
-                let end = slots(&fragment.outputs).map(Slot::end_location).max().unwrap_or(0);
-                at_most(end, limits.max_fragment_dual_src_attachments, "outputs with two sources")?;
-            }
+            let masks = self.write_masks(fragment, plan.color.len()).into_iter();
+            plan.writes = masks.map(|mask| (mask, graphics.state.blend)).collect();
         }
+        check_state(&plan, &pipeline.stages, self.support)?;
         let samples = self.job.samples_in(graphics);
         let mut attached =
             plan.color.iter().chain(&plan.inputs).flatten().chain(&plan.depth_stencil);
@@ -137,19 +136,6 @@ impl Planner<'_, '_> {
         Ok(())
     }
 
-    fn check_state(&self, graphics: &Graphics, plan: &GraphicsPlan) -> Checked {
-        for (_, feature) in graphics.state.features().into_iter().filter(|own| own.0) {
-            require(self.support, feature, "the pipeline's state")?;
-        }
-        let most = self.support.limits.max_tessellation_patch_size.max(3);
-        at_most(graphics.state.patch_size, most, "vertices in a patch")?;
-        let mut blended = plan.color.iter().flatten().filter(|_| graphics.state.blend.is_some());
-        blended.try_for_each(|&View { format, .. }| {
-            let has = self.support.format(format).image;
-            require_features(format, has, FormatFeatures::COLOR_ATTACHMENT_BLEND)
-        })
-    }
-
     /// An attachment that the shader has no output for would get undefined values. Keep the old.
     fn write_masks(&self, fragment: &Interface, count: usize) -> Vec<vk::ColorComponentFlags> {
         let is_written = |location| slots(&fragment.outputs).any(|slot| slot.location == location);
@@ -170,6 +156,32 @@ impl Planner<'_, '_> {
         }
         Ok(())
     }
+}
+
+pub(super) fn check_state(plan: &GraphicsPlan, stages: &[StagePlan], support: &Support) -> Checked {
+    for (_, feature) in plan.state.features().into_iter().filter(|own| own.0) {
+        require(support, feature, "the pipeline's state")?;
+    }
+    let limits = &support.limits;
+    at_most(
+        plan.state.patch_size,
+        limits.max_tessellation_patch_size.max(3),
+        "vertices in a patch",
+    )?;
+    if let Some(fragment) =
+        interface(stages, vk::ShaderStageFlags::FRAGMENT).filter(|_| plan.state.has_second_source())
+    {
+        let end = slots(&fragment.outputs).map(Slot::end_location).max().unwrap_or(0);
+        at_most(end, limits.max_fragment_dual_src_attachments, "outputs with two sources")?;
+    }
+    let blended = plan.color.iter().zip(&plan.writes).filter_map(|(view, own)| own.1.and(*view));
+    blended.into_iter().try_for_each(|View { format, .. }| {
+        require_features(
+            format,
+            support.format(format).image,
+            FormatFeatures::COLOR_ATTACHMENT_BLEND,
+        )
+    })
 }
 
 pub(super) fn interface(stages: &[StagePlan], stage: vk::ShaderStageFlags) -> Option<&Interface> {

@@ -7,6 +7,7 @@ mod images;
 mod instructions;
 mod made_up;
 mod portability;
+mod recorded;
 mod samplers;
 mod shader;
 mod stage;
@@ -110,12 +111,12 @@ impl<'a> Plan<'a> {
 
 impl Planner<'_, '_> {
     fn pipeline(&mut self, pipeline: &Pipeline, commands: &[&Command]) -> Checked<PipelinePlan> {
-        if let ([Command::Compile { .. }, ..], [stage]) = (commands, &pipeline.stages[..]) {
-            return made_up::plan(stage, &self.job.shaders[stage.shader].words, self.support);
+        if let [Command::Compile { .. }, ..] = commands {
+            return made_up::plan(pipeline, self.job, self.support);
         }
         let mut plan = PipelinePlan::default();
         if commands.iter().any(|command| !matches!(command, Command::Clear { .. })) {
-            stages::check_set(pipeline)?;
+            stages::check_set(pipeline, pipeline.graphics.is_some())?;
             let mut in_order = Vec::from_iter(&pipeline.stages);
             in_order.sort_by_key(|own| own.stage.rank());
             for stage in in_order {

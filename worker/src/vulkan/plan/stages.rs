@@ -9,20 +9,22 @@ use spvfuzz_job::{Pipeline, ScalarType, Stage, Topology};
 use super::graphics::slots;
 use super::{Checked, StagePlan, Support, at_most, invalid, require};
 
-pub(super) fn check_set(pipeline: &Pipeline) -> Checked {
+pub(super) fn check_set(pipeline: &Pipeline, is_graphics: bool) -> Checked {
     use Stage::*;
     let mut stages: Vec<Stage> = pipeline.stages.iter().map(|stage| stage.stage).collect();
     stages.sort_by_key(|stage| stage.rank());
-    match (&stages[..], &pipeline.graphics) {
-        ([Compute], None)
-        | (
-            [Vertex, Fragment]
-            | [Vertex, Geometry, Fragment]
-            | [Vertex, TessellationControl, TessellationEvaluation, Fragment]
-            | [Vertex, TessellationControl, TessellationEvaluation, Geometry, Fragment]
-            | [Mesh, Fragment]
-            | [Task, Mesh, Fragment],
-            Some(_),
+    // A recorded pipeline may draw only depth, with no fragment shader.
+    let has_fragment = stages.pop_if(|last| is_graphics && *last == Fragment).is_some();
+    match (&stages[..], is_graphics && (has_fragment || pipeline.recording.is_some())) {
+        ([Compute], _) if !is_graphics => Ok(()),
+        (
+            [Vertex]
+            | [Vertex, Geometry]
+            | [Vertex, TessellationControl, TessellationEvaluation]
+            | [Vertex, TessellationControl, TessellationEvaluation, Geometry]
+            | [Mesh]
+            | [Task, Mesh],
+            true,
         ) => Ok(()),
         _ => Err(invalid!("it needs one compute shader, or all the stages of a draw")),
     }
@@ -88,7 +90,8 @@ pub(super) fn check_primitives(
     if list.and_then(Topology::vertices) > Some(3) {
         require(support, "geometryShader", "a topology with adjacency")?;
     }
-    let last = &stages[stages.len() - 2];
+    let last =
+        stages.iter().rfind(|own| own.stage != Flags::FRAGMENT).expect("the stages were checked");
     let mut has_points = list == Some(Topology::PointList);
     if last.stage == Flags::GEOMETRY && last.topology() != list {
         return Err(invalid!("the geometry shader takes other primitives than it is given"));

@@ -2,6 +2,8 @@
 //!
 //! Opening one reads only the headers, so its size does not matter.
 
+mod state;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
@@ -10,9 +12,10 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::input_error::Error;
-use crate::{PipelineStage, Stage};
+use crate::{PipelineStage, Recording, Stage};
 
 const MAGIC: &[u8; 15] = b"\x81FOSSILIZEDB\0\0\0";
 const VERSIONS: std::ops::RangeInclusive<u8> = 5..=6;
@@ -23,13 +26,16 @@ const MAX_ENTRY_BYTES: u32 = 64 << 20;
 const MODULE_TAG: u64 = 4;
 /// Graphics, compute and ray tracing.
 const PIPELINE_TAGS: [u64; 3] = [6, 7, 9];
+/// A pipeline has four parts, and libraries may be linked into libraries.
+const MAX_LIBRARIES: usize = 64;
 const STORED: u32 = 1;
 const DEFLATED: u32 = 2;
 
 /// Where things are in an archive.
 #[derive(Debug, Default)]
 pub struct Index {
-    modules: HashMap<u64, u64>,
+    /// By tag and hash.
+    entries: HashMap<(u64, u64), u64>,
     /// Each with its hash, in the order of the file.
     pub pipelines: Vec<(u64, u64)>,
     /// Set if the archive is cut off or damaged from this byte on.
@@ -42,15 +48,22 @@ pub struct Archive {
     pub index: Index,
 }
 
+/// A pipeline, with the libraries that are linked into it.
+pub struct Recorded {
+    /// Each with its module.
+    pub stages: Vec<(PipelineStage, Vec<u32>)>,
+    /// `None` for a library, and for ray tracing.
+    pub recording: Option<Recording>,
+}
+
 impl Archive {
     pub fn open(path: &Path) -> Result<Self, Error> {
         let file = File::open(path).map_err(Error::bad)?;
         Ok(Self { path: path.to_owned(), index: Index::of(&mut BufReader::new(file))? })
     }
 
-    /// The stages of the pipeline at an offset, each with its module.
-    pub fn stages(&self, offset: u64) -> Result<Vec<(PipelineStage, Vec<u32>)>, Error> {
-        self.index.stages(&mut File::open(&self.path).map_err(Error::bad)?, offset)
+    pub fn pipeline(&self, offset: u64) -> Result<Recorded, Error> {
+        self.index.pipeline(&mut File::open(&self.path).map_err(Error::bad)?, offset)
     }
 }
 
@@ -82,7 +95,11 @@ struct Document<T> {
     #[serde(
         alias = "graphicsPipelines",
         alias = "computePipelines",
-        alias = "raytracingPipelines"
+        alias = "raytracingPipelines",
+        alias = "setLayouts",
+        alias = "pipelineLayouts",
+        alias = "renderPasses",
+        alias = "renderPasses2"
     )]
     shader_modules: HashMap<String, T>,
 }
@@ -95,13 +112,6 @@ struct ModuleRecord {
     varint_size: Option<usize>,
     /// In base 64, where there are no varints.
     code: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct PipelineRecord {
-    stage: Option<StageRecord>,
-    #[serde(default)]
-    stages: Vec<StageRecord>,
 }
 
 #[derive(Deserialize)]
@@ -149,9 +159,8 @@ impl Index {
                 index.broken_at = Some(offset);
                 break;
             };
-            if header.tag == MODULE_TAG {
-                index.modules.insert(header.hash, offset);
-            } else if PIPELINE_TAGS.contains(&header.tag) {
+            index.entries.insert((header.tag, header.hash), offset);
+            if PIPELINE_TAGS.contains(&header.tag) {
                 index.pipelines.push((header.hash, offset));
             }
             offset = end(&header);
@@ -160,27 +169,56 @@ impl Index {
         Ok(index)
     }
 
-    pub fn stages(
-        &self,
-        file: &mut (impl Read + Seek),
-        offset: u64,
-    ) -> Result<Vec<(PipelineStage, Vec<u32>)>, Error> {
-        let (PipelineRecord { stage, stages }, _) = entry(file, offset)?;
-        let stages = stage.into_iter().chain(stages).map(|record| {
+    pub fn pipeline(&self, file: &mut (impl Read + Seek), offset: u64) -> Result<Recorded, Error> {
+        let mut parts: Vec<Value> = vec![entry(file, offset)?.0];
+        for next in 0..MAX_LIBRARIES {
+            let Some(part) = parts.get(next) else { break };
+            for hash in
+                state::list(state::extended(part, "libraries")).to_vec().iter().take(MAX_LIBRARIES)
+            {
+                let mut places =
+                    PIPELINE_TAGS.iter().filter_map(|&tag| self.place(tag, hash.as_str()?).ok());
+                let place = places
+                    .next()
+                    .ok_or_else(|| Error::bad(format!("the archive lacks the library {hash}")))?;
+                parts.extend(
+                    (parts.len() < MAX_LIBRARIES)
+                        .then(|| entry(file, place))
+                        .transpose()?
+                        .map(|own| own.0),
+                );
+            }
+        }
+        let records = parts
+            .iter()
+            .flat_map(|part| part.get("stage").into_iter().chain(state::list(&part["stages"])));
+        let stages = records.map(|value| {
+            let record = StageRecord::deserialize(value).map_err(Error::bad)?;
             let stage = Stage::of_flag(record.stage);
             let stage = stage.ok_or_else(|| Error::unsupported("a shader of an unknown stage"))?;
-            let place =
-                u64::from_str_radix(&record.module, 16).ok().and_then(|it| self.modules.get(&it));
-            let lost = || Error::bad(format!("the archive lacks the module {}", record.module));
-            let words = module(file, *place.ok_or_else(lost)?)?;
+            let words = module(file, self.place(MODULE_TAG, &record.module)?)?;
             let specialization = record.specialization_info.map_or(Ok(Vec::new()), constants)?;
-            let entry_point = record.name;
-            Ok((
-                PipelineStage { entry_point, specialization, ..PipelineStage::new(stage, 0) },
-                words,
-            ))
+            let (entry_point, subgroup) = (record.name, state::subgroups(value));
+            Ok((PipelineStage { stage, shader: 0, entry_point, specialization, subgroup }, words))
         });
-        stages.collect()
+        let stages: Vec<(PipelineStage, _)> = stages.collect::<Result<_, Error>>()?;
+        let mut lookup =
+            |tag, hash: &Value| match hash.as_str().filter(|own| own.contains(|it| it != '0')) {
+                Some(hash) => Ok(entry(file, self.place(tag, hash)?)?.0),
+                None => Ok(Value::Null),
+            };
+        let recording = match stages.first().map(|own| own.0.stage) {
+            Some(stage) if !stage.is_ray_tracing() => {
+                state::recording(&parts, stage != Stage::Compute, &mut lookup)?
+            }
+            _ => None,
+        };
+        Ok(Recorded { stages, recording })
+    }
+
+    fn place(&self, tag: u64, hash: &str) -> Result<u64, Error> {
+        let place = u64::from_str_radix(hash, 16).ok().and_then(|it| self.entries.get(&(tag, it)));
+        place.copied().ok_or_else(|| Error::bad(format!("the archive lacks the entry {hash}")))
     }
 }
 
