@@ -78,7 +78,13 @@ impl<'a> Writer<'a> {
         let may_demote = self.rng.swarm.is_fragment
             && self.rng.swarm.has(Capability::DemoteToHelperInvocation)
             && !self.rng.swarm.avoids(Code::Core(Op::DemoteToHelperInvocation));
-        let kinds: [(u32, Statement<'a>); 19] = [
+        let descriptors = match policy {
+            Policy::Layouts | Policy::Images => 20,
+            Policy::Divergence | Policy::Cooperation => 4,
+            _ => 0,
+        };
+        let kinds: [(u32, Statement<'a>); 20] = [
+            (descriptors, Self::buffer_array_statement),
             (u32::from(may_demote) * if policy == Policy::Images { 8 } else { 2 }, Self::demote),
             (60 * u32::from(has_matrices), Self::matrix_statement),
             (200 * u32::from(policy == Policy::Images), Self::image_statement),

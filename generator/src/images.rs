@@ -4,7 +4,7 @@
 //! gives one exact answer. All texels are random, so a wrong level, layer, face or offset shows.
 
 use rand::RngExt;
-use spirv::{Capability, Decoration, Dim, ImageFormat, Op, StorageClass};
+use spirv::{Capability, Dim, ImageFormat, Op, StorageClass};
 use spvfuzz_ir::{Id, Inst};
 use spvfuzz_job::{
     AddressMode, Binding, BorderColor, Buffer, CompareOp, Descriptor, DescriptorKind, Dimension,
@@ -17,10 +17,11 @@ use crate::ty::{F32, I32, Ty, U32};
 use crate::weights;
 use crate::writer::Writer;
 
-/// With arrays of three, this stays within what every device can bind.
+/// With arrays of three, this stays within the sampled images that every device can bind.
 pub const MOST_IMAGES: usize = 4;
 /// The buffers are bound before them. Each image has two bindings, the second for its sampler.
 const FIRST_BINDING: u32 = 4;
+pub const END_OF_BINDINGS: u32 = FIRST_BINDING + 2 * MOST_IMAGES as u32;
 
 /// Vulkan requires each of these for sampling. Those with a SPIR-V name are also required for
 /// storage images and texel buffers.
@@ -233,7 +234,7 @@ impl Writer<'_> {
             (false, false) => DescriptorKind::CombinedImageSampler,
         };
         let sampler = has_sampler.then(|| draw_sampler(rng, &format, is_depth));
-        let count = if has_sampler { rng.one_of(&[1, 1, 2, 3]) } else { 1 };
+        let count = rng.one_of(if has_sampler { &[1, 1, 2, 3] } else { &[1, 1, 1, 2] });
 
         capability_of(dim, is_arrayed, is_storage).into_iter().for_each(|own| self.require(own));
         let (usage, declared) = if is_storage { (2, declared) } else { (1, ImageFormat::Unknown) };
@@ -250,10 +251,10 @@ impl Writer<'_> {
             _ => self.edit.declare(Inst::new(Op::TypeArray, [held, length])),
         };
         let binding = FIRST_BINDING + 2 * self.images.len() as u32;
-        let variable = self.descriptor_variable(whole, binding);
+        let variable = self.descriptor_variable(StorageClass::UniformConstant, whole, binding);
         let sampler_variable = (kind == DescriptorKind::SampledImage).then(|| {
             let ty = self.edit.declare(Inst::bare(Op::TypeSampler));
-            self.descriptor_variable(ty, binding + 1)
+            self.descriptor_variable(StorageClass::UniformConstant, ty, binding + 1)
         });
         let shape = ImageShape { dimension, extent, layers, mip_levels };
         self.images.push(Image {
@@ -276,12 +277,5 @@ impl Writer<'_> {
 
     pub fn sampled_image_type(&mut self, image: Id) -> Id {
         self.edit.declare(Inst::new(Op::TypeSampledImage, [image]))
-    }
-
-    fn descriptor_variable(&mut self, ty: Id, binding: u32) -> Id {
-        let variable = self.edit.add_global_variable(StorageClass::UniformConstant, ty, None);
-        self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
-        self.edit.decorate(variable, Decoration::Binding, &[binding]);
-        variable
     }
 }

@@ -10,7 +10,8 @@
 //! and `record` gives each input and output a place in a buffer and makes up the inputs.
 //!
 //! Other statements have a module each: `ranges`, `induction` and `neighbours` aim at a compiler's
-//! analyses, `matrices` uses cooperative matrices, and `texels` and `sampling` use the `images`.
+//! analyses, `matrices` uses cooperative matrices, `texels` and `sampling` use the `images`, and
+//! `descriptors` indexes arrays of buffers and images.
 //! `graphics` and `stages` write the shaders before a fragment shader, `attributes` feeds the first,
 //! and `varyings` joins each to the next. `attachments` has depth, stencil and blending.
 //!
@@ -27,6 +28,7 @@
 
 mod attachments;
 mod attributes;
+mod descriptors;
 mod domain;
 mod fan;
 mod flow;

@@ -11,8 +11,9 @@ use crate::ty::{F32, Kind, Ty, U32};
 use crate::weights;
 use crate::writer::{Source, Value, Writer};
 
-/// The first nine give the same sum in any order.
-pub const ATOMICS: [Op; 15] = [
+/// The first nine give the same sum in any order. A compare-exchange has the most operands to
+/// get wrong, so it is there three times.
+const ATOMICS: [Op; 17] = [
     Op::AtomicIAdd,
     Op::AtomicISub,
     Op::AtomicSMin,
@@ -25,6 +26,8 @@ pub const ATOMICS: [Op; 15] = [
     Op::AtomicIIncrement,
     Op::AtomicIDecrement,
     Op::AtomicExchange,
+    Op::AtomicCompareExchange,
+    Op::AtomicCompareExchange,
     Op::AtomicCompareExchange,
     Op::AtomicLoad,
     Op::AtomicStore,
@@ -221,30 +224,42 @@ impl Writer<'_> {
             self.records[Buffer::Outputs as usize].variable,
             &path,
         );
-        let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
-        for _ in 0..if is_shared { 1 } else { self.rng.within(1..=3) } {
-            let op = self.rng.one_of(&ATOMICS[..if is_shared { 9 } else { ATOMICS.len() }]);
-            let op = if self.rng.swarm.avoids(Code::Core(op)) { Op::AtomicIAdd } else { op };
-            let mut operands = vec![pointer, scope, relaxed];
-            match op {
-                Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}
-                Op::AtomicCompareExchange => {
-                    let held = self.emit(Op::AtomicLoad, ty, operands.clone());
-                    let miss = self.pattern(Want::new(ty, Domain::Ints(0, 1)), 1).id;
-                    let (new, expected) = (
-                        self.pattern(Want::usual(ty), 1).id,
-                        self.emit(Op::IAdd, ty, [held, miss]),
-                    );
-                    operands.extend([relaxed, new, expected]);
-                }
-                _ => operands.push(self.pattern(Want::usual(ty), 1).id),
-            }
-            if op == Op::AtomicStore {
-                self.edit.insert(self.here(), Inst::new(op, operands));
-            } else if let (old, false) = (self.emit(op, ty, operands), is_shared) {
-                self.output(Value::exact(old, ty, Domain::Any));
-            }
+        if is_shared {
+            self.atomic(pointer, ty, &ATOMICS[..9]);
+        } else {
+            (0..self.rng.within(1..=3)).for_each(|_| self.own_atomic(pointer, ty));
         }
+    }
+
+    /// Any atomic, on an integer that no other invocation touches.
+    pub fn own_atomic(&mut self, pointer: Id, ty: Ty) {
+        if let Some(old) = self.atomic(pointer, ty, &ATOMICS) {
+            self.output(Value::exact(old, ty, Domain::Any));
+        }
+    }
+
+    /// Writes one of `ops`, and gives what it reads.
+    fn atomic(&mut self, pointer: Id, ty: Ty, ops: &[Op]) -> Option<Id> {
+        let [scope, relaxed] = [Scope::Device as u32, 0].map(|word| self.edit.u32(word));
+        let op = self.rng.one_of(ops);
+        let op = if self.rng.swarm.avoids(Code::Core(op)) { Op::AtomicIAdd } else { op };
+        let mut operands = vec![pointer, scope, relaxed];
+        match op {
+            Op::AtomicLoad | Op::AtomicIIncrement | Op::AtomicIDecrement => {}
+            Op::AtomicCompareExchange => {
+                let held = self.emit(Op::AtomicLoad, ty, operands.clone());
+                let miss = self.pattern(Want::new(ty, Domain::Ints(0, 1)), 1).id;
+                let (new, expected) =
+                    (self.pattern(Want::usual(ty), 1).id, self.emit(Op::IAdd, ty, [held, miss]));
+                operands.extend([relaxed, new, expected]);
+            }
+            _ => operands.push(self.pattern(Want::usual(ty), 1).id),
+        }
+        if op == Op::AtomicStore {
+            self.edit.insert(self.here(), Inst::new(op, operands));
+            return None;
+        }
+        Some(self.emit(op, ty, operands))
     }
 
     /// On a member that some invocations share, and that holds a float near 2^54 at first.

@@ -137,6 +137,7 @@ impl<'a> Writer<'a> {
             statements_left: rng.within(weights::statements(rng.swarm.policy, rng.swarm.is_small)),
             matrix_variables: Vec::new(),
             images: Vec::new(),
+            buffer_array: None,
             local_id: None,
             varying: None,
             attributes: Vec::new(),
@@ -269,6 +270,7 @@ impl<'a> Writer<'a> {
         for (number, image) in (0..).zip(&self.images) {
             image.bind(number, job, pipeline, &mut self.rng);
         }
+        self.bind_buffer_array(job, pipeline);
         self.edit.complete_interfaces();
         let Swarm { fixes_subgroups, subgroup_sizes: (lanes, _), .. } = self.rng.swarm;
         let subgroup = SubgroupControl {

@@ -1,15 +1,13 @@
 //! Statements on images: queries, fetches, reads, writes and atomics. `sampling` has the rest.
 
-use spirv::{Capability, Decoration, ImageOperands, Op, Scope, StorageClass};
-use spvfuzz_ir::{Code, Id, Inst, Version};
+use spirv::{Capability, ImageOperands, Op, StorageClass};
+use spvfuzz_ir::{Code, Id, Inst};
 use spvfuzz_job::DescriptorKind;
 
 use crate::domain::Domain;
 use crate::images::{Image, MOST_IMAGES, texel_of};
 use crate::leaf::Want;
-use crate::memory::ATOMICS;
-use crate::record::Buffer;
-use crate::ty::{I32, Ty, U32};
+use crate::ty::{I32, Ty};
 use crate::weights;
 use crate::writer::{Value, Writer};
 
@@ -54,36 +52,23 @@ impl Writer<'_> {
         }
     }
 
+    /// A pointer to the image's descriptor, and whether invocations may differ in it.
+    fn descriptor_of(&mut self, image: &Image, may_vary: bool) -> (Id, bool) {
+        if image.count == 1 {
+            return (image.variable, false);
+        }
+        let (index, varies) = self.descriptor_index(image.kind, image.count, may_vary);
+        let ty = self.edit.pointer_type(StorageClass::UniformConstant, image.held);
+        let pointer = self.edit.value(self.here(), Op::AccessChain, ty, [image.variable, index]);
+        self.mark_non_uniform(&[pointer], varies);
+        (pointer, varies)
+    }
+
     /// Loads the image, with its sampler if that is wanted. `is_uniform` asks for one descriptor in
     /// all invocations.
     pub fn handle(&mut self, image: &Image, wants_sampler: bool, is_uniform: bool) -> Id {
-        let varying =
-            [Capability::ShaderNonUniform, Capability::SampledImageArrayNonUniformIndexing];
-        let uniform = Capability::SampledImageArrayDynamicIndexing;
-        let swarm = &self.rng.swarm;
-        let may_vary = !is_uniform
-            && swarm.version >= Version(1, 5)
-            && varying.iter().chain(&[uniform]).all(|&own| swarm.has(own));
-        let varies = image.count > 1 && may_vary && self.rng.flip();
+        let (pointer, varies) = self.descriptor_of(image, !is_uniform);
         let mut made = Vec::new();
-        let mut pointer = image.variable;
-        if image.count > 1 {
-            let index = if varies {
-                varying.into_iter().chain([uniform]).for_each(|own| self.require(own));
-                self.index_below(image.count)
-            } else if self.rng.swarm.has(uniform)
-                && self.rng.chance(weights::UNIFORM_DESCRIPTOR_INDEX)
-            {
-                self.require(uniform);
-                self.input(Buffer::Uniforms, U32, Domain::Ints(0, i128::from(image.count) - 1)).id
-            } else {
-                let index = self.rng.below(image.count);
-                self.edit.u32(index)
-            };
-            let ty = self.edit.pointer_type(StorageClass::UniformConstant, image.held);
-            pointer = self.edit.value(self.here(), Op::AccessChain, ty, [pointer, index]);
-            made.push(pointer);
-        }
         let mut handle = self.edit.value(self.here(), Op::Load, image.held, [pointer]);
         made.push(handle);
         if let (true, Some(variable)) = (wants_sampler, image.sampler_variable) {
@@ -96,9 +81,7 @@ impl Writer<'_> {
             handle = self.edit.value(self.here(), Op::Image, image.ty, [handle]);
             made.push(handle);
         }
-        for id in made.into_iter().filter(|_| varies) {
-            self.edit.decorate(id, Decoration::NonUniform, &[]);
-        }
+        self.mark_non_uniform(&made, varies);
         handle
     }
 
@@ -197,13 +180,13 @@ impl Writer<'_> {
 
     fn texel_atomic(&mut self, image: &Image) {
         let (place, zero) = (self.texel_place(image, 0, &[]), self.edit.u32(0));
-        let (channel, scope) = (self.type_id(image.channel), self.edit.u32(Scope::Device as u32));
+        let (channel, (descriptor, varies)) =
+            (self.type_id(image.channel), self.descriptor_of(image, true));
         let ty = self.edit.pointer_type(StorageClass::Image, channel);
-        let operands = [image.variable, place, zero];
+        let operands = [descriptor, place, zero];
         let pointer = self.edit.value(self.here(), Op::ImageTexelPointer, ty, operands);
-        let op = self.rng.one_of(&[&ATOMICS[..9], &[Op::AtomicExchange]].concat());
-        let operands = [pointer, scope, zero, self.pattern(Want::usual(image.channel), 1).id];
-        self.image_result(op, image.channel, &operands, Extras::default(), true);
+        self.mark_non_uniform(&[pointer], varies);
+        self.own_atomic(pointer, image.channel);
     }
 
     fn query(&mut self, image: &Image) {

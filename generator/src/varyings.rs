@@ -136,7 +136,7 @@ impl Writer<'_> {
     }
 
     pub fn write_varying(&mut self, output: &Declared, element: Option<Id>) {
-        for (index, &ty) in output.varying.parts.iter().enumerate() {
+        for (index, ty) in self.parts_to_access(&output.varying) {
             let want = Want::new(ty, output.varying.domain.unwrap_or(domain_at_vertex(ty)));
             let fits = |own: &&Value| own.ty == ty && want.domain.holds(own.domain);
             let earlier = self.rng.any_of(self.scope.received.iter().filter(fits).copied());
@@ -174,7 +174,7 @@ impl Writer<'_> {
 
     /// Loads most parts of a varying, each from the vertex `own` or from another of `count`.
     pub fn receive(&mut self, input: &Declared, own: Id, count: u32) {
-        for (index, &ty) in input.varying.parts.iter().enumerate() {
+        for (index, ty) in self.parts_to_access(&input.varying) {
             if !self.rng.chance(weights::UNREAD_VARYING) {
                 let element = input.is_arrayed.then(|| self.own_or_other(own, count));
                 let pointer = self.part_of(input, index, element);
@@ -285,11 +285,22 @@ impl Writer<'_> {
         Declared { varying, variable, class, is_arrayed: length.is_some() }
     }
 
+    /// The index and type of each part. An array may have one more, whose index is computed.
+    fn parts_to_access(&mut self, varying: &Varying) -> Vec<(Option<u32>, Ty)> {
+        let is_indexed = varying.form == Form::Array && self.rng.chance(weights::INDEXED_VARYING);
+        let computed = is_indexed.then_some((None, varying.parts[0]));
+        (0..).map(Some).zip(varying.parts.iter().copied()).chain(computed).collect()
+    }
+
     /// A pointer to a part, in the vertex or primitive `element`.
-    fn part_of(&mut self, own: &Declared, index: usize, element: Option<Id>) -> Id {
-        let part = (own.varying.form != Form::Plain).then(|| self.edit.u32(index as u32));
+    fn part_of(&mut self, own: &Declared, index: Option<u32>, element: Option<Id>) -> Id {
+        let parts = &own.varying.parts;
+        let part = (own.varying.form != Form::Plain).then(|| match index {
+            Some(index) => self.edit.u32(index),
+            None => self.index_below(parts.len() as u32),
+        });
         let path = Vec::from_iter(element.into_iter().chain(part));
-        self.pointer(own.class, own.varying.parts[index], own.variable, &path)
+        self.pointer(own.class, parts[index.unwrap_or(0) as usize], own.variable, &path)
     }
 
     /// In a fragment shader, stores most of a varying's parts, or something that is computed from them.
@@ -299,7 +310,7 @@ impl Writer<'_> {
         };
         let is_exact =
             varying.interpolation == Some(Decoration::Flat) && varying.forwarded.is_none();
-        for (index, &ty) in varying.parts.iter().enumerate() {
+        for (index, ty) in self.parts_to_access(varying) {
             if self.rng.chance(weights::UNREAD_VARYING) {
                 continue;
             }

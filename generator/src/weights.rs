@@ -214,6 +214,8 @@ pub const DEPTH_IMAGE: u32 = 20;
 pub const ARRAYED: u32 = 40;
 /// A sampler blends texels, where the format allows that.
 pub const LINEAR_FILTER: u32 = 25;
+/// Invocations differ in a descriptor index, where they may.
+pub const VARYING_DESCRIPTOR_INDEX: u32 = 70;
 /// A descriptor index that all invocations share is not a constant.
 pub const UNIFORM_DESCRIPTOR_INDEX: u32 = 60;
 /// Only one channel of a texel is used.
@@ -243,6 +245,8 @@ pub const MIN_LOD: u32 = 20;
 pub const UNDECLARED_VARYING: u32 = 10;
 /// It does not read a part of one that it declares.
 pub const UNREAD_VARYING: u32 = 15;
+/// An array is also written or read at a computed index.
+pub const INDEXED_VARYING: u32 = 60;
 /// An output has the type of a value that its stage has received.
 pub const VARYING_PASSED_ON: u32 = 65;
 /// The last stage has clip distances. The same holds for cull distances.

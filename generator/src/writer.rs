@@ -4,6 +4,7 @@ use spirv::{BuiltIn, Capability, Decoration, GlslStd450Op, Op, StorageClass};
 use spvfuzz_ir::{At, Editor, Id, Inst, Operand, Type, Version};
 use spvfuzz_job::{Format, Stage};
 
+use crate::descriptors::BufferArray;
 use crate::domain::Domain;
 use crate::flow::{Helper, Nest};
 use crate::images::Image;
@@ -69,6 +70,7 @@ pub struct Writer<'a> {
     pub records: [Record; 4],
     pub helpers: Vec<Helper>,
     pub images: Vec<Image>,
+    pub buffer_array: Option<BufferArray>,
     pub matrix_variables: Vec<(Matrix, Id)>,
     pub invocations: u32,
     /// The invocation's id in its workgroup, in `main`, unless all values have to be uniform.

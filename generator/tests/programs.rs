@@ -130,7 +130,7 @@ const LEFT_OUT: [(&str, &str); 5] = [
     ("programs only draw to multisampled images", "ImageQuerySamples"),
     (
         "its result cannot be compared, or follows from the layout",
-        "Undef ArrayLength CooperativeMatrixLengthKHR Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
+        "Undef CooperativeMatrixLengthKHR Ptr* InBoundsPtr* ConvertPtrToU ConvertUToPtr",
     ),
     (
         "the engine puts it into variants",
