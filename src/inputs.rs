@@ -97,6 +97,10 @@ pub fn job_for(
             best_scale = scale;
         }
     }
+    let is_unjudged = best[0].worth <= Worth::Idle && device.api_version >= (1, 3, 0);
+    if is_unjudged && consider(&mut best, Scale::ROBUST, 0) {
+        best_scale = Scale::ROBUST;
+    }
     for turn in (1..=TURNS).filter(|_| template.has_knobs) {
         if !is_good(&best) {
             consider(&mut best, best_scale, seed.wrapping_mul(TURNS).wrapping_add(turn).max(1));
@@ -316,11 +320,11 @@ mod tests {
             "#version 450\nlayout(local_size_x = 8) in;
              layout(binding = 0) uniform Settings {{ uint mode, stride, count; }};
              layout(binding = 1) buffer Data {{ uint data[]; }};
+             layout(binding = 2, r32ui) uniform readonly uimage2D picture;
              void main() {{ uint i = gl_GlobalInvocationID.x; {body} }}"
         );
         let words = tools::compile_glsl(&glsl, Stage::Compute, None).unwrap();
-        let device =
-            DeviceInfo { subgroup_size: 4, subgroup_size_range: (4, 4), ..DeviceInfo::default() };
+        let device = spvfuzz_reference::Reference::new(4).info().clone();
         let make =
             || job_for(words.clone().into(), "test", &Wishes::default(), &device, 1).unwrap().0;
         let job = make();
@@ -349,6 +353,22 @@ mod tests {
         let (job, verdicts) = job_and_verdicts(body);
         let written = verdicts[0].as_ref().unwrap().outputs[0].coverage().written;
         assert!(written >= 16 * 4, "{written} bytes with {:?}", job.buffers[0].bytes);
+    }
+
+    #[test]
+    fn settings_are_large_enough_to_divide_by_their_quotients() {
+        let (_, verdicts) = job_and_verdicts("data[i] = 999 * i / (stride / 64) % (count >> 7);");
+        assert!(verdicts.iter().all(Result::is_ok));
+    }
+
+    #[test]
+    fn only_a_shader_that_always_leaves_its_image_gets_robust_access() {
+        let (job, verdicts) = job_and_verdicts("data[i] = imageLoad(picture, ivec2(i, 0)).x;");
+        assert!(job.features.is_empty() && verdicts[0].is_ok());
+        let (job, verdicts) = job_and_verdicts("data[i] = imageLoad(picture, ivec2(i - 1, 0)).x;");
+        assert_eq!(job.features, ["robustImageAccess"]);
+        let outputs = &verdicts[0].as_ref().unwrap().outputs;
+        assert_eq!(outputs[0].coverage(), Coverage { written: 64, compared: 60 });
     }
 
     #[test]

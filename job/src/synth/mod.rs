@@ -53,16 +53,22 @@ pub struct Scale {
     mip_levels: u32,
     /// For a fragment shader that tells samples apart.
     samples: u32,
+    has_robust_images: bool,
 }
 
 impl Scale {
     /// In the order to try them. One workgroup avoids races between workgroups and costs less;
     /// a wide margin keeps more accesses in bounds.
     pub const ALL: [Self; 3] = [
-        Self { groups: 2, margin: 2, mip_levels: 1, samples: SAMPLES },
-        Self { groups: 1, margin: 8, mip_levels: 3, samples: SAMPLES },
-        Self { groups: 1, margin: 96, mip_levels: 1, samples: 1 },
+        Self::FIRST,
+        Self { groups: 1, margin: 8, mip_levels: 3, ..Self::FIRST },
+        Self { groups: 1, margin: 96, samples: 1, ..Self::FIRST },
     ];
+    /// For a shader that leaves its images whatever their size, as a filter does at their edges. Every
+    /// device has this feature from Vulkan 1.3 on.
+    pub const ROBUST: Self = Self { has_robust_images: true, ..Self::FIRST };
+    const FIRST: Self =
+        Self { groups: 2, margin: 2, mip_levels: 1, samples: SAMPLES, has_robust_images: false };
 }
 
 /// A job whose buffers are yet to be filled.
@@ -143,6 +149,10 @@ impl Template {
         }
         template.add_descriptors(&module, &interface)?;
         read_samples_back(&mut template.job);
+        template
+            .job
+            .features
+            .extend(scale.has_robust_images.then(|| "robustImageAccess".to_owned()));
         Ok(template)
     }
 

@@ -22,6 +22,8 @@ enum Ints {
     Small,
     Flags,
     Medium,
+    /// Like the size of a screen, so that a count of tiles that is made of it is not zero.
+    Large,
     /// The number of invocations along x.
     Width,
     Height,
@@ -55,7 +57,7 @@ const INTS: [Ints; 8] = [
 /// For floats, for the integers of settings, and for the integers of data.
 type Strategy = (Floats, Ints, Ints);
 
-const PRESETS: [Strategy; 8] = [
+const PRESETS: [Strategy; 9] = [
     (Floats::Unit, Ints::Small, Ints::Small),
     (Floats::Unit, Ints::Width, Ints::Medium),
     (Floats::Signed, Ints::Flags, Ints::Signed),
@@ -64,6 +66,7 @@ const PRESETS: [Strategy; 8] = [
     (Floats::Wide, Ints::Height, Ints::Medium),
     (Floats::Zero, Ints::Zero, Ints::Zero),
     (Floats::Unit, Ints::One, Ints::Flags),
+    (Floats::Whole, Ints::Large, Ints::Small),
 ];
 
 pub struct Values {
@@ -124,6 +127,7 @@ impl Values {
             Ints::Small => self.rng.random_range(1..4),
             Ints::Flags => self.rng.random_range(0..2),
             Ints::Medium => self.rng.random_range(0..16),
+            Ints::Large => 256,
             Ints::Width => self.span[0].into(),
             Ints::Height => self.span[1].into(),
             Ints::Signed => self.rng.random_range(-100..100_i64) as u64,

@@ -76,6 +76,12 @@ fn integer(call: &Call, argument: Option<Argument>, index: usize) -> (i64, i64) 
     value.map_or((0, 0), |(value, argument)| value.int(argument.width).signed())
 }
 
+/// Whether the device catches an access outside the image.
+fn is_caught(inst: &Instruction, call: &Call, view: &View) -> bool {
+    let is_plain = !matches!(inst.ty.dim, Dim::DimBuffer | Dim::DimSubpassData);
+    call.is_robust && is_plain && view.shape.samples() == 1
+}
+
 /// `None` if the instruction may name a level that the view lacks.
 fn levels(inst: &Instruction, call: &Call, view: &View) -> Option<RangeInclusive<u32>> {
     let (low, high) = integer(call, inst.arguments.lod, 0);
@@ -101,7 +107,10 @@ pub(super) fn read(
     let mut take = |texel| joined = Some(joined.map_or(texel, |all| view.codec.join(all, texel)));
     for level in levels {
         let block = Block::new(inst, call, view, level);
-        if block.strays {
+        if block.strays && is_caught(inst, call, view) {
+            // This is zero as a rule, but may be what the invocation has written there.
+            return Ok([Scalar::ANY; 4]);
+        } else if block.strays {
             return if call.helper { Ok(UNDEFINED) } else { Err(block.out_of_bounds("read")) };
         }
         if block.count() > MOST_VISITED {
@@ -130,14 +139,14 @@ pub(super) fn write(
         return Err(Refusal::Unsupported("image writes with a level of detail".to_owned()));
     }
     let block = Block::new(inst, call, view, 0);
-    if block.strays {
+    if block.strays && !is_caught(inst, call, view) {
         return Err(block.out_of_bounds("write"));
     }
 
     let values = call.values(inst.arguments.texel);
     let texel = [0, 1, 2, 3].map(|index| values.get(index).copied().unwrap_or(Scalar::ANY));
     let texel = call.relax(texel, inst.number);
-    let certain = block.count() == 1;
+    let certain = block.count() == 1 && !block.strays;
     block.indices().try_for_each(|index| texels.set(index, texel, inst.number, certain))
 }
 

@@ -33,6 +33,8 @@ pub(crate) struct Call<'a> {
     pub pixel: [u32; 2],
     /// Set for a helper invocation, whose stray accesses do no harm.
     pub helper: bool,
+    /// Set if the job asks for `robustImageAccess`.
+    pub is_robust: bool,
     /// Set if texels may lose precision as they pass between the image and the shader.
     pub is_relaxed: bool,
 }

@@ -148,6 +148,7 @@ impl<'a> Machine<'a> {
                 _ => [0; 2],
             },
             helper: agent.is_helper,
+            is_robust: agent.world.robustness.has_images,
             is_relaxed,
         };
         if inst.action == Action::Pointer {

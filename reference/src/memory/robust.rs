@@ -16,6 +16,8 @@ pub struct Robustness {
     is_on: bool,
     /// Set for `robustBufferAccess2`.
     is_tight: bool,
+    /// Whether accesses outside an image are caught too.
+    pub has_images: bool,
     /// Who has written out of bounds, and may read the same back.
     writers: FxHashSet<(Actor, Option<Space>)>,
     /// The ends of ranges that were read just past.
@@ -26,7 +28,9 @@ pub struct Robustness {
 impl Robustness {
     pub fn of(job: &Job) -> Self {
         let is_tight = job.asks_for("robustBufferAccess2");
-        Self { is_on: is_tight || job.asks_for("robustBufferAccess"), is_tight, ..Self::default() }
+        let is_on = is_tight || job.asks_for("robustBufferAccess");
+        let has_images = job.asks_for("robustImageAccess") || job.asks_for("robustImageAccess2");
+        Self { is_on, is_tight, has_images, ..Self::default() }
     }
 
     pub fn is_on(&self) -> bool {

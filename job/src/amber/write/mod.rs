@@ -41,6 +41,7 @@ impl<'a> Writer<'a> {
     fn body(job: &'a Job) -> Result<Self, WriteError> {
         let (lines, preamble, extensions) = Default::default();
         let mut writer = Self { job, names: Names::new(job), lines, preamble, extensions };
+        writer.extend(job.asks_for("robustImageAccess"), "robust images");
         (0..job.buffers.len()).try_for_each(|index| writer.buffer(index))?;
         (0..job.samplers.len()).for_each(|index| writer.sampler(index));
         (0..job.pipelines.len()).try_for_each(|index| writer.pipeline(index))?;
