@@ -196,15 +196,7 @@ fn a_refusal_gives_its_kind_line_and_cause() {
     let drawing = |state: &str| format!("{DRAWING}{state}\n{RECT}");
     let two = "BUFFER b DATA_TYPE vec2<float> SIZE 2 FILL 0\n";
     let cases = [
-        (
-            drawing("BIND BUFFER d AS depth_stencil\nDEPTH\nTEST on\nEND"),
-            Unsupported,
-            8,
-            "depth test",
-        ),
-        (drawing("BLEND\nDST_COLOR_FACTOR one\nEND"), Unsupported, 7, "blending"),
-        (drawing("") + "EXPECT d IDX 0 EQ 0", Unsupported, 3, "depth or stencil"),
-        (drawing("") + "RUN p DRAW_ARRAY AS LINE_LIST", Unsupported, 9, "lines"),
+        (drawing("BLEND\nCOLOR_OP multiply\nEND"), Unsupported, 7, "advanced blend"),
         (drawing("FRAMEBUFFER_SIZE 99999 1"), Unsupported, 4, "limit"),
         (drawing("") + "REPEAT 4000000000\nCLEAR p\nEND", Unsupported, 9, "limit"),
         (
