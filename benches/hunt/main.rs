@@ -19,12 +19,12 @@ use spvfuzz_harness::{Flags, Setup};
 use spvfuzz_ir::Module;
 
 use pair::Pair;
-use rules::{HELD_OUT, Rule, TUNING};
+use rules::Rule;
 use support::{BINARY, figure};
 
 #[derive(Parser)]
 struct Args {
-    /// [default: both]
+    /// [default: all]
     sets: Vec<Set>,
     /// A manifest or a target file with real bugs, in place of the rules; may repeat
     #[arg(long, value_name = "D")]
@@ -61,6 +61,21 @@ enum Set {
     Tuning,
     /// Not to be read, or run, while tuning the generator
     HeldOut,
+    /// Images, interfaces, memory and the raster stages
+    GraphicsTuning,
+    /// The same kinds; not to be read, or run, while tuning the generator
+    GraphicsHeldOut,
+}
+
+impl Set {
+    fn rules(self) -> &'static [Rule] {
+        match self {
+            Self::Tuning => rules::TUNING,
+            Self::HeldOut => rules::HELD_OUT,
+            Self::GraphicsTuning => rules::GRAPHICS_TUNING,
+            Self::GraphicsHeldOut => rules::GRAPHICS_HELD_OUT,
+        }
+    }
 }
 
 /// A target that gets something wrong.
@@ -95,7 +110,8 @@ impl Fault {
 }
 
 fn compile(name: &str, input: &str, output: &str) -> Result<()> {
-    let rule = TUNING.iter().chain(HELD_OUT).find(|rule| rule.name == name);
+    let rule =
+        Set::value_variants().iter().flat_map(|set| set.rules()).find(|rule| rule.name == name);
     let mut module = Module::from_bytes(&std::fs::read(input)?)?;
     rule.context("no such rule")?.apply(&mut module);
     Ok(std::fs::write(output, module.to_bytes())?)
@@ -201,10 +217,9 @@ fn main() -> Result<()> {
     }
     let (is_all, own) = (args.sets.is_empty() && real.is_empty(), shlex::try_quote(&own)?);
     for &set in if is_all { Set::value_variants() } else { &args.sets } {
-        let rules = if let Set::Tuning = set { TUNING } else { HELD_OUT };
         let is_asked =
             |rule: &&Rule| args.only.is_empty() || args.only.iter().any(|it| it == rule.name);
-        let planted = rules.iter().filter(is_asked).map(|Rule { name, .. }| Fault {
+        let planted = set.rules().iter().filter(is_asked).map(|Rule { name, .. }| Fault {
             name: (*name).to_owned(),
             device: args.behind.clone(),
             has_baseline: args.baseline,

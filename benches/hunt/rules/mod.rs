@@ -18,6 +18,9 @@
 //!
 //! The comment of each rule ends with a witness: an input, its right value and then the wrong one.
 //! Integers there have 32 bits unless it says otherwise, and `MIN` and `MAX` are the signed limits.
+//!
+//! A fault that no such pattern can express is a function, listed after `@`. It is called on each
+//! instruction of a function body, and rewrites the module if that instruction triggers it.
 
 use std::collections::BTreeMap;
 
@@ -26,14 +29,22 @@ use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, TypeKind};
 
 /// The first argument names the fields of `Known`, since rules could not see names made here.
 macro_rules! rules {
-    (|$known:pat_param| $($name:ident: $from:tt $(if $condition:expr)? => $to:tt;)*) => {
+    (
+        |$known:pat_param| $($name:ident: $from:tt $(if $condition:expr)? => $to:tt;)*
+        $(@ $function:ident)*
+    ) => {
         #[allow(unused_variables, reason = "each expression reads only a few of the fields")]
-        pub const RULES: &[Rule] = &[$(Rule {
-            name: stringify!($name),
-            pattern: term!($known, $from),
-            conditions: &[$(|$known| $condition)?],
-            replacement: term!($known, $to),
-        }),*];
+        pub const RULES: &[Rule] = &[
+            $(Rule {
+                name: stringify!($name),
+                rewrite: Rewrite::Peephole(Peephole {
+                    pattern: term!($known, $from),
+                    conditions: &[$(|$known| $condition)?],
+                    replacement: term!($known, $to),
+                }),
+            },)*
+            $(Rule { name: stringify!($function), rewrite: Rewrite::Function($function) },)*
+        ];
     };
 }
 
@@ -49,14 +60,28 @@ macro_rules! term {
     ($known:pat, $name:ident) => { Term::Name(stringify!($name).as_bytes()[0] as char) };
 }
 
+mod graphics;
+mod graphics_held_out;
+mod graphics_tuning;
 mod held_out;
 mod tuning;
 
+pub use graphics_held_out::RULES as GRAPHICS_HELD_OUT;
+pub use graphics_tuning::RULES as GRAPHICS_TUNING;
 pub use held_out::RULES as HELD_OUT;
 pub use tuning::RULES as TUNING;
 
 pub struct Rule {
     pub name: &'static str,
+    rewrite: Rewrite,
+}
+
+enum Rewrite {
+    Peephole(Peephole),
+    Function(fn(&mut Editor<'_>, InstRef) -> Option<()>),
+}
+
+struct Peephole {
     pattern: Term,
     conditions: &'static [fn(Known) -> bool],
     replacement: Term,
@@ -111,16 +136,22 @@ struct Match {
 impl Rule {
     /// Rewrites every match in function bodies; gives how many.
     pub fn apply(&self, module: &mut Module) -> usize {
-        // All are found first, so that a rule never feeds on its own output.
         let functions = module.functions().iter().filter(|&&id| !module.function(id).is_opaque());
-        let sites: Vec<(InstRef, Match)> = functions
-            .flat_map(|&function| module.body(function))
-            .filter_map(|root| Some((root, self.find(module, &module[root])?)))
-            .collect();
+        let body = Vec::from_iter(functions.flat_map(|&function| module.body(function)));
         let mut edit = Editor::new(module);
-        sites.iter().filter_map(|(root, found)| self.rewrite(&mut edit, *root, found)).count()
+        match &self.rewrite {
+            Rewrite::Peephole(rule) => {
+                // All are found first, so that a rule never feeds on its own output.
+                let find = |root: InstRef| Some((root, rule.find(&edit, &edit[root])?));
+                let sites = Vec::from_iter(body.into_iter().filter_map(find));
+                sites.iter().filter_map(|(root, it)| rule.rewrite(&mut edit, *root, it)).count()
+            }
+            Rewrite::Function(rule) => body.iter().filter_map(|&at| rule(&mut edit, at)).count(),
+        }
     }
+}
 
+impl Peephole {
     fn find(&self, module: &Module, root: &Inst) -> Option<Match> {
         let (result, ty) = (root.result?, root.ty?);
         let ways = Match::default().extend_by_inst(module, &self.pattern, root);
