@@ -38,6 +38,6 @@ pub use passes::Passes;
 pub use refinement::{Blame, blame, unsafe_variant};
 pub use settings::{Flags, Restrictions, parse_variable};
 pub use setup::{Maker, Setup};
-pub use spvfuzz_worker::Frame;
 pub use spvfuzz_worker::protocol::Environment;
+pub use spvfuzz_worker::{Frame, LISTING_HEADING};
 pub use target::{Mode, Output, Target, Test, Usage};

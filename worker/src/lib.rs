@@ -37,3 +37,4 @@ pub use process::{Process, start_limits};
 pub use relay::relay;
 pub use server::serve;
 pub use vulkan::{Description, Device, INSTALL_ADVICE, Mode, loop_cap, swiftshader_icd};
+pub use vulkan::{LISTING_HEADING, LISTING_VARIABLE};

@@ -14,10 +14,8 @@ use crate::target::{Mode, Output, Test};
 
 /// Ends the driver's name and version, so that every report says where the shader ran.
 pub(crate) const DRIVER_SUFFIX: &str = ", run on an emulator";
-/// With these options, RADV prints the final NIR and the machine code of compute shaders.
-pub(crate) const LISTING_VARIABLE: (&str, &str) = ("RADV_DEBUG", "cs,nir,asm,nocache");
 
-/// The file of a finding that has that listing.
+/// The file of a finding that has the compiler's IR and machine code.
 pub const LISTING_FILE: &str = "machine-code.txt";
 
 const PREFIX: &str = "spvfuzz-emulator: ";

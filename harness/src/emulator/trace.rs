@@ -4,6 +4,7 @@
 use std::collections::HashMap;
 
 use spvfuzz_reference::{InvocationId, Mismatch};
+use spvfuzz_worker::LISTING_HEADING;
 
 use super::lines_labelled;
 
@@ -69,7 +70,7 @@ pub(crate) fn describe(log: &str, wrong: &Mismatch) -> Option<String> {
     // One of the two registers of a wider value may well be right, and many registers hold zero.
     let is_findable = wrong.bits <= 32 && wrong.actual != 0 && !is_cut;
     let origin = is_findable.then(|| origin(&steps, wrong.actual as u32, wrong.bits)).flatten();
-    let mut text = format!("What each instruction changed in {}:\n", wrong.writer?);
+    let mut text = format!("{LISTING_HEADING}What each instruction changed in {}\n", wrong.writer?);
     for (index, Step { text: instruction, changes }) in steps.iter().enumerate() {
         let mark =
             if origin == Some(index) { "   <== the wrong value is computed here" } else { "" };

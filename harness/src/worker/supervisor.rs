@@ -6,7 +6,7 @@ use std::sync::Arc;
 use spvfuzz_job::{DeviceInfo, Job};
 use spvfuzz_process::{Limits, Stop};
 use spvfuzz_worker::protocol::{Reply, Request};
-use spvfuzz_worker::{Process, loop_cap, start_limits};
+use spvfuzz_worker::{LISTING_HEADING, LISTING_VARIABLE, Process, loop_cap, start_limits};
 
 use super::devices::DeviceChoice;
 use super::launcher::Launcher;
@@ -158,23 +158,21 @@ impl Worker {
         emulator::is_emulated(&self.info)
     }
 
-    /// The final NIR and machine code of a test, which a new worker compiles with RADV's listing on.
-    /// If it has a wrong value, it also runs, with a trace of the invocation that wrote that.
+    /// The IR and machine code of a test, which a new worker prints if the driver gives them. On the
+    /// emulator, a test with a wrong value also runs, with a trace of the invocation that wrote that.
     fn listing(&self, test: &Test<'_>) -> Result<String, Failure> {
         let mut lister = self.sibling();
-        let traced = test.wrong_value.as_ref().and_then(emulator::trace::variable);
+        let wrong = test.wrong_value.as_ref().filter(|_| self.is_emulated());
+        let traced = wrong.and_then(emulator::trace::variable);
         let mode = if traced.is_some() { Mode::Run } else { Mode::Compile };
         lister.options.compile_only = traced.is_none();
         lister.launcher.env.extend(traced);
-        let (name, listing) = emulator::LISTING_VARIABLE;
-        let inherited = std::env::var(name).unwrap_or_default();
-        let options = lister.launcher.env.entry(name.to_owned()).or_insert(inherited);
-        *options = format!("{listing},{options}");
+        lister.launcher.env.insert(LISTING_VARIABLE.to_owned(), "1".to_owned());
         let mut process = lister.open(&test.stop)?;
         let limits = Limits { stop: test.stop.clone(), ..Limits::of_time(test.timeout) };
         process.ask(Request::Execute(Cow::Borrowed(test.job), mode), &limits)?;
-        let log = &process.log;
-        let trace = test.wrong_value.as_ref().and_then(|own| emulator::trace::describe(log, own));
+        let log = process.log.find(LISTING_HEADING).map_or("", |start| &process.log[start..]);
+        let trace = wrong.and_then(|own| emulator::trace::describe(log, own));
         Ok(emulator::without_own_lines(log) + &trace.unwrap_or_default())
     }
 }
@@ -222,8 +220,7 @@ impl Target for Worker {
     }
 
     fn files_left(&self, test: &Test<'_>) -> Vec<(String, Vec<u8>)> {
-        let listing = self.is_emulated().then(|| self.listing(test).ok()).flatten();
-        let listing = listing.filter(|text| !text.trim().is_empty());
+        let listing = self.listing(test).ok().filter(|text| !text.trim().is_empty());
         Vec::from_iter(listing.map(|text| (LISTING_FILE.to_owned(), text.into_bytes())))
     }
 

@@ -92,8 +92,8 @@ impl Features {
             .chain(has_more.then_some(MADE_UP_EXTENSION));
         let mut extensions: BTreeSet<_> = wanted.filter(is_available).collect();
         let mut structs = Vec::new();
-        for &(source, s_type, members) in
-            STRUCTS.iter().chain(MADE_UP_STRUCTS.iter().filter(|_| has_more))
+        let always = STRUCTS.iter().chain(super::listing::feature_struct());
+        for &(source, s_type, members) in always.chain(MADE_UP_STRUCTS.iter().filter(|_| has_more))
         {
             let (is_core, extension) = match source {
                 Source::Core(since) => (minor_version >= since, None),

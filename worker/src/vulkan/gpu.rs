@@ -8,6 +8,7 @@ use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
 
 use super::feature_table::ADDRESSES;
 use super::features::Requests;
+use super::listing::Lister;
 use super::probe::COMPILE_ONLY_ADVICE;
 use super::support::Support;
 use super::{Work, failed, internal};
@@ -26,6 +27,7 @@ pub(super) struct Gpu {
     pub work: Work,
     pub ray_tracing: ash::khr::ray_tracing_pipeline::Device,
     pub mesh: ash::ext::mesh_shader::Device,
+    pub lister: Lister,
     queue: vk::Queue,
 }
 
@@ -54,7 +56,18 @@ impl Gpu {
             allocation_sizes: AllocationSizes::new(BLOCK_BYTES, BLOCK_BYTES),
         });
         let allocator = allocator.map_err(|error| internal(error.to_string()))?;
-        Ok(Self { allocator, device, commands, is_broken: false, work, ray_tracing, mesh, queue })
+        let lister = Lister::new(support, &device);
+        Ok(Self {
+            allocator,
+            device,
+            commands,
+            is_broken: false,
+            work,
+            ray_tracing,
+            mesh,
+            lister,
+            queue,
+        })
     }
 
     /// Starts the command buffer afresh.

@@ -88,11 +88,13 @@ fn compute(
     layout: vk::PipelineLayout,
 ) -> Result<vk::Pipeline, Failure> {
     let infos = [vk::ComputePipelineCreateInfo::default().stage(stages[0]).layout(layout)];
+    let infos = infos.map(|info| info.flags(info.flags | arena.gpu.lister.flags()));
     // SAFETY: the plan has checked the stage against the layout and the device.
     let made = unsafe {
         arena.gpu.device.create_compute_pipelines(vk::PipelineCache::null(), &infos, None)
     };
     let made = made.map_err(|(_, error)| refused("vkCreateComputePipelines")(error))?;
+    arena.gpu.lister.print(made[0]);
     Ok(arena.adopt(made[0]))
 }
 
@@ -163,11 +165,13 @@ fn drawing(
         .depth_stencil_state(&tests)
         .dynamic_state(&dynamic)
         .color_blend_state(&blend)];
+    let infos = infos.map(|info| info.flags(info.flags | arena.gpu.lister.flags()));
     // SAFETY: the plan has checked the stages against each other, the state and the device.
     let made = unsafe {
         arena.gpu.device.create_graphics_pipelines(vk::PipelineCache::null(), &infos, None)
     };
     let made = made.map_err(|(_, error)| refused("vkCreateGraphicsPipelines")(error))?;
+    arena.gpu.lister.print(made[0]);
     Ok(arena.adopt(made[0]))
 }
 
