@@ -10,6 +10,7 @@ use spvfuzz_job::{amber, tools};
 use spvfuzz_store::files::Contents;
 use spvfuzz_triage::{Evidence, Finding};
 
+use super::markdown::Texts;
 use super::{markdown, pictures, repro};
 
 /// After this long the diff is made coarser. It has to fit in the last seconds of a campaign.
@@ -51,7 +52,11 @@ pub fn finding_files(finding: &Finding, evidence: &Evidence) -> Contents {
     let script = repro::script(&evidence.reduced, finding).unwrap_or_else(|error| {
         format!("#!amber\n# This job cannot be written as AmberScript: {error}\n")
     });
-    let report = markdown::report(finding, evidence, &diff, &reduced);
+    let report = markdown::report(
+        finding,
+        evidence,
+        &Texts { diff: &diff, reduced: &reduced, script: &script },
+    );
     let texts = [
         ("repro.amber", script),
         ("report.md", report),

@@ -1,7 +1,7 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
-use spvfuzz_harness::LISTING_FILE;
 use spvfuzz_harness::runner::{DeviceRecord, Kind};
+use spvfuzz_harness::{LISTING_FILE, LISTING_HEADING};
 use spvfuzz_triage::{Evidence, Finding};
 
 use crate::text::{excerpt, printable};
@@ -9,10 +9,18 @@ use crate::text::{excerpt, printable};
 const MAX_STEPS: usize = 30;
 const MAX_LOG_LINES: usize = 60;
 const MAX_CODE_LINES: usize = 250;
+const MAX_JOB_LINES: usize = 40;
+
+/// The files of the finding that the report quotes.
+pub struct Texts<'a> {
+    pub diff: &'a str,
+    pub reduced: &'a str,
+    pub script: &'a str,
+}
 
 /// The report goes to other people, so paths in it are given from the user's working directory.
-pub fn report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str) -> String {
-    let text = whole_report(finding, evidence, diff, reduced);
+pub fn report(finding: &Finding, evidence: &Evidence, texts: &Texts<'_>) -> String {
+    let text = whole_report(finding, evidence, texts);
     let directory = std::env::current_dir().unwrap_or_default().display().to_string();
     if directory.len() > 1 {
         text.replace(&directory, ".").replace(&escape(&directory), ".")
@@ -32,7 +40,8 @@ pub fn last_words(finding: &Finding) -> String {
     excerpt(format!("{shown}\n{}", finding.frames.join("\n")).trim(), MAX_CODE_LINES)
 }
 
-fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &str) -> String {
+fn whole_report(finding: &Finding, evidence: &Evidence, texts: &Texts<'_>) -> String {
+    let Texts { diff, reduced, script } = texts;
     let (mut text, log) = (format!("# {}\n\n", escape(&finding.title())), evidence.variant.log());
     let failing = finding.others(false);
     if !failing.is_empty() && !finding.is_vias() {
@@ -47,13 +56,9 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
             escape(&failing.join("; "))
         );
     }
-    if let Some(glsl) = &evidence.glsl {
-        let standing = match finding.glsl_fails {
-            Some(true) => "This GLSL, compiled again, still fails.",
-            Some(false) => "This GLSL, compiled again, does not fail: use the SPIR-V below.",
-            None => "This GLSL could not be compiled again and run: use the SPIR-V below.",
-        };
-        text += &format!("{}\n{standing}\n\n", block("glsl", glsl));
+    let glsl = evidence.glsl.as_ref().map(|glsl| block("glsl", glsl.trim_end()));
+    if let Some(glsl) = glsl.as_ref().filter(|_| finding.glsl_fails == Some(true)) {
+        text += &format!("{glsl}\n{}\n\n", glsl_standing(finding));
     }
     let tools: Vec<String> =
         finding.tools.iter().map(|(name, version)| format!("{name}: {version}")).collect();
@@ -61,6 +66,11 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
     for (label, value) in finding.facts().into_iter().chain([versions]) {
         text += &format!("- **{label}:** {}\n", escape(&value));
     }
+    text += "\n## Inputs\n\n";
+    if !finding.inputs.is_empty() {
+        text += &format!("{}\n", block("", &finding.inputs.join("\n")));
+    }
+    text += &format!("The job, from `repro.amber`:\n\n{}", block("", &job_lines(script)));
     if !finding.wrong.is_empty() {
         let values: String = finding.wrong.iter().map(|wrong| format!("{wrong}\n")).collect();
         text += &format!(
@@ -71,7 +81,7 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
     }
     if let Some(location) = &finding.location {
         text += &format!(
-            "\nThe first instruction whose value departs from the reference:\n\n{}",
+            "\nThe first instruction that is seen to depart from the reference:\n\n{}",
             block("", &location.to_string())
         );
     }
@@ -82,16 +92,20 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
             block("", &last_words(finding))
         );
     }
-    let listing = evidence.intermediates.iter().find(|(name, _)| name == LISTING_FILE);
-    if let Some((_, listing)) = listing {
-        text += &format!(
-            "\n## What the compiler made\n\nThis machine code ran on an emulator, and not on a GPU. \
-            It comes after the final NIR, and `{LISTING_FILE}` has both in full.\n\n{}",
-            block("", &String::from_utf8_lossy(listing))
-        );
-    }
     text += &format!("\n## To reproduce\n\n{}", how_to_reproduce(finding));
     text += &format!("\n## The reduced shader\n\n{}", block("", reduced));
+    if let Some(glsl) = glsl.filter(|_| finding.glsl_fails != Some(true)) {
+        text += &format!("\n{}\n\n{glsl}", glsl_standing(finding));
+    }
+    if let Some((_, listing)) = evidence.intermediates.iter().find(|own| own.0 == LISTING_FILE) {
+        text +=
+            &format!("\n## What the compiler made\n\n`{LISTING_FILE}` has all of this in full.\n");
+        let listing = format!("\n{}", String::from_utf8_lossy(listing));
+        for part in listing.split(&format!("\n{LISTING_HEADING}")).skip(1) {
+            let (name, code) = part.split_once('\n').unwrap_or((part, ""));
+            text += &format!("\n### {}\n\n{}", escape(name), block("", code.trim_end()));
+        }
+    }
     text += "\n## How it was made\n\n";
     if evidence.is_cleared() {
         text += "The triggers of other findings were taken out of the shader below, which gave `cleared.amber`. \
@@ -112,6 +126,27 @@ fn whole_report(finding: &Finding, evidence: &Evidence, diff: &str, reduced: &st
     text + "\n" + &block("diff", diff)
 }
 
+pub fn glsl_standing(finding: &Finding) -> &'static str {
+    match finding.glsl_fails {
+        Some(true) => "This GLSL, compiled again, still fails.",
+        Some(false) => "This GLSL is only for reading: compiled again, it does not fail.",
+        None => "This GLSL is only for reading: it could not be compiled again and run.",
+    }
+}
+
+/// A script's resources, pipelines and commands.
+fn job_lines(script: &str) -> String {
+    let mut is_in_shader = false;
+    let lines = script.lines().filter(|line| {
+        let was_in_shader = is_in_shader;
+        let starts_shader = line.starts_with("SHADER ") && !line.ends_with("PASSTHROUGH");
+        is_in_shader = starts_shader || (is_in_shader && *line != "END");
+        let is_other = ["#", "SHADER ", "EXPECT ", "DEVICE_"].iter().any(|it| line.starts_with(it));
+        !(was_in_shader || is_other || line.is_empty())
+    });
+    excerpt(&Vec::from_iter(lines).join("\n"), MAX_JOB_LINES)
+}
+
 /// `check` with no `--device` opens the very driver and commands that failed. A device's name would
 /// find the system's driver, which may be another build.
 fn how_to_reproduce(finding: &Finding) -> String {
@@ -127,6 +162,10 @@ fn how_to_reproduce(finding: &Finding) -> String {
         let env =
             String::from_iter(env.iter().map(|(key, value)| format!("{key}={} ", quote(value))));
         commands += &format!("\n{env}amber repro.amber");
+    }
+    if finding.spirv_opt.is_some() {
+        commands +=
+            "\nspvfuzz-diff exec repro.amber --device reference --via 'spirv-opt -O {in} -o {out}'";
     }
     let mut text = format!("In this folder:\n\n{}", block("sh", &commands));
     if !settings.is_empty() || !env.is_empty() {

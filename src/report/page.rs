@@ -51,6 +51,7 @@ struct Card<'a> {
     diff: Vec<(&'static str, String)>,
     listing: String,
     glsl: String,
+    glsl_standing: &'static str,
     last_words: String,
 }
 
@@ -163,6 +164,7 @@ impl<'a> Card<'a> {
             diff: text(DIFF_FILE).lines().map(|line| (style(line), line.to_owned())).collect(),
             listing: text(LISTING_FILE),
             glsl: text(GLSL_FILE),
+            glsl_standing: markdown::glsl_standing(finding),
             last_words: markdown::last_words(finding),
         }
     }

@@ -203,7 +203,15 @@ fn judged_checks(buffer: &Buffer, expected: &Expected, actual: Option<&[u8]>) ->
         bound(field, span, &sample)
     };
     let near = elements(buffer).skip(centre.saturating_sub(MAX_ELEMENTS / 2)).take(MAX_ELEMENTS);
-    let mut checks = checks_for(near.map(|fields| element_bounds(&fields, bound_of)).collect());
+    // A line that only repeats what the buffer was given says nothing, unless the device changed that.
+    let is_telling = |&Bound { field, low, high }: &Bound| {
+        let given = field.read(&buffer.bytes);
+        low != high
+            || field.read(&sample) != given
+            || actual.is_some_and(|actual| field.read(actual) != given)
+    };
+    let bounds = near.map(|fields| element_bounds(&fields, bound_of));
+    let mut checks = checks_for(bounds.collect(), is_telling);
     // Where no pair of bounds says what is allowed, the value that came is at least known not to be.
     let first_field = elements(buffer).nth(centre).map(|fields| fields[0]);
     if let (Some(wrong), Some(field), Some(actual)) = (wrong, first_field, actual)
@@ -234,11 +242,12 @@ fn baseline_checks(buffer: &Buffer, expected: &[u8], actual: &[u8]) -> Vec<Check
         Some(Bound { field, low, high })
     };
     let bounded = elements(buffer).map(|fields| element_bounds(&fields, bound_of));
-    checks_for(bounded.filter(|bounds| !bounds.is_empty()).take(MAX_ELEMENTS).collect())
+    checks_for(bounded.filter(|bounds| !bounds.is_empty()).take(MAX_ELEMENTS).collect(), |_| true)
 }
 
-/// Takes the bounds of each element, and puts neighbours on one line.
-fn checks_for(mut elements: Vec<Vec<Bound>>) -> Vec<Check> {
+/// Takes the bounds of each element, and puts neighbours on one line. Only lines with a telling
+/// bound are kept.
+fn checks_for(mut elements: Vec<Vec<Bound>>, is_telling: impl Fn(&Bound) -> bool) -> Vec<Check> {
     elements.retain(|bounds| !bounds.is_empty());
     let is_exact = |bounds: &[Bound]| {
         bounds.iter().all(|bound| bound.low == bound.high && matches!(bound.low, Number::Int(_)))
@@ -248,7 +257,8 @@ fn checks_for(mut elements: Vec<Vec<Bound>>) -> Vec<Check> {
             && is_exact(left) == is_exact(right)
     });
     let lines = runs.flat_map(|run| run.chunks(VALUES_PER_LINE.div_ceil(run[0].len())));
-    let checks = lines.map(<[Vec<Bound>]>::concat).flat_map(|line| {
+    let lines = lines.map(<[Vec<Bound>]>::concat).filter(|line| line.iter().any(&is_telling));
+    let checks = lines.flat_map(|line| {
         let check = |comparator, end: fn(&Bound) -> Number| {
             values(line[0].field.offset, comparator, line.iter().map(end).collect())
         };

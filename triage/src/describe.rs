@@ -1,14 +1,14 @@
 //! Gathers what an investigation found into a finding and its evidence.
 
 use spvfuzz_engine::Variant;
-use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_harness::runner::{
     Case, Culprit, Fingerprint, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom,
     differences,
 };
-use spvfuzz_harness::{Blame, Failure, failed_check};
+use spvfuzz_harness::{Blame, Failure, failed_check, is_emulated};
 use spvfuzz_ir::{Module, bytes_from_words};
-use spvfuzz_job::{Buffer, Job, Outputs, tools};
+use spvfuzz_job::{Buffer, DeviceInfo, Job, Outputs, tools};
+use spvfuzz_reference::{Change, Options, Refusal, judge};
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::confirm::{Doubt, Verdict};
@@ -16,6 +16,7 @@ use crate::failing::Failing;
 use crate::finding::{Agreement, CauseRecord, FINDING_FORMAT, Finding, Origin, Sizes, WrongValue};
 use crate::investigation::{Investigation, Step};
 use crate::recheck::Recheck;
+use crate::{inputs, source};
 
 /// How many wrong values a finding lists.
 const MAX_WRONG_VALUES: usize = 8;
@@ -31,7 +32,7 @@ pub struct Evidence {
     /// The original's job with the variant in it.
     pub shrunk: Witness,
     pub reduced: Witness,
-    /// What `--via` or `--compiler` wrote for the reduced shader.
+    /// What `--via` or `--compiler` wrote for the reduced shader, or the driver's listing of it.
     pub intermediates: Vec<(String, Vec<u8>)>,
     /// The reduced shader, if SPIRV-Cross is installed and takes it.
     pub glsl: Option<String>,
@@ -69,7 +70,6 @@ pub fn describe(
     let (shrunk, smallest, route) =
         (investigation.shrunk(), investigation.smallest(), recheck.route);
     let Failing { case, oracle, alarm } = &smallest;
-    let first_wrong = investigation.reduced.as_ref().and_then(|stage| stage.first_wrong());
     let via = runner.setup(route.target).via.clone().filter(|_| !route.skips_via);
     let (wrong_count, wrong) = match &alarm.symptom {
         Symptom::Mismatch { outputs, .. } => wrong_values(&case.job, oracle, outputs),
@@ -101,10 +101,9 @@ pub fn describe(
     let device = runner.record(route.target);
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
-    let glsl = (investigation.next == Step::Done && investigation.reduced.is_some())
-        .then(|| tools::decompile(case.words()).ok())
-        .flatten();
-    let glsl_fails = glsl.as_ref().map(|text| fails_as_glsl(text, investigation, case, runner));
+    let is_reduced = investigation.next == Step::Done && investigation.reduced.is_some();
+    let glsl = if is_reduced { source::glsl(case, recheck, runner)? } else { None };
+    let is_drivers = is_reduced && via.is_none() && runner.setup(route.target).is_vulkan();
     let mut finding = Finding {
         format: FINDING_FORMAT,
         id: String::new(),
@@ -120,7 +119,10 @@ pub fn describe(
         cause: None,
         first_seen: None,
         met_in_reducing: investigation.is_slippage,
-        glsl_fails: glsl_fails.transpose()?.flatten(),
+        glsl_fails: glsl.as_ref().and_then(|glsl| glsl.fails),
+        spirv_opt: is_drivers
+            .then(|| optimizer_fault(&smallest, runner.info(route.target)))
+            .flatten(),
         symptom: alarm.symptom.to_string(),
         culprit,
         compile_only,
@@ -146,9 +148,10 @@ pub fn describe(
             variant: size(&shrunk.case),
             reduced: size(case),
         },
+        inputs: inputs::inputs(case),
         wrong_count,
         wrong,
-        location: first_wrong.and_then(|first| first.location(case.words())),
+        location: investigation.reduced.as_ref().and_then(|stage| stage.location()),
         failed_check: failed_check(alarm.symptom.log()).map(|check| check.as_printed),
         log: alarm.symptom.log().to_owned(),
         frames: alarm.symptom.frames().iter().map(ToString::to_string).collect(),
@@ -162,8 +165,13 @@ pub fn describe(
     let mut needless = runner.refused_requests(&original.with_variant(variant).job, route.target);
     needless.extend(runner.refused_requests(&case.job, route.target));
     let (original, variant) = (original.clone(), variant.clone());
-    // A command that hangs would only do so again.
-    let is_wanted = !route.skips_via && finding.kind != Kind::Hang;
+    // A command that hangs would only do so again. A driver's listing takes a new worker, so it waits
+    // for a reduced shader that compiles.
+    let has_files = finding.via.is_some()
+        || !runner.setup(route.target).is_vulkan()
+        || is_emulated(runner.info(route.target))
+        || (is_reduced && !compile_only);
+    let is_wanted = has_files && !route.skips_via && finding.kind != Kind::Hang;
     let wrong_value = match (&alarm.symptom, oracle) {
         (Symptom::Mismatch { outputs, .. }, Oracle::Judged(judgements)) => judgements[0]
             .outputs
@@ -174,31 +182,30 @@ pub fn describe(
     };
     let intermediates =
         if is_wanted { runner.files_left(case, route.target, wrong_value) } else { Vec::new() };
-    let (shrunk, reduced) = (shrunk.into(), smallest.into());
+    let (shrunk, reduced, glsl) = (shrunk.into(), smallest.into(), glsl.map(|glsl| glsl.text));
     Ok((finding, Evidence { original, variant, shrunk, reduced, intermediates, glsl, needless }))
 }
 
-/// `None` if the GLSL does not compile, or is not defined.
-fn fails_as_glsl(
-    text: &str,
-    investigation: &Investigation,
-    case: &Case,
-    runner: &mut Runner,
-) -> Result<Option<bool>, Halt> {
-    let recheck = &investigation.recheck;
-    let compiled = EditableCase::open(case, case.shader).and_then(|editable| {
-        let (stage, version) = (editable.stage()?.stage, editable.module.version());
-        let words = tools::compile_glsl(text, stage, Some(version)).ok()?;
-        tools::validate(&words).ok()?;
-        let job = case.job.with_shader(case.shader, &words, None);
-        let oracle = match recheck.is_about_compiling {
-            true => Oracle::CompileOnly,
-            false => Oracle::judge(&job, runner.info(recheck.route.target)).ok()?,
-        };
-        Some((Case { job, shader: case.shader }, oracle))
-    });
-    let Some((case, oracle)) = compiled else { return Ok(None) };
-    Ok(Some(recheck.any_quickly(&case, &oracle, runner)?.is_some_and(|own| recheck.is_alike(&own))))
+/// What `spirv-opt -O` does wrong with the shader, judged by the validator and the reference alone.
+fn optimizer_fault(Failing { case, oracle, .. }: &Failing, device: &DeviceInfo) -> Option<String> {
+    let words = match tools::optimize(case.words(), &["-O"]) {
+        Ok(words) => words,
+        // It also refuses what is too new for it, which is no fault.
+        Err(error) => {
+            return error.message.contains("signal").then(|| "crashes on this shader".to_owned());
+        }
+    };
+    if tools::validate(&words).is_err_and(|error| error.kind == tools::ErrorKind::Invalid) {
+        return Some("makes this shader invalid".to_owned());
+    }
+    let expected = oracle.judgements().first()?;
+    let options = Options { layouts: expected.layouts.clone(), ..Options::default() };
+    match judge(&case.job.with_shader(case.shader, &words, None), 0, device, &options) {
+        Ok(given) => matches!(expected.change_in(&given)?, Change::Conflict { .. })
+            .then(|| "changes this shader's output".to_owned()),
+        Err(Refusal::Undefined(_)) => Some("gives this shader undefined behaviour".to_owned()),
+        Err(_) => None,
+    }
 }
 
 /// How many values are wrong, and the first few.

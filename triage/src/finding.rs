@@ -47,6 +47,10 @@ pub struct Finding {
     /// Whether the reduced shader still fails as GLSL, compiled again. `None` if that cannot be told.
     #[serde(default)]
     pub glsl_fails: Option<bool>,
+    /// How `spirv-opt -O` fails on the reduced shader with no driver, if it does and the finding is
+    /// a device's. Many drivers run its passes.
+    #[serde(default)]
+    pub spirv_opt: Option<String>,
     pub symptom: String,
     pub culprit: Culprit,
     /// Whether the shader is only to be compiled, since running it may be undefined.
@@ -82,6 +86,9 @@ pub struct Finding {
     /// The kind of each step.
     pub kinds: Vec<String>,
     pub instructions: Sizes,
+    /// The values that the reduced shader reads from its buffers, one on each line.
+    #[serde(default)]
+    pub inputs: Vec<String>,
     /// How many output values of the reduced shader are wrong; `wrong` has the first few.
     pub wrong_count: usize,
     pub wrong: Vec<WrongValue>,
@@ -147,6 +154,9 @@ impl Finding {
             let text = "the expected values are for the layout that this shader reported, \
                         in a run that was wrong too; another device may form them otherwise";
             ("Subgroups", text.to_owned())
+        }));
+        facts.extend(self.spirv_opt.as_ref().map(|how| {
+            ("Without the driver", format!("spirv-opt -O alone {how}, so look there first"))
         }));
         facts.extend(self.via.as_ref().map(|via| {
             let blame = if self.culprit == Culprit::Via {
@@ -284,12 +294,22 @@ pub struct Location {
     pub invocation: String,
     pub expected: String,
     pub actual: String,
+    /// The values that the reference has for its operands, as in `%7 = 3`.
+    #[serde(default)]
+    pub operands: Vec<String>,
+    /// Set if the value was not seen to be wrong where it is computed. It says where it was.
+    #[serde(default)]
+    pub remark: Option<String>,
 }
 
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { instruction, source_line, invocation, expected, actual } = self;
+        let Self { instruction, source_line, invocation, expected, actual, .. } = self;
         let source = source_line.as_ref().map(|line| format!("  ; {line}")).unwrap_or_default();
-        write!(f, "{instruction}{source}\nexpected {expected}, got {actual}, in {invocation}")
+        write!(f, "{instruction}{source}\nexpected {expected}, got {actual}, in {invocation}")?;
+        if !self.operands.is_empty() {
+            write!(f, "\nits operands should be {}", self.operands.join(", "))?;
+        }
+        self.remark.iter().try_for_each(|remark| write!(f, "\n{remark}"))
     }
 }

@@ -48,6 +48,8 @@ pub struct InterestingnessTest<'a> {
     tried: FxHashSet<u128>,
     /// The causes of other findings, which reduction must not slide into.
     pub avoided: Vec<Cause>,
+    /// A trigger that the shader under test has to keep.
+    pub kept: Option<Cause>,
     /// The wrong values of the last job that failed.
     wrong_values: Vec<u64>,
 }
@@ -65,6 +67,7 @@ impl<'a> InterestingnessTest<'a> {
             has_wrong_value: false,
             tried: FxHashSet::default(),
             avoided: Vec::new(),
+            kept: None,
             wrong_values: Vec::new(),
         }
     }
@@ -92,6 +95,10 @@ impl<'a> InterestingnessTest<'a> {
             return Ok(None);
         }
         let case = editable.to_case();
+        let is_under_test = editable.shader == case.shader;
+        if is_under_test && self.kept.as_ref().is_some_and(|own| !own.is_in(&editable.module)) {
+            return Ok(None);
+        }
         let is_valid = || tools::validate(&case.job.shaders[editable.shader].words).is_ok();
         let validates_first = is_risky || max_steps > CHEAP_STEPS * STEP_ALLOWANCE;
         let keeps_rules =

@@ -1,4 +1,4 @@
-//! Takes one failure through the four steps: confirm, shrink, reduce and explain.
+//! Takes one failure through the five steps: confirm, shrink, reduce, explain and simplify.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
@@ -29,6 +29,8 @@ const LOCATING_SHARE: u32 = 4;
 /// The experiments get this part of `--reduce-time`, and at least this long.
 const EXPLAINING_SHARE: u32 = 2;
 const LEAST_EXPLAINING_TIME: Duration = Duration::from_secs(30);
+/// Simplifying gets this part of `--reduce-time`.
+const SIMPLIFYING_SHARE: u32 = 2;
 /// How many device losses each step leaves for the steps after it.
 const LOSSES_AFTER_SHRINKING: u32 = 16;
 const LOSSES_AFTER_REDUCING: u32 = 7;
@@ -41,6 +43,7 @@ pub enum Step {
     Shrink,
     Reduce,
     Explain,
+    Simplify,
     Done,
 }
 
@@ -204,6 +207,7 @@ impl Investigation {
             Step::Shrink => self.shrink(budget, runner)?,
             Step::Reduce => self.reduce(budget, runner)?,
             Step::Explain => self.explain(budget, filed, runner)?,
+            Step::Simplify => self.simplify(budget, runner)?,
             Step::Done => Step::Done,
         };
         Ok(())
@@ -362,11 +366,9 @@ impl Investigation {
         Ok(is_as_good.then_some((alarm, verdict)))
     }
 
-    /// Only a shader that is reduced to the end goes on to be explained. In a larger one, the
-    /// experiments would name whatever happens to be left.
-    fn reduce(&mut self, budget: &Budget, runner: &mut Runner) -> Result<Step, Halt> {
-        self.time_sound_run(runner)?;
-        let demand = if self.alarm.symptom.kind() == Kind::Mismatch {
+    /// What a smaller case has to be.
+    fn demand(&mut self, runner: &Runner) -> Demand {
+        if self.alarm.symptom.kind() == Kind::Mismatch {
             Demand::Comparable
         } else if matches!(self.oracle, Oracle::CompileOnly) || self.recheck.is_about_compiling {
             self.recheck.is_about_compiling = true;
@@ -378,7 +380,14 @@ impl Investigation {
         } else {
             // This holds for a failure in compiling too, since a fixed driver goes on to run it.
             Demand::Defined
-        };
+        }
+    }
+
+    /// Only a shader that is reduced to the end goes on to be explained. In a larger one, the
+    /// experiments would name whatever happens to be left.
+    fn reduce(&mut self, budget: &Budget, runner: &mut Runner) -> Result<Step, Halt> {
+        self.time_sound_run(runner)?;
+        let demand = self.demand(runner);
         loop {
             let start = self.smallest();
             let search = Search::new(&self.recheck, budget, LOSSES_AFTER_REDUCING, runner);
@@ -396,15 +405,21 @@ impl Investigation {
             if is_paused {
                 return Ok(Step::Reduce);
             } else if !(has_slid && self.recheck.lengthen_search_timeout(runner)) {
-                let Failing { case, oracle, .. } = self.smallest();
-                let measured = self.recheck.measure(&case, &oracle, runner)?;
-                let is_rarer = |own: &Reproduced| own.attempts() > self.reproduced.attempts();
-                self.reproduced = measured.filter(is_rarer).unwrap_or(self.reproduced);
+                self.measure_again(runner)?;
                 let is_reduced = count > 0 && !is_over_budget && !has_slid;
                 let next = if is_reduced { Step::Explain } else { Step::Done };
                 return Ok(if self.locate(budget, runner)? { next } else { Step::Reduce });
             }
         }
+    }
+
+    /// A smaller case may fail in fewer runs.
+    fn measure_again(&mut self, runner: &mut Runner) -> Result<(), Halt> {
+        let Failing { case, oracle, .. } = self.smallest();
+        let measured = self.recheck.measure(&case, &oracle, runner)?;
+        let is_rarer = |own: &Reproduced| own.attempts() > self.reproduced.attempts();
+        self.reproduced = measured.filter(is_rarer).unwrap_or(self.reproduced);
+        Ok(())
     }
 
     /// Goes back through the stages in strides that double, and gives the stage's index too.
@@ -447,7 +462,7 @@ impl Investigation {
     /// Looks for the first wrong value with more runs than reduction spent. False if it was paused.
     fn locate(&mut self, budget: &Budget, runner: &mut Runner) -> Result<bool, Halt> {
         let unlocated = self.reduced.as_mut().filter(|stage| stage.first_wrong().is_none());
-        let Some(Stage { failing, departures }) = unlocated else { return Ok(true) };
+        let Some(Stage { failing, departures, sighting }) = unlocated else { return Ok(true) };
         let budget = Budget {
             time: (budget.time / LOCATING_SHARE).max(LEAST_EXPLAINING_TIME),
             ..budget.clone()
@@ -455,6 +470,9 @@ impl Investigation {
         let search = Search::new(&self.recheck, &budget, LOSSES_AFTER_REDUCING, runner);
         let mut test = InterestingnessTest::new(search, Demand::Comparable, &failing.case.job);
         *departures = locate::departures(failing, LOCATING_RUNS, &mut test).ok();
+        if departures.as_ref().is_some_and(Vec::is_empty) {
+            *sighting = locate::sighting(failing, LOCATING_RUNS, &mut test).ok().flatten();
+        }
         let Searched { runs, is_paused, .. } = test.finish()?;
         self.reduce_runs += runs;
         Ok(!is_paused)
@@ -493,6 +511,44 @@ impl Investigation {
             self.cause = Some(Cause { passes, switches, ..cause });
         }
         self.explaining_time = start.elapsed();
-        Ok(Step::Done)
+        // Each run of a hang costs a time limit, and each of a lost device a reset.
+        let is_costly = self.recheck.is_disruptive || self.alarm.symptom.kind() == Kind::Hang;
+        Ok(if self.cause.is_some() && !is_costly { Step::Simplify } else { Step::Done })
+    }
+
+    /// Makes the reduced shader easier to read. It has to keep its trigger, and to pass without that
+    /// if it did so before, or else it would show another bug than the one that was explained.
+    fn simplify(&mut self, budget: &Budget, runner: &mut Runner) -> Result<Step, Halt> {
+        let (start, demand) = (self.smallest(), self.demand(runner));
+        let needs_trigger = !self.fails_without_trigger(&start, runner)?;
+        let share = Budget { time: budget.time / SIMPLIFYING_SHARE, ..budget.clone() };
+        let search = Search::new(&self.recheck, &share, LOSSES_AFTER_EXPLAINING, runner);
+        let mut test = InterestingnessTest::new(search, demand, &start.case.job);
+        test.kept = start.has(&self.cause).pop();
+        let mut stages = reduce::simplify(&start, &mut test);
+        let Searched { runs, is_paused, .. } = test.finish()?;
+        self.reduce_runs += runs;
+        while let Some(last) = stages.last().filter(|_| needs_trigger)
+            && self.fails_without_trigger(&last.failing, runner)?
+        {
+            stages.pop();
+        }
+        if let Some((_, stage)) = self.last_confirmed(stages, runner)? {
+            self.reduced = Some(stage);
+        }
+        if is_paused {
+            return Ok(Step::Simplify);
+        }
+        self.measure_again(runner)?;
+        Ok(if self.locate(budget, runner)? { Step::Done } else { Step::Simplify })
+    }
+
+    fn fails_without_trigger(&self, failing: &Failing, runner: &mut Runner) -> Result<bool, Halt> {
+        let (whole, causes) = ((&failing.case, &failing.oracle), self.cause.as_slice());
+        let Some((case, oracle)) = explain::work_around(whole, causes, self.device(runner)) else {
+            return Ok(false);
+        };
+        let alarm = self.recheck.any_quickly(&case, &oracle, runner)?;
+        Ok(alarm.is_some_and(|alarm| self.recheck.is_alike(&alarm)))
     }
 }

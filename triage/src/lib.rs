@@ -1,12 +1,13 @@
 //! Turns an alarm into findings. [`Triage`] is the one entry point.
 //!
 //! An alarm is a test that failed once. Before it is worth a driver engineer's time, it goes through
-//! four steps, which `investigation.rs` runs in order:
+//! five steps, which `investigation.rs` runs in order:
 //!
 //! 1. *Confirm* that the shader is valid and defined, and that the failure happens again.
 //! 2. *Shrink* the log of transformations that made the variant.
 //! 3. *Reduce* the shader itself, and locate its first wrong value.
 //! 4. *Explain* the failure: find its trigger by changing one thing at a time.
+//! 5. *Simplify* the types, constants and buffers of the reduced shader, keeping that trigger.
 //!
 //! Most alarms are duplicates, and reducing each would leave no time to hunt. So an alarm is first
 //! run with the triggers of the filed bugs worked around (`duplicates.rs`). One bug can also hide
@@ -17,6 +18,7 @@
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
+mod blocks;
 mod cause;
 mod confirm;
 mod describe;
@@ -24,12 +26,14 @@ mod duplicates;
 mod explain;
 mod failing;
 mod finding;
+mod inputs;
 mod interestingness;
 mod investigation;
 mod locate;
 mod recheck;
 mod reduce;
 mod search;
+mod source;
 #[cfg(test)]
 mod tests;
 mod triage;

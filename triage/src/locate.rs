@@ -12,11 +12,13 @@ use spvfuzz_harness::runner::editable::{
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType, tools};
-use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch};
+use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch, Options};
 
 use crate::failing::Failing;
 use crate::finding::Location;
+use crate::inputs::{number, tuple};
 use crate::interestingness::InterestingnessTest;
+use crate::reduce::writes_output;
 use crate::search::Stopped;
 
 /// Watching more instructions than this at once makes a shader slow to compile.
@@ -41,6 +43,8 @@ pub struct Departure {
     invocation: Invocation,
     expected: String,
     actual: String,
+    /// The right values of its operands.
+    operands: Vec<(Id, String)>,
 }
 
 /// The wrong values that `max_runs` runs bring to light, the earliest first and one for each id.
@@ -50,9 +54,20 @@ pub fn departures(
     test: &mut InterestingnessTest<'_>,
 ) -> Result<Vec<Departure>, Stopped> {
     let Some(subject) = Subject::new(failing, test) else { return Ok(Vec::new()) };
+    departures_among(&subject, |_| true, max_runs, test)
+}
+
+fn departures_among(
+    subject: &Subject<'_>,
+    is_wanted: impl Fn(Id) -> bool,
+    max_runs: usize,
+    test: &mut InterestingnessTest<'_>,
+) -> Result<Vec<Departure>, Stopped> {
     let mut seen = FxHashSet::default();
     let mut ids = subject.sequence.clone();
-    ids.retain(|&id| seen.insert(id) && is_watchable(&subject.editable.module, id));
+    ids.retain(|&id| {
+        seen.insert(id) && is_wanted(id) && is_watchable(&subject.editable.module, id)
+    });
     let mut groups: VecDeque<&[Id]> = ids.chunks(MAX_WATCHED).collect();
     let mut found: Vec<Departure> = Vec::new();
     for _ in 0..max_runs {
@@ -75,6 +90,90 @@ pub fn departures(
     Ok(found)
 }
 
+/// Where a wrong value shows if none is seen to be computed: as it is read after its loop, or else
+/// as it is stored.
+pub fn sighting(
+    failing: &Failing,
+    max_runs: usize,
+    test: &mut InterestingnessTest<'_>,
+) -> Result<Option<Location>, Stopped> {
+    let Some(editable) = EditableCase::open(&failing.case, failing.case.shader) else {
+        return Ok(None);
+    };
+    let read = wrong_after_loop(failing, editable.clone(), max_runs, test)?;
+    Ok(read.or_else(|| wrong_store(failing, &editable, test)))
+}
+
+/// A value can be right in a divergent loop, and be overwritten while other invocations go on. So
+/// this watches a copy that is made at each use after the loop.
+fn wrong_after_loop(
+    failing: &Failing,
+    mut editable: EditableCase,
+    max_runs: usize,
+    test: &mut InterestingnessTest<'_>,
+) -> Result<Option<Location>, Stopped> {
+    let (module, mut copies) = (editable.module.clone(), Vec::new());
+    let loops = |inst| {
+        let label = module.block_of(inst).into_iter();
+        Vec::from_iter(label.flat_map(|it| module.cfg_of(it).loops_around(it)).map(|it| it.header))
+    };
+    for def in module.functions().iter().flat_map(|&function| module.body(function)) {
+        let Some((id, ty)) = module[def].result.zip(module[def].ty) else { continue };
+        for usage in module.operand_uses(id).into_iter().filter(|_| is_watchable(&module, id)) {
+            let is_after = |&site: &InstRef| loops(def).iter().any(|it| !loops(site).contains(it));
+            if let Some(site) = module.site_of(usage).filter(is_after) {
+                let copy = editable.edit().value(site, Op::CopyObject, ty, [id]);
+                editable.edit().set_operand(usage, copy);
+                copies.push((copy, id));
+            }
+        }
+    }
+    let copied = Failing { case: editable.to_case(), ..failing.clone() };
+    let Some(subject) = Subject::new(&copied, test) else { return Ok(None) };
+    let original = |copy| copies.iter().find(|own| own.0 == copy).map(|own| own.1);
+    let found = departures_among(&subject, |id| original(id).is_some(), max_runs, test)?;
+    Ok(found.into_iter().next().filter(|first| first.blamed == first.id).and_then(|first| {
+        let first = Departure { id: original(first.id)?, operands: Vec::new(), ..first };
+        let remark = "The value was seen to be wrong only where it is read after its loop.";
+        Some(Location { remark: Some(remark.to_owned()), ..first.location(failing.case.words())? })
+    }))
+}
+
+/// The last write without which the reference would expect something else of the first wrong output.
+fn wrong_store(
+    failing: &Failing,
+    editable: &EditableCase,
+    test: &InterestingnessTest<'_>,
+) -> Option<Location> {
+    let (module, (output, wrong)) = (&editable.module, failing.mismatches().next()?);
+    let expected = failing.oracle.judgements().first()?;
+    let layouts = expected.layouts.clone();
+    let options = Options { max_steps: failing.step_limit(), layouts, ..Options::default() };
+    let (bytes, sample) =
+        (wrong.offset..wrong.offset + wrong.width, expected.outputs[output].sample());
+    let gives_it = |&write: &InstRef| {
+        let mut without = editable.clone();
+        without.edit().remove(write);
+        let judgement = test.judge(&without.to_case().job, &options);
+        judgement
+            .is_some_and(|own| own.outputs[output].sample()[bytes.clone()] != sample[bytes.clone()])
+    };
+    let insts = Vec::from_iter(module.functions().iter().flat_map(|&id| module.body(id)));
+    let writes = insts.iter().rev().copied().filter(|&inst| writes_output(module, inst));
+    let write = writes.take(MAX_WATCHED).find(gives_it)?;
+    let remark = "No value before this write was seen to be wrong. \
+                  The fault is in the write, or it hides when values are logged.";
+    Some(Location {
+        instruction: disassembly_of(module, write, failing.case.words()).0,
+        source_line: module.source_line(write).map(|line| line.to_string()),
+        invocation: wrong.writer?.to_string(),
+        expected: wrong.allowed.to_string(),
+        actual: wrong.allowed.show(wrong.actual, wrong.bits),
+        operands: Vec::new(),
+        remark: Some(remark.to_owned()),
+    })
+}
+
 fn is_watchable(module: &Module, id: Id) -> bool {
     let is_number = |ty: Id| {
         let kind = module.lane_kind(ty);
@@ -91,18 +190,20 @@ struct Subject<'a> {
     invocation: Invocation,
     /// The ids whose values it computes, in order and with repeats.
     sequence: Vec<Id>,
+    values: Vec<Vec<Allowed>>,
 }
 
 impl<'a> Subject<'a> {
     fn new(failing: &'a Failing, test: &InterestingnessTest<'_>) -> Option<Self> {
         let (invocation, shader) = (failing.culprit()?, failing.case.shader);
         let trace = test.trace(failing, shader)?.trace;
-        let sequence = trace.sequence.into_iter().map(|(id, _)| id).collect();
+        let (sequence, values) = trace.sequence.into_iter().unzip();
         Some(Self {
             failing,
             editable: EditableCase::open(&failing.case, shader)?,
             invocation,
             sequence,
+            values,
         })
     }
 
@@ -154,7 +255,22 @@ impl<'a> Subject<'a> {
         };
         let block = module.def_ref(id).and_then(|def| module.block_of(def));
         let blamed = block.filter(|_| word == 0).unwrap_or(id);
-        Departure { id, blamed, time, invocation: self.invocation, expected, actual }
+        let operands = module.def(id).filter(|def| word != 0 && def.op != Op::Phi);
+        let operands = operands.into_iter().flat_map(Inst::ids);
+        let operands =
+            operands.filter_map(|own| Some((own, self.value_before(time, own)?))).collect();
+        Departure { id, blamed, time, invocation: self.invocation, expected, actual, operands }
+    }
+
+    /// The value that the reference last computed for an id.
+    fn value_before(&self, time: usize, id: Id) -> Option<String> {
+        let module = &self.editable.module;
+        let kind = module.lane_kind(module.type_of(id).filter(|_| is_watchable(module, id))?);
+        let last = self.sequence[..time].iter().rposition(|&own| own == id)?;
+        Some(tuple(self.values[last].iter().map(|value| match *value {
+            Allowed::Exact(bits) => number(kind, bits),
+            range => range.to_string(),
+        })))
     }
 
     /// The shader with a log of `entries` values. What is past its end, and all that the other
@@ -288,8 +404,19 @@ impl Departure {
     pub fn location(&self, words: &[u32]) -> Option<Location> {
         let module = Module::from_words(words).ok()?;
         let def = module.def_ref(self.id)?;
+        let (instruction, raw) = disassembly_of(&module, def, words);
+        let name = |id: Id| {
+            let mut names = raw.split(' ').zip(instruction.split(' '));
+            names.find(|own| own.0 == id.to_string()).map_or(id.to_string(), |own| own.1.to_owned())
+        };
+        let mut operands = Vec::new();
+        for line in self.operands.iter().map(|(id, value)| format!("{} = {value}", name(*id))) {
+            operands.extend((!operands.contains(&line)).then_some(line));
+        }
         Some(Location {
-            instruction: disassembly_of(self.id, words).unwrap_or_else(|| module[def].to_string()),
+            instruction,
+            operands,
+            remark: None,
             source_line: module.source_line(def).map(|line| line.to_string()),
             invocation: self.invocation.to_string(),
             expected: self.expected.clone(),
@@ -298,10 +425,23 @@ impl Departure {
     }
 }
 
-/// The line that defines an id, with the names that it has in the reproducer.
-fn disassembly_of(id: Id, words: &[u32]) -> Option<String> {
-    let (raw, start) = (tools::disassemble_with_raw_ids(words).ok()?, format!("{id} = "));
-    // Counted from the end, since embedded source text may hold anything.
-    let line = raw.lines().rev().position(|line| line.trim_start().starts_with(&start))?;
-    Some(tools::disassemble(words).ok()?.lines().nth_back(line)?.trim().to_owned())
+/// An instruction of a function, with the names that it has in the reproducer and with raw ids.
+fn disassembly_of(module: &Module, inst: InstRef, words: &[u32]) -> (String, String) {
+    let own = &module[inst];
+    let (start, later) = match own.result {
+        Some(id) => (format!("{id} = "), 0),
+        None => {
+            let rest = module.all_insts().skip_while(|&other| other != inst).skip(1);
+            (format!("Op{:?} ", own.op), rest.filter(|&other| module[other].op == own.op).count())
+        }
+    };
+    let lines = || {
+        let raw = tools::disassemble_with_raw_ids(words).ok()?;
+        let named = tools::disassemble(words).ok()?;
+        // Counted from the end, since embedded source text may hold anything.
+        let pairs = named.lines().rev().map(str::trim).zip(raw.lines().rev().map(str::trim));
+        let (named, raw) = pairs.filter(|(_, raw)| raw.starts_with(&start)).nth(later)?;
+        Some((named.to_owned(), raw.to_owned()))
+    };
+    lines().unwrap_or_else(|| (own.to_string(), own.to_string()))
 }

@@ -7,7 +7,7 @@ use spvfuzz_engine::{FuzzOptions, Shader};
 use spvfuzz_harness::runner::{Case, Oracle, Outcome, Route, Runner};
 use spvfuzz_harness::{Failure, Maker, Output, Phase, Setup, Target, Test};
 use spvfuzz_ir::spirv::LoopControl;
-use spvfuzz_ir::{Editor, InstRef, Module, Op, Use};
+use spvfuzz_ir::{Editor, Id, InstRef, Module, Op, Use};
 use spvfuzz_job::{DeviceInfo, amber};
 use spvfuzz_process::Stop;
 use spvfuzz_reference::Reference;
@@ -16,10 +16,14 @@ use crate::cause::attributes;
 use crate::duplicates::FiledBug;
 use crate::finding::{Finding, Origin};
 use crate::investigation::FailedTest;
+use crate::reduce;
 use crate::search::Budget;
 use crate::triage::{Ending, Options, Report, Triage};
 
 type Fault = fn(&mut Editor<'_>, InstRef) -> Result<(), Failure>;
+
+/// In a body, this has its variables turned into values.
+const NO_VARIABLES: &str = "/* no variables */";
 
 struct Fake {
     reference: Reference,
@@ -93,8 +97,11 @@ fn triage(body: &str, [first, later]: [Fault; 2], filed: &[Finding], time: Durat
         Runner::new([(setup, maker)].into(), Duration::from_secs(60))
     };
     let job = amber::parse(&script, "".as_ref()).unwrap();
-    let original =
-        Case { job: job.with_shader(0, &with_nulls(&job.shaders[0].words), None), shader: 0 };
+    let mut words = with_nulls(&job.shaders[0].words);
+    if body.contains(NO_VARIABLES) {
+        words = reduce::optimize(&words, "--ssa-rewrite").unwrap().to_words();
+    }
+    let original = Case { job: job.with_shader(0, &words, None), shader: 0 };
     let (shader, mut runner) = (Shader::from_words(original.words()).unwrap(), open(later));
     let oracle = Oracle::judge(&original.job, runner.info(0)).unwrap();
     let Ok(Outcome::Alarm(alarm)) = open(first).test(&original, &oracle, Route::to(0)) else {
@@ -158,6 +165,63 @@ fn a_miscompile_is_keyed_by_the_instruction_at_fault_and_not_by_its_neighbours()
     let wrong_carry: Fault = |edit, inst| replace(edit, inst, Op::IAddCarry, Op::ISubBorrow);
     let body = "uint carry; out0 = uaddCarry(a, b, carry) * 3; out1 = carry;";
     assert_eq!(steady(body, wrong_carry, &[]).causes(), ["needs IAddCarry"]);
+}
+
+#[test]
+fn a_miscompile_is_left_with_one_scalar_type_and_its_inputs_are_named() {
+    let body = "ivec3 v = ivec3(a, b, c).zxy - ivec3(c, b, 7); out1 = v.x ^ v.y ^ v.z;";
+    // The compiler is right unless both operands come from a buffer.
+    fn is_read(module: &Module, id: Id) -> bool {
+        let is_in_code = |own: &InstRef| module.block_of(*own).is_some();
+        let def = module.def_ref(id).filter(is_in_code);
+        module.is_global_variable(id)
+            || def.is_some_and(|def| module[def].ids().any(|own| is_read(module, own)))
+    }
+    let fault: Fault = |edit, inst| {
+        let is_wrong = edit[inst].op == Op::ISub && edit[inst].ids().all(|id| is_read(edit, id));
+        if is_wrong { WRONG_DIFFERENCE(edit, inst) } else { Ok(()) }
+    };
+    let [finding] = &steady(body, fault, &[]).findings[..] else { panic!("not one finding") };
+    assert!(finding.instructions.reduced <= 28, "{:?}", finding.instructions);
+    let ([input], Some(location)) = (&finding.inputs[..], &finding.location) else {
+        panic!("{:?}, {:?}", finding.inputs, finding.location);
+    };
+    let value = input.split_once(" = ").unwrap().1;
+    assert!(location.instruction.contains("OpISub"), "{location}");
+    assert!(location.operands.iter().any(|own| own.ends_with(value)), "{input}; {location}");
+}
+
+#[test]
+fn the_glsl_of_a_wrongly_folded_constant_still_fails() {
+    let fault: Fault = |edit, inst| replace(edit, inst, Op::IMul, Op::IAdd);
+    let [finding] = &steady("out0 = a * b;", fault, &[]).findings[..] else { panic!("not one") };
+    assert!(finding.inputs.is_empty(), "the operands are not constants: {:?}", finding.inputs);
+    let has_spirv_cross = finding.tools.contains_key("spirv-cross");
+    assert_eq!(finding.glsl_fails, has_spirv_cross.then_some(true));
+}
+
+#[test]
+fn a_value_that_is_right_until_its_loop_ends_is_located() {
+    // Each use after a loop of a product from inside it gets zero.
+    let fault: Fault = |edit, inst| {
+        let is_in_loop = |inst| {
+            edit.block_of(inst).is_some_and(|it| edit.cfg_of(it).loops_around(it).count() > 0)
+        };
+        let is_lost =
+            |id| edit.op_of(id) == Some(Op::IMul) && is_in_loop(edit.def_ref(id).unwrap());
+        let operand = edit[inst].operands.iter().position(|own| own.id().is_some_and(is_lost));
+        if let Some(operand) =
+            operand.filter(|_| edit.block_of(inst).is_some() && !is_in_loop(inst))
+        {
+            let zero = edit.u32(0);
+            edit.set_operand(Use { inst, operand }, zero);
+        }
+        Ok(())
+    };
+    let body = &format!("uint i = 0, x; do x = ++i * c; while (i < c); out0 = x; {NO_VARIABLES}");
+    let [finding] = &steady(body, fault, &[]).findings[..] else { panic!("not one finding") };
+    let location = finding.location.as_ref().unwrap().to_string();
+    assert!(location.contains("OpIMul") && location.contains("after its loop"), "{location}");
 }
 
 #[test]

@@ -10,4 +10,5 @@ mod workaround;
 
 pub use blame::{curing_switches, needed_passes};
 pub use experiment::trigger;
+pub use retype::retype;
 pub use workaround::work_around;

@@ -70,6 +70,7 @@ pub struct Cost {
     instructions: u64,
     detail: usize,
     job: usize,
+    names: usize,
 }
 
 impl Candidate {
@@ -108,7 +109,7 @@ impl Candidate {
         for handle in module.all_insts() {
             let inst = &module[handle];
             instructions += match module.place(handle) {
-                Place::Section(Section::Names) => 0,
+                Place::Section(Section::Names) => continue,
                 Place::Section(_) => 1,
                 _ => BODY_WEIGHT,
             };
@@ -130,6 +131,7 @@ impl Candidate {
             instructions,
             detail,
             job: bytes.chain(parts).sum::<usize>() + job.samplers.len(),
+            names: module.section(Section::Names).len(),
         }
     }
 }

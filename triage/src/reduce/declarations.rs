@@ -8,6 +8,7 @@ use spvfuzz_ir::spirv::{
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind, Use};
 
 use super::candidate::{Change, Context, hint_operand};
+use super::values::remove;
 
 /// `DebugLine` in NonSemantic.Shader.DebugInfo.100.
 const DEBUG_LINE: u32 = 103;
@@ -102,13 +103,22 @@ pub fn declarations(context: &Context<'_>) -> Vec<Change> {
     let insts = Vec::from_iter(module.all_insts().filter(|&it| module.function_of(it).is_none()));
     let simplified = insts.iter().rev().filter_map(|&inst| simplify(module, inst));
     let optional = insts.iter().filter(|&&inst| is_optional(module, &module[inst]));
-    let removed = optional.map(|&inst| {
-        Change::edit(inst, move |edit| {
-            edit.remove(inst);
-            Some(())
-        })
-    });
+    let removed = optional.map(|&inst| remove(inst));
     entries.chain(simplified).chain(removed).collect()
+}
+
+/// Drops the names that say nothing: empty ones, and those of entry points and built-ins.
+pub fn names(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let is_idle = |&&inst: &&InstRef| {
+        let named = module[inst].id(0).filter(|_| module[inst].op == Op::Name);
+        named.is_some_and(|id| {
+            module[inst].string(1).is_empty()
+                || module.is_entry_point(id)
+                || module.built_in(id).is_some()
+        })
+    };
+    module.section(Section::Names).iter().filter(is_idle).map(|&inst| remove(inst)).collect()
 }
 
 /// Whether the validator or the reference would notice if it were wrongly left out.
@@ -260,7 +270,7 @@ fn remove_annotations(edit: &mut Editor<'_>, id: Id, is_meant: impl Fn(&Inst) ->
 }
 
 /// Whether a type or any of its parts passes `test`.
-fn is_made_of(module: &Module, ty: Id, test: &impl Fn(Id) -> bool) -> bool {
+pub fn is_made_of(module: &Module, ty: Id, test: &impl Fn(Id) -> bool) -> bool {
     let mut parts = module
         .members(ty)
         .chain(module.part_type(ty, 0).filter(|_| module.type_kind(ty) != TypeKind::Struct));

@@ -107,7 +107,27 @@ pub fn loops(context: &Context<'_>) -> Vec<Change> {
     headers.map(|header| reshape(module, header, unloop)).collect()
 }
 
-fn unloop(edit: &mut Editor<'_>, header: Id) -> Option<()> {
+/// The same, with the loop's first conditional break as a selection around the rest of the body.
+pub fn loops_to_selections(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let convert = |edit: &mut Editor<'_>, header| {
+        let exit = edit[edit.merge_inst(header)?].id(0)?;
+        let is_break = |&from: &Id| {
+            is_choice(edit, from) && (from == header || edit.merge_inst(from).is_none())
+        };
+        let test = edit.predecessors(exit).into_iter().find(is_break)?;
+        cut_back_edge(edit, header)?;
+        if is_choice(edit, test) {
+            edit.selection_merge(edit.terminator(test), exit);
+        }
+        Some(())
+    };
+    let headers = blocks(module).filter(|&label| module.is_loop_header(label));
+    headers.map(|header| reshape(module, header, convert)).collect()
+}
+
+/// Gives the merge block and the continue target that the loop had.
+fn cut_back_edge(edit: &mut Editor<'_>, header: Id) -> Option<(Id, Id)> {
     let merge = edit.merge_inst(header).filter(|_| edit.is_loop_header(header))?;
     let (exit, next) = (edit[merge].id(0)?, edit[merge].id(1)?);
     let cfg = edit.cfg_of(header);
@@ -115,6 +135,11 @@ fn unloop(edit: &mut Editor<'_>, header: Id) -> Option<()> {
     let latch = predecessors.find(|&from| cfg.structurally_dominates(header, from))?;
     edit.remove(merge);
     jump(edit, latch, exit);
+    Some((exit, next))
+}
+
+fn unloop(edit: &mut Editor<'_>, header: Id) -> Option<()> {
+    let (exit, next) = cut_back_edge(edit, header)?;
     // With no loop to leave, a conditional break or continue stays on the main path.
     for way_out in [exit, next] {
         for from in edit.predecessors(way_out) {

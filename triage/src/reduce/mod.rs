@@ -5,7 +5,12 @@
 //! have to keep the shader valid or defined: it only has to make such candidates often.
 //!
 //! The passes that save the most work come first, and the list is repeated until none succeeds.
+//!
+//! [`simplify`] adds passes that change types, constants and the layout of buffers. Those are worth a
+//! run only once the code is small, and can easily lead to another bug, so they wait until the trigger
+//! is known and can be kept.
 
+mod buffers;
 mod calls;
 mod candidate;
 mod dead_code;
@@ -18,6 +23,7 @@ mod output;
 mod repair_ssa;
 mod tidy;
 mod traced;
+mod types;
 mod uniform;
 mod values;
 mod variables;
@@ -27,6 +33,7 @@ use std::rc::Rc;
 use candidate::{Candidate, Change, Context};
 pub use declarations::drop_hints;
 pub use longer::with_longer_loops;
+pub use output::writes_output;
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{InstRef, Module, Op};
 use spvfuzz_job::{Command, tools};
@@ -34,6 +41,7 @@ use spvfuzz_reference::Options;
 pub use traced::Traced;
 
 use crate::failing::Failing;
+use crate::finding::Location;
 use crate::interestingness::InterestingnessTest;
 use crate::locate::{self, Departure};
 use crate::search::Stopped;
@@ -86,6 +94,17 @@ const PASSES: [Pass; 27] = [
     (job::contents, Style::Safe),
 ];
 
+const SIMPLIFYING_PASSES: [Pass; 8] = [
+    (flow::loops_to_selections, Style::Single),
+    (values::conditions, Style::Single),
+    (buffers::flattening, Style::Single),
+    (types::composites, Style::Single),
+    (types::scalars, Style::Single),
+    (values::any_neighbours, Style::Single),
+    (types::constants, Style::Single),
+    (declarations::names, Style::Safe),
+];
+
 /// Steps of `spirv-opt` that get past where single changes are stuck. They also bring shaders with
 /// one cause to one form. A bug in them does no harm, since the result is only a candidate.
 const OPTIMIZATIONS: [&str; 5] = [
@@ -111,27 +130,43 @@ pub struct Stage {
     pub failing: Failing,
     /// `None` until they have been looked for.
     pub departures: Option<Vec<Departure>>,
+    /// Where a wrong value shows, if there is no departure.
+    pub sighting: Option<Location>,
 }
 
 impl Stage {
     pub fn new(failing: Failing) -> Self {
-        Self { failing, departures: None }
+        Self { failing, departures: None, sighting: None }
     }
 
     pub fn first_wrong(&self) -> Option<&Departure> {
         self.departures.as_ref()?.first()
     }
+
+    pub fn location(&self) -> Option<Location> {
+        let first = self.first_wrong().and_then(|first| first.location(self.failing.case.words()));
+        first.or_else(|| self.sighting.clone())
+    }
 }
 
 /// The case after each pass that made it smaller, until none does or the budget ends.
 pub fn reduce(failing: &Failing, test: &mut InterestingnessTest<'_>) -> Vec<Stage> {
+    reduce_by(&PASSES, failing, test)
+}
+
+/// The same with more passes, for a case that has been reduced.
+pub fn simplify(failing: &Failing, test: &mut InterestingnessTest<'_>) -> Vec<Stage> {
+    reduce_by(&[&SIMPLIFYING_PASSES[..], &PASSES].concat(), failing, test)
+}
+
+fn reduce_by(passes: &[Pass], failing: &Failing, test: &mut InterestingnessTest<'_>) -> Vec<Stage> {
     let Ok(Some(first)) = first_stage(failing, test) else { return Vec::new() };
     let mut reducer = Reducer { test, stages: vec![Stage::new(first)] };
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
     let mut shaders = std::iter::once(under_test).chain(others);
     // When it is stopped, the stages so far are the result.
-    let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader));
+    let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader, passes));
     reducer.stages
 }
 
@@ -194,11 +229,11 @@ impl Reducer<'_, '_> {
         &self.stages[self.stages.len() - 1]
     }
 
-    fn reduce_shader(&mut self, shader: usize) -> Result<(), Stopped> {
-        self.run_passes(shader)?;
+    fn reduce_shader(&mut self, shader: usize, passes: &[Pass]) -> Result<(), Stopped> {
+        self.run_passes(shader, passes)?;
         while let Some(failing) = self.optimized(shader)? {
             self.stages.push(Stage::new(failing));
-            self.run_passes(shader)?;
+            self.run_passes(shader, passes)?;
         }
         Ok(())
     }
@@ -223,12 +258,12 @@ impl Reducer<'_, '_> {
     }
 
     /// Goes round the passes until each has failed on the same case.
-    fn run_passes(&mut self, shader: usize) -> Result<(), Stopped> {
+    fn run_passes(&mut self, shader: usize, passes: &[Pass]) -> Result<(), Stopped> {
         let (mut idle, mut traced) = (0, None);
-        for pass in PASSES.iter().cycle() {
+        for pass in passes.iter().cycle() {
             let editable = EditableCase::open(&self.best().failing.case, shader);
             let Some(editable) =
-                editable.filter(|editable| idle < PASSES.len() && editable.stage().is_some())
+                editable.filter(|editable| idle < passes.len() && editable.stage().is_some())
             else {
                 break;
             };

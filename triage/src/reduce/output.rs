@@ -77,7 +77,7 @@ fn send(Candidate { editable, .. }: &mut Candidate, id: Id, keeps_earlier: bool)
 }
 
 /// Whether it writes to an output and gives no result that is used.
-fn writes_output(module: &Module, handle: InstRef) -> bool {
+pub fn writes_output(module: &Module, handle: InstRef) -> bool {
     use StorageClass::{Function, Private, Workgroup};
     let inst = &module[handle];
     let Effect::Memory(Access { writes: Some(target), .. }) = module.effect(inst) else {

@@ -148,13 +148,22 @@ pub fn neighbours(context: &Context<'_>) -> Vec<Change> {
         module[inst].op == Op::ExtInst
             || !matches!(module.effect(&module[inst]), Effect::Pure | Effect::Layout)
     };
-    let fetched = Vec::from_iter(plain_values(module).map(|(inst, _)| inst).filter(is_fetched));
+    by_earlier_values(&Vec::from_iter(plain_values(module).map(|it| it.0).filter(is_fetched)))
+}
+
+/// The same for every value. With pointers, that lets an input's place take the output too.
+pub fn any_neighbours(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    by_earlier_values(&Vec::from_iter(backwards(module).filter(|&it| module[it].ty.is_some())))
+}
+
+fn by_earlier_values(insts: &[InstRef]) -> Vec<Change> {
     let replace = |inst, nth| {
         Change::edit(inst, move |edit| {
             substitute(edit, inst, *earlier_values(edit, inst)?.get(nth)?)
         })
     };
-    (0..MAX_SOURCES).flat_map(|nth| fetched.iter().map(move |&inst| replace(inst, nth))).collect()
+    (0..MAX_SOURCES).flat_map(|nth| insts.iter().map(move |&inst| replace(inst, nth))).collect()
 }
 
 fn earlier_values(module: &Module, inst: InstRef) -> Option<Vec<Id>> {
@@ -162,6 +171,26 @@ fn earlier_values(module: &Module, inst: InstRef) -> Option<Vec<Id>> {
         Vec::from_iter(dominating(module, inst)?.filter(|it| it.ty == module[inst].ty));
     earlier.sort_by_key(|it| it.op != Op::Phi);
     Some(earlier.into_iter().filter_map(|it| it.result).collect())
+}
+
+/// Replaces a boolean phi by a test of the nearest integer, which frees the branches that fed it.
+pub fn conditions(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let is_flag = |&(inst, id): &(InstRef, Id)| {
+        module[inst].op == Op::Phi && module.value_kind(id) == TypeKind::Bool
+    };
+    let test = |(phi, flag), op| {
+        Change::edit(phi, move |edit| {
+            let is_int = |&id: &Id| matches!(edit.value_kind(id), TypeKind::Int { .. });
+            let number = dominating(edit, phi)?.filter_map(|it| it.result).find(is_int)?;
+            let (at, ty) = (edit.place_after(flag)?, edit[phi].ty?);
+            let zero = edit.constant_of(edit.type_of(number)?, &[]);
+            let test = edit.value(at, op, ty, [number, zero]);
+            substitute(edit, phi, test)
+        })
+    };
+    let flags = plain_values(module).filter(is_flag);
+    flags.flat_map(|flag| [Op::INotEqual, Op::IEqual].map(|op| test(flag, op))).collect()
 }
 
 /// Makes constant indices into arrays 0, so that the buffers can be cut short.
