@@ -32,6 +32,7 @@ mod investigation;
 mod locate;
 mod recheck;
 mod reduce;
+mod retype;
 mod search;
 mod source;
 #[cfg(test)]

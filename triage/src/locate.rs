@@ -10,7 +10,7 @@ use spvfuzz_harness::runner::editable::{
     EditableCase, bool_to_uint, buffer_variable, laid_out_struct, runtime_array, store_at,
 };
 use spvfuzz_ir::spirv::StorageClass;
-use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Type, TypeKind};
+use spvfuzz_ir::{Access, Editor, Effect, Id, Inst, InstRef, Module, Op, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType, tools};
 use spvfuzz_reference::{Allowed, Invocation, InvocationId, Mismatch, Options};
 
@@ -18,7 +18,6 @@ use crate::failing::Failing;
 use crate::finding::Location;
 use crate::inputs::{number, tuple};
 use crate::interestingness::InterestingnessTest;
-use crate::reduce::writes_output;
 use crate::search::Stopped;
 
 /// Watching more instructions than this at once makes a shader slow to compile.
@@ -172,6 +171,18 @@ fn wrong_store(
         operands: Vec::new(),
         remark: Some(remark.to_owned()),
     })
+}
+
+/// Whether it writes to an output and gives no result that is used.
+pub fn writes_output(module: &Module, handle: InstRef) -> bool {
+    use StorageClass::{Function, Private, Workgroup};
+    let inst = &module[handle];
+    let Effect::Memory(Access { writes: Some(target), .. }) = module.effect(inst) else {
+        return false;
+    };
+    let is_scratch = matches!(target, spvfuzz_ir::Location::Pointer(pointer)
+        if matches!(module.pointee(pointer), Some((Function | Private | Workgroup, _))));
+    !is_scratch && inst.result.is_none_or(|result| module.operand_uses(result).is_empty())
 }
 
 fn is_watchable(module: &Module, id: Id) -> bool {

@@ -14,13 +14,13 @@ use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Capability;
 use spvfuzz_ir::{Id, InstRef, Module, Op, TypeKind, Use};
 
-use super::retype::{retype, with_other_numbers};
 use super::{bounds, rewrite, stages};
 use crate::cause::attributes::{self, BOUNDS, CONSTANT, LANES, MIXED, NARROW, NEGATIVE, OF, POWER};
 use crate::cause::{Cause, Condition, opcodes, siblings};
 use crate::failing::Failing;
 use crate::interestingness::InterestingnessTest;
 use crate::reduce::{self, Traced};
+use crate::retype::{encode, retype, with_other_numbers};
 
 /// Other values for a constant, to find out which class of constants fails.
 const PLAIN_NUMBERS: [f64; 4] = [3.0, 6.0, 11.0, 20.0];
@@ -375,7 +375,7 @@ impl Experiments<'_, '_> {
                 self.fails_after(|editable| {
                     let mut edit = editable.edit();
                     let ty = edit.type_of(edit[inst].id(usage.operand)?)?;
-                    let bits = rewrite::encode(&edit, ty, number);
+                    let bits = encode(&edit, ty, number);
                     let constant = edit.constant_of(ty, &[bits]);
                     edit.set_operand(usage, constant);
                     Some(())

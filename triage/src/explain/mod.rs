@@ -3,12 +3,10 @@
 mod blame;
 mod bounds;
 mod experiment;
-mod retype;
 mod rewrite;
 mod stages;
 mod workaround;
 
 pub use blame::{curing_switches, needed_passes};
 pub use experiment::trigger;
-pub use retype::retype;
 pub use workaround::work_around;

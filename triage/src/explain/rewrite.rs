@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use spvfuzz_harness::runner::editable::{EditableCase, buffer_variable};
 use spvfuzz_ir::spirv::{MemoryAccess, StorageClass};
-use spvfuzz_ir::{Code, Editor, Id, Inst, InstRef, Module, Op, Operand, Type, TypeKind, Use};
+use spvfuzz_ir::{Code, Editor, Id, Inst, InstRef, Op, Operand, Type, TypeKind, Use};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use crate::cause::attributes;
@@ -161,13 +161,4 @@ pub fn move_access_hints(edit: &mut Editor<'_>, inst: InstRef) -> Option<()> {
     }
     reduce::drop_hints(edit, inst);
     Some(())
-}
-
-pub fn encode(module: &Module, ty: Id, value: f64) -> u64 {
-    match module.lane_kind(ty) {
-        TypeKind::Float { width: 16 } => half::f16::from_f64(value).to_bits().into(),
-        TypeKind::Float { width: 32 } => (value as f32).to_bits().into(),
-        TypeKind::Float { .. } => value.to_bits(),
-        _ => value as i64 as u64,
-    }
 }

@@ -33,7 +33,6 @@ use std::rc::Rc;
 use candidate::{Candidate, Change, Context};
 pub use declarations::drop_hints;
 pub use longer::with_longer_loops;
-pub use output::writes_output;
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{InstRef, Module, Op};
 use spvfuzz_job::{Command, tools};

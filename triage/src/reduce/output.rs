@@ -3,12 +3,12 @@
 use spvfuzz_harness::runner::editable::{
     EditableCase, bool_to_uint, buffer_variable, runtime_array, store_at,
 };
-use spvfuzz_ir::spirv::StorageClass;
-use spvfuzz_ir::{Access, Effect, Id, InstRef, Location, Module, Op, Type, TypeKind};
+use spvfuzz_ir::{Id, InstRef, Module, Op, Type, TypeKind};
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
+use crate::locate::writes_output;
 
 const NAME: &str = "observed";
 /// How many of the earliest wrong values are tried. A later iteration may overwrite one.
@@ -74,18 +74,6 @@ fn send(Candidate { editable, .. }: &mut Candidate, id: Id, keeps_earlier: bool)
     write_out(editable, at, id, element)?;
     writes.into_iter().for_each(|write| editable.edit().remove(write));
     Some(())
-}
-
-/// Whether it writes to an output and gives no result that is used.
-pub fn writes_output(module: &Module, handle: InstRef) -> bool {
-    use StorageClass::{Function, Private, Workgroup};
-    let inst = &module[handle];
-    let Effect::Memory(Access { writes: Some(target), .. }) = module.effect(inst) else {
-        return false;
-    };
-    let is_scratch = matches!(target, Location::Pointer(pointer)
-        if matches!(module.pointee(pointer), Some((Function | Private | Workgroup, _))));
-    !is_scratch && inst.result.is_none_or(|result| module.operand_uses(result).is_empty())
 }
 
 fn data_type(module: &Module, ty: Id) -> Option<DataType> {

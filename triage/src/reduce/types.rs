@@ -7,7 +7,7 @@ use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKi
 use super::candidate::{Change, Context};
 use super::declarations::is_made_of;
 use crate::blocks::scalar_bytes;
-use crate::explain::retype;
+use crate::retype::retype;
 
 /// How many parts of a composite, and how many other constants, are tried.
 const MAX_CHOICES: usize = 4;

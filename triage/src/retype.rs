@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{Id, InstRef, Module, Op, Operand, Section, TypeKind};
 
-use super::rewrite::encode;
 use crate::cause::attributes;
 
 /// Gives every scalar type another, in a copy. `None` if that changes nothing.
@@ -104,4 +103,13 @@ fn recoded(old: &Module, new: &Module, inst: InstRef) -> Option<Vec<u32>> {
         _ => return Some(Vec::new()),
     };
     Some([bits as u32, (bits >> 32) as u32][..width.div_ceil(32) as usize].to_vec())
+}
+
+pub fn encode(module: &Module, ty: Id, value: f64) -> u64 {
+    match module.lane_kind(ty) {
+        TypeKind::Float { width: 16 } => half::f16::from_f64(value).to_bits().into(),
+        TypeKind::Float { width: 32 } => (value as f32).to_bits().into(),
+        TypeKind::Float { .. } => value.to_bits(),
+        _ => value as i64 as u64,
+    }
 }
