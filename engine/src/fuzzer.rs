@@ -127,7 +127,12 @@ impl Shader {
             // Looking costs time in proportion to the module, so a long log looks less often.
             let batch = STEPS_PER_CHECK.max(within_budget / 8).min(target - within_budget);
             let saved = (within_budget >= COSTLY_REPLAY).then(|| fuzzer.view.clone());
+            let size = fuzzer.view.inst_bound();
             let is_stuck = !(0..batch).all(|_| fuzzer.step());
+            // Kinds that only reorder undo each other in the end, so they do not get a whole variant.
+            if fuzzer.view.inst_bound() == size {
+                fuzzer.widen_swarm();
+            }
             let cost = Cost::of(&fuzzer.view);
             if !cost.fits(limit) {
                 fuzzer.log.steps.truncate(within_budget);
@@ -218,8 +223,12 @@ impl<'a> Fuzzer<'a> {
             return true;
         }
         // The swarm may hold only kinds that this module has no use for.
-        self.swarm = self.allowed.iter().map(|&kind| (kind, kind.weight)).collect();
+        self.widen_swarm();
         (0..MAX_MISSES).any(|_| self.attempt())
+    }
+
+    fn widen_swarm(&mut self) {
+        self.swarm = self.allowed.iter().map(|&kind| (kind, kind.weight)).collect();
     }
 
     fn attempt(&mut self) -> bool {
