@@ -194,6 +194,7 @@ fn linked_archive(scratch: &Scratch, format: u32) -> Vec<u8> {
     let binding = json!({"descriptorType": 8, "descriptorCount": 1, "stageFlags": 1, "binding": 3});
     add(2, 3, "setLayouts", json!({"bindings": [binding]}));
     add(3, 4, "pipelineLayouts", json!({"setLayouts": ["3"]}));
+    add(6, 1, "graphicsPipelines", json!({"pNext": [{"libraries": ["5", "6"]}]}));
     let attribute = json!({"location": 0, "binding": 0, "offset": 4, "format": 37});
     add(
         6,
@@ -216,7 +217,6 @@ fn linked_archive(scratch: &Scratch, format: u32) -> Vec<u8> {
             "pNext": [{"colorAttachmentFormats": [format], "depthAttachmentFormat": 126}],
         }),
     );
-    add(6, 7, "graphicsPipelines", json!({"pNext": [{"libraries": ["5", "6"]}]}));
     file
 }
 
@@ -227,11 +227,11 @@ fn a_pipeline_is_compiled_with_its_libraries_layout_and_state() {
     let mut campaign =
         scratch.command("a.foz --device llvmpipe --seed 1 --variants 1 --strict --out sound");
     finish(spawn(campaign.env("SPVFUZZ_VALIDATE", "1"))).exits(0);
-    let linked = &scratch.json("sound/summary.json")["shaders"][2];
+    let linked = &scratch.json("sound/summary.json")["shaders"][0];
     assert_eq!((&linked["status"], &linked["note"]), (&"tested".into(), &().into()));
 
     let archive = spvfuzz_job::fossil::Archive::open(&scratch.path("a.foz")).unwrap();
-    let recorded = archive.pipeline(archive.index.pipelines[2].1).unwrap();
+    let recorded = archive.pipeline(archive.index.pipelines[0].1).unwrap();
     let (stages, recording) = (recorded.stages, recorded.recording.unwrap());
     let draw = recording.draw.as_ref().unwrap();
     assert_eq!(recording.layout[0].kind, spvfuzz_job::DescriptorKind::UniformDynamic);
@@ -244,7 +244,7 @@ fn a_pipeline_is_compiled_with_its_libraries_layout_and_state() {
         "grep -q OpFMul <<E && kill -SEGV $$\n$(spirv-dis \"$1\")\nE\ncp \"$1\" \"$2\"",
     );
     let via = "--via 'sh crash.sh {in} {out}'";
-    scratch.run(&format!("a.foz --device llvmpipe --compile-only {via} --variants 0 --shard 3/3 --no-shrink --out out")).exits(1);
+    scratch.run(&format!("a.foz --device llvmpipe --compile-only {via} --variants 0 --jobs 1 --no-shrink --out out")).exits(1);
     let script = format!("{}/variant.amber", scratch.only_finding().0);
     assert!(scratch.text(&script).contains("\"culls_back\":true"));
     scratch.run(&format!("exec {script} --device llvmpipe")).exits(0).says("COMPILED");
@@ -256,7 +256,7 @@ fn stages_run_by_themselves_where_the_recorded_state_is_refused() {
     // No device draws to a compressed format.
     scratch.write("a.foz", linked_archive(&scratch, 131));
     scratch.run("a.foz --device llvmpipe --seed 1 --variants 0 --out out").exits(0);
-    let linked = &scratch.json("out/summary.json")["shaders"][2];
+    let linked = &scratch.json("out/summary.json")["shaders"][0];
     assert_eq!(linked["status"], "tested");
     assert!(linked["note"].as_str().unwrap().contains("not compiled as recorded"), "{linked}");
 }

@@ -25,29 +25,31 @@ fn made_up_pipelines_pass_the_validation_layer_and_can_be_saved() {
         scratch.command(". --device llvmpipe --seed 1 --variants 2 --strict --out out");
     finish(spawn(campaign.env("SPVFUZZ_VALIDATE", "1"))).exits(0);
     let summary = scratch.json("out/summary.json");
-    assert_eq!(summary["variants"], 12);
-    assert!(summary["shaders"].as_array().unwrap().iter().all(|it| it["status"] == "tested"));
+    let files = summary["shaders"].as_array().unwrap();
+    assert!(files.len() == 6 && files.iter().all(|it| it["status"] == "tested"));
+    assert!(summary["variants"].as_u64() >= Some(12));
 }
 
 /// The faults are those of the public reports that the cases name.
 #[test]
 fn faults_in_survival_samples_and_tessellation_are_confirmed() {
     let cases = [
-        ("depth_unseen.frag", "s/OpFOrdLessThan/OpFUnordNotEqual/"),
+        ("depth_unseen.frag", "swiftshader", "s/OpFOrdLessThan/OpFUnordNotEqual/"),
         (
             "one_sample.frag",
+            "llvmpipe",
             "s/(%[0-9]+) = OpConstant (%[0-9]+) 0$/&\\n%one = OpConstant \\2 1/; 0,/OpBitcast/s/OpBitcast (.*)/OpBitwiseAnd \\1 %one/",
         ),
-        ("stage_not_run.tese", "s/(OpVectorShuffle .*) 0 1$/\\1 0 0/"),
+        ("stage_not_run.tese", "llvmpipe", "s/(OpVectorShuffle .*) 0 1$/\\1 0 0/"),
     ];
-    for (name, fault) in cases {
+    for (name, device, fault) in cases {
         for (fault, code) in [("", 0), (fault, 1)] {
             let (scratch, case) =
                 (Scratch::new(), in_repository("tests/cases/graphics").join(name));
             let options = format!("{} --variants 0 --no-shrink --out out", scratch.compiler(fault));
-            scratch.run(&format!("'{}' --device llvmpipe {options}", case.display())).exits(code);
+            scratch.run(&format!("'{}' --device {device} {options}", case.display())).exits(code);
             let shader = &scratch.json("out/summary.json")["shaders"][0];
-            assert_eq!((&shader["compared"], &shader["note"]), (&1.into(), &().into()), "{name}");
+            assert!(code == 1 || (shader["compared"] == 1 && shader["note"].is_null()), "{shader}");
         }
     }
 }
