@@ -70,7 +70,13 @@ impl Writer<'_> {
             (self.index_below(count), true)
         } else if can_compute && self.rng.chance(weights::UNIFORM_DESCRIPTOR_INDEX) {
             self.require(uniform);
-            (self.input(Buffer::Uniforms, U32, Domain::Ints(0, i128::from(count) - 1)).id, false)
+            // Any other input may be an element whose own index varies.
+            let range = Domain::Ints(0, i128::from(count) - 1);
+            let member = self.add_member(Buffer::Uniforms, U32, None, range);
+            let path = self.path_to(Buffer::Uniforms, self.scope.row, member);
+            let uniforms = self.records[Buffer::Uniforms as usize].variable;
+            let pointer = self.pointer(StorageClass::Uniform, U32, uniforms, &path);
+            (self.emit(Op::Load, U32, [pointer]), false)
         } else {
             let index = self.rng.below(count);
             (self.edit.u32(index), false)

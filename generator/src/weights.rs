@@ -209,7 +209,7 @@ pub const IMAGE_WRITTEN: u32 = 75;
 /// A storage image gets a format for atomics.
 pub const ATOMIC_FORMAT: u32 = 35;
 /// Any other image is compared as depth.
-pub const DEPTH_IMAGE: u32 = 20;
+pub const DEPTH_IMAGE: u32 = 25;
 /// An image has layers.
 pub const ARRAYED: u32 = 40;
 /// A sampler blends texels, where the format allows that.
@@ -235,7 +235,7 @@ pub const QUERY_LOD: u32 = 15;
 /// An explicit level is given by gradients.
 pub const GRADIENTS: u32 = 40;
 /// A sample is projective, where it can be.
-pub const PROJECTED: u32 = 20;
+pub const PROJECTED: u32 = 40;
 /// A sample has a least level, where it can.
 pub const MIN_LOD: u32 = 20;
 

@@ -99,9 +99,8 @@ fn each_stencil_operation_gives_its_value() {
 
 #[test]
 fn blending_is_bounded_by_the_precision_of_the_attachment() {
-    let fragment = "layout(location = 0, index = 0) out vec4 color;
-        layout(location = 0, index = 1) out vec4 second;
-        void main() { color = gl_FragCoord.xyyx / 16; second = vec4(0.25, 0.5, 0.75, 0.125); }";
+    let fragment =
+        "layout(location = 0) out vec4 color; void main() { color = gl_FragCoord.xyyx / 16; }";
     let settings = [
         ("src_alpha", "one_minus_src_alpha", "add"),
         ("dst_color", "one_minus_dst_alpha", "subtract"),
