@@ -22,18 +22,21 @@ pub fn describe(setup: &Setup) -> Vec<String> {
     let commands = commands.iter().filter_map(|(option, line)| {
         line.as_ref().map(|line| format!("{option} in {}: {}", line.directory, line.command))
     });
+    let worker = setup.worker.iter().map(|path| format!("--worker {path}"));
     let driver = setup.icd().map(|path| format!("driver, {path}"));
     let variables = setup.env.iter().map(|(key, value)| format!("variable {key}={value}"));
     let switches = setup.switches.iter().map(|switch| format!("--switch {switch}"));
-    commands.chain(driver).chain(variables).chain(switches).collect()
+    let passes = setup.passes.iter().map(|own| format!("[passes], {} and {}", own.list, own.skip));
+    commands.chain(worker).chain(driver).chain(variables).chain(switches).chain(passes).collect()
 }
 
-/// A finding may lack the `--via` and the switches of its campaign, so those are noted separately.
+/// A finding may lack the `--via`, the switches and the passes of its campaign, so those are noted separately.
 fn notes(device: &DeviceRecord, setup: &Setup) -> Vec<String> {
-    let DeviceRecord { name, env, icd, launcher, compiler, .. } = device.clone();
+    let DeviceRecord { name, env, icd, launcher, worker, compiler, .. } = device.clone();
     let parts = [
-        Setup { device: icd.unwrap_or(name), env, launcher, compiler, ..Setup::default() },
+        Setup { device: icd.unwrap_or(name), env, launcher, worker, compiler, ..Setup::default() },
         Setup { via: setup.via.clone(), ..Setup::default() },
+        Setup { passes: setup.passes.clone(), ..Setup::default() },
     ];
     let switch = |own: &String| Setup { switches: vec![own.clone()], ..Setup::default() };
     parts

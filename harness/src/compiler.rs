@@ -57,6 +57,7 @@ impl Compiler {
                 ("{stage}", stage.as_ref()),
             ]);
         command.env("TMPDIR", folder).envs(&self.env);
+        command.envs(test.experiment.map(|experiment| experiment.variable.clone()));
         let cannot_run = self.cannot(&format!("run {}", command.get_program().display()));
         let time = if test.is_brief { test.timeout } else { test.timeout.max(self.timeout) };
         let limits = Limits { time, resident_bytes: Some(MEMORY_LIMIT), stop: test.stop.clone() };
@@ -65,6 +66,7 @@ impl Compiler {
         let Ended { status, log, .. } = ended
             .map_err(cannot_run)?
             .map_err(|breach| Failure::of_breach(breach, Phase::Compile))?;
+        test.experiment.inspect(|experiment| experiment.note(&log));
         let log = log.trim().replace(&format!("{}/", folder.display()), "");
         // A command that meets a full disk may say nothing, and leave its output cut short.
         tempfile::tempfile()

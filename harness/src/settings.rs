@@ -15,6 +15,8 @@ pub struct Flags {
     pub via: Option<String>,
     pub env: Environment,
     pub launcher: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
     pub compiler: Option<String>,
     pub compile_only: bool,
     #[serde(skip_serializing_if = "Vec::is_empty")]

@@ -1,6 +1,6 @@
 //! What `--device`, the flags beside it or a target file says a target is, and opening it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use spvfuzz_worker::protocol::Environment;
 
 use crate::command_line::CommandLine;
 use crate::compiler::{Compiler, Offline};
+use crate::pass_control::PassControl;
 use crate::settings::{Flags, Restrictions, has_extension, parse_variable};
 use crate::target::Target;
 use crate::target_file::{self, Settings};
@@ -31,13 +32,20 @@ pub struct Setup {
     /// An index, part of a name, a driver's manifest, or `reference`.
     pub device: String,
     pub env: Environment,
+    /// The variables whose paths were made absolute, as the target file has them.
+    pub relative_env: Environment,
     pub via: Option<CommandLine>,
     pub launcher: Option<CommandLine>,
+    /// The worker program's path on the far side of the launcher.
+    pub worker: Option<String>,
+    /// A folder with copies of the libraries that are on the far side of the launcher.
+    pub symbols: Option<String>,
     /// Takes the device's place.
     pub compiler: Option<CommandLine>,
     pub compile_only: bool,
     /// Each `KEY=VALUE` turns part of the compiler off.
     pub switches: Vec<String>,
+    pub passes: Option<PassControl>,
     pub restrictions: Restrictions,
     /// Whether it is the build that failures are compared with, and is not itself under test.
     pub is_baseline: bool,
@@ -63,8 +71,11 @@ impl Setup {
             let own = Self::new(spec, &Flags::default())?;
             setup = Self::new(spec, &shared)?;
             setup.env.extend(own.env);
-            let launcher = flags.launcher.as_ref().and(self.launcher.clone());
-            setup.launcher = own.launcher.or(launcher.filter(|_| setup.is_vulkan()));
+            setup.relative_env = own.relative_env;
+            if setup.launcher.is_none() && flags.launcher.is_some() && setup.is_vulkan() {
+                setup.launcher.clone_from(&self.launcher);
+                setup.worker = setup.worker.or(self.worker.clone());
+            }
             setup.compile_only |= self.compile_only;
         } else if self.compiler.is_some() && (self.via.is_none() || !spec.contains("{out}")) {
             setup.compiler = Some(line(&["{in}"])?);
@@ -81,9 +92,19 @@ impl Setup {
     }
 
     fn of_file(path: &str) -> Result<Self> {
-        let Settings { device, flags, restrictions, folder } = target_file::read(path)?;
-        Self { file: Some(path.to_owned()), device, restrictions, ..Self::default() }
-            .with(&flags, &folder)
+        let Settings { device, flags, symbols, passes, restrictions, folder } =
+            target_file::read(path)?;
+        let file = Some(path.to_owned());
+        let mut setup = Self { file, device, symbols, passes, restrictions, ..Self::default() }
+            .with(&flags, &folder)?;
+        let folder = folder.canonicalize()?;
+        for (key, value) in &mut setup.env {
+            let absolute = target_file::with_absolute_paths(key, value, &folder);
+            if absolute != *value {
+                setup.relative_env.insert(key.clone(), std::mem::replace(value, absolute));
+            }
+        }
+        Ok(setup)
     }
 
     fn with(mut self, flags: &Flags, folder: &Path) -> Result<Self> {
@@ -91,8 +112,10 @@ impl Setup {
             given.as_ref().map(|given| CommandLine::new(option, given, needs, folder)).transpose()
         };
         self.env.extend(flags.env.clone());
+        self.relative_env.retain(|key, _| !flags.env.contains_key(key));
         self.via = line("--via", &flags.via, &["{in}", "{out}"])?.or(self.via);
         self.launcher = line("--launcher", &flags.launcher, &[])?.or(self.launcher);
+        self.worker = flags.worker.clone().or(self.worker);
         self.compiler = line("--compiler", &flags.compiler, &["{in}"])?.or(self.compiler);
         for switch in &flags.switches {
             parse_variable(switch)?;
@@ -100,10 +123,15 @@ impl Setup {
         }
         self.compile_only |= flags.compile_only;
         ensure!(
-            self.launcher.is_none() || self.is_vulkan(),
-            "--launcher starts a Vulkan device's workers, and this target has none"
+            (self.launcher.is_none() && self.worker.is_none()) || self.is_vulkan(),
+            "--launcher and --worker start a Vulkan device's workers, and this target has none"
         );
         Ok(self)
+    }
+
+    /// The variables as the user wrote them, which is the same wherever the target file is kept.
+    pub fn written_env(&self) -> Environment {
+        self.env.clone().into_iter().chain(self.relative_env.clone()).collect()
     }
 
     pub fn is_vulkan(&self) -> bool {
@@ -121,8 +149,15 @@ impl Setup {
     }
 
     /// How its workers start, if `plain` is how others do.
-    pub fn worker_launcher(&self, plain: &Launcher) -> Launcher {
-        Launcher { env: self.env.clone(), wrapper: self.launcher.clone(), ..plain.clone() }
+    pub fn worker_launcher(&self, plain: &Launcher) -> Result<Launcher> {
+        let Self { env, launcher: wrapper, worker: far_program, symbols, .. } = self.clone();
+        ensure!(
+            far_program.is_none() || wrapper.is_some(),
+            "--worker is a path on the far side of --launcher, which is not given; \
+            to run it on this machine, add `--launcher env`"
+        );
+        let symbols = symbols.map(PathBuf::from);
+        Ok(Launcher { env, wrapper, far_program, symbols, ..plain.clone() })
     }
 
     /// Finds the device and tries it out. A compiler gets `timeout`, though a test may ask for less.
@@ -140,7 +175,7 @@ impl Setup {
         } else if self.is_reference() {
             Arc::new(move || Box::new(reference()))
         } else {
-            let launcher = self.worker_launcher(launcher);
+            let launcher = self.worker_launcher(launcher)?;
             let choice = worker::find_device(&launcher, &self.device, stop)?;
             let options = Options { compile_only: self.compile_only, ..Options::default() };
             let first = Worker::start(&launcher, &choice, options, stop)?.sibling();

@@ -1,5 +1,6 @@
 //! What every target has in common.
 
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use spvfuzz_job::{DeviceInfo, Job, Outputs};
@@ -31,6 +32,11 @@ pub trait Target: Send {
 
     /// Whether a bug in it can take the whole machine down.
     fn is_hardware(&self) -> bool {
+        false
+    }
+
+    /// Whether it is a driver that compiles for a GPU, with or without one.
+    fn is_gpu_driver(&self) -> bool {
         false
     }
 
@@ -81,11 +87,25 @@ pub struct Test<'a> {
     pub stop: Stop,
     /// A command in the place of `--via`.
     pub via: Option<&'a CommandLine>,
+    pub experiment: Option<&'a Experiment>,
     /// Lets an emulator give outputs that rest on an instruction form which is not verified. Without
     /// this such a test is not run, so a failure that it shows has to be confirmed without it.
     pub allows_unverified: bool,
     /// A wrong output of this job, which the files left by an emulator explain.
     pub wrong_value: Option<Mismatch>,
+}
+
+/// Runs a test with one more variable, in a process that no other test uses.
+pub struct Experiment {
+    pub(crate) variable: (String, String),
+    /// What the compiler and the driver have printed.
+    pub(crate) log: Mutex<String>,
+}
+
+impl Experiment {
+    pub(crate) fn note(&self, printed: &str) {
+        self.log.lock().unwrap_or_else(PoisonError::into_inner).push_str(printed);
+    }
 }
 
 impl<'a> Test<'a> {
@@ -99,6 +119,7 @@ impl<'a> Test<'a> {
             is_brief: false,
             stop,
             via: None,
+            experiment: None,
             allows_unverified: false,
             wrong_value: None,
         }

@@ -1,6 +1,6 @@
 //! `NAME.toml`. Its paths are relative to its own folder.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -8,7 +8,12 @@ use spirv::Capability;
 use spvfuzz_ir::Code;
 use spvfuzz_job::files;
 
+use crate::pass_control::PassControl;
 use crate::settings::{Flags, Restrictions, has_extension, parse_variable};
+
+/// How the names end of variables that hold only paths, such as `LD_LIBRARY_PATH` and `VK_DRIVER_FILES`.
+const PATH_VARIABLES: [&str; 8] =
+    ["PATH", "_FILE", "_FILES", "_FILENAMES", "DIR", "_DIRS", "GCOV_PREFIX", "LD_PRELOAD"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -17,11 +22,14 @@ struct TargetFile {
     env: Option<toml::Value>,
     via: Option<String>,
     launcher: Option<String>,
+    worker: Option<String>,
+    symbols: Option<String>,
     compiler: Option<String>,
     #[serde(alias = "compile-only")]
     compile_only: bool,
     #[serde(alias = "switch")]
     switches: Vec<String>,
+    passes: Option<PassControl>,
     unsupported: Vec<String>,
     capabilities: Option<Vec<Capability>>,
     spirv: Option<toml::Value>,
@@ -33,6 +41,8 @@ struct TargetFile {
 pub(crate) struct Settings {
     pub device: String,
     pub flags: Flags,
+    pub symbols: Option<String>,
+    pub passes: Option<PassControl>,
     pub restrictions: Restrictions,
     /// The file's folder, where its commands run.
     pub folder: PathBuf,
@@ -69,12 +79,60 @@ pub(crate) fn read(path: &str) -> Result<Settings> {
         avoid,
         unsupported,
     };
-    let flags = Flags { env, via, launcher, compiler, compile_only, switches: file.switches };
-    Ok(Settings { device, flags, restrictions, folder })
+    let symbols = file.symbols.map(|symbols| folder.join(symbols).display().to_string());
+    if let Some(symbols) = &symbols {
+        ensure!(Path::new(symbols).is_dir(), "`symbols` needs a folder, and {symbols} is not one");
+    }
+    let (worker, switches, passes) = (file.worker, file.switches, file.passes);
+    passes.iter().try_for_each(PassControl::check).context("[passes]")?;
+    let flags = Flags { env, via, launcher, worker, compiler, compile_only, switches };
+    Ok(Settings { device, flags, symbols, passes, restrictions, folder })
+}
+
+/// A variable's value, with each relative path in it starting at `folder`. Most values are no paths,
+/// so a word is taken for one only if its form, its variable or a file of that name says so.
+pub(crate) fn with_absolute_paths(key: &str, value: &str, folder: &Path) -> String {
+    let holds_paths = PATH_VARIABLES.iter().any(|end| key.ends_with(end));
+    let resolve = |word: &str| {
+        let path = folder.join(word.strip_prefix("./").unwrap_or(word));
+        let is_path = match (holds_paths, word.contains('/')) {
+            // The dynamic loader replaces words such as `$ORIGIN`.
+            _ if word.is_empty() || word.starts_with('$') => false,
+            _ if word.starts_with("./") || word.starts_with("../") => true,
+            (true, true) => true,
+            (true, false) | (false, true) => path.exists(),
+            (false, false) => false,
+        };
+        if is_path { path.display().to_string() } else { word.to_owned() }
+    };
+    // The dynamic loader also takes spaces between the libraries to preload.
+    let separators = if key == "LD_PRELOAD" { &[':', ' '][..] } else { &[':'] };
+    Vec::from_iter(value.split(separators).map(resolve)).join(":")
 }
 
 /// Numbers and truth values may go without quotes.
 fn text(key: &str, value: toml::Value) -> Result<String> {
     ensure!(!value.is_array() && !value.is_table(), "`{key}` needs a string");
     Ok(value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_paths_are_made_absolute() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::create_dir_all(folder.path().join("shaders/old")).unwrap();
+        for (key, value, expected) in [
+            ("LD_PRELOAD", "build/a.so libasan.so.8:/b.so", "@/build/a.so:libasan.so.8:/b.so"),
+            ("LD_LIBRARY_PATH", "shaders::$ORIGIN/lib", "@/shaders::$ORIGIN/lib"),
+            ("DUMP", "./new:../new:shaders/old", "@/new:@/../new:@/shaders/old"),
+            ("RADV_DEBUG", "shaders", "shaders"),
+            ("EDIT", "s/a b/c/", "s/a b/c/"),
+        ] {
+            let expected = expected.replace('@', folder.path().to_str().unwrap());
+            assert_eq!(with_absolute_paths(key, value, folder.path()), expected);
+        }
+    }
 }

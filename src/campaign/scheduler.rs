@@ -141,6 +141,15 @@ impl<'a> Scheduler<'a> {
         if !self.clock.is_cut_short && is_out_of_time {
             self.recorder.record(Event::OutOfTime)?;
         }
+        // A driver that is built for gcov or a sanitizer writes its results as its workers exit.
+        drop((threads, sender));
+        while self.clock.period() < Period::Over
+            && !matches!(messages.recv_timeout(TICK), Err(mpsc::RecvTimeoutError::Disconnected))
+        {
+            if self.limits.interrupt.is_raised() {
+                self.clock.cut_short();
+            }
+        }
         self.failure.map_or(Ok(()), Err)
     }
 

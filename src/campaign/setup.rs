@@ -180,7 +180,9 @@ fn take_up(mut alarms: Vec<Undecided>, context: &Context) -> Result<Vec<u64>> {
 
 /// The plan with the files and targets as they are now. What a new plan leaves empty may be anything.
 fn up_to_date(stored: &Plan, sources: &[Source], setups: &[Setup]) -> Result<Plan> {
-    let target = |Setup { env, via, compiler, compile_only, restrictions, .. }: &Setup| {
+    let target = |setup: &Setup| {
+        let (Setup { via, compiler, compile_only, restrictions, .. }, env) =
+            (setup, setup.written_env());
         let [via, compiler] = [via, compiler].map(|line| line.as_ref().map(|own| &own.command));
         match (compiler, compile_only, restrictions) {
             (None, false, own) if *own == Default::default() => plan::hash_of(&(env, via)),

@@ -75,7 +75,8 @@ pub enum Message {
     },
 }
 
-/// The thread is never waited for, so that no work can hold up the end of a campaign.
+/// The thread is never joined, so that no work can hold up the end of a campaign. It drops `messages`
+/// once it has no more assignments and its workers have exited.
 pub fn spawn(
     thread: usize,
     context: Arc<Context>,
@@ -92,6 +93,7 @@ pub fn spawn(
             let (usage, outage) = (runner.take_usage(), runner.outage.take());
             messages.send(Message::Done { thread, result, usage, outage }).ok();
         }
+        drop(runner);
     };
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?;
     Ok(sender)

@@ -213,6 +213,9 @@ pub struct WorkerArgs {
     /// Start each worker as `CMD PROGRAM ARGS...`, such as under a loader, a sanitizer or ssh
     #[arg(long, value_name = "'CMD'")]
     launcher: Option<String>,
+    /// The worker program's path on the far side of --launcher [default: this program's own path]
+    #[arg(long = "worker", id = "worker_path", value_name = "PATH")]
+    program: Option<String>,
 }
 
 #[derive(Args)]
@@ -236,7 +239,7 @@ pub struct TargetArgs {
 impl WorkerArgs {
     pub fn flags(&self) -> Flags {
         let (env, launcher) = (self.env.iter().cloned().collect(), self.launcher.clone());
-        Flags { env, launcher, ..Flags::default() }
+        Flags { env, launcher, worker: self.program.clone(), ..Flags::default() }
     }
 }
 

@@ -84,6 +84,10 @@ fn setup_for(finding: &Finding, args: &CheckArgs, needs_switches: bool) -> Resul
         setup.compile_only |= stored.compile_only;
         taken.compiler.clone_from(&stored.compiler);
         taken.launcher = stored.launcher.clone().filter(|_| setup.launcher.is_none());
+        // The worker's path is one on the machine that the launcher leads to.
+        taken.worker =
+            stored.worker.clone().filter(|_| setup.launcher.is_none() && setup.worker.is_none());
+        setup.symbols = setup.symbols.or(stored.symbols.clone());
         if args.device.is_none() && taken.compiler.is_none() {
             taken.device = stored.icd.clone().unwrap_or_else(|| stored.name.clone());
             setup.device.clone_from(&taken.device);
@@ -104,13 +108,16 @@ fn setup_for(finding: &Finding, args: &CheckArgs, needs_switches: bool) -> Resul
     taken
         .switches
         .extend(switches.filter(|own| needs_switches && !setup.switches.contains(own)).cloned());
+    taken.passes = stored.passes.clone().filter(|_| needs_switches && setup.passes.is_none());
     if !args.trust {
         trust::require_finding(&args.finding, finding, &taken)?;
     }
     trust::describe(&taken).iter().for_each(|line| say(&format!("using the finding's {line}")));
     setup.env.extend(taken.env);
     setup.switches.extend(taken.switches);
+    setup.passes = setup.passes.or(taken.passes);
     (setup.via, setup.launcher) = (setup.via.or(taken.via), setup.launcher.or(taken.launcher));
-    setup.compiler = setup.compiler.or(taken.compiler);
+    (setup.compiler, setup.worker) =
+        (setup.compiler.or(taken.compiler), setup.worker.or(taken.worker));
     Ok(setup)
 }

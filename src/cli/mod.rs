@@ -154,7 +154,7 @@ fn exit_for(summary: &Summary, is_strict: bool) -> Exit {
 }
 
 fn list_devices(args: &WorkerArgs) -> Result<Exit> {
-    let launcher = Setup::new("0", &args.flags())?.worker_launcher(&targets::launcher()?);
+    let launcher = Setup::new("0", &args.flags())?.worker_launcher(&targets::launcher()?)?;
     let devices = worker::list_devices(&launcher, None);
     let lines = devices
         .iter()

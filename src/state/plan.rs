@@ -102,6 +102,7 @@ impl Plan {
         agree("--via", &self.flags.via, &stored.flags.via)?;
         agree("--env", &self.flags.env, &stored.flags.env)?;
         agree("--launcher", &self.flags.launcher, &stored.flags.launcher)?;
+        agree("--worker", &self.flags.worker, &stored.flags.worker)?;
         agree("--compiler", &self.flags.compiler, &stored.flags.compiler)?;
         agree("--compile-only", &self.flags.compile_only, &stored.flags.compile_only)?;
         agree("--switch", &self.flags.switches, &stored.flags.switches)?;

@@ -1,6 +1,34 @@
 //! Workers behind `--launcher`.
 
+use std::process::Command;
+
 use crate::support::*;
+
+#[test]
+fn the_small_worker_serves_and_the_host_names_the_frames_of_a_stripped_driver() {
+    let scratch = Scratch::with_faulty_driver();
+    scratch.write("a.amber", script(TRIGGERING));
+    scratch.write("build/faulty.so", scratch.read("faulty.so"));
+    finish(spawn(Command::new("strip").arg(scratch.path("faulty.so")))).exits(0);
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_spvfuzz-worker"), scratch.path("small"))
+        .unwrap();
+    scratch.write("start.sh", "[ \"$1\" = ./small ] && exec \"$@\"");
+    let board = "device = 'faulty.json'\nlauncher = 'sh start.sh'\nenv = ['FAULT=assertion']\n";
+    scratch.write("bare.toml", board);
+    let ran = scratch.run("exec a.amber --device bare.toml --worker ./small").exits(1);
+    assert!(ran.err.contains("faulty.so+0x") && !ran.err.contains("allocate_registers"));
+
+    scratch.write("board.toml", format!("{board}worker = './small'\nsymbols = 'build'"));
+    scratch.run("a.amber --device board.toml --variants 0 --no-shrink --out out").exits(1);
+    let (folder, finding) = scratch.only_finding();
+    assert!(finding["frames"].to_string().contains("allocate_registers"), "{finding}");
+    scratch.run(&format!("check {folder}")).exits(1).says("--worker ./small");
+
+    let path = format!("{folder}/finding.json");
+    scratch.write(&path, scratch.text(&path).replace("./small", "./other"));
+    scratch.run(&format!("check {folder}")).exits(125).says("--trust");
+    scratch.run("exec a.amber --worker ./small").exits(2).says("--launcher");
+}
 
 #[test]
 fn noise_does_not_break_the_link_and_a_crash_comes_through_it() {

@@ -19,6 +19,7 @@ mod judging;
 mod labelled;
 mod launcher;
 mod layout;
+mod own_build;
 mod programs;
 mod recovery;
 mod reports;

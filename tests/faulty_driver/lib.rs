@@ -25,6 +25,8 @@ const TRIGGER: u32 = 0x5eed_0bad;
 unsafe extern "C" {
     fn dlopen(path: *const c_char, flags: c_int) -> Any;
     fn dlsym(library: Any, name: *const c_char) -> Any;
+    fn atexit(handler: extern "C" fn()) -> c_int;
+    fn printf(format: *const c_char, ...) -> c_int;
     fn kill(pid: u32, signal: c_int) -> c_int;
 }
 
@@ -90,10 +92,39 @@ fn allocate_registers() {
     if strikes("reported_error") {
         eprintln!("ACO ERROR:\n    In file aco_validate.cpp:7\n    Wrong size: %3 = v_mov_b32 %2");
     }
+    if strikes("pass") {
+        run_passes();
+    }
     if strikes("assertion") {
         eprintln!("out of registers");
         std::process::abort();
     }
+}
+
+/// Lists and skips passes as a build of Mesa with assertions does, through the C library's buffer.
+fn run_passes() {
+    let (mut is_prepared, skipped) = (false, std::env::var("NIR_SKIP").unwrap_or_default());
+    for pass in [c"nir_tidy", c"nir_prepare", c"nir_tidy", c"nir_faulty", c"nir_finish"] {
+        if pass.to_bytes() == skipped.as_bytes() {
+            continue;
+        }
+        let is_listed = std::env::var("NIR_DEBUG").is_ok_and(|own| own == "print");
+        let print =
+            |text: &CStr| is_listed.then(|| unsafe { printf(c"%s\n".as_ptr(), text.as_ptr()) });
+        print(pass);
+        is_prepared |= pass == c"nir_prepare";
+        if pass == c"nir_faulty" && is_prepared {
+            eprintln!(
+                "NIR validation failed after nir_faulty in a.c\nerror: def != NULL (nir_validate.c:9)"
+            );
+            std::process::abort();
+        }
+        print(c"shader: MESA_SHADER_COMPUTE");
+    }
+}
+
+extern "C" fn count_exit() {
+    tally("exits");
 }
 
 unsafe fn lavapipe(name: &CStr) -> Any {
@@ -123,6 +154,9 @@ macro_rules! wrap {
 
 wrap! {
     vkGetDeviceProcAddr(device: Any, name: *const c_char) -> Any, |real| wrapped(name, real());
+    vkEnumeratePhysicalDevices(instance: Any, count: *mut u32, out: Any) -> c_int, |real| {
+        if *FAULT == "no_gpu" { INITIALIZATION_FAILED } else { real() }
+    };
     vkGetPhysicalDeviceProperties(physical: Any, out: *mut u32) -> (), |real| {
         real();
         set_device_type(out)
@@ -146,6 +180,10 @@ wrap! {
             return TOO_MANY_OBJECTS;
         }
         std::mem::forget(lock);
+        if *FAULT == "exit_handler" {
+            tally("devices");
+            atexit(count_exit);
+        }
         real()
     };
     // The info's fourth and fifth words are the code's size and address.
@@ -161,7 +199,9 @@ wrap! {
         real()
     };
     vkCreateComputePipelines(device: Any, cache: Any, count: u32, infos: Any, allocator: Any, out: Any) -> c_int, |real| {
-        print!("compiling, with no end of line \0\u{1}");
+        if *FAULT != "pass" {
+            print!("compiling, with no end of line \0\u{1}");
+        }
         std::io::stdout().flush().ok();
         allocate_registers();
         if strikes("no_host_memory") {

@@ -500,13 +500,21 @@ impl Investigation {
         let time = (budget.time / EXPLAINING_SHARE).max(LEAST_EXPLAINING_TIME);
         let (budget, start) = (Budget { time, ..budget.clone() }, Instant::now());
         let mut search = Search::new(&self.recheck, &budget, LOSSES_AFTER_EXPLAINING, runner);
-        let passes = explain::needed_passes(failing, &mut search).unwrap_or_default();
+        let mut passes = explain::needed_passes(failing, &mut search).unwrap_or_default();
         let mut test = InterestingnessTest::new(search, demand, &failing.case.job);
         let cause = explain::trigger(failing, located, filed, &mut test);
         let Searched { is_paused, is_over_budget, .. } = test.finish()?;
         if is_paused {
             return Ok(Step::Explain);
         } else if let Some(cause) = cause.filter(|_| !is_over_budget) {
+            if passes.is_empty() {
+                let mut search =
+                    Search::new(&self.recheck, &budget, LOSSES_AFTER_EXPLAINING, runner);
+                passes = explain::guilty_passes(failing, &mut search).unwrap_or_default();
+                if search.finish()?.is_paused {
+                    return Ok(Step::Explain);
+                }
+            }
             let switches = explain::curing_switches(failing, &self.recheck, runner)?;
             self.cause = Some(Cause { passes, switches, ..cause });
         }

@@ -159,9 +159,19 @@ impl Recheck {
             Oracle::Judged(_) => Oracle::judge(&case.job, runner.info(0)).ok(),
             other => Some(other.clone()),
         };
-        let Some(oracle) = own else { return Ok(false) };
+        own.map_or(Ok(false), |oracle| there.passes(case, &oracle, runner.usual(), runner))
+    }
+
+    /// Whether the case runs and is right, as often as the failure's rate calls for.
+    pub fn passes(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        limit: Limit,
+        runner: &mut Runner,
+    ) -> Result<bool, Halt> {
         for _ in 0..self.attempts {
-            if !matches!(there.run(case, &oracle, runner.usual(), runner)?, Outcome::Pass) {
+            if !matches!(self.run(case, oracle, limit, runner)?, Outcome::Pass) {
                 return Ok(false);
             }
         }

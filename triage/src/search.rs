@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use spvfuzz_harness::CommandLine;
-use spvfuzz_harness::runner::{Alarm, Case, Fingerprint, Halt, Kind, Oracle, Route, Runner};
+use spvfuzz_harness::runner::{Alarm, Case, Fingerprint, Halt, Kind, Limit, Oracle, Route, Runner};
+use spvfuzz_harness::{CommandLine, PassControl};
 use spvfuzz_job::DeviceInfo;
 use spvfuzz_process::Stop;
 
@@ -12,6 +12,8 @@ use crate::recheck::Recheck;
 
 /// A compiler whose messages all differ must not make a finding of every candidate.
 const MAX_SLIPPAGE: usize = 4;
+/// A compiler that skips a pass may never end, and a reduced shader needs far less than this.
+const EXPERIMENT_TIME: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 pub struct Budget {
@@ -114,6 +116,28 @@ impl<'a> Search<'a> {
         let alarm = self.alarm(&failing.case, &failing.oracle);
         self.runner.via = None;
         Ok(alarm?.is_some())
+    }
+
+    pub fn pass_control(&self) -> Option<PassControl> {
+        self.runner.pass_control(self.recheck.route.target, !self.recheck.is_about_compiling)
+    }
+
+    /// Whether a case is right when the target has one more variable, and what the target printed.
+    pub fn passes_with(
+        &mut self,
+        variable: (String, String),
+        Failing { case, oracle, .. }: &Failing,
+    ) -> Result<(bool, String), Stopped> {
+        self.go_on()?;
+        let recheck = self.recheck;
+        let time = recheck.search_timeout(self.runner).min(EXPERIMENT_TIME);
+        let limit = Limit { time, is_brief: true, ..self.runner.usual() };
+        let (passes, log) =
+            self.runner.with_variable(variable, |own| recheck.passes(case, oracle, limit, own));
+        passes.map(|passes| (passes, log)).map_err(|halt| {
+            self.halt = Some(halt);
+            Stopped
+        })
     }
 
     pub fn finish(self) -> Result<Searched, Halt> {

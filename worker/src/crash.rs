@@ -45,6 +45,7 @@ pub(crate) fn prepare() {
     let stack =
         libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
     linux::load_unwinder();
+    linux::flush_each_line();
     linux::name_thread(c"spvfuzz-worker");
     // SAFETY: the structs are valid, and the stack lives for good.
     unsafe {

@@ -4,7 +4,7 @@
 //! which calls [`serve`], and talks to it through a [`Process`]. The worker keeps one [`Device`]
 //! open, because opening one costs more than most jobs do. It takes requests from a socket and ends
 //! when the socket closes, so it never outlives the host. If the driver crashes, a signal handler
-//! prints the stack, and the supervising process turns that into named [`Frame`]s.
+//! prints the stack, and the supervising process reads that into addresses, which the host names.
 //!
 //! Behind `--launcher` the worker may be on another machine, where the host cannot see its CPU
 //! time, its libraries or how it died. There the program calls [`relay`], which forks the worker,
@@ -12,8 +12,8 @@
 //! a message, and a link that drops is never mistaken for a crash.
 //!
 //! Nothing here judges a result. The crate uses neither the reference, the engine nor the generator,
-//! so it also builds alone as a small program (`program/main.rs`). The calls that only Linux has
-//! are in `linux.rs`.
+//! so the program `spvfuzz-worker`, which holds only this crate, is small. The calls that only Linux
+//! has are in `linux.rs`.
 //!
 //! Internal to `spvfuzz-diff`: this API may change in any release.
 
@@ -25,8 +25,7 @@ mod process;
 pub mod protocol;
 mod relay;
 mod server;
-mod stack;
-mod symbols;
+pub mod stack;
 #[doc(hidden)]
 pub mod testing;
 mod vulkan;

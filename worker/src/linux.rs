@@ -1,5 +1,5 @@
 //! The calls that only Linux or its GNU C library has. Elsewhere these functions do nothing, so a
-//! worker still runs there, but its crashes have no stack. All but the first two are safe to call
+//! worker still runs there, but its crashes have no stack. All but the first three are safe to call
 //! in a signal handler.
 #![allow(unsafe_code, reason = "calls to the C library")]
 
@@ -16,6 +16,20 @@ pub fn name_thread(name: &CStr) {
     #[cfg(target_os = "linux")]
     unsafe {
         libc::prctl(libc::PR_SET_NAME, name.as_ptr());
+    }
+}
+
+/// The C library holds back what is printed to a pipe, so a driver's output would be lost in a
+/// crash, or arrive with a later job.
+pub fn flush_each_line() {
+    #[cfg(target_os = "linux")]
+    unsafe extern "C" {
+        static stdout: *mut libc::FILE;
+    }
+    // SAFETY: the stream is open, and nothing has been written to it.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::setvbuf(stdout, std::ptr::null_mut(), libc::_IOLBF, 0);
     }
 }
 
@@ -39,7 +53,7 @@ pub fn forbid_core_dump() {
 ///
 /// # Safety
 /// The arguments are those that the kernel gave to a signal handler.
-#[cfg_attr(not(all(target_os = "linux", target_arch = "x86_64")), expect(unused_variables))]
+#[allow(unused_variables, reason = "other systems and processors do nothing here")]
 pub unsafe fn return_from_wild_call(
     signal: c_int,
     info: *mut libc::siginfo_t,
@@ -54,6 +68,17 @@ pub unsafe fn return_from_wild_call(
             // The byte before the return address is in the call instruction.
             registers[counter] = (registers[stack] as *const i64).read() - 1;
             registers[stack] += 8;
+        }
+    }
+    // SAFETY: the caller's promise.
+    #[cfg(all(target_os = "linux", target_arch = "aarch64"))]
+    unsafe {
+        const LINK_REGISTER: usize = 30;
+        let registers = &mut (*context.cast::<libc::ucontext_t>()).uc_mcontext;
+        if matches!(signal, libc::SIGSEGV | libc::SIGBUS)
+            && (*info).si_addr() as u64 == registers.pc
+        {
+            registers.pc = registers.regs[LINK_REGISTER].wrapping_sub(4);
         }
     }
 }

@@ -4,7 +4,7 @@ use std::io::{self, Read, Write};
 use std::net::Shutdown;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
-use std::process::Command;
+use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
 use rustix::event::PollFlags;
@@ -12,7 +12,8 @@ use spvfuzz_process::{Breach, Child, Limits, Stop, Watch};
 
 use crate::failure::{Failure, LOST_LATE, OUTAGE, Phase};
 use crate::protocol::{self, CpuTime, Environment, Order, Reply, Report, Request};
-use crate::{crash, server, stack};
+use crate::stack::{self, CodeAddress};
+use crate::{crash, server};
 
 /// How long a driver gets to load, however short the timeout for jobs is.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -24,8 +25,11 @@ const SOONEST_WATCHDOG: Duration = Duration::from_millis(400);
 const LONGEST_SILENCE: Duration = Duration::from_secs(20);
 /// For a hung worker to write its stack.
 const LAST_WORDS: Duration = Duration::from_millis(500);
-/// For a relay to end its worker, whose CPU time counts only if it does. Freeing gigabytes is slow.
-const WINDING_UP: Duration = Duration::from_secs(3);
+/// For a worker to exit by itself, or for a relay to end its worker, whose CPU time counts only if
+/// it does. Freeing gigabytes is slow.
+const WINDING_UP: Duration = server::EXIT_TIME.saturating_add(Duration::from_secs(1));
+/// The same once the work has been told to stop, since the user is then waiting.
+const WINDING_UP_IN_HASTE: Duration = Duration::from_secs(2);
 
 /// The limits for loading a driver and opening its device.
 pub fn start_limits(stop: &Stop) -> Limits {
@@ -38,11 +42,14 @@ pub struct Process {
     received: Vec<u8>,
     /// Set if the child is a launcher, with a relay behind it: the variables for the relay to set.
     relay: Option<Environment>,
-    /// What the worker printed while it gave its last good reply.
+    /// What the worker printed during its last request.
     pub log: String,
+    /// Where it was when it crashed or hung. The failure itself has no frames until these are named.
+    pub stack: Vec<CodeAddress>,
     phase: Phase,
     phase_start: Instant,
     reported: CpuTime,
+    winding_up: Duration,
     /// The driver's CPU time that nobody has taken note of yet.
     pub driver_time: Duration,
     /// How many jobs it has been given.
@@ -78,14 +85,13 @@ impl Process {
         }
         rustix::stdio::dup2_stdin(&theirs)?;
         drop((socket, theirs));
-        server::serve();
-        signal_hook::low_level::exit(2)
+        std::process::exit(if server::serve() == ExitCode::SUCCESS { 0 } else { 2 })
     }
 
     fn new(child: Child, socket: UnixStream, relay: Option<Environment>) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         tracing::debug!("started worker {}", child.id());
-        let (received, log, reported, driver_time, jobs) = Default::default();
+        let (received, log, stack, reported, driver_time, jobs) = Default::default();
         let (phase, phase_start) = (Phase::Compile, Instant::now());
         Ok(Self {
             child,
@@ -93,9 +99,11 @@ impl Process {
             received,
             relay,
             log,
+            stack,
             phase,
             phase_start,
             reported,
+            winding_up: WINDING_UP,
             driver_time,
             jobs,
         })
@@ -146,7 +154,7 @@ impl Process {
 
     fn last_reply(&mut self) -> Result<Option<Reply>, Failure> {
         while let Some(message) = protocol::take_message::<Report>(&mut self.received) {
-            let Report { reply, cpu_time, log } = match message {
+            let Report { reply, cpu_time, log, stack } = match message {
                 Ok(Report { reply: Reply::Alive, .. }) => continue,
                 Ok(report) => report,
                 Err(_) => return Err(self.crash(Some("a damaged reply".to_owned()))),
@@ -160,7 +168,7 @@ impl Process {
                 last if self.relay.is_some() => {
                     // Reading the launcher's output is what shows it under `--verbose`.
                     self.child.take_log();
-                    self.log = log;
+                    (self.log, self.stack) = (log, stack);
                     return match last {
                         Reply::Failed(failure) => Err(failure),
                         _ => Ok(Some(last)),
@@ -191,17 +199,23 @@ impl Process {
     fn breach(&mut self, breach: Breach) -> Failure {
         self.charge_driver();
         match breach {
-            Breach::Hang if self.relay.is_some() => self.crash(Some("it fell silent".to_owned())),
+            // The job may be about to end, and the worker can then still exit cleanly.
+            Breach::Stopped => {
+                self.winding_up = WINDING_UP_IN_HASTE;
+                return Failure::Interrupted;
+            }
+            Breach::Hang if self.relay.is_some() => {
+                return self.crash(Some("it fell silent".to_owned()));
+            }
             Breach::Hang if self.phase == Phase::Compile => {
                 self.child.signal_busy_thread(crash::STACK_REQUEST);
                 self.child.allow_to_exit(LAST_WORDS);
-                Failure::Hang {
-                    phase: self.phase,
-                    frames: stack::split_log(&self.child.take_log()).1,
-                }
             }
-            _ => Failure::of_breach(breach, self.phase),
+            Breach::Hang | Breach::Memory => {}
         }
+        self.child.end();
+        (self.log, self.stack) = stack::split_log(&self.child.take_log());
+        Failure::of_breach(breach, self.phase)
     }
 
     /// What a worker does between its last reply and its death is nearly all the driver's.
@@ -215,35 +229,37 @@ impl Process {
     /// Ends the process and describes its crash, by `cause` or else by how it died.
     fn crash(&mut self, cause: Option<String>) -> Failure {
         self.charge_driver();
-        self.close_link();
+        // A relay has to end its worker, which no signal from here may reach.
+        if self.relay.is_some() {
+            self.close();
+        }
         let cause = cause.or(self.child.end().map(crash::cause));
         let cause = cause.unwrap_or_else(|| "the worker stopped answering".to_owned());
-        let (log, frames) = stack::split_log(&self.child.take_log());
+        let (log, stack) = stack::split_log(&self.child.take_log());
+        let (phase, frames) = (self.phase, Vec::new());
         match self.relay {
-            Some(_) if self.phase == Phase::Compile => Failure::LinkDown(cause).with_log(&log),
+            Some(_) if phase == Phase::Compile => Failure::LinkDown(cause).with_log(&log),
             // The job had got there, so it may be what took the link down.
-            Some(_) => Failure::Crash {
-                phase: self.phase,
-                cause: OUTAGE.to_owned(),
-                log,
-                frames: Vec::new(),
-            },
-            None => Failure::Crash { phase: self.phase, cause, log, frames },
+            Some(_) => Failure::Crash { phase, cause: OUTAGE.to_owned(), log, frames },
+            None => {
+                (self.log, self.stack) = (log.clone(), stack);
+                Failure::Crash { phase, cause, log, frames }
+            }
         }
     }
 
-    /// A relay then ends its worker, which no signal from here may reach.
-    fn close_link(&mut self) {
-        if self.relay.is_some() {
-            self.socket.shutdown(Shutdown::Both).ok();
-            self.child.allow_to_exit(WINDING_UP);
-        }
+    /// Tells a worker or a relay to exit, and waits for that.
+    fn close(&mut self) {
+        self.socket.shutdown(Shutdown::Both).ok();
+        self.child.allow_to_exit(self.winding_up);
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        self.close_link();
+        self.close();
+        // Reading what it printed at its exit is what shows that under `--verbose`.
+        self.child.take_log();
     }
 }
 

@@ -11,11 +11,12 @@ use serde::{Deserialize, Serialize};
 use spvfuzz_job::{DeviceInfo, Job, Outputs};
 
 use crate::failure::Failure;
+use crate::stack::CodeAddress;
 use crate::vulkan::{Description, Mode};
 
 /// Both ends must have the same version, because postcard's encoding does not describe itself.
 /// Raise the last number whenever a type in a message changes. The test below checks that.
-pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+4");
+pub const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+5");
 
 /// Environment variables, by name.
 pub type Environment = BTreeMap<String, String>;
@@ -63,6 +64,8 @@ pub(crate) struct Report {
     /// From a relay, what its worker printed during the request. The same text also goes to the
     /// launcher's standard error, but there it may arrive after the reply.
     pub log: String,
+    /// From a relay, the stack of a worker that has crashed or hung.
+    pub stack: Vec<CodeAddress>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -110,8 +113,12 @@ mod tests {
     use super::*;
 
     /// Each version of the protocol, with a hash of the types in its messages. Only add lines.
-    const HASHES: [(&str, u64); 3] =
-        [("2", 0xf210_2af9_fbf0_2600), ("3", 0xe871_d3b3_ab23_debe), ("4", 0xaddc_a887_3770_9e3d)];
+    const HASHES: [(&str, u64); 4] = [
+        ("2", 0xf210_2af9_fbf0_2600),
+        ("3", 0xe871_d3b3_ab23_debe),
+        ("4", 0xaddc_a887_3770_9e3d),
+        ("5", 0x68c9_5bba_7b46_b2ba),
+    ];
 
     /// The names and types of all fields and variants that a message can hold.
     fn schema() -> String {

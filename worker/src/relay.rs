@@ -50,25 +50,27 @@ fn pass_on(first: Order<'static>, mut process: Process) -> io::Result<()> {
         on_close.raise();
     })?;
     std::thread::Builder::new().spawn(|| {
-        while send(Reply::Alive, Duration::ZERO, String::new()).is_ok() {
+        while send(Reply::Alive, None).is_ok() {
             std::thread::sleep(HEARTBEAT);
         }
     })?;
     for Order { request, time, resident_bytes, .. } in std::iter::once(first).chain(orders) {
         if matches!(request, Request::Execute(..)) {
-            send(Reply::Received, process.driver_time, String::new())?;
+            send(Reply::Received, Some(&process))?;
         }
         let reply = process.ask(request, &Limits { time, resident_bytes, stop: stop.clone() });
-        let log = std::mem::take(&mut process.log);
-        if send(reply.unwrap_or_else(Reply::Failed), process.driver_time, log).is_err() {
+        if send(reply.unwrap_or_else(Reply::Failed), Some(&process)).is_err() {
             break;
         }
+        process.log.clear();
     }
     Ok(())
 }
 
-fn send(reply: Reply, driver: Duration, log: String) -> io::Result<()> {
-    let report = Report { reply, cpu_time: CpuTime { total: driver, driver }, log };
+fn send(reply: Reply, worker: Option<&Process>) -> io::Result<()> {
+    let (driver, log, stack) =
+        worker.map(|own| (own.driver_time, own.log.clone(), own.stack.clone())).unwrap_or_default();
+    let report = Report { reply, cpu_time: CpuTime { total: driver, driver }, log, stack };
     let mut link = io::stdout().lock();
     link.write_all(&protocol::encode(&report))?;
     link.flush()

@@ -6,16 +6,22 @@ use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc;
 use std::time::Duration;
-
-// It runs no exit handlers, which a hung driver would block.
-use signal_hook::low_level::exit;
 
 use crate::crash;
 use crate::failure::Failure;
 use crate::protocol::{self, CpuTime, Reply, Report, Request};
 use crate::vulkan::{Device, Instance, Work, clock, validation_is_requested};
+
+/// Once the parent has gone, a job has this long to end.
+const LAST_JOB_TIME: Duration = Duration::from_millis(200);
+/// The worker then has this long to destroy its device and run the exit handlers, in which gcov and
+/// the sanitizers write their results.
+pub(crate) const EXIT_TIME: Duration = Duration::from_secs(10);
+
+static IS_BUSY: AtomicBool = AtomicBool::new(false);
 
 /// The whole life of a worker process. Its standard input is a socket to the parent.
 pub fn serve() -> ExitCode {
@@ -41,11 +47,19 @@ fn answer_requests(socket: UnixStream) -> io::Result<()> {
     // This thread sees the socket close however the parent ends, and however stuck the driver is.
     std::thread::Builder::new().spawn(move || {
         while protocol::receive(&incoming).is_ok_and(|order| sender.send(order.request).is_ok()) {}
-        exit(0)
+        drop(sender);
+        std::thread::sleep(LAST_JOB_TIME);
+        if !IS_BUSY.load(Ordering::SeqCst) {
+            std::thread::sleep(EXIT_TIME);
+        }
+        // This runs no exit handlers, which a hung driver would block.
+        signal_hook::low_level::exit(0)
     })?;
     let mut server = Server { socket, device: None, start_up: Duration::ZERO };
     for request in requests {
+        IS_BUSY.store(true, Ordering::SeqCst);
         let reply = catch_unwind(AssertUnwindSafe(|| server.answer(request)));
+        IS_BUSY.store(false, Ordering::SeqCst);
         let reply = reply.unwrap_or_else(|panic| {
             let message = panic.downcast_ref::<String>().map(String::as_str);
             let message = message.or(panic.downcast_ref().copied()).unwrap_or_default();
@@ -60,10 +74,9 @@ fn answer_requests(socket: UnixStream) -> io::Result<()> {
 
 fn send(mut socket: &UnixStream, reply: Reply, driver: Duration) {
     let cpu_time = CpuTime { total: clock::process(), driver };
-    let report = Report { reply, cpu_time, log: String::new() };
-    if socket.write_all(&protocol::encode(&report)).is_err() {
-        exit(0);
-    }
+    let report = Report { reply, cpu_time, log: String::new(), stack: Vec::new() };
+    // If the parent has gone, the thread that reads from it finds that out too.
+    socket.write_all(&protocol::encode(&report)).ok();
 }
 
 struct Server {

@@ -7,6 +7,7 @@ use spvfuzz_job::DeviceInfo;
 use spvfuzz_worker::protocol::Environment;
 
 use crate::command_line::CommandLine;
+use crate::pass_control::PassControl;
 use crate::setup::Setup;
 
 /// These tell the Vulkan loader which drivers to use.
@@ -45,11 +46,17 @@ pub struct DeviceRecord {
     pub icd: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub launcher: Option<CommandLine>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worker: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub symbols: Option<String>,
     /// Set if the target is this command, and not a device.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub compiler: Option<CommandLine>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub compile_only: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub passes: Option<PassControl>,
 }
 
 impl DeviceRecord {
@@ -67,8 +74,11 @@ impl DeviceRecord {
             env: inherited.chain(setup.env.clone()).collect(),
             icd: setup.icd(),
             launcher: setup.launcher.clone(),
+            worker: setup.worker.clone(),
+            symbols: setup.symbols.clone(),
             compiler: setup.compiler.clone(),
             compile_only: setup.compile_only,
+            passes: setup.passes.clone(),
         }
     }
 

@@ -23,10 +23,9 @@ const LONGEST_WAIT: Duration = Duration::from_secs(30);
 const STOP_CHECK_INTERVAL: Duration = Duration::from_millis(20);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(30);
 
-const PROBES: [(&str, &str); 2] = [
-    ("dispatch", include_str!("probe_dispatch.amber")),
-    ("draw", include_str!("probe_draw.amber")),
-];
+pub(super) const DISPATCH_PROBE: &str = include_str!("probe_dispatch.amber");
+const PROBES: [(&str, &str); 2] =
+    [("dispatch", DISPATCH_PROBE), ("draw", include_str!("probe_draw.amber"))];
 
 #[derive(Default)]
 pub(super) struct Health {

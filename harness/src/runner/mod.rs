@@ -12,8 +12,10 @@ pub mod layout;
 mod oracle;
 mod outcome;
 mod regression;
+mod speed;
 
-use std::sync::Arc;
+use std::io::Write;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use case::Case;
@@ -30,9 +32,10 @@ use spvfuzz_reference::Mismatch;
 use crate::command_line::CommandLine;
 use crate::emulator;
 use crate::failure::{Failure, OUTAGE, Phase};
+use crate::pass_control::PassControl;
 use crate::refinement::unsafe_variant;
 use crate::setup::{Maker, Setup};
-use crate::target::{Mode, Output, Target, Test, Usage};
+use crate::target::{Experiment, Mode, Output, Target, Test, Usage};
 use crate::worker::Launcher;
 
 /// A test has to outlast this many times `--timeout` to be confirmed as a hang.
@@ -67,6 +70,9 @@ pub struct Runner {
     targets: Vec<Box<dyn Target>>,
     launcher: Launcher,
     health: Arc<Health>,
+    /// For each target, what its time limits are multiplied by. It is measured at the first hang.
+    slowdowns: Arc<[OnceLock<u32>]>,
+    experiment: Option<Arc<Experiment>>,
     usage: Usage,
     /// The time that tests have taken in workers and on GPUs.
     target_time: Duration,
@@ -99,6 +105,8 @@ impl Runner {
     pub fn new(kinds: Arc<[(Setup, Maker)]>, timeout: Duration) -> Self {
         Self {
             targets: kinds.iter().map(|(_, make)| make()).collect(),
+            slowdowns: kinds.iter().map(|_| OnceLock::new()).collect(),
+            experiment: None,
             kinds,
             launcher: Launcher::default(),
             health: Arc::default(),
@@ -115,7 +123,8 @@ impl Runner {
 
     /// A runner for another thread, with the same targets in new processes.
     pub fn sibling(&self) -> Self {
-        self.sharing_devices(Self::new(self.kinds.clone(), self.timeout))
+        let slowdowns = self.slowdowns.clone();
+        self.sharing_devices(Self { slowdowns, ..Self::new(self.kinds.clone(), self.timeout) })
     }
 
     /// A runner for one target that is set up differently, such as with a switch.
@@ -172,6 +181,28 @@ impl Runner {
     pub fn ids(&self, target: usize) -> Vec<TargetId> {
         let (record, via) = (self.record(target), self.setup(target).via.as_ref());
         [record.id(None)].into_iter().chain(via.map(|via| record.id(Some(via)))).collect()
+    }
+
+    /// How to list and skip the target's passes. Skipping a pass that a driver needs can hang a GPU,
+    /// so if `runs_shaders` is set, that is done there only when the target file asks for it.
+    pub fn pass_control(&self, target: usize, runs_shaders: bool) -> Option<PassControl> {
+        let is_mesa = self.info(target).driver.contains("Mesa");
+        let is_safe = !(runs_shaders && self.is_hardware(target));
+        self.setup(target).passes.clone().or_else(|| (is_mesa && is_safe).then(PassControl::nir))
+    }
+
+    /// Gives the tests of `work` one more variable, and also returns what the target printed in them.
+    pub fn with_variable<T>(
+        &mut self,
+        variable: (String, String),
+        work: impl FnOnce(&mut Self) -> T,
+    ) -> (T, String) {
+        let experiment = Arc::new(Experiment { variable, log: Mutex::default() });
+        self.experiment = Some(experiment.clone());
+        let result = work(self);
+        self.experiment = None;
+        let mut log = experiment.log.lock().unwrap_or_else(PoisonError::into_inner);
+        (result, std::mem::take(&mut log))
     }
 
     pub fn runs(&self, target: usize) -> bool {
@@ -266,8 +297,9 @@ impl Runner {
         route: Route,
         limit: Limit,
     ) -> Result<Outcome, Halt> {
-        // An experiment's own `--via` command would be the same for both builds.
-        let has_baseline = self.baseline().is_some() && self.via.is_none();
+        // An experiment's own `--via` command or variable would be the same for both builds.
+        let has_baseline =
+            self.baseline().is_some() && self.via.is_none() && self.experiment.is_none();
         match self.judge(case, oracle, route, limit)? {
             (Outcome::Alarm(alarm), wrong) if has_baseline => {
                 regression::compare(oracle, alarm, wrong, |is_fresh| {
@@ -398,21 +430,56 @@ impl Runner {
         route: Route,
         limit: Limit,
     ) -> Result<Output, Failure> {
-        let via = self.via.clone();
-        let test = Test { via: via.as_ref(), ..self.to_test(case, mode, limit) };
+        let (via, experiment) = (self.via.clone(), self.experiment.clone());
+        let test = Test {
+            via: via.as_ref(),
+            experiment: experiment.as_deref(),
+            ..self.to_test(case, mode, limit)
+        };
         self.submit(&test, route, limit.is_alone)
     }
 
     /// A dropped link, or a device that does not open, may have nothing to do with the test. So the
-    /// test gets a second try, alone, once the device is back.
+    /// test gets a second try, alone, once the device is back. So does one that hung before
+    /// its target was known to be slow.
     fn submit(&mut self, test: &Test<'_>, route: Route, is_alone: bool) -> Result<Output, Failure> {
+        let slowdown = self.slowdowns[route.target].get().copied().unwrap_or(1);
         let first = self.attempt(test, route, is_alone);
         let is_worth_retrying = match &first {
+            Err(failure) if self.may_be_slow(failure, route.target) => {
+                self.measure_slowdown(route.target)? > slowdown
+            }
             Err(Failure::Crash { cause, .. }) => cause == OUTAGE,
             Err(Failure::LinkDown(_) | Failure::Internal(_)) => self.is_device(route.target),
             _ => false,
         };
         if is_worth_retrying { self.attempt(test, route, true) } else { first }
+    }
+
+    /// A GPU runs a shader just as fast with any build of its driver.
+    fn may_be_slow(&self, failure: &Failure, target: usize) -> bool {
+        match failure {
+            Failure::Hang { phase, .. } => *phase == Phase::Compile || !self.is_hardware(target),
+            Failure::Via(failure) => self.may_be_slow(failure, target),
+            _ => false,
+        }
+    }
+
+    fn measure_slowdown(&mut self, target: usize) -> Result<u32, Failure> {
+        if let Some(&known) = self.slowdowns[target].get() {
+            return Ok(known);
+        }
+        let (health, time) = (self.health.clone(), self.patient().time);
+        let _turn = health.take_turn(false)?;
+        let measured = speed::slowdown(&mut *self.targets[target], time, &self.stop)?;
+        Ok(*self.slowdowns[target].get_or_init(|| {
+            if measured > 1 {
+                let name = &self.info(target).name;
+                let note = format!("so its time limits are now {measured} times as long");
+                writeln!(std::io::stderr(), "note: {name} compiles slowly, {note}").ok();
+            }
+            measured
+        }))
     }
 
     fn attempt(
@@ -428,11 +495,18 @@ impl Runner {
         }
         let health = self.health.clone();
         let turn = health.take_turn(is_alone)?;
+        let slowdown = self.slowdowns[route.target].get().copied().unwrap_or(1);
+        let test = &Test { timeout: test.timeout.saturating_mul(slowdown), ..test.clone() };
         let (target, start) = (&mut self.targets[route.target], Instant::now());
         let result = match target.inner().filter(|_| route.skips_via) {
             Some(device) => device.test(test),
             None => target.test(test),
         };
+        let result = result.map_err(|failure| match failure {
+            // An experiment may keep the device from opening, and then says nothing.
+            Failure::Internal(why) if test.experiment.is_some() => Failure::Unsupported(why),
+            other => other,
+        });
         let usage = target.take_usage();
         self.usage += usage;
         let has_waited = target.is_hardware() || matches!(result, Err(Failure::Hang { .. }));

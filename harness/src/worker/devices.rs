@@ -1,5 +1,6 @@
 //! Lists devices, and finds the one that a user means.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +10,10 @@ use spvfuzz_worker::{Description, INSTALL_ADVICE, start_limits, swiftshader_icd}
 
 use super::launcher::Launcher;
 use crate::failure::Failure;
+
+const NO_DEVICE: &str = "the Vulkan driver was loaded, but found no GPU that it supports. Check \
+    that this user may open the GPU's device file. With no GPU, a Mesa driver needs its drm-shim in \
+    LD_PRELOAD.";
 
 /// A device, and how a worker gets to it.
 #[derive(Clone, Debug)]
@@ -95,7 +100,8 @@ fn with_swiftshader(
     let icd = swiftshader_icd().filter(|_| !is_listed && !is_restricted);
     match icd.and_then(|icd| ask_worker(launcher, Some(&icd), stop).ok()) {
         Some(more) => Ok([listed.unwrap_or_default(), more].concat()),
-        None => listed,
+        None if is_restricted || launcher.sets("VK_ADD_DRIVER_FILES") => listed,
+        None => listed.map_err(|error| DeviceError(format!("{error}\n{INSTALL_ADVICE}"))),
     }
 }
 
@@ -124,7 +130,7 @@ fn ask_worker(
         let more = if tracing::enabled!(tracing::Level::DEBUG) { ",info,driver" } else { "" };
         launcher.env.insert("VK_LOADER_DEBUG".to_owned(), format!("error,warn{more}"));
     }
-    let failed = |failure: Failure| DeviceError(failure.in_full());
+    let failed = |failure: Failure| DeviceError(without_repeats(&failure.in_full()));
     let mut process = launcher.start(icd).map_err(failed)?;
     let reply = process.ask(Request::List, &start_limits(stop)).map_err(failed)?;
     let choice =
@@ -133,10 +139,13 @@ fn ask_worker(
         Reply::Devices(devices) if !devices.is_empty() => {
             Ok(devices.into_iter().enumerate().map(choice).collect())
         }
-        _ => {
-            let none =
-                Failure::Internal(format!("no Vulkan driver has a device. {INSTALL_ADVICE}"));
-            Err(failed(none.with_log(&process.log)))
-        }
+        _ => Err(failed(Failure::Internal(NO_DEVICE.to_owned()).with_log(&process.log))),
     }
+}
+
+/// The loader reports each problem several times, with and without a label.
+fn without_repeats(text: &str) -> String {
+    let mut seen = BTreeSet::new();
+    let is_new = |line: &&str| seen.insert(line.trim_start_matches("ERROR:").trim().to_owned());
+    Vec::from_iter(text.lines().filter(is_new)).join("\n  ")
 }

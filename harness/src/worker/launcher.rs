@@ -30,6 +30,10 @@ pub struct Launcher {
     pub env: Environment,
     /// What `--launcher` puts before the program.
     pub wrapper: Option<CommandLine>,
+    /// The program to run behind the wrapper, if it is not at this one's path.
+    pub far_program: Option<String>,
+    /// A folder with copies of the worker's libraries, by which its stack frames are named.
+    pub symbols: Option<PathBuf>,
 }
 
 impl Launcher {
@@ -74,7 +78,8 @@ impl Launcher {
         let mut command;
         if let Some(wrapper) = &self.wrapper {
             command = wrapper.command(&[]);
-            command.arg(self.loader_args.last().map_or(named.as_os_str(), OsString::as_os_str));
+            let own = self.loader_args.last().map_or(named.as_os_str(), OsString::as_os_str);
+            command.arg(self.far_program.as_ref().map_or(own, OsStr::new));
             command.args(&self.args).args(["--relay", VERSION]);
         } else {
             command = Command::new(&self.program);

@@ -7,6 +7,7 @@ mod devices;
 mod launcher;
 mod pool;
 mod supervisor;
+mod symbols;
 
 pub use devices::{DeviceChoice, DeviceError, find_device, list_devices};
 pub use launcher::Launcher;

@@ -11,6 +11,7 @@ use spvfuzz_worker::{LISTING_HEADING, LISTING_VARIABLE, Process, loop_cap, start
 use super::devices::DeviceChoice;
 use super::launcher::Launcher;
 use super::pool::Pool;
+use super::symbols;
 use crate::diagnostic::check_successful_log;
 use crate::emulator::{self, LISTING_FILE};
 use crate::failure::{Failure, Phase};
@@ -117,20 +118,31 @@ impl Worker {
 
     fn attempt(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
         let (pool, wants_new) = (self.pool.clone(), std::mem::take(&mut self.wants_new_process));
-        let mut process =
-            pool.take(self.number, wants_new, &test.stop, || self.open(&test.stop))?;
+        let mut process = match test.experiment {
+            None => pool.take(self.number, wants_new, &test.stop, || self.open(&test.stop))?,
+            // It stays out of the pool, which would take a refusal for a device that is full.
+            Some(experiment) => {
+                self.restart();
+                let mut other = self.sibling();
+                other.launcher.env.extend([experiment.variable.clone()]);
+                other.open(&test.stop)?
+            }
+        };
         let buffers: usize = test.job.buffers.iter().map(|buffer| buffer.bytes.len()).sum();
         let most = self.options.memory_limit + buffers as u64 * COPIES_OF_BUFFERS;
         let limits =
             Limits { time: test.timeout, resident_bytes: Some(most), stop: test.stop.clone() };
         let request = Request::Execute(Cow::Borrowed(test.job), test.mode);
-        let result = process.ask(request, &limits).and_then(|reply| match reply {
+        let mut result = process.ask(request, &limits).and_then(|reply| match reply {
             Reply::Finished(_) if test.mode == Mode::Compile || !self.runs() => {
                 Ok(Output::Compiled)
             }
             Reply::Finished(outputs) => Ok(Output::Values(outputs)),
             _ => Err(Failure::Internal("the worker answered out of turn".to_owned())),
         });
+        if let Err(Failure::Crash { frames, .. } | Failure::Hang { frames, .. }) = &mut result {
+            *frames = symbols::frames(&process.stack, self.launcher.symbols.as_deref());
+        }
         let reported = if result.is_ok() { check_successful_log(&process.log) } else { Ok(()) };
         let (is_spent, has_ballooned) = match result {
             // The driver may have cached the shader, and would not report the check again.
@@ -145,7 +157,9 @@ impl Worker {
         self.usage.driver_time += std::mem::take(&mut process.driver_time);
         process.jobs += 1;
         let log = std::mem::take(&mut process.log);
-        if is_spent || has_ballooned || process.jobs >= JOBS_PER_PROCESS {
+        if let Some(experiment) = test.experiment {
+            experiment.note(&log);
+        } else if is_spent || has_ballooned || process.jobs >= JOBS_PER_PROCESS {
             pool.retire(process);
         } else {
             pool.put_back(self.number, process);
@@ -209,7 +223,11 @@ impl Target for Worker {
     }
 
     fn is_hardware(&self) -> bool {
-        !self.choice.description.is_software && !self.is_emulated() && self.runs()
+        self.is_gpu_driver() && !self.is_emulated() && self.runs()
+    }
+
+    fn is_gpu_driver(&self) -> bool {
+        !self.choice.description.is_software
     }
 
     fn only_compiles(&self, job: &Job) -> Option<&'static str> {

@@ -120,10 +120,10 @@ fn devices_are_found_by_index_name_or_manifest() {
 }
 
 #[test]
-fn a_manifest_with_no_driver_says_how_to_get_one() {
+fn a_manifest_with_no_driver_is_not_told_to_install_another() {
     let manifest = tempfile::NamedTempFile::with_suffix(".json").unwrap();
     let error = worker::list_devices(&launcher(), Some(manifest.path())).unwrap_err().to_string();
-    assert!(error.contains("no Vulkan driver") && error.contains("mesa-vulkan-drivers"), "{error}");
+    assert!(error.contains("no Vulkan driver") && !error.contains("lavapipe"), "{error}");
 }
 
 #[test]

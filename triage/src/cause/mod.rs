@@ -33,7 +33,7 @@ pub struct Cause {
     /// What else the reduced shader is made of. It is only set if no condition is specific.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub outline: BTreeSet<Condition>,
-    /// The passes of `spirv-opt` that the failure needs. The last one is at fault.
+    /// The compiler's passes that the failure needs. The last one is at fault, or likeliest to be.
     pub passes: Vec<String>,
     /// The target's switches that cure the failure.
     pub switches: Vec<String>,

@@ -1,7 +1,7 @@
 //! Which part of a compiler a failure is in.
 
 use spvfuzz_harness::runner::{Halt, Runner};
-use spvfuzz_harness::{Passes, parse_variable};
+use spvfuzz_harness::{Passes, failed_check, parse_variable};
 
 use crate::failing::Failing;
 use crate::recheck::Recheck;
@@ -33,6 +33,34 @@ pub fn needed_passes(failing: &Failing, search: &mut Search<'_>) -> Result<Vec<S
         stride /= 2;
     }
     Ok(list.iter().map(|flag| flag.trim_start_matches("--").to_owned()).collect())
+}
+
+/// The passes that a failure needs, with the likeliest culprit last, of a compiler that can be told
+/// to list its passes and to skip one. Each either cures the failure when it is skipped, or is the
+/// one in which the compiler failed.
+pub fn guilty_passes(failing: &Failing, search: &mut Search<'_>) -> Option<Vec<String>> {
+    let control = search.pass_control()?;
+    let (passes_anyway, log) = search.passes_with(control.listing().ok()?, failing).ok()?;
+    // Then any variable at all would seem to cure it.
+    if passes_anyway {
+        return None;
+    }
+    let (ran, symptom) = (control.passes_in(&log).ok()?, &failing.alarm.symptom);
+    let checked = failed_check(symptom.log()).and_then(|check| check.pass);
+    let functions = symptom.frames().iter().filter_map(|frame| frame.function.clone());
+    let places = Vec::from_iter(checked.into_iter().chain(functions));
+    let failed_in = places.iter().find(|place| ran.contains(place));
+    let mut curing = Vec::new();
+    for pass in ran.iter().filter(|&pass| Some(pass) != failed_in) {
+        let (is_cured, _) = search.passes_with(control.skipping(pass).ok()?, failing).ok()?;
+        curing.extend(is_cured.then(|| pass.clone()));
+    }
+    // A crash in a back end often needs several passes to shape its input, and none is to blame.
+    if failed_in.is_none() && !places.is_empty() && curing.len() > 1 {
+        return None;
+    }
+    curing.extend(failed_in.cloned());
+    Some(curing)
 }
 
 /// The target's switches with which the case passes.

@@ -8,7 +8,6 @@ use std::sync::{Arc, Mutex, PoisonError};
 use ash::{ext, vk};
 use serde::{Deserialize, Serialize};
 
-use super::drivers::INSTALL_ADVICE;
 use super::{failed, internal};
 use crate::failure::Failure;
 
@@ -55,7 +54,8 @@ impl Instance {
     pub fn new(validation: bool) -> Result<Self, Failure> {
         // SAFETY: the loader's initialisers are trusted, as in any Vulkan program.
         let entry = unsafe { ash::Entry::load() }.map_err(|error| {
-            internal(format!("there is no Vulkan loader ({error}). {INSTALL_ADVICE}"))
+            let advice = "Its package is libvulkan1, vulkan-loader or vulkan-icd-loader";
+            internal(format!("there is no Vulkan loader ({error}). {advice}."))
         })?;
         Self::with_entry(entry, validation)
     }
@@ -122,7 +122,7 @@ impl Instance {
         // SAFETY: the instance is live.
         match unsafe { self.raw.enumerate_physical_devices() } {
             // The loader says this when drivers are installed but none finds its hardware.
-            Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Err(no_driver()),
+            Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Ok(Vec::new()),
             other => other.map_err(failed("vkEnumeratePhysicalDevices")),
         }
     }
@@ -210,13 +210,9 @@ fn create(
         vk::Result::ERROR_LAYER_NOT_PRESENT => internal(
             "the Khronos validation layer is not installed (Debian: vulkan-validationlayers)",
         ),
-        vk::Result::ERROR_INCOMPATIBLE_DRIVER => no_driver(),
+        vk::Result::ERROR_INCOMPATIBLE_DRIVER => internal("no Vulkan driver could be loaded"),
         _ => failed("vkCreateInstance")(error),
     })
-}
-
-fn no_driver() -> Failure {
-    internal(format!("no Vulkan driver could be loaded. {INSTALL_ADVICE}"))
 }
 
 unsafe extern "system" fn on_message(

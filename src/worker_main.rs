@@ -1,5 +1,5 @@
 //! The worker alone, for a board or a container that has no room for all of `spvfuzz-diff`.
-//! It takes the arguments that `--launcher` gives to the main command.
+//! `--worker` names it, and it takes the same arguments as the main command does as a worker.
 
 use std::process::ExitCode;
 
@@ -14,7 +14,7 @@ fn main() -> ExitCode {
         _ => {
             eprintln!(
                 "This is the worker of spvfuzz-diff {}. Do not run it by hand: \
-                 spvfuzz-diff starts it through --launcher.",
+                 give its path to spvfuzz-diff as --worker.",
                 spvfuzz_worker::protocol::VERSION
             );
             ExitCode::from(2)
