@@ -37,7 +37,8 @@ fn a_driver_with_no_device_says_what_is_missing() {
 fn a_mesa_driver_with_assertions_names_its_guilty_pass_unasked() {
     let scratch = Scratch::with_faulty_driver();
     scratch.write("a.amber", script(TRIGGERING));
-    scratch.run("reduce a.amber --device faulty.json --env FAULT=pass --out out").exits(1);
+    let target = "--device faulty.json --env FAULT=pass --env NIR_DEBUG=validate";
+    scratch.run(&format!("reduce a.amber {target} --out out")).exits(1);
     let (folder, finding) = scratch.only_finding();
     assert_eq!(finding["cause"]["passes"], json!(["nir_prepare", "nir_faulty"]));
     assert!(scratch.text(&format!("{folder}/report.md")).contains("nir_validate.c:9"));

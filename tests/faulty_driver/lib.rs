@@ -103,17 +103,18 @@ fn allocate_registers() {
 
 /// Lists and skips passes as a build of Mesa with assertions does, through the C library's buffer.
 fn run_passes() {
-    let (mut is_prepared, skipped) = (false, std::env::var("NIR_SKIP").unwrap_or_default());
+    let has =
+        |name, word| std::env::var(name).is_ok_and(|list| list.split(',').any(|it| it == word));
+    let (mut is_prepared, is_listed) = (false, has("NIR_DEBUG", "print"));
     for pass in [c"nir_tidy", c"nir_prepare", c"nir_tidy", c"nir_faulty", c"nir_finish"] {
-        if pass.to_bytes() == skipped.as_bytes() {
+        if has("NIR_SKIP", pass.to_str().unwrap_or_default()) {
             continue;
         }
-        let is_listed = std::env::var("NIR_DEBUG").is_ok_and(|own| own == "print");
         let print =
             |text: &CStr| is_listed.then(|| unsafe { printf(c"%s\n".as_ptr(), text.as_ptr()) });
         print(pass);
         is_prepared |= pass == c"nir_prepare";
-        if pass == c"nir_faulty" && is_prepared {
+        if pass == c"nir_faulty" && is_prepared && has("NIR_DEBUG", "validate") {
             eprintln!(
                 "NIR validation failed after nir_faulty in a.c\nerror: def != NULL (nir_validate.c:9)"
             );

@@ -132,8 +132,8 @@ impl<'a> Search<'a> {
         let recheck = self.recheck;
         let time = recheck.search_timeout(self.runner).min(EXPERIMENT_TIME);
         let limit = Limit { time, is_brief: true, ..self.runner.usual() };
-        let (passes, log) =
-            self.runner.with_variable(variable, |own| recheck.passes(case, oracle, limit, own));
+        let run = |runner: &mut Runner| recheck.passes(case, oracle, limit, runner);
+        let (passes, log) = self.runner.with_variable(recheck.route.target, variable, run);
         passes.map(|passes| (passes, log)).map_err(|halt| {
             self.halt = Some(halt);
             Stopped

@@ -30,6 +30,8 @@ const OTHER_SIGNALS: [(c_int, &str); 3] =
 type Handler = extern "C" fn(c_int, *mut libc::siginfo_t, *mut c_void);
 
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
+/// Only the kernel uses it. On the heap, LeakSanitizer would report it along with the driver's leaks.
+static mut SIGNAL_STACK: [u8; SIGNAL_STACK_BYTES] = [0; _];
 
 /// The first fault, which is the one that the process has to die of.
 static FAULT: AtomicI32 = AtomicI32::new(0);
@@ -41,9 +43,8 @@ thread_local! {
 /// Sets up the calling thread and its process to be a worker.
 pub(crate) fn prepare() {
     // A stack of its own lets the handler run after a compiler's endless recursion.
-    let stack = vec![0_u8; SIGNAL_STACK_BYTES].leak();
-    let stack =
-        libc::stack_t { ss_sp: stack.as_mut_ptr().cast(), ss_flags: 0, ss_size: stack.len() };
+    let ss_sp = (&raw mut SIGNAL_STACK).cast();
+    let stack = libc::stack_t { ss_sp, ss_flags: 0, ss_size: SIGNAL_STACK_BYTES };
     linux::load_unwinder();
     linux::flush_each_line();
     linux::name_thread(c"spvfuzz-worker");

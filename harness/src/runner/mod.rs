@@ -192,11 +192,17 @@ impl Runner {
     }
 
     /// Gives the tests of `work` one more variable, and also returns what the target printed in them.
+    /// If the target has that variable already, the value is added to it after a comma, since the
+    /// failure may need the options that are there.
     pub fn with_variable<T>(
         &mut self,
-        variable: (String, String),
+        target: usize,
+        (key, value): (String, String),
         work: impl FnOnce(&mut Self) -> T,
     ) -> (T, String) {
+        let old = self.setup(target).env.get(&key).cloned().or_else(|| std::env::var(&key).ok());
+        let old = old.filter(|old| !old.is_empty());
+        let variable = (key, Vec::from_iter(old.into_iter().chain([value])).join(","));
         let experiment = Arc::new(Experiment { variable, log: Mutex::default() });
         self.experiment = Some(experiment.clone());
         let result = work(self);
