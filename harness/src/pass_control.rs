@@ -10,9 +10,9 @@ use crate::settings::parse_variable;
 
 const PLACEHOLDER: &str = "{pass}";
 
-/// The `[passes]` table of a target file.
+/// The `[passes]` table of a target file. A key that is left out has its value for Mesa.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(default = "PassControl::nir", deny_unknown_fields)]
 pub struct PassControl {
     /// `KEY=VALUE`, with which the compiler prints the passes that it runs.
     pub list: String,

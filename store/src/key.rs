@@ -199,6 +199,7 @@ impl FromStr for Key {
                 outline: list(take("with ")).into_iter().map(Condition::from).collect(),
                 passes: list(take("pass ")),
                 switches: list(take("gone with ")),
+                ..Cause::default()
             });
             Identity::of(kind, message, cause.as_ref())
         };

@@ -37,10 +37,13 @@ fn a_driver_with_no_device_says_what_is_missing() {
 fn a_mesa_driver_with_assertions_names_its_guilty_pass_unasked() {
     let scratch = Scratch::with_faulty_driver();
     scratch.write("a.amber", script(TRIGGERING));
-    let target = "--device faulty.json --env FAULT=pass --env NIR_DEBUG=validate";
-    scratch.run(&format!("reduce a.amber {target} --out out")).exits(1);
+    let reduce = "reduce a.amber --device faulty.json --env FAULT=pass";
+    // With no validation, it is the back end that fails.
+    let ran = scratch.run(&format!("{reduce} --out late")).exits(1);
+    ran.says("; gone without pass nir_prepare or nir_faulty\n");
+    scratch.run(&format!("{reduce} --env NIR_DEBUG=validate --out out")).exits(1);
     let (folder, finding) = scratch.only_finding();
-    assert_eq!(finding["cause"]["passes"], json!(["nir_prepare", "nir_faulty"]));
+    assert_eq!(finding["cause"]["passes"], json!(["nir_faulty"]));
     assert!(scratch.text(&format!("{folder}/report.md")).contains("nir_validate.c:9"));
 }
 
@@ -58,7 +61,7 @@ fn a_target_file_says_how_another_compiler_lists_and_skips_its_passes() {
     scratch.write("t.toml", target);
     scratch.run("reduce a.amber --device t.toml --out out").exits(1);
     let (folder, finding) = scratch.only_finding();
-    assert_eq!(finding["cause"]["text"], "needs ISub; pass fold");
+    assert_eq!(finding["cause"]["text"], "needs ISub; gone without pass fold");
     scratch.run(&format!("reduce {folder} --out again")).exits(1).says("pass fold");
 
     let path = format!("{folder}/finding.json");

@@ -105,7 +105,7 @@ fn allocate_registers() {
 fn run_passes() {
     let has =
         |name, word| std::env::var(name).is_ok_and(|list| list.split(',').any(|it| it == word));
-    let (mut is_prepared, is_listed) = (false, has("NIR_DEBUG", "print"));
+    let (mut is_prepared, mut is_broken, is_listed) = (false, false, has("NIR_DEBUG", "print"));
     for pass in [c"nir_tidy", c"nir_prepare", c"nir_tidy", c"nir_faulty", c"nir_finish"] {
         if has("NIR_SKIP", pass.to_str().unwrap_or_default()) {
             continue;
@@ -114,13 +114,17 @@ fn run_passes() {
             |text: &CStr| is_listed.then(|| unsafe { printf(c"%s\n".as_ptr(), text.as_ptr()) });
         print(pass);
         is_prepared |= pass == c"nir_prepare";
-        if pass == c"nir_faulty" && is_prepared && has("NIR_DEBUG", "validate") {
+        is_broken |= pass == c"nir_faulty" && is_prepared;
+        if is_broken && has("NIR_DEBUG", "validate") {
             eprintln!(
                 "NIR validation failed after nir_faulty in a.c\nerror: def != NULL (nir_validate.c:9)"
             );
             std::process::abort();
         }
         print(c"shader: MESA_SHADER_COMPUTE");
+    }
+    if is_broken {
+        std::process::abort();
     }
 }
 

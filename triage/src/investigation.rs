@@ -13,6 +13,7 @@ use spvfuzz_reference::{Assumption, forbid_regrouping};
 
 use crate::cause::Cause;
 use crate::confirm::{self, Doubt, Excuse, Verdict};
+use crate::explain::Guilt;
 use crate::failing::Failing;
 use crate::finding::Reproduced;
 use crate::interestingness::{Demand, InterestingnessTest};
@@ -507,16 +508,21 @@ impl Investigation {
         if is_paused {
             return Ok(Step::Explain);
         } else if let Some(cause) = cause.filter(|_| !is_over_budget) {
+            let mut skipping_cures = false;
             if passes.is_empty() {
                 let mut search =
                     Search::new(&self.recheck, &budget, LOSSES_AFTER_EXPLAINING, runner);
-                passes = explain::guilty_passes(failing, &mut search).unwrap_or_default();
+                match explain::guilty_passes(failing, &mut search) {
+                    Some(Guilt::FailedIn(pass)) => passes.push(pass),
+                    Some(Guilt::GoneWithout(curing)) => (passes, skipping_cures) = (curing, true),
+                    None => {}
+                }
                 if search.finish()?.is_paused {
                     return Ok(Step::Explain);
                 }
             }
             let switches = explain::curing_switches(failing, &self.recheck, runner)?;
-            self.cause = Some(Cause { passes, switches, ..cause });
+            self.cause = Some(Cause { passes, skipping_cures, switches, ..cause });
         }
         self.explaining_time = start.elapsed();
         // Each run of a hang costs a time limit, and each of a lost device a reset.

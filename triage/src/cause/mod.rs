@@ -35,6 +35,10 @@ pub struct Cause {
     pub outline: BTreeSet<Condition>,
     /// The compiler's passes that the failure needs. The last one is at fault, or likeliest to be.
     pub passes: Vec<String>,
+    /// Set if all that is known of the passes is that skipping any one cures the failure. A sound pass
+    /// may do that too, by making the input for a bug in the back end.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub skipping_cures: bool,
     /// The target's switches that cure the failure.
     pub switches: Vec<String>,
 }
@@ -128,9 +132,11 @@ impl fmt::Display for Cause {
             "" => f.write_str("needs nothing special")?,
             conditions => write!(f, "needs {conditions}")?,
         }
-        let lists = [("pass", &self.passes), ("gone with", &self.switches)];
+        let passes =
+            if self.skipping_cures { ("gone without pass", " or ") } else { ("pass", " + ") };
+        let lists = [(passes, &self.passes), (("gone with", " + "), &self.switches)];
         let mut lists = lists.iter().filter(|(_, list)| !list.is_empty());
-        lists.try_for_each(|(label, list)| write!(f, "; {label} {}", list.join(" + ")))
+        lists.try_for_each(|((label, gap), list)| write!(f, "; {label} {}", list.join(gap)))
     }
 }
 

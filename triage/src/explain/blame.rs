@@ -1,6 +1,6 @@
 //! Which part of a compiler a failure is in.
 
-use spvfuzz_harness::runner::{Halt, Runner};
+use spvfuzz_harness::runner::{Halt, Kind, Runner};
 use spvfuzz_harness::{Passes, failed_check, parse_variable};
 
 use crate::failing::Failing;
@@ -35,10 +35,9 @@ pub fn needed_passes(failing: &Failing, search: &mut Search<'_>) -> Result<Vec<S
     Ok(list.iter().map(|flag| flag.trim_start_matches("--").to_owned()).collect())
 }
 
-/// The passes that a failure needs, with the likeliest culprit last, of a compiler that can be told
-/// to list its passes and to skip one. Each either cures the failure when it is skipped, or is the
-/// one in which the compiler failed.
-pub fn guilty_passes(failing: &Failing, search: &mut Search<'_>) -> Option<Vec<String>> {
+/// For a compiler that can be told to list its passes and to skip one: the pass in which it failed,
+/// or else those that cure the failure when they are skipped, with the likeliest culprit last.
+pub fn guilty_passes(failing: &Failing, search: &mut Search<'_>) -> Option<Guilt> {
     let control = search.pass_control()?;
     let (passes_anyway, log) = search.passes_with(control.listing().ok()?, failing).ok()?;
     // Then any variable at all would seem to cure it.
@@ -47,20 +46,23 @@ pub fn guilty_passes(failing: &Failing, search: &mut Search<'_>) -> Option<Vec<S
     }
     let (ran, symptom) = (control.passes_in(&log).ok()?, &failing.alarm.symptom);
     let checked = failed_check(symptom.log()).and_then(|check| check.pass);
-    let functions = symptom.frames().iter().filter_map(|frame| frame.function.clone());
-    let places = Vec::from_iter(checked.into_iter().chain(functions));
-    let failed_in = places.iter().find(|place| ran.contains(place));
+    // A hang is often a loop over several passes, and its stack may be in any of them.
+    let frames = symptom.frames().iter().filter(|_| symptom.kind() != Kind::Hang);
+    let mut places = checked.into_iter().chain(frames.filter_map(|frame| frame.function.clone()));
+    if let Some(pass) = places.find(|place| ran.contains(place)) {
+        return Some(Guilt::FailedIn(pass));
+    }
     let mut curing = Vec::new();
-    for pass in ran.iter().filter(|&pass| Some(pass) != failed_in) {
-        let (is_cured, _) = search.passes_with(control.skipping(pass).ok()?, failing).ok()?;
-        curing.extend(is_cured.then(|| pass.clone()));
+    for pass in ran {
+        let (is_cured, _) = search.passes_with(control.skipping(&pass).ok()?, failing).ok()?;
+        curing.extend(is_cured.then_some(pass));
     }
-    // A crash in a back end often needs several passes to shape its input, and none is to blame.
-    if failed_in.is_none() && !places.is_empty() && curing.len() > 1 {
-        return None;
-    }
-    curing.extend(failed_in.cloned());
-    Some(curing)
+    (!curing.is_empty()).then_some(Guilt::GoneWithout(curing))
+}
+
+pub enum Guilt {
+    FailedIn(String),
+    GoneWithout(Vec<String>),
 }
 
 /// The target's switches with which the case passes.

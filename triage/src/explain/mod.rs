@@ -7,6 +7,6 @@ mod rewrite;
 mod stages;
 mod workaround;
 
-pub use blame::{curing_switches, guilty_passes, needed_passes};
+pub use blame::{Guilt, curing_switches, guilty_passes, needed_passes};
 pub use experiment::trigger;
 pub use workaround::work_around;
