@@ -1,6 +1,7 @@
 //! Lists devices, and finds the one that a user means.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,7 @@ use spvfuzz_worker::{Description, INSTALL_ADVICE, start_limits, swiftshader_icd}
 
 use super::launcher::Launcher;
 use crate::failure::Failure;
+use crate::runner::LOADER_VARIABLES;
 
 const NO_DEVICE: &str = "the Vulkan driver was loaded, but found no GPU that it supports. Check \
     that this user may open the GPU's device file. With no GPU, a Mesa driver needs its drm-shim in \
@@ -100,9 +102,19 @@ fn with_swiftshader(
     let icd = swiftshader_icd().filter(|_| !is_listed && !is_restricted);
     match icd.and_then(|icd| ask_worker(launcher, Some(&icd), stop).ok()) {
         Some(more) => Ok([listed.unwrap_or_default(), more].concat()),
-        None if is_restricted || launcher.sets("VK_ADD_DRIVER_FILES") => listed,
+        None if has_own_driver(launcher) => listed,
         None => listed.map_err(|error| DeviceError(format!("{error}\n{INSTALL_ADVICE}"))),
     }
+}
+
+/// Whether the user means a driver of their own, and so has no use for advice to install another.
+/// A variable that is only inherited, and names nothing that exists, does not show that.
+fn has_own_driver(launcher: &Launcher) -> bool {
+    let names_a_file = |list: OsString| std::env::split_paths(&list).any(|path| path.exists());
+    let is_given = |&name: &&str| {
+        launcher.env.contains_key(name) || std::env::var_os(name).is_some_and(names_a_file)
+    };
+    launcher.wrapper.is_some() || LOADER_VARIABLES.iter().any(is_given)
 }
 
 fn of_manifest(
