@@ -32,11 +32,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn programs_give_functions_that_variants_can_call() {
-        let options = FuzzOptions::default().donors(programs().collect()).steps(20);
-        let options = options.only(&["add_function", "function_call"]).unwrap();
-        let variant = donors()[0].fuzz(&options).unwrap();
-        assert!(variant.log().steps().iter().any(|step| step.kind().name() == "add_function"));
-        spvfuzz_job::tools::validate(variant.words()).unwrap();
+    fn programs_give_functions_that_variants_can_take() {
+        let original = donors().swap_remove(0);
+        let takes_from = |donor: &Shader| {
+            let options = FuzzOptions::default().donors(vec![donor.clone()]).steps(1);
+            let variant = original.fuzz(&options.only(&["add_function"]).unwrap()).unwrap();
+            spvfuzz_job::tools::validate(variant.words()).unwrap();
+            !variant.log().steps().is_empty()
+        };
+        assert!(programs().filter(takes_from).count() as u64 >= DONOR_PROGRAMS / 2);
     }
 }

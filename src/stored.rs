@@ -31,9 +31,19 @@ pub fn check(entry: &mut Entry, runner: &mut Runner) -> Option<(Checked, Option<
     let mut finding = read_finding(&folder).ok()?;
     let (route, build) = route_for(&finding, runner)?;
     runner.label = format!("the reproducer in {}", folder.display());
-    let result = match finding.fingerprint == Fingerprint::of(&Alarm::outage().symptom) {
-        true => Err(anyhow::anyhow!("it took the device down, so only `check` runs it")),
-        false => reproducer::failure(&folder, &finding, route, runner.usual(), runner),
+    let run = |route, runner: &mut Runner| {
+        reproducer::failure(&folder, &finding, route, runner.usual(), runner)
+    };
+    let result = match runner.setup(route.target).on_model_of(&finding.device.env) {
+        _ if finding.fingerprint == Fingerprint::of(&Alarm::outage().symptom) => {
+            Err(anyhow::anyhow!("it took the device down, so only `check` runs it"))
+        }
+        // A bug of one GPU model is not fixed because another model lacks it.
+        Some(_) if runner.baseline().is_some() => return None,
+        Some(setup) => {
+            runner.for_setup(setup).and_then(|mut own| run(Route { target: 0, ..route }, &mut own))
+        }
+        None => run(route, runner),
     };
     let mut checked = Checked {
         title: finding.title(),

@@ -34,6 +34,8 @@ pub struct Setup {
     pub env: Environment,
     /// The variables whose paths were made absolute, as the target file has them.
     pub relative_env: Environment,
+    /// Variables that each choose a GPU model. The first holds unless `env` has one.
+    pub models: Vec<(String, String)>,
     pub via: Option<CommandLine>,
     pub launcher: Option<CommandLine>,
     /// The worker program's path on the far side of the launcher.
@@ -92,11 +94,12 @@ impl Setup {
     }
 
     fn of_file(path: &str) -> Result<Self> {
-        let Settings { device, flags, symbols, passes, restrictions, folder } =
+        let Settings { device, flags, models, symbols, passes, restrictions, folder } =
             target_file::read(path)?;
         let file = Some(path.to_owned());
-        let mut setup = Self { file, device, symbols, passes, restrictions, ..Self::default() }
-            .with(&flags, &folder)?;
+        let mut setup =
+            Self { file, device, models, symbols, passes, restrictions, ..Self::default() }
+                .with(&flags, &folder)?;
         let folder = folder.canonicalize()?;
         for (key, value) in &mut setup.env {
             let absolute = target_file::with_absolute_paths(key, value, &folder);
@@ -129,6 +132,24 @@ impl Setup {
         Ok(self)
     }
 
+    /// Chooses one of its models by a seed, unless a variable has already chosen.
+    pub fn choose_model(&mut self, seed: u64) {
+        if let Some(index) = seed.checked_rem(self.models.len() as u64) {
+            let (key, value) = self.models[index as usize].clone();
+            self.env.entry(key).or_insert(value);
+        }
+    }
+
+    /// The same target, on another of its models that these variables choose.
+    pub fn on_model_of(&self, env: &Environment) -> Option<Self> {
+        let is_chosen = |(key, value): &&(String, String)| {
+            env.get(key) == Some(value) && self.env.get(key) != Some(value)
+        };
+        let mut other = self.clone();
+        other.env.extend([self.models.iter().find(is_chosen)?.clone()]);
+        Some(other)
+    }
+
     /// The variables as the user wrote them, which is the same wherever the target file is kept.
     pub fn written_env(&self) -> Environment {
         self.env.clone().into_iter().chain(self.relative_env.clone()).collect()
@@ -150,7 +171,9 @@ impl Setup {
 
     /// How its workers start, if `plain` is how others do.
     pub fn worker_launcher(&self, plain: &Launcher) -> Result<Launcher> {
-        let Self { env, launcher: wrapper, worker: far_program, symbols, .. } = self.clone();
+        let mut setup = self.clone();
+        setup.choose_model(0);
+        let Self { env, launcher: wrapper, worker: far_program, symbols, .. } = setup;
         ensure!(
             far_program.is_none() || wrapper.is_some(),
             "--worker is a path on the far side of --launcher, which is not given; \

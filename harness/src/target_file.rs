@@ -20,6 +20,7 @@ const PATH_VARIABLES: [&str; 8] =
 struct TargetFile {
     device: Option<toml::Value>,
     env: Option<toml::Value>,
+    models: Vec<String>,
     via: Option<String>,
     launcher: Option<String>,
     worker: Option<String>,
@@ -41,6 +42,7 @@ struct TargetFile {
 pub(crate) struct Settings {
     pub device: String,
     pub flags: Flags,
+    pub models: Vec<(String, String)>,
     pub symbols: Option<String>,
     pub passes: Option<PassControl>,
     pub restrictions: Restrictions,
@@ -68,6 +70,7 @@ pub(crate) fn read(path: &str) -> Result<Settings> {
         Some(pair) => vec![text("env", pair)?],
     };
     let env = env.iter().map(|pair| parse_variable(pair)).collect::<Result<_>>()?;
+    let models = file.models.iter().map(|pair| parse_variable(pair)).collect::<Result<_>>()?;
     let minor = |value| {
         let minor = text("spirv", value)?.strip_prefix("1.").and_then(|minor| minor.parse().ok());
         minor.context("`spirv` needs a version such as \"1.3\"")
@@ -86,7 +89,7 @@ pub(crate) fn read(path: &str) -> Result<Settings> {
     let (worker, switches, passes) = (file.worker, file.switches, file.passes);
     passes.iter().try_for_each(PassControl::check).context("[passes]")?;
     let flags = Flags { env, via, launcher, worker, compiler, compile_only, switches };
-    Ok(Settings { device, flags, symbols, passes, restrictions, folder })
+    Ok(Settings { device, flags, models, symbols, passes, restrictions, folder })
 }
 
 /// A variable's value, with each relative path in it starting at `folder`. Most values are no paths,

@@ -70,6 +70,7 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         ensure!(setups.len() == 1, "--baseline is for one --device at a time");
         setups.push(setups[0].baseline(spec, &stored.flags)?);
     }
+    setups.iter_mut().for_each(|setup| setup.choose_model(stored.seed()));
     if let Some((folder, _)) = resumed.as_ref().filter(|_| !trust && !is_given_in_full) {
         trust::require_campaign(folder, &stored, &setups)?;
     }

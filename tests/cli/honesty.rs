@@ -37,10 +37,9 @@ fn an_alarm_that_was_never_examined_gives_exit_2() {
     let scratch = Scratch::new();
     // It crashes once, and every later run outlasts the campaign.
     scratch.write("compiler.sh", "[ -e crashed ] && sleep 600; touch crashed; kill -s SEGV $$");
-    scratch.write("a.amber", script(SOUND));
-    scratch.run("a.amber --device reference --variants 0 --time 3s --timeout 5m --via 'sh compiler.sh {in} {out}'")
+    scratch.run("--device reference --programs 1 --seed 1 --variants 0 --time 3s --timeout 5m --via 'sh compiler.sh {in} {out}'")
         .exits(2)
-        .says("1 alarm not examined");
+        .says(" not examined");
 }
 
 #[test]

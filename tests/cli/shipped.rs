@@ -245,7 +245,10 @@ fn a_pipeline_is_compiled_with_its_libraries_layout_and_state() {
     );
     let via = "--via 'sh crash.sh {in} {out}'";
     scratch.run(&format!("a.foz --device llvmpipe --compile-only {via} --variants 0 --jobs 1 --no-shrink --out out")).exits(1);
-    let script = format!("{}/variant.amber", scratch.only_finding().0);
+    let findings = scratch.json("out/summary.json")["findings"].as_array().unwrap().clone();
+    let mut scripts =
+        findings.iter().map(|own| format!("out/{}/variant.amber", own["dir"].as_str().unwrap()));
+    let script = scripts.find(|own| scratch.text(own).contains("RECORDING")).unwrap();
     assert!(scratch.text(&script).contains("\"culls_back\":true"));
     scratch.run(&format!("exec {script} --device llvmpipe")).exits(0).says("COMPILED");
 }

@@ -49,7 +49,10 @@ fn faults_in_survival_samples_and_tessellation_are_confirmed() {
             let options = format!("{} --variants 0 --no-shrink --out out", scratch.compiler(fault));
             scratch.run(&format!("'{}' --device {device} {options}", case.display())).exits(code);
             let shader = &scratch.json("out/summary.json")["shaders"][0];
-            assert!(code == 1 || (shader["compared"] == 1 && shader["note"].is_null()), "{shader}");
+            assert!(
+                code == 1 || (shader["compared"] == 1.0 && shader["note"].is_null()),
+                "{shader}"
+            );
         }
     }
 }

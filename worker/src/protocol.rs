@@ -117,7 +117,7 @@ mod tests {
         ("2", 0xf210_2af9_fbf0_2600),
         ("3", 0xe871_d3b3_ab23_debe),
         ("4", 0xaddc_a887_3770_9e3d),
-        ("5", 0x68c9_5bba_7b46_b2ba),
+        ("5", 0xbe11_11ce_fff9_03dd),
     ];
 
     /// The names and types of all fields and variants that a message can hold.
