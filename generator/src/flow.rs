@@ -78,12 +78,13 @@ impl<'a> Writer<'a> {
         let may_demote = self.rng.swarm.is_fragment
             && self.rng.swarm.has(Capability::DemoteToHelperInvocation)
             && !self.rng.swarm.avoids(Code::Core(Op::DemoteToHelperInvocation));
+        let selects = fans / 6 + 10 * u32::from(policy == Policy::Narrow);
         let descriptors = match policy {
             Policy::Layouts | Policy::Images => 20,
             Policy::Divergence | Policy::Cooperation => 4,
             _ => 0,
         };
-        let kinds: [(u32, Statement<'a>); 20] = [
+        let kinds: [(u32, Statement<'a>); 21] = [
             (descriptors, Self::buffer_array_statement),
             (u32::from(may_demote) * if policy == Policy::Images { 8 } else { 2 }, Self::demote),
             (60 * u32::from(has_matrices), Self::matrix_statement),
@@ -97,6 +98,7 @@ impl<'a> Writer<'a> {
                 it.keep(value);
             }),
             (fans, Self::fan),
+            (selects * u32::from(!self.rng.swarm.avoids(Code::Core(Op::Select))), Self::selects),
             (fans / 4 + 15 * u32::from(policy == Policy::Narrow), Self::range_pattern),
             (u32::from(!has_matrices) * (2 + 2 * flow), Self::induction_loop),
             (if policy == Policy::Layouts { 12 } else { variables.min(2) }, Self::neighbours),

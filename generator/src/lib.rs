@@ -9,8 +9,8 @@
 //! statements, `pattern` writes small expression trees for them from the instructions in `table/`,
 //! and `record` gives each input and output a place in a buffer and makes up the inputs.
 //!
-//! Other statements have a module each: `ranges`, `induction` and `neighbours` aim at a compiler's
-//! analyses, `matrices` uses cooperative matrices, `texels` and `sampling` use the `images`, and
+//! Other statements have a module each: `ranges`, `selects`, `induction` and `neighbours` aim at a
+//! compiler's analyses, `matrices` uses cooperative matrices, `texels` and `sampling` use the `images`, and
 //! `descriptors` indexes arrays of buffers and images.
 //! `graphics` and `stages` write the shaders before a fragment shader, `attributes` feeds the first,
 //! and `varyings` joins each to the next. `attachments` has depth, stencil and blending.
@@ -46,6 +46,7 @@ mod ranges;
 mod record;
 mod rng;
 mod sampling;
+mod selects;
 mod stages;
 mod swarm;
 mod table;

@@ -125,24 +125,18 @@ impl Writer<'_> {
             self.draw_outputs(&[None, None, Some(Decoration::Patch)], [Some(PATCH_SIZE), None]);
         // What is written before the barrier may be read after it, by any invocation.
         let (first, second) = declared.split_at(self.rng.below(declared.len() as u32) as usize);
-        for (phase, outputs) in [first, second].into_iter().enumerate() {
-            if phase == 1 && !first.is_empty() {
-                let words = [
-                    Scope::Workgroup as u32,
-                    Scope::Invocation as u32,
-                    MemorySemantics::empty().bits(),
-                ];
-                let operands = words.map(|word| self.edit.u32(word));
-                self.statement(Op::ControlBarrier, operands);
-                first.iter().for_each(|it| self.receive(it, own, PATCH_SIZE));
-            }
-            for output in outputs {
-                match output.varying.rate {
-                    Some(_) => self.in_one_invocation(own, |it| it.write_varying(output, None)),
-                    None => self.write_varying(output, Some(own)),
-                }
+        self.write_control_outputs(first, own);
+        if !first.is_empty() {
+            self.patch_barrier();
+            // What came from the vertex shader is forgotten, so that the values from here go on.
+            self.scope.received.clear();
+            first.iter().for_each(|it| self.receive(it, own, PATCH_SIZE));
+            if self.rng.chance(weights::REWRITTEN_AFTER_BARRIER) {
+                self.patch_barrier();
+                self.write_control_outputs(first, own);
             }
         }
+        self.write_control_outputs(second, own);
         // Levels of up to 1 give the four corners. A level of 0 discards the patch.
         self.in_one_invocation(own, |it| {
             for (built_in, count) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
@@ -166,6 +160,22 @@ impl Writer<'_> {
             }
         });
         declared.into_iter().map(|own| own.varying).collect()
+    }
+
+    fn write_control_outputs(&mut self, outputs: &[Declared], own: Id) {
+        for output in outputs {
+            match output.varying.rate {
+                Some(_) => self.in_one_invocation(own, |it| it.write_varying(output, None)),
+                None => self.write_varying(output, Some(own)),
+            }
+        }
+    }
+
+    fn patch_barrier(&mut self) {
+        let words =
+            [Scope::Workgroup as u32, Scope::Invocation as u32, MemorySemantics::empty().bits()];
+        let operands = words.map(|word| self.edit.u32(word));
+        self.statement(Op::ControlBarrier, operands);
     }
 
     fn write_evaluation(&mut self, given: &[Varying], is_quad: bool) -> Vec<Varying> {

@@ -140,11 +140,11 @@ impl Writer<'_> {
             let want = Want::new(ty, output.varying.domain.unwrap_or(domain_at_vertex(ty)));
             let fits = |own: &&Value| own.ty == ty && want.domain.holds(own.domain);
             let earlier = self.rng.any_of(self.scope.received.iter().filter(fits).copied());
-            let value = match (output.varying.forwarded, self.rng.below(6), earlier) {
+            let value = match (output.varying.forwarded, self.rng.below(9), earlier) {
                 (Some(id), ..) => id,
                 (_, 0, _) => self.in_new_pattern(|it| it.constant(want)).id,
-                (_, 1..3, Some(earlier)) => earlier.id,
-                (_, 3, Some(earlier)) if !ty.is_matrix() => {
+                (_, 1..6, Some(earlier)) => earlier.id,
+                (_, 6, Some(earlier)) if !ty.is_matrix() => {
                     let condition = self.pattern(Want::usual(BOOL.times(ty.lanes)), 1).id;
                     let other = self.pattern(want, 1).id;
                     self.emit(Op::Select, ty, [condition, earlier.id, other])

@@ -116,6 +116,8 @@ pub const RANGE_FROM_ID: u32 = 20;
 pub const RANGE_JOIN: u32 = 25;
 /// One condition selects between whole vectors.
 pub const SELECT_OF_WHOLE: u32 = 30;
+/// A select on a comparison chooses between the two values that are compared.
+pub const SELECT_OF_COMPARED: u32 = 40;
 /// A float divisor is positive.
 pub const POSITIVE_FLOAT_DIVISOR: u32 = 70;
 /// A signed divisor is positive.
@@ -248,11 +250,13 @@ pub const UNREAD_VARYING: u32 = 15;
 /// An array is also written or read at a computed index.
 pub const INDEXED_VARYING: u32 = 60;
 /// An output has the type of a value that its stage has received.
-pub const VARYING_PASSED_ON: u32 = 65;
+pub const VARYING_PASSED_ON: u32 = 75;
 /// The last stage has clip distances. The same holds for cull distances.
 pub const DISTANCES: u32 = 25;
 /// A vertex attribute advances with the instance.
 pub const PER_INSTANCE: u32 = 15;
+/// A control shader writes its first outputs again, once it has read those of other invocations.
+pub const REWRITTEN_AFTER_BARRIER: u32 = 60;
 /// An outer tessellation level may be zero.
 pub const PATCH_DISCARDED: u32 = 5;
 /// A geometry or mesh shader leaves some of its primitives out.
