@@ -59,7 +59,8 @@ impl Unobserved {
                 })
             }));
             stages.sort_by_key(|own| own.stage.rank());
-            for [own, next] in stages.array_windows().filter(|[own, _]| !own.is_generated) {
+            let pairs = stages.iter().zip(stages.iter().skip(1));
+            for (own, next) in pairs.filter(|(own, _)| !own.is_generated) {
                 unobserved.add_outputs(own, next, draw);
             }
             if let Some(fragment) = stages.last().filter(|own| own.stage == Stage::Fragment) {

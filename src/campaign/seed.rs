@@ -185,10 +185,7 @@ impl Seed {
 
 /// The shaders worth fuzzing, those before the rasterizer last: a wrong result is less likely theirs.
 fn shaders_that_run(job: &Job) -> Vec<(usize, Stage)> {
-    let pipelines =
-        job.commands.iter().filter_map(Command::compiles).map(|own| &job.pipelines[own]);
-    let mut shaders: Vec<(usize, Stage)> =
-        pipelines.flat_map(|each| &each.stages).map(|each| (each.shader, each.stage)).collect();
+    let mut shaders = Vec::from_iter(job.stages_in_use().map(|each| (each.shader, each.stage)));
     shaders.sort_by_key(|&(shader, stage)| {
         (!matches!(stage, Stage::Compute | Stage::Fragment), shader)
     });

@@ -1,7 +1,10 @@
 //! `report.md`: a finding, ready to paste into a bug tracker.
 
-use spvfuzz_harness::runner::{DeviceRecord, Kind};
+use std::collections::BTreeSet;
+
+use spvfuzz_harness::runner::{Case, DeviceRecord, Kind};
 use spvfuzz_harness::{LISTING_FILE, LISTING_HEADING};
+use spvfuzz_job::tools;
 use spvfuzz_triage::{Evidence, Finding};
 
 use crate::text::{excerpt, printable};
@@ -97,6 +100,16 @@ fn whole_report(finding: &Finding, evidence: &Evidence, texts: &Texts<'_>) -> St
     if let Some(glsl) = glsl.filter(|_| finding.glsl_fails != Some(true)) {
         text += &format!("\n{}\n\n{glsl}", glsl_standing(finding));
     }
+    let Case { job, shader: subject } = &evidence.reduced.case;
+    for index in BTreeSet::from_iter(job.stages_in_use().map(|own| own.shader)) {
+        let shader = &job.shaders[index];
+        if let (true, Ok(code)) =
+            (index != *subject && !shader.generated, tools::disassemble(&shader.words))
+        {
+            text +=
+                &format!("\nIt runs with the shader `{}`:\n\n{}", shader.name, block("", &code));
+        }
+    }
     if let Some((_, listing)) = evidence.intermediates.iter().find(|own| own.0 == LISTING_FILE) {
         text +=
             &format!("\n## What the compiler made\n\n`{LISTING_FILE}` has all of this in full.\n");
@@ -150,11 +163,12 @@ fn job_lines(script: &str) -> String {
 /// `check` with no `--device` opens the very driver and commands that failed. A device's name would
 /// find the system's driver, which may be another build.
 fn how_to_reproduce(finding: &Finding) -> String {
-    let DeviceRecord { icd, launcher, compiler, env, .. } = &finding.device;
+    let DeviceRecord { icd, launcher, worker, compiler, env, .. } = &finding.device;
     let lines = [("--launcher", launcher), ("--compiler", compiler), ("--via", &finding.via)];
     let lines = lines
         .iter()
         .filter_map(|(option, line)| Some(format!("{option} {}", line.as_ref()?.command)));
+    let lines = lines.chain(worker.iter().map(|path| format!("--worker {path}")));
     let settings = Vec::from_iter(lines.chain(icd.iter().map(|icd| format!("the driver {icd}"))));
     let mut commands = "spvfuzz-diff check .".to_owned();
     if settings.is_empty() {

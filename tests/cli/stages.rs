@@ -74,3 +74,23 @@ fn each_output_of_a_vertex_shader_is_compared() {
         assert_eq!(scratch.json("out/summary.json")["shaders"][0]["status"], "tested");
     }
 }
+
+#[test]
+fn a_failure_of_a_whole_pipeline_is_put_down_to_the_stage_that_causes_it() {
+    let scratch = Scratch::with_faulty_driver();
+    let script = "#!amber\nSHADER vertex first GLSL\n#version 450
+        layout(location = 0) in vec4 p; layout(location = 0) flat out int v;
+        void main() { gl_Position = p; v = gl_VertexIndex ^ 0x5eed0bad; }\nEND
+        SHADER fragment last GLSL\n#version 450
+        layout(location = 0) flat in int v; layout(location = 0) out vec4 c;
+        void main() { c = vec4(v & 1); }\nEND
+        PIPELINE graphics p\nATTACH first\nATTACH last\nFRAMEBUFFER_SIZE 2 2\nEND
+        RUN p DRAW_RECT POS 0 0 SIZE 2 2\n";
+    scratch.write("a.amber", script);
+    scratch.run("reduce a.amber --device faulty.json --env FAULT=any_stage --out out").exits(1);
+    let (folder, finding) = scratch.only_finding();
+    assert_eq!(finding["shader"], "first");
+    let report = scratch.text(&format!("{folder}/report.md"));
+    assert!(report.contains("1592593325") && report.contains("It runs with the shader `last`"));
+    scratch.run(&format!("check {folder}")).exits(1);
+}

@@ -196,6 +196,10 @@ wrap! {
         let [.., bytes, code] = *info;
         let words = std::slice::from_raw_parts(code as *const u32, bytes / 4);
         IS_TRIGGERED.store(words.contains(&TRIGGER), SeqCst);
+        if strikes("any_stage") {
+            eprintln!("bad module");
+            std::process::abort();
+        }
         // These two strike at the second such job: one for good, and the other only then.
         if strikes("wedged") || strikes("bystander") {
             let number = tally("jobs");

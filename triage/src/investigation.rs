@@ -20,7 +20,7 @@ use crate::interestingness::{Demand, InterestingnessTest};
 use crate::recheck::{Calibration, Recheck};
 use crate::reduce::{self, Stage};
 use crate::search::{Budget, Search, Searched};
-use crate::{explain, locate};
+use crate::{explain, locate, subject};
 
 /// Shrinking gets at least this many of a run's time limits, so that a hang shrinks too.
 const MIN_SHRINK_TIMEOUTS: u32 = 12;
@@ -409,9 +409,28 @@ impl Investigation {
                 self.measure_again(runner)?;
                 let is_reduced = count > 0 && !is_over_budget && !has_slid;
                 let next = if is_reduced { Step::Explain } else { Step::Done };
-                return Ok(if self.locate(budget, runner)? { next } else { Step::Reduce });
+                if !self.locate(budget, runner)? {
+                    return Ok(Step::Reduce);
+                }
+                self.follow_fault(runner);
+                return Ok(next);
             }
         }
+    }
+
+    /// Makes the finding about another stage, if that is where reduction has left the fault. A variant's
+    /// steps and a `--via` compiler only touch the shader under test, so with those it stays.
+    fn follow_fault(&mut self, runner: &Runner) -> Option<()> {
+        let Route { target, skips_via } = self.recheck.route;
+        let has_via = !skips_via && runner.setup(target).via.is_some();
+        let is_plain = self.variant.log().steps().is_empty() && self.worked_around.is_none();
+        let stage = self.reduced.as_mut().filter(|_| is_plain && !has_via)?;
+        let index = subject::other_than_tested(stage)?;
+        let shader = Shader::from_words(&self.original.job.shaders.get(index)?.words).ok()?;
+        self.variant = shader.fuzz(&FuzzOptions::default().steps(0)).ok()?;
+        (self.shader, self.original.shader, stage.failing.case.shader) = (shader, index, index);
+        *stage = Stage::new(stage.failing.clone());
+        Some(())
     }
 
     /// A smaller case may fail in fewer runs.

@@ -35,6 +35,7 @@ mod reduce;
 mod retype;
 mod search;
 mod source;
+mod subject;
 #[cfg(test)]
 mod tests;
 mod triage;

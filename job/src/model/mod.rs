@@ -109,6 +109,12 @@ impl Job {
         self.features.iter().any(|own| own.rsplit('.').next() == Some(feature))
     }
 
+    /// The stages of the pipeline of each command, in order and with repeats.
+    pub fn stages_in_use(&self) -> impl DoubleEndedIterator<Item = &PipelineStage> {
+        let pipelines = self.commands.iter().filter_map(Command::compiles);
+        pipelines.flat_map(|index| &self.pipelines[index].stages)
+    }
+
     /// How many samples a buffer has in each texel.
     pub fn samples_of(&self, buffer: usize) -> u32 {
         self.buffers[buffer].image.map_or(1, |shape| shape.samples())

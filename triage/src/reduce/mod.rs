@@ -163,7 +163,8 @@ fn reduce_by(passes: &[Pass], failing: &Failing, test: &mut InterestingnessTest<
     let mut reducer = Reducer { test, stages: vec![Stage::new(first)] };
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
-    let mut shaders = std::iter::once(under_test).chain(others);
+    // A stage can drop an output only after the next stage has dropped that input.
+    let mut shaders = std::iter::once(under_test).chain(others.rev());
     // When it is stopped, the stages so far are the result.
     let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader, passes));
     reducer.stages

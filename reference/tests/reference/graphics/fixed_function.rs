@@ -12,7 +12,10 @@ const SLOPE: &str = "layout(location = 0) out vec4 color;
 /// The value that the verdict pins each texel of a 32-bit buffer to, in its first channel.
 fn firsts(job: &spvfuzz_job::Job, name: &str, stride: usize) -> Vec<f32> {
     let bytes = verdict(job, name).sample();
-    bytes.chunks(stride).map(|texel| f32::from_le_bytes(*texel.first_chunk().unwrap())).collect()
+    bytes
+        .chunks(stride)
+        .map(|texel| f32::from_le_bytes(*texel.first_chunk().expect("it is a float")))
+        .collect()
 }
 
 #[test]

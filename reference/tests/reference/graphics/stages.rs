@@ -11,9 +11,10 @@ const MESH: &str = "#extension GL_EXT_mesh_shader : require\n";
 
 fn bare(stage: Stage, glsl: &str) -> Job {
     let version = stage.has_workgroups().then_some(Version(1, 4));
-    let words = tools::compile_glsl(&format!("#version 460\n{glsl}"), stage, version).unwrap();
-    let job = Template::new(words, "test", Scale::ALL[1]).unwrap().job(1, 0);
-    job.shaders.iter().for_each(|shader| tools::validate(&shader.words).unwrap());
+    let words =
+        tools::compile_glsl(&format!("#version 460\n{glsl}"), stage, version).expect("it compiles");
+    let job = Template::new(words, "test", Scale::ALL[1]).expect("it can run").job(1, 0);
+    job.shaders.iter().for_each(|shader| tools::validate(&shader.words).expect("it is valid"));
     job
 }
 
@@ -21,14 +22,18 @@ fn bare(stage: Stage, glsl: &str) -> Job {
 fn records(job: &Job, members: usize) -> Vec<Vec<u32>> {
     let bytes = verdict(job, "outputs").sample();
     let firsts = |record: &[u8]| {
-        Vec::from_iter(record.chunks(16).map(|own| u32::from_le_bytes(*own.first_chunk().unwrap())))
+        Vec::from_iter(
+            record
+                .chunks(16)
+                .map(|own| u32::from_le_bytes(*own.first_chunk().expect("it is a word"))),
+        )
     };
     bytes.chunks(16 * members).map(firsts).filter(|record| record[0] != 0).collect()
 }
 
 /// Only lavapipe has these stages.
 fn agree_with_lavapipe(what: &str, job: &Job) {
-    agree(&mut drivers().next().unwrap(), what, job);
+    agree(&mut drivers().next().expect("lavapipe is first"), what, job);
 }
 
 fn refusal(job: &Job) -> String {

@@ -33,7 +33,7 @@ pub(super) fn check_set(pipeline: &Pipeline, is_graphics: bool) -> Checked {
 /// `stages` are in the order in which they run.
 pub(super) fn check_links(stages: &[StagePlan]) -> Checked {
     let kind = |slot: &Slot| (slot.scalar.bytes(), matches!(slot.scalar, ScalarType::Float(_)));
-    for [before, after] in stages.array_windows() {
+    for (before, after) in stages.iter().zip(stages.iter().skip(1)) {
         for input in slots(after.interface.inputs.iter().filter(|input| input.used)) {
             let outputs = || slots(&before.interface.outputs).filter(|it| kind(it) == kind(input));
             if !input.words().all(|word| outputs().any(|output| output.words().contains(&word))) {
