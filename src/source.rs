@@ -135,6 +135,24 @@ fn pipeline_job(
     joined.ok_or_else(|| synth::Error::unsupported("a pipeline with no shader"))
 }
 
+/// For a job that ends with a recorded pipeline, one that has only that pipeline's stages, each by itself.
+pub fn without_recording(job: &Job) -> Option<Job> {
+    let (Command::Compile { pipeline, why }, others) = job.commands.split_last()? else {
+        return None;
+    };
+    let pipeline = Some(&job.pipelines[*pipeline]).filter(|own| own.recording.is_some())?;
+    if !others.is_empty() {
+        return Some(Job { commands: others.to_vec(), ..job.clone() });
+    }
+    let alone = |own: &PipelineStage| {
+        let Shader { name, words, .. } = &job.shaders[own.shader];
+        let wishes =
+            Wishes { stage: Some(PipelineStage { shader: 0, ..own.clone() }), ..Wishes::default() };
+        synth::compiling(words.clone(), name, &wishes, why.clone()).ok()
+    };
+    pipeline.stages.iter().filter_map(alone).reduce(Job::followed_by)
+}
+
 /// `SHADER.set`, with `NAME=VALUE` on each line.
 fn values_beside(shader: &Path) -> Result<Vec<(String, String)>, synth::Error> {
     let path = shader.with_added_extension("set");

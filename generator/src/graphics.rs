@@ -10,12 +10,14 @@ use crate::swarm::{Front, Policy};
 use crate::ty::{BOOL, F32, I32, Ty, U32};
 use crate::varyings::Varying;
 use crate::writer::{Value, Writer};
-use crate::{attributes, stages};
+use crate::{attributes, stages, weights};
 
 /// No pixel's centre lies on its diagonal, so each pixel has one sure triangle.
 pub const FRAMEBUFFER: [u32; 2] = [8, 2];
 /// The corners of the rectangle that is drawn. Each has a row in the vertex shader's inputs.
 const VERTICES: u32 = 4;
+/// The w of a corner that lies further away. With more, a helper's inputs could leave their domain.
+const FAR_W: f32 = 1.125;
 
 /// Adds the stages before the fragment shader. Gives their varyings, and the draw. Beside the
 /// varyings, the position is passed on at location 0.
@@ -25,7 +27,7 @@ pub fn add_front(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec<
     }
     let has_varyings = rng.swarm.policy == Policy::Interfaces;
     let varyings = add_stage(Stage::Vertex, VERTICES, rng, job, pipeline, |it| {
-        it.pass_position();
+        it.pass_position(has_varyings);
         let mut declared = Vec::new();
         if has_varyings {
             declared = it.draw_outputs(&[None], [None; 2]);
@@ -103,7 +105,7 @@ impl Writer<'_> {
         self.emit(Op::IAdd, U32, [x, y])
     }
 
-    fn pass_position(&mut self) {
+    fn pass_position(&mut self, may_tilt: bool) {
         let [pair, four] = [2, 4].map(|lanes| F32.times(lanes));
         let input = self.located(StorageClass::Input, &four.into(), 0);
         let varying = self.located(StorageClass::Output, &pair.into(), 0);
@@ -111,10 +113,19 @@ impl Writer<'_> {
         let whole = self.emit(Op::Load, four, [input]);
         let operands = [whole.into(), whole.into(), Operand::Literal(0), Operand::Literal(1)];
         let half = self.emit(Op::VectorShuffle, pair, operands);
-        self.statement(Op::Store, [position, whole]);
         self.statement(Op::Store, [varying, half]);
         // The row follows from the position, so that it does not depend on the order of the vertices.
         self.scope.row = self.corner_of(whole, 0.0);
+        let mut moved = whole;
+        if may_tilt && self.rng.chance(weights::PERSPECTIVE) {
+            let corner = self.rng.below(VERTICES);
+            let (corner, [far, near]) =
+                (self.edit.u32(corner), [FAR_W, 1.0].map(|w| self.float(w)));
+            let is_far = self.emit(Op::IEqual, BOOL, [self.scope.row, corner]);
+            let w = self.emit(Op::Select, F32, [is_far, far, near]);
+            moved = self.emit(Op::VectorTimesScalar, four, [whole, w]);
+        }
+        self.statement(Op::Store, [position, moved]);
     }
 
     /// Each pixel has a row, or with several samples each sample.

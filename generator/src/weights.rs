@@ -253,6 +253,8 @@ pub const INDEXED_VARYING: u32 = 60;
 pub const VARYING_PASSED_ON: u32 = 75;
 /// The last stage has clip distances. The same holds for cull distances.
 pub const DISTANCES: u32 = 25;
+/// One corner of a rectangle lies further away, so that interpolation has perspective.
+pub const PERSPECTIVE: u32 = 60;
 /// A vertex attribute advances with the instance.
 pub const PER_INSTANCE: u32 = 15;
 /// A control shader writes its first outputs again, once it has read those of other invocations.

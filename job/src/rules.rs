@@ -8,7 +8,7 @@ use spirv::{BuiltIn, Capability, ExecutionMode as Mode, ExecutionModel, Op, Stor
 use spvfuzz_ir::{Inst, Module, Section};
 
 use crate::reflect::{Interface, used_built_ins};
-use crate::{Job, PipelineStage, Stage};
+use crate::{Job, PipelineStage, Stage, Topology};
 
 /// A pipeline's tessellation stages have to give one mode of each group between them.
 pub const TESSELLATION_MODES: [&[Mode]; 3] = [
@@ -93,6 +93,17 @@ impl Shader<'_> {
         used_built_ins(self.module, self.stage, &self.interface, class).contains(&built_in)
     }
 
+    /// Whether each array that has an element for each vertex or primitive has one of these lengths.
+    fn has_arrays_of(&self, class: StorageClass, lengths: &[Option<u32>]) -> bool {
+        let module = self.module;
+        let entry = module.entry_points().find(|own| own.function == self.interface.functions[0]);
+        let variables = entry.into_iter().flat_map(|own| own.interface);
+        let mut types = variables.filter_map(|id| module.pointee(id).filter(|own| own.0 == class));
+        types.all(|(_, ty)| {
+            module.op_of(ty) != Some(Op::TypeArray) || lengths.contains(&module.part_count(ty))
+        })
+    }
+
     /// 00713, 00732 and 00734, and the table of modes in the chapter "Tessellation".
     fn tessellation(&mut self) {
         let texts = [
@@ -126,6 +137,12 @@ impl Shader<'_> {
             self.count(&inputs) == 1
                 && self.count(&[OutputPoints, OutputLineStrip, OutputTriangleStrip]) == 1,
             "a geometry shader must have one input primitive and one output primitive",
+        );
+        let mut sizes = inputs.into_iter().filter(|&mode| self.number(mode).is_some());
+        let size = sizes.find_map(Topology::feeding).and_then(Topology::vertices);
+        self.should(
+            self.has_arrays_of(StorageClass::Input, &[size]),
+            "the inputs of a geometry shader must have the size of its primitive",
         );
     }
 
@@ -171,6 +188,10 @@ impl Shader<'_> {
         if !is_ext {
             return;
         }
+        self.should(
+            self.has_arrays_of(StorageClass::Output, &most),
+            "the outputs of a mesh shader must have the sizes that its modes give",
+        );
         let module = self.module;
         let on_output = |inst: &Inst, op| {
             let pointer = inst.id(0).filter(|_| inst.op == op).and_then(|id| module.pointee(id));
@@ -311,6 +332,26 @@ mod tests {
             [" OutputVertices ", " OutputPrimitives", " OutputTriangles", "OpSetMeshOutputs"];
         needs(Stage::Mesh, glsl, &lines);
         needs(Stage::Compute, "void main() {}", &[" LocalSize "]);
+    }
+
+    #[test]
+    fn arrays_of_vertices_keep_their_sizes() {
+        let mesh = "#extension GL_EXT_mesh_shader : require
+            layout(triangles, max_vertices = 6, max_primitives = 1) out;
+            void main() { SetMeshOutputsEXT(3, 1); gl_MeshVerticesEXT[0].gl_Position = vec4(1); }";
+        let geometry = "layout(triangles_adjacency) in; layout(line_strip, max_vertices = 1) out;
+            void main() { gl_Position = gl_in[0].gl_Position; }";
+        for (stage, glsl) in [(Stage::Mesh, mesh), (Stage::Geometry, geometry)] {
+            let version = Some(Version(1, 4));
+            let words = tools::compile_glsl(&format!("#version 460\n{glsl}"), stage, version);
+            let text = tools::disassemble(&words.unwrap()).unwrap();
+            let broken = [6, 5].map(|length| {
+                let text = text.replace("%uint 6", &format!("%uint {length}"));
+                let module = Module::from_words(&tools::assemble(&text, version).unwrap());
+                broken_rules(&module.unwrap(), &PipelineStage::new(stage, 0)).len()
+            });
+            assert_eq!(broken, [0, 1], "{stage:?}");
+        }
     }
 
     #[test]

@@ -11,12 +11,13 @@ use spvfuzz_harness::runner::{Case, Halt, Outcome, Runner};
 use spvfuzz_ir::{Module, bytes_from_words};
 use spvfuzz_job::corpus::ErrorKind;
 use spvfuzz_job::reflect::Interface;
-use spvfuzz_job::{Command, DeviceInfo, Job, PipelineStage, Stage, SubgroupControl, SubgroupSize};
+use spvfuzz_job::{DeviceInfo, Job, PipelineStage, Stage, SubgroupControl, SubgroupSize};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::baseline::{self, Assessment, Baseline};
 use super::context::Context;
 use super::features;
+use crate::source;
 use crate::state::ids::SeedId;
 use crate::state::results::{FileResult, Status};
 
@@ -87,13 +88,12 @@ impl Calibration {
         };
         let (mut assessments, mut left_out) = (assess(&case)?, None);
         // The stages of a recorded pipeline may still run by themselves where its state is refused.
-        if let [_, .., Command::Compile { pipeline, .. }] = case.job.commands[..]
-            && case.job.pipelines[pipeline].recording.is_some()
-            && assessments.iter().all(|own| own.status == Status::Skipped)
+        if assessments.iter().all(|own| own.status == Status::Skipped)
+            && let Some(job) = source::without_recording(&case.job)
         {
             let why = assessments[0].remark.clone().unwrap_or_default();
             left_out = Some(format!("it was not compiled as recorded: {why}"));
-            case.job.commands.pop();
+            case.job = job;
             shaders = shaders_that_run(&case.job);
             case.shader = shaders[0].0;
             assessments = assess(&case)?;

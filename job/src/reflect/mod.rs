@@ -40,6 +40,8 @@ pub struct Interface {
     /// Without built-ins, and sorted by location.
     pub inputs: Vec<Varying>,
     pub outputs: Vec<Varying>,
+    /// The members of its blocks of built-in inputs and outputs. Each is empty if there is no block.
+    pub built_in_blocks: [Vec<u32>; 2],
     /// `None` in a stage with no workgroups, or where it cannot be worked out.
     pub workgroup_size: Option<[u32; 3]>,
     /// The bytes of its workgroup variables, with no padding.
@@ -79,6 +81,8 @@ impl Interface {
             push_constants: None,
             inputs: varyings(StorageClass::Input)?,
             outputs: varyings(StorageClass::Output)?,
+            built_in_blocks: [StorageClass::Input, StorageClass::Output]
+                .map(|class| varying::built_in_block(module, stage, &entry.interface, class)),
             workgroup_size: workgroup_size(module, &sizes, entry.function)
                 .filter(|_| stage.has_workgroups()),
             workgroup_bytes: 0,

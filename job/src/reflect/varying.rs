@@ -119,6 +119,21 @@ pub fn used_built_ins(
     used
 }
 
+/// The built-ins that are members of a block among these variables.
+pub(super) fn built_in_block(
+    module: &Module,
+    stage: Stage,
+    variables: &[Id],
+    class: StorageClass,
+) -> Vec<u32> {
+    let own = variables.iter().filter(|&&id| module.pointee(id).is_some_and(|own| own.0 == class));
+    let members = own.filter_map(|&id| element_type(module, stage, id)).flat_map(|block| {
+        let members = 0..module.members(block).count() as u32;
+        members.filter_map(move |it| module.member_decoration_value(block, it, Decoration::BuiltIn))
+    });
+    members.collect()
+}
+
 /// Whether a fragment shader's inputs differ between the samples of a pixel.
 pub fn depends_on_samples(module: &Module, interface: &Interface) -> bool {
     let read = used_built_ins(module, Stage::Fragment, interface, StorageClass::Input);

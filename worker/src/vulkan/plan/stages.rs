@@ -43,6 +43,16 @@ pub(super) fn check_links(stages: &[StagePlan]) -> Checked {
                 ));
             }
         }
+        let ([_, given], [taken, _]) =
+            (&before.interface.built_in_blocks, &after.interface.built_in_blocks);
+        if after.stage != Flags::FRAGMENT
+            && !given.is_empty()
+            && !taken.is_empty()
+            && given != taken
+        {
+            let (from, to) = (before.name(), after.name());
+            return Err(invalid!("the {from} and {to} blocks of built-ins have different members"));
+        }
         if before.stage == Flags::TESSELLATION_CONTROL {
             for group in TESSELLATION_MODES.into_iter().chain([&[Mode::OutputVertices][..]]) {
                 let modes = before.modes.iter().chain(&after.modes);
