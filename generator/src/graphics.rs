@@ -105,7 +105,7 @@ impl Writer<'_> {
         self.emit(Op::IAdd, U32, [x, y])
     }
 
-    fn pass_position(&mut self, may_tilt: bool) {
+    fn pass_position(&mut self, has_varyings: bool) {
         let [pair, four] = [2, 4].map(|lanes| F32.times(lanes));
         let input = self.located(StorageClass::Input, &four.into(), 0);
         let varying = self.located(StorageClass::Output, &pair.into(), 0);
@@ -114,10 +114,13 @@ impl Writer<'_> {
         let operands = [whole.into(), whole.into(), Operand::Literal(0), Operand::Literal(1)];
         let half = self.emit(Op::VectorShuffle, pair, operands);
         self.statement(Op::Store, [varying, half]);
+        if !has_varyings {
+            return self.statement(Op::Store, [position, whole]);
+        }
         // The row follows from the position, so that it does not depend on the order of the vertices.
         self.scope.row = self.corner_of(whole, 0.0);
         let mut moved = whole;
-        if may_tilt && self.rng.chance(weights::PERSPECTIVE) {
+        if self.rng.chance(weights::PERSPECTIVE) {
             let corner = self.rng.below(VERTICES);
             let (corner, [far, near]) =
                 (self.edit.u32(corner), [FAR_W, 1.0].map(|w| self.float(w)));

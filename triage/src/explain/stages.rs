@@ -1,4 +1,4 @@
-//! Describes the other shaders of a reduced pipeline.
+//! Describes the stages of a reduced pipeline, and what passes between them.
 //!
 //! A fault in a vertex shader, or in linking it, shows in the fragment shader as a wrong load of a
 //! varying. That load alone would give all such bugs one key.
@@ -6,17 +6,50 @@
 use std::collections::BTreeSet;
 
 use spvfuzz_harness::runner::Case;
-use spvfuzz_ir::spirv::{Decoration, StorageClass};
+use spvfuzz_ir::spirv::{BuiltIn, Decoration, StorageClass};
 use spvfuzz_ir::{Id, Module, Op, Section, TypeKind};
+use spvfuzz_job::reflect::{Interface, used_built_ins};
+use spvfuzz_job::{Job, Stage};
 
 use crate::cause::{Condition, attributes, opcodes};
 
 const OTHER_STAGE: &str = "in other stage";
 
+/// A plain load or store of one of these takes code of its own in a driver.
+const TELLING: [BuiltIn; 10] = [
+    BuiltIn::ClipDistance,
+    BuiltIn::CullDistance,
+    BuiltIn::CullPrimitiveEXT,
+    BuiltIn::FragDepth,
+    BuiltIn::FragStencilRefEXT,
+    BuiltIn::FrontFacing,
+    BuiltIn::HelperInvocation,
+    BuiltIn::SampleId,
+    BuiltIn::SampleMask,
+    BuiltIn::SamplePosition,
+];
+
+/// The stages that not every pipeline has, and the telling built-ins that any stage uses.
+fn interfaces(job: &Job) -> BTreeSet<Condition> {
+    let mut names = Vec::new();
+    for own in job.stages_in_use().filter(|own| !job.shaders[own.shader].generated) {
+        let is_usual = matches!(own.stage, Stage::Compute | Stage::Vertex | Stage::Fragment);
+        names.extend((!is_usual).then(|| format!("{} shader", own.stage.extension())));
+        let Ok(module) = Module::from_words(&job.shaders[own.shader].words) else { continue };
+        let interface = Interface::of(&module, own.stage, &own.entry_point, &own.specialization);
+        let Ok(interface) = interface else { continue };
+        let used = [StorageClass::Input, StorageClass::Output]
+            .map(|class| used_built_ins(&module, own.stage, &interface, class));
+        let telling = used.into_iter().flatten().filter(|it| TELLING.contains(it));
+        names.extend(telling.map(|it| format!("{it:?}")));
+    }
+    names.into_iter().map(Condition::from).collect()
+}
+
 /// What is left in the job's other shaders: their instructions, and their varyings.
 pub fn outline(Case { job, shader }: &Case) -> BTreeSet<Condition> {
     let others = job.shaders.iter().enumerate().filter(|(at, own)| at != shader && !own.generated);
-    let mut found = BTreeSet::new();
+    let mut found = interfaces(job);
     for module in others.filter_map(|(_, own)| Module::from_words(&own.words).ok()) {
         for inst in attributes::subjects(&module).filter(|&it| opcodes::is_unusual(module[it].op)) {
             let mut described = attributes::of_types(&module, inst);
@@ -78,5 +111,7 @@ mod tests {
             ["FAbs(in other stage)", "varying(float32)"]
         );
         assert_eq!(outline_of("flat out int", "1"), ["varying(flat, int32)"]);
+        let with_built_in = outline_of("out float", "gl_CullDistance[0] = 1");
+        assert_eq!(with_built_in, ["CullDistance", "varying(float32)"]);
     }
 }

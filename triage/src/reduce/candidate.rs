@@ -6,6 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashSet;
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Op, Place, Section};
+use spvfuzz_job::{CompareOp, FixedFunction, Graphics};
 
 use super::traced::Traced;
 use super::{dead_code, repair_ssa, uniform};
@@ -122,7 +123,11 @@ impl Candidate {
         });
         let bindings = job.pipelines.iter().map(|pipeline| {
             let specialized = pipeline.stages.iter().map(|stage| stage.specialization.len());
-            1 + pipeline.bindings.len() + pipeline.addresses.len() + specialized.sum::<usize>()
+            let state = pipeline.graphics.as_ref().map_or(0, parts_of);
+            1 + pipeline.bindings.len()
+                + pipeline.addresses.len()
+                + specialized.sum::<usize>()
+                + state
         });
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
@@ -134,6 +139,16 @@ impl Candidate {
             names: module.section(Section::Names).len(),
         }
     }
+}
+
+/// How many attachments and attributes a draw has, and how much of its state is on.
+fn parts_of(graphics: &Graphics) -> usize {
+    let FixedFunction { depth, blend, .. } = graphics.state;
+    let switches =
+        [blend.is_some(), depth.tests, depth.tests && depth.compare != CompareOp::Always];
+    graphics.targets().count()
+        + graphics.vertex_inputs.len()
+        + switches.into_iter().filter(|&is_on| is_on).count()
 }
 
 /// The index of an instruction's mask of hints, if it has one that is not empty.

@@ -174,13 +174,14 @@ pub fn resources(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
 
 /// Turns off each part of the pipelines' state, and takes away the attachments that it is for.
 fn fixed_function() -> impl Iterator<Item = Change> {
-    let parts: [fn(&mut Graphics); 6] = [
+    let parts: [fn(&mut Graphics); 7] = [
         |own| (own.stencil, own.state.has_stencil_test) = (None, false),
         |own| (own.depth, own.state.depth) = Default::default(),
         |own| own.state.depth.compare = CompareOp::Always,
         |own| own.state.blend = None,
         |own| own.resolves.clear(),
         |own| _ = own.color.pop(),
+        |own| _ = own.vertex_inputs.pop(),
     ];
     parts.into_iter().map(|simplify| {
         on_job(move |job| {
