@@ -156,8 +156,31 @@ impl Writer<'_> {
                 }
             };
             let pointer = self.part_of(output, index, element);
-            self.statement(Op::Store, [pointer, value]);
+            if !(ty.is_vector() && self.rng.chance(weights::VARYING_BY_COMPONENT)) {
+                self.statement(Op::Store, [pointer, value]);
+                continue;
+            }
+            let first = self.rng.below(ty.lanes);
+            for lane in (first..ty.lanes).chain(0..first) {
+                let (scalar, path) =
+                    (self.extract(ty.scalar(), value, lane), [self.edit.u32(lane)]);
+                let part = self.pointer(output.class, ty.scalar(), pointer, &path);
+                self.statement(Op::Store, [part, scalar]);
+            }
         }
+    }
+
+    /// Loads a part of a varying whole, or one component at a time.
+    fn load_varying(&mut self, class: StorageClass, ty: Ty, pointer: Id) -> Id {
+        if !(ty.is_vector() && self.rng.chance(weights::VARYING_BY_COMPONENT)) {
+            return self.emit(Op::Load, ty, [pointer]);
+        }
+        let lanes = Vec::from_iter((0..ty.lanes).map(|_| {
+            let path = [self.index_below(ty.lanes)];
+            let part = self.pointer(class, ty.scalar(), pointer, &path);
+            self.emit(Op::Load, ty.scalar(), [part])
+        }));
+        self.emit(Op::CompositeConstruct, ty, lanes)
     }
 
     /// Declares most of the previous stage's outputs as inputs, in arrays of `length` vertices.
@@ -178,7 +201,7 @@ impl Writer<'_> {
             if !self.rng.chance(weights::UNREAD_VARYING) {
                 let element = input.is_arrayed.then(|| self.own_or_other(own, count));
                 let pointer = self.part_of(input, index, element);
-                let id = self.emit(Op::Load, ty, [pointer]);
+                let id = self.load_varying(input.class, ty, pointer);
                 self.add_received(Value::exact(id, ty, domain_at_vertex(ty)));
             }
         }
@@ -319,7 +342,7 @@ impl Writer<'_> {
                 _ => domain_at_vertex(ty),
             };
             let pointer = self.part_of(&input, index, None);
-            let id = self.emit(Op::Load, ty, [pointer]);
+            let id = self.load_varying(input.class, ty, pointer);
             let value = Value { is_exact, ..Value::exact(id, ty, domain) };
             let has_user = self.rng.flip();
             let user = has_user.then(|| self.in_new_pattern(|it| it.user_of(value))).flatten();

@@ -249,6 +249,8 @@ pub const UNDECLARED_VARYING: u32 = 10;
 pub const UNREAD_VARYING: u32 = 15;
 /// An array is also written or read at a computed index.
 pub const INDEXED_VARYING: u32 = 60;
+/// A vector is written or read one component at a time.
+pub const VARYING_BY_COMPONENT: u32 = 20;
 /// An output has the type of a value that its stage has received.
 pub const VARYING_PASSED_ON: u32 = 75;
 /// The last stage has clip distances. The same holds for cull distances.
