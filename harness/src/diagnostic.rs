@@ -31,9 +31,11 @@ pub struct FailedCheck {
 type Reader = fn(&[&str]) -> Option<FailedCheck>;
 
 /// Reports that always mean a bug in the compiler, each with text that its first line contains.
-const INTERNAL_ERRORS: [(&str, Reader); 10] = [
+const INTERNAL_ERRORS: [(&str, Reader); 12] = [
     ("NIR validation failed", nir_validation),
     ("ACO ERROR", aco_error),
+    ("Unhandled ALU op", back_end_error),
+    ("failed assert: ", back_end_error),
     ("panicked at", rust_panic),
     ("internal compiler error", internal_compiler_error),
     ("ssertion", assertion),
@@ -121,6 +123,12 @@ fn frames_in(lines: &[&str]) -> Vec<Frame> {
 
 fn group<'a>(found: &Captures<'a>, index: usize) -> Option<&'a str> {
     found.get(index).map(|it| it.as_str()).filter(|text| !text.is_empty())
+}
+
+/// Mesa's compilers for Adreno and Apple GPUs print these at the end of a line of their IR.
+fn back_end_error(lines: &[&str]) -> Option<FailedCheck> {
+    let found = regex!(r"Unhandled ALU op:? \w+|failed assert: .+").find(lines[0])?;
+    Some(check(None, found.as_str(), &lines[..1]))
 }
 
 /// A check that is known by the source file that has it.
@@ -331,7 +339,10 @@ mod tests {
         #3 0x55a3  (/bin/cc+0x1000)\n\nfreed by thread T0 here:\n    #0 0x7f02 in free a.c:1";
 
     /// A log, and then `pass | condition | place`.
-    const CASES: [(&str, &str); 24] = [
+    const CASES: [(&str, &str); 27] = [
+        ("Unhandled ALU op pack_64_4x16", " | Unhandled ALU op pack_64_4x16 | "),
+        ("MESA: error: con 1 %10 = u2u1 %9 Unhandled ALU op: u2u1", " | Unhandled ALU op: u2u1 | "),
+        ("MESA: error: %14 = iadd %13, %5 failed assert: entry", " | failed assert: entry | "),
         (IS_VALID, "validate | is_valid | ../aco_interface.cpp:66"),
         (
             "cc: /b/ra.cpp:9: std::pair<int, int> aco::{anonymous}::get_reg(T&) [with T = int]: Assertion `size == 2' failed.",

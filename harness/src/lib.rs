@@ -38,7 +38,7 @@ pub use failure::{Failure, Phase};
 pub use pass_control::PassControl;
 pub use passes::Passes;
 pub use refinement::{Blame, blame, unsafe_variant};
-pub use settings::{Flags, Restrictions, parse_variable};
+pub use settings::{Flags, LOADER_VARIABLES, Restrictions, parse_variable};
 pub use setup::{Maker, Setup};
 pub use spvfuzz_worker::protocol::Environment;
 pub use spvfuzz_worker::{Frame, LISTING_HEADING};

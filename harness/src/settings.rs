@@ -8,6 +8,10 @@ use serde::{Deserialize, Serialize};
 use spvfuzz_ir::Code;
 use spvfuzz_worker::protocol::Environment;
 
+/// These tell the Vulkan loader which drivers to use.
+pub const LOADER_VARIABLES: [&str; 3] =
+    ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"];
+
 /// The flags that say more of a target than `--device` does, as they were given.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]

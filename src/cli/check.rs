@@ -4,7 +4,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use spvfuzz_harness::runner::{LOADER_VARIABLES, Route};
+use spvfuzz_harness::LOADER_VARIABLES;
+use spvfuzz_harness::runner::Route;
 use spvfuzz_harness::{Environment, Setup};
 use spvfuzz_store::read_finding;
 use spvfuzz_triage::Finding;

@@ -250,7 +250,8 @@ fn a_pipeline_is_compiled_with_its_libraries_layout_and_state() {
         findings.iter().map(|own| format!("out/{}/variant.amber", own["dir"].as_str().unwrap()));
     let script = scripts.find(|own| scratch.text(own).contains("RECORDING")).unwrap();
     assert!(scratch.text(&script).contains("\"culls_back\":true"));
-    scratch.run(&format!("exec {script} --device llvmpipe")).exits(0).says("COMPILED");
+    let ran = scratch.run(&format!("exec {script} --device llvmpipe")).exits(0);
+    assert!(ran.out.starts_with("COMPILED"), "{}", ran.out);
 }
 
 #[test]

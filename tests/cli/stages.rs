@@ -80,7 +80,7 @@ fn a_failure_of_a_whole_pipeline_is_put_down_to_the_stage_that_causes_it() {
     let scratch = Scratch::with_faulty_driver();
     let script = "#!amber\nSHADER vertex first GLSL\n#version 450
         layout(location = 0) in vec4 p; layout(location = 0) flat out int v;
-        void main() { gl_Position = p; v = gl_VertexIndex ^ 0x5eed0bad; }\nEND
+        void main() { gl_Position = p; v = 0x5eed0bad; }\nEND
         SHADER fragment last GLSL\n#version 450
         layout(location = 0) flat in int v; layout(location = 0) out vec4 c;
         void main() { c = vec4(v & 1); }\nEND

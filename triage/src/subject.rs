@@ -8,7 +8,7 @@ use spvfuzz_ir::{Module, Op};
 use crate::reduce::Stage;
 
 /// What a stage needs to store an input at its own place in a buffer.
-const PASSING_ON: [Op; 8] = [
+const PASSING_ON: [Op; 7] = [
     Op::Load,
     Op::Store,
     Op::AccessChain,
@@ -16,26 +16,29 @@ const PASSING_ON: [Op; 8] = [
     Op::ConvertFToU,
     Op::IMul,
     Op::IAdd,
-    Op::Return,
 ];
 
-fn work_in(words: &[u32]) -> usize {
-    let Ok(module) = Module::from_words(words) else { return 0 };
+/// How many of its instructions do more than pass values on, and how many it has in all.
+fn work_in(words: &[u32]) -> (usize, usize) {
+    let Ok(module) = Module::from_words(words) else { return (0, 0) };
     let insts = module.functions().iter().flat_map(|&function| module.body(function));
-    insts.filter(|&inst| !PASSING_ON.contains(&module[inst].op)).count()
+    let ops = Vec::from_iter(insts.map(|inst| module[inst].op).filter(|&op| op != Op::Return));
+    (ops.iter().filter(|op| !PASSING_ON.contains(op)).count(), ops.len())
 }
 
-/// The shader that does the most, if the one under test only passes its inputs on.
+/// The shader that does the most, if the one under test is empty or only passes its inputs on.
 pub fn other_than_tested(stage: &Stage) -> Option<usize> {
     let case = &stage.failing.case;
     let module = Module::from_words(case.words()).ok()?;
     let is_own_fault =
         stage.first_wrong().is_some_and(|own| module.op_of(own.blamed) != Some(Op::Load));
-    if is_own_fault || work_in(case.words()) > 0 {
+    let (own_work, own_size) = work_in(case.words());
+    if is_own_fault || own_work > 0 {
         return None;
     }
     let works = case.job.stages_in_use().map(|own| (&case.job.shaders[own.shader], own.shader));
     let works = works.filter(|(shader, _)| !shader.generated);
-    let (work, shader) = works.map(|(shader, index)| (work_in(&shader.words), index)).max()?;
-    (work > 0).then_some(shader)
+    let ((work, size), shader) =
+        works.map(|(shader, index)| (work_in(&shader.words), index)).max()?;
+    (work > 0 || (own_size == 0 && size > 0)).then_some(shader)
 }

@@ -8,11 +8,8 @@ use spvfuzz_worker::protocol::Environment;
 
 use crate::command_line::CommandLine;
 use crate::pass_control::PassControl;
+use crate::settings::LOADER_VARIABLES;
 use crate::setup::Setup;
-
-/// These tell the Vulkan loader which drivers to use.
-pub const LOADER_VARIABLES: [&str; 3] =
-    ["VK_DRIVER_FILES", "VK_ICD_FILENAMES", "VK_ADD_DRIVER_FILES"];
 
 /// Which compiler failed. A bug belongs to the compiler, and stays the same bug in every build.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 pub use case::Case;
-pub use device_record::{Builds, DeviceRecord, LOADER_VARIABLES, TargetId};
+pub use device_record::{Builds, DeviceRecord, TargetId};
 pub use fingerprint::Fingerprint;
 use health::Health;
 pub use oracle::{LoopCap, Oracle, differences, violates};

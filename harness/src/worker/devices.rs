@@ -11,7 +11,7 @@ use spvfuzz_worker::{Description, INSTALL_ADVICE, start_limits, swiftshader_icd}
 
 use super::launcher::Launcher;
 use crate::failure::Failure;
-use crate::runner::LOADER_VARIABLES;
+use crate::settings::LOADER_VARIABLES;
 
 const NO_DEVICE: &str = "the Vulkan driver was loaded, but found no GPU that it supports. Check \
     that this user may open the GPU's device file. With no GPU, a Mesa driver needs its drm-shim in \
