@@ -1,7 +1,7 @@
 //! What a fragment shader writes besides its buffers, and the attachments and state that show it.
 
 use rand::RngExt;
-use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, Op, StorageClass};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, GlslStd450Op as Glsl};
 use spvfuzz_job::{
     Attachment, Blend, BlendFactor, BlendOp, Buffer, ClearValues, Command, CompareOp, DepthState,
     Element, Format, Graphics, ImageShape, Job, StencilFace, StencilOp, Viewport,
@@ -13,7 +13,8 @@ use crate::images::texel_of;
 use crate::leaf::Want;
 use crate::rng::Rng;
 use crate::swarm::Policy;
-use crate::ty::{F32, I32};
+use crate::ty::{F32, HALF, I32};
+use crate::varyings::{Declared, Shape, Varying};
 use crate::weights;
 use crate::writer::Writer;
 
@@ -42,29 +43,31 @@ pub struct Targets {
     has_second_source: bool,
     has_depth: bool,
     has_stencil: bool,
-    /// Whether the depth is the rasterizer's own.
-    is_depth_interpolated: bool,
+    /// The outputs for depth, stencil and the sample mask.
+    tested: Vec<Declared>,
+    depth_hint: Option<ExecutionMode>,
 }
 
 impl Writer<'_> {
     /// Writes the built-in outputs. This comes first, so that no early return leaves one undefined.
-    pub fn write_tested(&mut self) -> Targets {
+    pub fn begin_tested(&mut self) -> Targets {
+        use ExecutionMode::{DepthGreater, DepthLess, DepthUnchanged};
         let is_rich = self.rng.swarm.policy == Policy::Interfaces;
         let percent = if is_rich { weights::TESTED_IN_INTERFACES } else { weights::TESTED };
         let (has_depth, has_stencil) = (self.rng.chance(percent), self.rng.chance(percent / 2));
         let is_early = (has_depth || has_stencil) && self.rng.chance(weights::EARLY_TESTS);
         let replaces_depth = has_depth && !is_early && self.rng.chance(weights::DEPTH_REPLACED);
+        let mut targets = Targets { has_depth, has_stencil, ..Targets::default() };
         if is_early {
             self.add_mode(ExecutionMode::EarlyFragmentTests, &[]);
         }
         let mut outputs = Vec::new();
         if replaces_depth {
             self.add_mode(ExecutionMode::DepthReplacing, &[]);
-            // The interpolated depth is 0, so the promise holds.
-            if self.rng.chance(weights::DEPTH_HINT) {
-                self.add_mode(ExecutionMode::DepthGreater, &[]);
-            }
-            outputs.push((BuiltIn::FragDepth, Want::new(F32, Domain::Reals(0.0, 1.0)), None));
+            let hint = self.rng.one_of(&[DepthGreater, DepthGreater, DepthLess, DepthUnchanged]);
+            targets.depth_hint = self.rng.chance(weights::DEPTH_HINT).then_some(hint);
+            targets.depth_hint.into_iter().for_each(|hint| self.add_mode(hint, &[]));
+            outputs.push((BuiltIn::FragDepth, Shape::Plain(F32), Domain::Reals(0.0, 1.0)));
         }
         if has_stencil
             && !is_early
@@ -73,44 +76,79 @@ impl Writer<'_> {
         {
             self.require(Capability::StencilExportEXT);
             self.add_mode(ExecutionMode::StencilRefReplacingEXT, &[]);
-            outputs.push((BuiltIn::FragStencilRefEXT, Want::new(I32, Domain::Ints(0, 255)), None));
+            outputs.push((BuiltIn::FragStencilRefEXT, Shape::Plain(I32), Domain::Ints(0, 255)));
         }
         if !is_early && self.rng.chance(if self.rng.swarm.samples > 1 { 50 } else { percent / 4 }) {
-            outputs.push((BuiltIn::SampleMask, Want::usual(I32), Some(1)));
+            outputs.push((BuiltIn::SampleMask, Shape::array(I32, 1), Domain::Any));
         }
-        for (built_in, want, length) in outputs {
-            let (variable, value) =
-                (self.built_in_output(built_in, want.ty, length), self.pattern(want, 2).id);
-            let element = length.map(|_| self.edit.u32(0));
-            self.store_output(variable, want.ty, element, value);
+        let outputs = Vec::from_iter(outputs.into_iter().map(|(built_in, shape, domain)| {
+            Varying { domain: Some(domain), ..Varying::built_in(built_in, shape) }
+        }));
+        targets.tested = self.declare_outputs(&outputs, [None; 2]);
+        targets.tested.iter().for_each(|own| self.write_tested(own, targets.depth_hint));
+        targets
+    }
+
+    /// A compiler has to export the values that come last, after any discard.
+    pub fn write_tested_again(&mut self, targets: &Targets) {
+        for output in &targets.tested {
+            if self.rng.flip() {
+                self.write_tested(output, targets.depth_hint);
+            }
         }
-        Targets {
-            has_depth,
-            has_stencil,
-            is_depth_interpolated: has_depth && !replaces_depth,
-            ..Targets::default()
+    }
+
+    fn write_tested(&mut self, output: &Declared, depth_hint: Option<ExecutionMode>) {
+        let is_depth = output.varying.built_in == Some(BuiltIn::FragDepth);
+        let Some((hint, position)) = depth_hint.filter(|_| is_depth).zip(self.frag_coord) else {
+            return self.write_varying(output, None);
+        };
+        // The depth keeps the promise of its hint.
+        let mut depth = self.extract(F32, position, 2);
+        if hint != ExecutionMode::DepthUnchanged {
+            let other = self.pattern(Want::new(F32, Domain::Reals(0.0, 1.0)), 2).id;
+            let op = if hint == ExecutionMode::DepthGreater { Glsl::FMax } else { Glsl::FMin };
+            depth = self.emit_glsl(op, F32, &[depth, other]);
         }
+        self.store_varying(output, None, depth);
     }
 
     pub fn write_colors(&mut self, targets: &mut Targets) {
         let is_rich = self.rng.swarm.policy == Policy::Interfaces;
-        let count = if is_rich { self.rng.within(1..=3) } else { 1 };
+        let count = if is_rich { self.rng.within(1..=4) } else { 1 };
         targets.is_blended = is_rich && self.rng.chance(weights::BLENDED);
         targets.has_second_source = targets.is_blended && count == 1 && self.rng.flip();
-        for location in 0..count {
-            let names =
-                &FORMATS[..if targets.is_blended { BLENDED_FORMATS } else { FORMATS.len() }];
+        let names = &FORMATS[..if targets.is_blended { BLENDED_FORMATS } else { FORMATS.len() }];
+        while (targets.colors.len() as u32) < count {
             let format = Format::from_name(self.rng.one_of(names)).expect("it is a format");
-            let (channel, domain) = texel_of(&format);
-            for index in 0..=u32::from(targets.has_second_source) {
-                let color = self.located(StorageClass::Output, &channel.times(4).into(), location);
-                if index > 0 {
-                    self.edit.decorate(color, Decoration::Index, &[index]);
-                }
-                let value = self.pattern(Want::new(channel.times(4), domain), 3).id;
-                self.statement(Op::Store, [color, value]);
+            let (location, (mut channel, domain)) =
+                (targets.colors.len() as u32, texel_of(&format));
+            if channel == F32 && self.rng.has_type(HALF) && self.rng.chance(weights::NARROW_TEXEL) {
+                channel = self.passable(HALF);
             }
-            targets.colors.push(format);
+            // Blending needs the alpha, whether or not the attachment has one.
+            let is_short = !targets.is_blended && self.rng.flip();
+            let lanes = if is_short { format.components().len() as u32 } else { 4 };
+            let (plain, cut) = (|lanes| Shape::Plain(channel.times(lanes)), self.rng.below(lanes));
+            let shapes = match self.rng.below(5) {
+                0 if cut > 0 => vec![(0, plain(cut)), (cut, plain(lanes - cut))],
+                1 | 2 if location + 1 < count => vec![(0, Shape::array(channel.times(lanes), 2))],
+                _ => vec![(0, plain(lanes))],
+            };
+            targets.colors.extend(vec![format; shapes[0].1.locations() as usize]);
+            let varyings = Vec::from_iter(shapes.into_iter().map(|(component, shape)| Varying {
+                component,
+                domain: Some(domain),
+                ..Varying::at(location, shape)
+            }));
+            for index in 0..=u32::from(targets.has_second_source) {
+                for output in self.declare_outputs(&varyings, [None; 2]) {
+                    if index > 0 {
+                        self.edit.decorate(output.variable, Decoration::Index, &[index]);
+                    }
+                    self.write_varying(&output, None);
+                }
+            }
         }
     }
 }
@@ -156,11 +194,11 @@ impl Targets {
                 ..DepthState::default()
             };
         }
-        if self.is_depth_interpolated {
+        if self.has_depth {
             graphics.viewport = Some(Viewport {
                 origin: [0.0; 2],
                 size: FRAMEBUFFER.map(|side| side as f32),
-                depth: [0.5, 1.0],
+                depth: [0.25, 1.0],
             });
         }
         if self.has_stencil {

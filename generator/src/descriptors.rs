@@ -10,7 +10,6 @@ use spvfuzz_job::{
 use crate::domain::Domain;
 use crate::images::END_OF_BINDINGS;
 use crate::leaf::Want;
-use crate::record::Buffer;
 use crate::ty::U32;
 use crate::weights;
 use crate::writer::{Value, Writer};
@@ -70,13 +69,7 @@ impl Writer<'_> {
             (self.index_below(count), true)
         } else if can_compute && self.rng.chance(weights::UNIFORM_DESCRIPTOR_INDEX) {
             self.require(uniform);
-            // Any other input may be an element whose own index varies.
-            let range = Domain::Ints(0, i128::from(count) - 1);
-            let member = self.add_member(Buffer::Uniforms, U32, None, range);
-            let path = self.path_to(Buffer::Uniforms, self.scope.row, member);
-            let uniforms = self.records[Buffer::Uniforms as usize].variable;
-            let pointer = self.pointer(StorageClass::Uniform, U32, uniforms, &path);
-            (self.emit(Op::Load, U32, [pointer]), false)
+            (self.uniform_below(count), false)
         } else {
             let index = self.rng.below(count);
             (self.edit.u32(index), false)
@@ -95,8 +88,7 @@ impl Writer<'_> {
         let is_storage = array.kind == DescriptorKind::Storage;
         let (index, varies) = self.descriptor_index(array.kind, array.count, true);
         let class = if is_storage { StorageClass::StorageBuffer } else { StorageClass::Uniform };
-        // A fragment that reads what the draw writes may be shaded twice.
-        let may_write = is_storage && !self.rng.swarm.is_fragment;
+        let may_write = is_storage && self.may_update();
         let choice = self.rng.below(6);
         if choice == 0 && is_storage {
             let ty = self.edit.pointer_type(class, array.block);
@@ -139,9 +131,10 @@ impl Writer<'_> {
         *self.buffer_array.insert(BufferArray { kind, count, variable, block })
     }
 
-    pub fn descriptor_variable(&mut self, class: StorageClass, ty: Id, binding: u32) -> Id {
-        let variable = self.edit.add_global_variable(class, ty, None);
-        self.edit.decorate(variable, Decoration::DescriptorSet, &[0]);
+    pub fn descriptor_variable(&mut self, class: StorageClass, ty: Id, number: u32) -> Id {
+        let (variable, (set, binding)) =
+            (self.edit.add_global_variable(class, ty, None), self.binding_of(number));
+        self.edit.decorate(variable, Decoration::DescriptorSet, &[set]);
         self.edit.decorate(variable, Decoration::Binding, &[binding]);
         variable
     }

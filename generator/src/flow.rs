@@ -20,6 +20,10 @@ const MOST_ITERATIONS: i128 = 4;
 #[derive(Clone, Copy, Default)]
 pub struct Nest {
     depth: u32,
+    /// How many of those every invocation takes in the same way.
+    uniform_depth: u32,
+    /// Set within such a loop, whose later iterations would be apart if an invocation left it.
+    is_closed: bool,
     loops: u32,
     innermost: Option<Loop>,
     /// The merge block of a switch within the innermost loop.
@@ -46,7 +50,8 @@ type Statement<'a> = fn(&mut Writer<'a>);
 
 impl<'a> Writer<'a> {
     pub fn is_converged(&self) -> bool {
-        self.scope.nest.depth == 0 && !self.scope.has_diverged && self.scope.returns.is_none()
+        let Nest { depth, uniform_depth, .. } = self.scope.nest;
+        depth == uniform_depth && !self.scope.has_diverged && self.scope.returns.is_none()
     }
 
     pub fn statements(&mut self, count: u32) {
@@ -58,7 +63,8 @@ impl<'a> Writer<'a> {
     }
 
     fn any_statement(&mut self) {
-        let (policy, Nest { depth, loops, .. }) = (self.rng.swarm.policy, self.scope.nest);
+        let (policy, Nest { depth, loops, is_closed, .. }) =
+            (self.rng.swarm.policy, self.scope.nest);
         let (flow, variables) = match policy {
             Policy::Algebra | Policy::Folding | Policy::FloatControls => (0, 0),
             Policy::Divergence => (6, 25),
@@ -71,7 +77,10 @@ impl<'a> Writer<'a> {
             (if depth < MOST_DEPTH { flow } else { 0 }, u32::from(self.rng.swarm.cooperates));
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
         let has_matrices = policy == Policy::Matrices;
-        let may_call = self.scope.returns.is_none() && loops < 2 && !has_matrices;
+        let may_call = self.scope.returns.is_none() && loops < 2 && !has_matrices && !is_closed;
+        // A stage before the rasterizer has its outputs still to write.
+        let may_jump = !is_closed && (loops > 0 || !self.is_in_front());
+        let is_fragment = u32::from(self.rng.swarm.is_fragment);
         let may_shuffle = self.is_converged()
             && self.rng.swarm.has(Capability::GroupNonUniformShuffle)
             && !self.rng.swarm.avoids(Code::Core(Op::GroupNonUniformShuffle));
@@ -80,6 +89,7 @@ impl<'a> Writer<'a> {
             && !self.rng.swarm.avoids(Code::Core(Op::DemoteToHelperInvocation));
         let selects = fans / 6 + 10 * u32::from(policy == Policy::Narrow);
         let descriptors = match policy {
+            _ if self.is_in_front() => 0,
             Policy::Layouts | Policy::Images => 20,
             Policy::Divergence | Policy::Cooperation => 4,
             _ => 0,
@@ -107,11 +117,16 @@ impl<'a> Writer<'a> {
             (nested * 2, Self::selection),
             (nested * 2 * u32::from(loops < MOST_LOOPS), Self::counted_loop),
             (nested * u32::from(!self.rng.swarm.avoids(Code::Core(Op::Switch))), Self::switch),
-            (flow * if loops > 0 { 4 } else { depth.min(1) }, Self::jump),
+            (
+                u32::from(may_jump)
+                    * flow
+                    * if loops > 0 { 4 } else { depth.min(1).max(is_fragment) },
+                Self::jump,
+            ),
             (nested * u32::from(may_call), Self::call),
-            (shares * 6, Self::atomics),
+            (shares * 6 + is_fragment * flow.min(4), Self::atomics),
             (shares * 6 * u32::from(may_shuffle), Self::shuffle_pattern),
-            (shares * 3 * u32::from(self.is_converged()), Self::exchange),
+            (shares * 3 * u32::from(self.is_converged() && loops == 0), Self::exchange),
         ];
         let (_, write) =
             kinds.choose_weighted(&mut self.rng.source, |kind| kind.0).expect("some have weight");
@@ -218,17 +233,21 @@ impl<'a> Writer<'a> {
     }
 
     fn selection(&mut self) {
-        let condition = match self.rng.flip() {
-            true => {
-                self.test_of_selector(&[Op::INotEqual, Op::ULessThanEqual, Op::UGreaterThanEqual])
-            }
-            false => self.pattern(Want::usual(BOOL), 3).id,
+        let mut nest = self.scope.nest;
+        let condition = if self.is_converged() && self.rng.chance(weights::UNIFORM_FLOW) {
+            nest.uniform_depth += 1;
+            let operands = [self.uniform_below(4), self.edit.u32(0)];
+            self.emit(Op::INotEqual, BOOL, operands)
+        } else if self.rng.flip() {
+            self.test_of_selector(&[Op::INotEqual, Op::ULessThanEqual, Op::UGreaterThanEqual])
+        } else {
+            self.pattern(Want::usual(BOOL), 3).id
         };
         let (merge, ty) = (self.open_selection(), self.rng.plain_type());
         let [second, first] = [self.new_block(), self.new_block()];
         self.statement(Op::BranchConditional, [condition, first, second]);
         let incoming = [(first, 85), (second, 40)].map(|(arm, percent)| {
-            self.inside(arm, self.scope.nest, |it| {
+            self.inside(arm, nest, |it| {
                 if it.rng.chance(percent) {
                     it.some_statements(4);
                 }
@@ -250,7 +269,7 @@ impl<'a> Writer<'a> {
         let target = self
             .rng
             .any_of(targets.chain(switch_merge))
-            .filter(|_| self.rng.chance(weights::JUMP_WITHIN_FUNCTION));
+            .filter(|_| self.rng.chance(weights::JUMP_WITHIN_FUNCTION) || self.is_in_front());
         let mut condition = self.test_of_selector(&[Op::IEqual]);
         if target.is_none() && self.scope.returns.is_none() {
             // The rest of the program is to be tested too.
@@ -342,7 +361,10 @@ impl<'a> Writer<'a> {
             self.rng.number(ty, room, &RelatedConstants::default())
         };
         let [start, stride] = [first, step as u64].map(|bits| self.splat(ty, bits));
-        let end = if self.rng.chance(weights::CONSTANT_TRIP_COUNT) {
+        let is_constant = self.rng.chance(weights::CONSTANT_TRIP_COUNT);
+        let is_uniform =
+            is_constant && self.is_converged() && self.rng.chance(weights::UNIFORM_FLOW);
+        let end = if is_constant {
             let iterations = u64::from(self.rng.within(1..=MOST_ITERATIONS as u32));
             self.splat(ty, first.wrapping_add(iterations.wrapping_mul(step as u64)))
         } else {
@@ -390,8 +412,10 @@ impl<'a> Writer<'a> {
             self.statement(Op::BranchConditional, [condition, body, merge]);
         }
         let innermost = Some(Loop { merge, continuing, counter });
-        let nest =
-            Nest { loops: self.scope.nest.loops + 1, innermost, switch_merge: None, depth: 0 };
+        let mut nest = Nest { innermost, switch_merge: None, ..self.scope.nest };
+        nest.loops += 1;
+        nest.uniform_depth += u32::from(is_uniform);
+        nest.is_closed |= is_uniform;
         self.inside(body, nest, |it| {
             it.some_statements(6);
             it.statement(Op::Branch, [continuing]);

@@ -26,21 +26,13 @@ pub fn add_front(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec<
         return stages::add_stages(rng, job, pipeline);
     }
     let has_varyings = rng.swarm.policy == Policy::Interfaces;
-    let varyings = add_stage(Stage::Vertex, VERTICES, rng, job, pipeline, |it| {
-        it.pass_position(has_varyings);
-        let mut declared = Vec::new();
-        if has_varyings {
-            declared = it.draw_outputs(&[None], [None; 2]);
-            declared.extend(it.draw_distances(false, None));
-        }
-        declared.iter().for_each(|own| it.write_varying(own, None));
-        Vec::from_iter(declared.into_iter().map(|own| own.varying))
-    });
+    let varyings =
+        add_stage(Stage::Vertex, VERTICES, rng, job, pipeline, |it| it.write_corners(has_varyings));
     job.shaders[0].generated = !has_varyings;
     (varyings, Draw::Rect { origin: [0.0; 2], size: FRAMEBUFFER.map(|side| side as f32) })
 }
 
-/// Adds a shader whose `main` is what `write` writes. It has patterns only, and no other statement.
+/// Adds a shader whose `main` is what `write` writes.
 pub fn add_stage<T>(
     stage: Stage,
     rows: u32,
@@ -105,30 +97,36 @@ impl Writer<'_> {
         self.emit(Op::IAdd, U32, [x, y])
     }
 
-    fn pass_position(&mut self, has_varyings: bool) {
+    /// The vertex shader of the rectangle.
+    fn write_corners(&mut self, has_varyings: bool) -> Vec<Varying> {
         let [pair, four] = [2, 4].map(|lanes| F32.times(lanes));
         let input = self.located(StorageClass::Input, &four.into(), 0);
-        let varying = self.located(StorageClass::Output, &pair.into(), 0);
-        let position = self.built_in_output(BuiltIn::Position, four, None);
         let whole = self.emit(Op::Load, four, [input]);
         let operands = [whole.into(), whole.into(), Operand::Literal(0), Operand::Literal(1)];
-        let half = self.emit(Op::VectorShuffle, pair, operands);
-        self.statement(Op::Store, [varying, half]);
+        let place = self.emit(Op::VectorShuffle, pair, operands);
         if !has_varyings {
-            return self.statement(Op::Store, [position, whole]);
+            let varying = self.located(StorageClass::Output, &pair.into(), 0);
+            let position = self.built_in_output(BuiltIn::Position, four, None);
+            self.statement(Op::Store, [varying, place]);
+            self.statement(Op::Store, [position, whole]);
+            return Vec::new();
         }
         // The row follows from the position, so that it does not depend on the order of the vertices.
         self.scope.row = self.corner_of(whole, 0.0);
-        let mut moved = whole;
+        let outputs = self.last_outputs(false, [None; 2]);
+        let depth = self.vertex_depth();
+        let operands = [depth.into(), whole.into(), Operand::Literal(2)];
+        let mut position = self.emit(Op::CompositeInsert, four, operands);
         if self.rng.chance(weights::PERSPECTIVE) {
             let corner = self.rng.below(VERTICES);
             let (corner, [far, near]) =
                 (self.edit.u32(corner), [FAR_W, 1.0].map(|w| self.float(w)));
             let is_far = self.emit(Op::IEqual, BOOL, [self.scope.row, corner]);
             let w = self.emit(Op::Select, F32, [is_far, far, near]);
-            moved = self.emit(Op::VectorTimesScalar, four, [whole, w]);
+            position = self.emit(Op::VectorTimesScalar, four, [position, w]);
         }
-        self.statement(Op::Store, [position, moved]);
+        self.write_outputs(&outputs, [place, position], None);
+        outputs.into_varyings()
     }
 
     /// Each pixel has a row, or with several samples each sample.
@@ -136,6 +134,7 @@ impl Writer<'_> {
         self.add_mode(ExecutionMode::OriginUpperLeft, &[]);
         self.varying = Some(self.located(StorageClass::Input, &F32.times(2).into(), 0));
         let position = self.read_built_in(BuiltIn::FragCoord, F32.times(4));
+        self.frag_coord = Some(position);
         let [x, y] = [0, 1].map(|axis| {
             let coordinate = self.extract(F32, position, axis);
             self.emit(Op::ConvertFToU, U32, [coordinate])
@@ -149,7 +148,7 @@ impl Writer<'_> {
         if self.rng.swarm.policy == Policy::Interfaces || self.rng.swarm.samples > 1 {
             self.output_built_ins(position);
         }
-        varyings.iter().for_each(|varying| self.read_varying(varying));
+        self.declare_inputs(varyings, None).iter().for_each(|input| self.read_varying(input));
     }
 
     fn output_built_ins(&mut self, position: Id) {
@@ -164,11 +163,13 @@ impl Writer<'_> {
             let pointer = self.pointer(StorageClass::Input, I32, mask, &[first]);
             values.push((self.emit(Op::Load, I32, [pointer]), I32));
         }
-        let others = [(BuiltIn::FrontFacing, BOOL), (BuiltIn::SamplePosition, F32.times(2))];
-        for (built_in, ty) in
-            others.into_iter().take(if self.rng.swarm.samples > 1 { 2 } else { 1 })
-        {
-            if self.rng.flip() {
+        let others = [
+            (BuiltIn::FrontFacing, BOOL, true),
+            (BuiltIn::SamplePosition, F32.times(2), self.rng.swarm.samples > 1),
+            (BuiltIn::PointCoord, F32.times(2), self.rng.swarm.front == Front::Points),
+        ];
+        for (built_in, ty, is_defined) in others {
+            if is_defined && self.rng.flip() {
                 values.push((self.read_built_in(built_in, ty), ty));
             }
         }

@@ -5,7 +5,7 @@
 
 use rand::RngExt;
 use spirv::{Capability, Dim, ImageFormat, Op, StorageClass};
-use spvfuzz_ir::{Id, Inst};
+use spvfuzz_ir::{Id, Inst, Type};
 use spvfuzz_job::{
     AddressMode, Binding, BorderColor, Buffer, CompareOp, Descriptor, DescriptorKind, Dimension,
     Element, Filter, Format, ImageShape, Job, Numeric, Pipeline, Sampler,
@@ -64,7 +64,10 @@ pub struct Image {
     pub channel: Ty,
     /// If it is written, each invocation has the column of its own number.
     pub is_written: bool,
-    pub sampler: Option<Sampler>,
+    /// Only samplers with descriptors of their own can be more than one.
+    pub samplers: Vec<Sampler>,
+    /// The set and the binding.
+    pub binding: (u32, u32),
     /// More than one for an array of descriptors.
     pub count: u32,
     /// Its `OpTypeImage`, and the type of each of its descriptors.
@@ -85,17 +88,16 @@ impl Image {
         }
     }
 
+    pub fn is_sampled(&self) -> bool {
+        !self.samplers.is_empty()
+    }
+
     pub fn is_cube(&self) -> bool {
         self.dim == Dim::DimCube
     }
 
-    /// Layers, or whole cubes.
-    pub fn elements(&self) -> u32 {
-        self.shape.layers / if self.is_cube() { 6 } else { 1 }
-    }
-
     pub fn is_depth(&self) -> bool {
-        self.sampler.as_ref().is_some_and(|own| own.compare.is_some())
+        self.samplers.first().is_some_and(|own| own.compare.is_some())
     }
 
     fn texels(&self, rng: &mut Rng) -> Vec<u8> {
@@ -113,29 +115,30 @@ impl Image {
         floats.flat_map(|real| encode(real, width).to_le_bytes().into_iter().take(bytes)).collect()
     }
 
-    /// Adds it and its sampler to a job. It is the program's image of this number.
-    pub fn bind(&self, number: u32, job: &mut Job, pipeline: &mut Pipeline, rng: &mut Rng) {
-        let sampler = self.sampler.clone().map(|own| {
-            job.samplers.push(Sampler { name: format!("sampler{number}"), ..own });
+    /// Adds it and its samplers to a job.
+    pub fn bind(&self, name: &str, job: &mut Job, pipeline: &mut Pipeline, rng: &mut Rng) {
+        let samplers = Vec::from_iter(self.samplers.iter().enumerate().map(|(index, own)| {
+            job.samplers.push(Sampler { name: format!("{name}_sampler{index}"), ..own.clone() });
             job.samplers.len() - 1
-        });
+        }));
         let descriptors = Vec::from_iter((0..self.count).map(|index| {
             job.buffers.push(Buffer {
-                name: format!("image{number}_{index}"),
+                name: format!("{name}_{index}"),
                 element: Element::Texel(self.format.clone()),
                 bytes: self.texels(rng).into(),
                 image: (self.dim != Dim::DimBuffer).then_some(self.shape),
             });
-            let sampler = sampler.filter(|_| self.sampler_variable.is_none());
+            let sampler = samplers.first().copied().filter(|_| self.sampler_variable.is_none());
             Descriptor { sampler, ..Descriptor::of_buffer(job.buffers.len() - 1) }
         }));
-        let binding = FIRST_BINDING + 2 * number;
-        pipeline.bindings.push(Binding { set: 0, binding, kind: self.kind, descriptors });
+        let (set, binding) = self.binding;
+        let alone = |sampler| Descriptor { sampler: Some(sampler), ..Descriptor::default() };
+        pipeline.bindings.push(Binding { set, binding, kind: self.kind, descriptors });
         pipeline.bindings.extend(self.sampler_variable.map(|_| Binding {
-            set: 0,
+            set,
             binding: binding + 1,
             kind: DescriptorKind::Sampler,
-            descriptors: vec![Descriptor { sampler, ..Descriptor::default() }],
+            descriptors: samplers.into_iter().map(alone).collect(),
         }));
     }
 }
@@ -157,7 +160,8 @@ fn capability_of(dim: Dim, is_arrayed: bool, is_storage: bool) -> Option<Capabil
         (Dim::Dim1D, true) => Capability::Image1D,
         (Dim::DimBuffer, false) => Capability::SampledBuffer,
         (Dim::DimBuffer, true) => Capability::ImageBuffer,
-        (Dim::DimCube, _) if is_arrayed => Capability::SampledCubeArray,
+        (Dim::DimCube, false) if is_arrayed => Capability::SampledCubeArray,
+        (Dim::DimCube, true) if is_arrayed => Capability::ImageCubeArray,
         _ => return None,
     })
 }
@@ -192,12 +196,12 @@ fn draw_sampler(rng: &mut Rng, format: &Format, is_depth: bool) -> Sampler {
 impl Writer<'_> {
     pub fn declare_image(&mut self) -> Image {
         use Dim::{Dim1D, Dim2D, Dim3D, DimBuffer, DimCube};
+        let is_storage = !self.is_in_front() && self.rng.chance(weights::STORAGE_IMAGE);
         let rng = &mut self.rng;
-        let is_storage = rng.chance(weights::STORAGE_IMAGE);
         let is_depth = !is_storage && rng.chance(weights::DEPTH_IMAGE);
         let mut dim = match (is_storage, is_depth) {
-            (true, _) => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim3D, DimBuffer]),
-            (_, true) => rng.one_of(&[Dim2D, Dim2D, DimCube]),
+            (true, _) => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim3D, DimCube, DimBuffer]),
+            (_, true) => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim2D, DimCube, DimCube]),
             _ => rng.one_of(&[Dim1D, Dim2D, Dim2D, Dim2D, Dim3D, DimCube, DimCube, DimBuffer]),
         };
         let is_arrayed = !matches!(dim, Dim3D | DimBuffer) && rng.chance(weights::ARRAYED);
@@ -215,7 +219,8 @@ impl Writer<'_> {
         };
         let format = Format::from_name(name).expect("it is a format");
         let (channel, _) = texel_of(&format);
-        let is_written = is_storage && rng.chance(weights::IMAGE_WRITTEN);
+        // A cube with a column for each invocation would be very large.
+        let is_written = is_storage && dim != DimCube && rng.chance(weights::IMAGE_WRITTEN);
         let width = if is_written { self.invocations } else { rng.one_of(&[4, 8]) };
         let (dimension, extent) = match dim {
             Dim1D | DimBuffer => (Dimension::D1, [width, 1, 1]),
@@ -233,7 +238,9 @@ impl Writer<'_> {
             (false, false) if rng.flip() => DescriptorKind::SampledImage,
             (false, false) => DescriptorKind::CombinedImageSampler,
         };
-        let sampler = has_sampler.then(|| draw_sampler(rng, &format, is_depth));
+        let is_separate = kind == DescriptorKind::SampledImage;
+        let samplers = u32::from(has_sampler) + u32::from(is_separate && rng.flip());
+        let samplers = Vec::from_iter((0..samplers).map(|_| draw_sampler(rng, &format, is_depth)));
         let count = rng.one_of(if has_sampler { &[1, 1, 2, 3] } else { &[1, 1, 1, 2] });
 
         capability_of(dim, is_arrayed, is_storage).into_iter().for_each(|own| self.require(own));
@@ -245,17 +252,13 @@ impl Writer<'_> {
             DescriptorKind::CombinedImageSampler => self.sampled_image_type(ty),
             _ => ty,
         };
-        let length = self.edit.u32(count);
-        let whole = match count {
-            1 => held,
-            _ => self.edit.declare(Inst::new(Op::TypeArray, [held, length])),
-        };
-        let binding = FIRST_BINDING + 2 * self.images.len() as u32;
-        let variable = self.descriptor_variable(StorageClass::UniformConstant, whole, binding);
-        let sampler_variable = (kind == DescriptorKind::SampledImage).then(|| {
+        let number = FIRST_BINDING + 2 * self.images.len() as u32;
+        let variable = self.descriptors_of(held, count, number);
+        let sampler_variable = is_separate.then(|| {
             let ty = self.edit.declare(Inst::bare(Op::TypeSampler));
-            self.descriptor_variable(StorageClass::UniformConstant, ty, binding + 1)
+            self.descriptors_of(ty, samplers.len() as u32, number + 1)
         });
+        let binding = self.binding_of(number);
         let shape = ImageShape { dimension, extent, layers, mip_levels };
         self.images.push(Image {
             kind,
@@ -265,7 +268,8 @@ impl Writer<'_> {
             format,
             channel,
             is_written,
-            sampler,
+            samplers,
+            binding,
             count,
             ty,
             held,
@@ -273,6 +277,12 @@ impl Writer<'_> {
             sampler_variable,
         });
         self.images[self.images.len() - 1].clone()
+    }
+
+    fn descriptors_of(&mut self, held: Id, count: u32, number: u32) -> Id {
+        let array = Type::Array(Box::new(Type::Declared(held)), count);
+        let whole = if count == 1 { held } else { self.edit.type_id(&array) };
+        self.descriptor_variable(StorageClass::UniformConstant, whole, number)
     }
 
     pub fn sampled_image_type(&mut self, image: Id) -> Id {

@@ -13,7 +13,7 @@
 //! compiler's analyses, `matrices` uses cooperative matrices, `texels` and `sampling` use the `images`, and
 //! `descriptors` indexes arrays of buffers and images.
 //! `graphics` and `stages` write the shaders before a fragment shader, `attributes` feeds the first,
-//! and `varyings` joins each to the next. `attachments` has depth, stencil and blending.
+//! and `varyings` with `varying_access` joins each to the next. `attachments` has depth, stencil and blending.
 //!
 //! `weights` says how often each choice is made.
 //!
@@ -52,6 +52,7 @@ mod swarm;
 mod table;
 mod texels;
 mod ty;
+mod varying_access;
 mod varyings;
 mod weights;
 mod writer;

@@ -33,6 +33,17 @@ const ATOMICS: [Op; 17] = [
     Op::AtomicStore,
 ];
 
+/// Doing one of these twice changes nothing more, so a fragment shader may have them.
+const REPEATABLE_ATOMICS: [Op; 7] = [
+    Op::AtomicSMin,
+    Op::AtomicSMax,
+    Op::AtomicUMin,
+    Op::AtomicUMax,
+    Op::AtomicAnd,
+    Op::AtomicOr,
+    Op::AtomicExchange,
+];
+
 const FLOAT_ATOMICS: [(Capability, Op); 3] = [
     (Capability::AtomicFloat32AddEXT, Op::AtomicFAddEXT),
     (Capability::AtomicFloat32MinMaxEXT, Op::AtomicFMinEXT),
@@ -74,6 +85,16 @@ impl Writer<'_> {
         self.pattern(Want { has_any_sign: true, ..want }, 1).id
     }
 
+    /// An index that all invocations share. Any other input may be an element whose own index varies.
+    pub fn uniform_below(&mut self, end: u32) -> Id {
+        let range = Domain::Ints(0, i128::from(end) - 1);
+        let member = self.add_member(Buffer::Uniforms, U32, None, range);
+        let path = self.path_to(Buffer::Uniforms, self.scope.row, member);
+        let uniforms = self.records[Buffer::Uniforms as usize].variable;
+        let pointer = self.pointer(StorageClass::Uniform, U32, uniforms, &path);
+        self.emit(Op::Load, U32, [pointer])
+    }
+
     pub fn declare_variable(&mut self) {
         self.rng.change_theme();
         let ty = self.rng.plain_type();
@@ -91,8 +112,7 @@ impl Writer<'_> {
         };
         let mut layers = Vec::from_iter((0..self.rng.within(0..=most_layers)).map(|_| layer(self)));
         let domain = if ty.is_float() { Domain::around_zero(8.0) } else { Domain::Any };
-        // A fragment that reads what the draw writes may be shaded twice.
-        let fits_buffer = ty.is_int() && ty.width >= 32 && !self.rng.swarm.is_fragment;
+        let fits_buffer = ty.is_int() && ty.width >= 32 && self.may_update();
         let (id, class, prefix) = if fits_buffer && self.rng.chance(weights::VARIABLE_IN_BUFFER) {
             let length = self.rng.within(1..=5);
             let member = self.add_member(Buffer::Outputs, ty, Some(length), domain);
@@ -197,7 +217,8 @@ impl Writer<'_> {
     /// Some atomics on an invocation's own member, or one on a member that several share.
     pub fn atomics(&mut self) {
         let (needed, op) = self.rng.one_of(&FLOAT_ATOMICS);
-        if self.rng.swarm.leans_on_features && self.rng.swarm.has(needed) && self.rng.flip() {
+        let has_floats = self.rng.swarm.leans_on_features && self.rng.swarm.has(needed);
+        if has_floats && self.may_update() && self.rng.flip() {
             self.require(needed);
             return self.float_atomic(op);
         }
@@ -209,7 +230,7 @@ impl Writer<'_> {
         }
         let (member, is_shared) = (
             self.add_member(Buffer::Outputs, ty, None, Domain::Any),
-            self.rng.chance(weights::SHARED_ATOMIC),
+            self.may_update() && self.rng.chance(weights::SHARED_ATOMIC),
         );
         let mask = self.rng.one_of(&[0, 1, 6]);
         let row = if is_shared {
@@ -227,13 +248,16 @@ impl Writer<'_> {
         if is_shared {
             self.atomic(pointer, ty, &ATOMICS[..9]);
         } else {
-            (0..self.rng.within(1..=3)).for_each(|_| self.own_atomic(pointer, ty));
+            let most = if self.may_update() { 3 } else { 1 };
+            (0..self.rng.within(1..=most)).for_each(|_| self.own_atomic(pointer, ty));
         }
     }
 
-    /// Any atomic, on an integer that no other invocation touches.
+    /// An atomic on an integer that no other invocation touches.
     pub fn own_atomic(&mut self, pointer: Id, ty: Ty) {
-        if let Some(old) = self.atomic(pointer, ty, &ATOMICS) {
+        if !self.may_update() {
+            self.atomic(pointer, ty, &REPEATABLE_ATOMICS);
+        } else if let Some(old) = self.atomic(pointer, ty, &ATOMICS) {
             self.output(Value::exact(old, ty, Domain::Any));
         }
     }

@@ -100,13 +100,12 @@ impl Writer<'_> {
         let lanes = self.rng.one_of(&[1, 1, 1, 1, 2, 3]);
         let (element, swarm) = (self.bounded_type().times(lanes), self.rng.swarm.clone());
         let bytes = self.invocations * LENGTH * lanes.next_power_of_two() * element.width / 8;
-        let fits_workgroup = !swarm.is_fragment
+        let fits_workgroup = self.may_update()
             && !swarm.has_workgroup_blocks()
             && self.workgroup_bytes + bytes <= MOST_WORKGROUP_BYTES;
         let buffer = match self.rng.below(8) {
             0 | 1 if !self.is_addressed(Buffer::Inputs) => Some(Buffer::Inputs),
-            // A fragment that reads what the draw writes may be shaded twice.
-            2..5 if !swarm.is_fragment => Some(Buffer::Outputs),
+            2..5 if self.may_update() => Some(Buffer::Outputs),
             _ => None,
         };
         if let Some(buffer) = buffer {

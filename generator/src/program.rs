@@ -9,12 +9,12 @@ use spvfuzz_job::{
 };
 
 use crate::graphics::{FRAMEBUFFER, add_front};
+use crate::images::END_OF_BINDINGS;
 use crate::pattern::Weights;
 use crate::ranges::Bounded;
 use crate::record::{Buffer, Record};
 use crate::rng::Rng;
-use crate::stages::PATCH_SIZE;
-use crate::swarm::{Features, Front, GPU_SUBGROUP_SIZE, Policy, Swarm};
+use crate::swarm::{Features, GPU_SUBGROUP_SIZE, Policy, Swarm};
 use crate::ty::U32;
 use crate::weights;
 use crate::writer::{Scope, Writer};
@@ -58,8 +58,9 @@ fn write(mut rng: Rng) -> Job {
     let mut writer = Writer::new(Editor::new(&mut module), rng, stage, rows);
     let (command, targets) = if let Some((varyings, draw)) = front {
         writer.begin_fragment(&varyings);
-        let mut targets = writer.write_tested();
+        let mut targets = writer.begin_tested();
         writer.write_body();
+        writer.write_tested_again(&targets);
         writer.write_colors(&mut targets);
         (Command::Draw { pipeline: 0, draw }, Some(targets))
     } else {
@@ -71,16 +72,18 @@ fn write(mut rng: Rng) -> Job {
     let mut rng = writer.finish(&mut job, &mut pipeline);
     if let Some((targets, graphics)) = targets.zip(pipeline.graphics.as_mut()) {
         graphics.framebuffer = FRAMEBUFFER;
-        if rng.swarm.front == Front::Tessellation {
-            graphics.state.patch_size = PATCH_SIZE;
-        }
         targets.add_to(&mut rng, &mut job, graphics);
     }
     let words = module.to_words().into();
     job.shaders.insert(0, Shader { name: "shader".to_owned(), words, generated: false });
     job.pipelines.push(pipeline);
     job.commands.push(command);
+    let own = job.shaders.len();
     read_samples_back(&mut job);
+    // No other shader of a program fetches from a multisampled image.
+    job.shaders[own..]
+        .iter_mut()
+        .for_each(|it| it.generated = rng.swarm.policy != Policy::Interfaces);
     job
 }
 
@@ -140,8 +143,10 @@ impl<'a> Writer<'a> {
             buffer_array: None,
             local_id: None,
             varying: None,
+            frag_coord: None,
             attributes: Vec::new(),
             forwarded: Vec::new(),
+            kept: Vec::new(),
             workgroup_bytes: 0,
             spec_ids: 0,
             edit,
@@ -213,11 +218,17 @@ impl<'a> Writer<'a> {
         !matches!(self.stage, Stage::Compute | Stage::Fragment)
     }
 
-    /// Each stage has buffers of its own, and those before the rasterizer have them in a second set.
-    pub fn binding_of(&self, buffer: Buffer) -> (u32, u32) {
+    /// Whether it may read what it writes to a buffer or an image. Any other stage may run twice.
+    pub fn may_update(&self) -> bool {
+        self.stage == Stage::Compute
+    }
+
+    /// The set and the binding of the stage's descriptor of this number. Each stage has its own, and
+    /// those before the rasterizer have them in a second set.
+    pub fn binding_of(&self, number: u32) -> (u32, u32) {
         match self.is_in_front() {
-            true => (1, self.stage as u32 * Buffer::ALL.len() as u32 + buffer as u32),
-            false => (0, buffer as u32),
+            true => (1, self.stage as u32 * END_OF_BINDINGS + number),
+            false => (0, number),
         }
     }
 
@@ -259,7 +270,7 @@ impl<'a> Writer<'a> {
                 pipeline.addresses.push(Address { holder: index + 1, offset: 0, target: index });
                 continue;
             }
-            let (set, binding) = self.binding_of(buffer);
+            let (set, binding) = self.binding_of(buffer as u32);
             pipeline.bindings.push(Binding {
                 set,
                 binding,
@@ -268,7 +279,7 @@ impl<'a> Writer<'a> {
             });
         }
         for (number, image) in (0..).zip(&self.images) {
-            image.bind(number, job, pipeline, &mut self.rng);
+            image.bind(&format!("{prefix}image{number}"), job, pipeline, &mut self.rng);
         }
         self.bind_buffer_array(job, pipeline);
         self.edit.complete_interfaces();

@@ -256,6 +256,8 @@ impl Writer<'_> {
         // There a whole subgroup shares one row, so its invocations would race.
         if self.rng.swarm.policy == Policy::Matrices {
             return;
+        } else if self.is_in_front() {
+            return self.keep_for_varying(value);
         }
         let is_addressed = self.rng.swarm.writes_by_address();
         let buffer = if is_addressed { Buffer::Addressed } else { Buffer::Outputs };
@@ -350,7 +352,7 @@ impl Writer<'_> {
         inst.result = Some(variable);
         self.edit.add_global(inst);
         if class != StorageClass::PushConstant {
-            let (set, binding) = self.binding_of(buffer);
+            let (set, binding) = self.binding_of(buffer as u32);
             self.edit.decorate(variable, Decoration::DescriptorSet, &[set]);
             self.edit.decorate(variable, Decoration::Binding, &[binding]);
         }

@@ -11,7 +11,7 @@ use crate::graphics::FRAMEBUFFER;
 use crate::images::Image;
 use crate::leaf::Want;
 use crate::texels::Extras;
-use crate::ty::{F32, HALF, I32, U32};
+use crate::ty::{F32, HALF, I32, Ty, U32};
 use crate::weights;
 use crate::writer::{Value, Writer};
 
@@ -50,6 +50,12 @@ impl Writer<'_> {
     }
 
     pub fn derivative(&mut self) {
+        let ty = F32.times(self.rng.one_of(&[1, 1, 2, 3, 4]));
+        let value = self.pattern(Want::new(ty, Domain::around_zero(8.0)), 2).id;
+        self.derivative_of(value, ty);
+    }
+
+    pub fn derivative_of(&mut self, value: Id, ty: Ty) {
         let has_control = self.rng.swarm.has(Capability::DerivativeControl);
         let op = self.rng.one_of(&DERIVATIVES[..if has_control { 9 } else { 3 }]);
         if self.rng.swarm.avoids(Code::Core(op)) {
@@ -57,10 +63,8 @@ impl Writer<'_> {
         } else if !DERIVATIVES[..3].contains(&op) {
             self.require(Capability::DerivativeControl);
         }
-        let ty = F32.times(self.rng.one_of(&[1, 1, 2, 4]));
-        let value = self.pattern(Want::new(ty, Domain::around_zero(8.0)), 2).id;
         let id = self.emit(op, ty, [value]);
-        self.output(Value { is_exact: false, ..Value::exact(id, ty, Domain::around_zero(32.0)) });
+        self.output(Value { is_exact: false, ..Value::exact(id, ty, Domain::around_zero(64.0)) });
     }
 
     pub fn sample(&mut self, image: &Image) {
@@ -68,21 +72,24 @@ impl Writer<'_> {
             return self.gather(image);
         }
         let is_flat = !image.is_cube();
-        let is_implicit = is_flat && self.has_quads() && self.rng.chance(weights::IMPLICIT_LOD);
-        let divisor =
-            (is_flat && !image.is_arrayed && self.rng.chance(weights::PROJECTED)).then_some(2.0);
+        let is_implicit = self.has_quads() && self.rng.chance(weights::IMPLICIT_LOD);
+        let is_projected = is_flat && !image.is_arrayed && self.rng.chance(weights::PROJECTED);
+        let divisor = is_projected.then(|| self.rng.one_of(&[2.0, 2.0, 0.5, -4.0]));
+        // On a cube, this axis picks the face.
+        let major = self.rng.below(3) as usize;
         let mut extras = Extras::default();
         let mut stride = None;
         if is_implicit {
             // These strides, in texels from pixel to pixel, lie clear of the ends of a level.
             let is_biased = self.rng.flip();
-            stride = Some(self.rng.one_of(if is_biased { &[1, 2] } else { &[0, 7] }));
+            let far = if is_flat { 7 } else { 0 };
+            stride = Some(self.rng.one_of(&if is_biased { [1, 2] } else { [0, far] }));
             if is_biased {
                 let whole = self.int_from(0, 1);
                 extras.add(ImageOperands::BIAS, &[self.real_of(whole, -0.25, 1.0)]);
             }
-        } else if is_flat && self.rng.chance(weights::GRADIENTS) {
-            extras.add(ImageOperands::GRAD, &self.gradients(image));
+        } else if self.rng.chance(weights::GRADIENTS) {
+            extras.add(ImageOperands::GRAD, &self.gradients(image, major));
         } else {
             let (level, part) = (self.int_from(-1, 3), self.rng.one_of(&[0.0, 0.0, 0.25, -0.25]));
             extras.add(ImageOperands::LOD, &[self.real_of(level, part, 1.0)]);
@@ -97,7 +104,7 @@ impl Writer<'_> {
             let level = self.int_from(0, 2);
             extras.add(ImageOperands::MIN_LOD, &[self.real_of(level, 0.0, 1.0)]);
         }
-        let place = self.coordinates(image, 0.5, stride, divisor);
+        let place = self.coordinates(image, 0.5, stride, divisor, major);
         let depth = image.is_depth().then(|| self.depth(divisor));
         let handle = self.handle(image, true, is_implicit);
         let is_plain = divisor.is_none() && !image.is_arrayed;
@@ -125,7 +132,7 @@ impl Writer<'_> {
             1 => extras.add(ImageOperands::CONST_OFFSET, &[self.texel_offset(2).1]),
             2 => {
                 self.require(extended);
-                let parts = [(); 2].map(|()| self.int_from(-2, 2));
+                let parts = [(); 2].map(|()| self.int_from(-4, 3));
                 extras.add(ImageOperands::OFFSET, &[self.vector_of(I32, &parts)]);
             }
             _ => {
@@ -138,7 +145,8 @@ impl Writer<'_> {
             }
         }
         // A gather takes the four texels around a corner.
-        let place = self.coordinates(image, 1.0, None, None);
+        let major = self.rng.below(3) as usize;
+        let place = self.coordinates(image, 1.0, None, None, major);
         let channel = self.rng.below(4);
         let (op, last) = match image.is_depth() {
             true => (Op::ImageDrefGather, self.depth(None)),
@@ -168,16 +176,23 @@ impl Writer<'_> {
     }
 
     /// One of the two has a length along one axis, and all else is zero.
-    fn gradients(&mut self, image: &Image) -> [Id; 2] {
+    fn gradients(&mut self, image: &Image, major: usize) -> [Id; 2] {
         let (axis, side) = (self.rng.below(image.axes() as u32) as usize, self.rng.below(2));
         let (one, level) = (self.splat(I32, 1), self.int_from(0, 2));
         let texels = self.emit(Op::ShiftLeftLogical, I32, [one, level]);
-        let scale = self.rng.one_of(&[GRADIENT, -GRADIENT]) / f64::from(image.shape.extent[axis]);
+        // The coordinates of a cube's face go from -1 to 1.
+        let span = if image.is_cube() { 2.0 } else { 1.0 };
+        let scale =
+            self.rng.one_of(&[GRADIENT, -GRADIENT]) * span / f64::from(image.shape.extent[axis]);
         let (length, zero) = (self.real_of(texels, 0.0, scale), self.splat(F32, 0));
         [0, 1].map(|own| {
             let parts =
                 (0..image.axes()).map(|at| if (own, at) == (side, axis) { length } else { zero });
-            self.vector_of(F32, &Vec::from_iter(parts))
+            let mut parts = Vec::from_iter(parts);
+            if image.is_cube() {
+                parts.insert(major, zero);
+            }
+            self.vector_of(F32, &parts)
         })
     }
 
@@ -189,29 +204,35 @@ impl Writer<'_> {
         part: f64,
         stride: Option<u32>,
         divisor: Option<f64>,
+        major: usize,
     ) -> Id {
+        let moving = self.rng.below(image.axes() as u32) as usize;
         let mut parts = Vec::from_iter((0..image.axes()).map(|axis| {
             let size = image.shape.extent[axis];
-            if image.is_cube() {
-                let texel = self.int_from(0, size as i32 - 1 - part as i32);
-                return self.real_of(texel, part - f64::from(size) / 2.0, 2.0 / f64::from(size));
-            }
             let texel = match stride {
+                None if image.is_cube() => self.int_from(0, size as i32 - 1 - part as i32),
                 None => self.int_from(-2, size as i32 + 1),
                 Some(stride) => {
-                    let column = self.with_word(Op::UMod, self.scope.row, FRAMEBUFFER[0]);
+                    // A quad has to stay on one face of a cube.
+                    let (columns, room) =
+                        if image.is_cube() { (2, size - stride) } else { (FRAMEBUFFER[0], size) };
+                    let pixel = self.with_word(Op::UDiv, self.scope.row, self.rng.swarm.samples);
+                    let column = self.with_word(Op::UMod, pixel, columns);
                     let moved =
-                        self.with_word(Op::IMul, column, if axis == 0 { stride } else { 0 });
-                    let start = self.rng.below(size);
+                        self.with_word(Op::IMul, column, if axis == moving { stride } else { 0 });
+                    let start = self.rng.below(room);
                     let start = self.edit.u32(start);
                     self.emit(Op::IAdd, U32, [moved, start])
                 }
             };
-            self.real_of(texel, part, divisor.unwrap_or(1.0) / f64::from(size))
+            match image.is_cube() {
+                true => self.real_of(texel, part - f64::from(size) / 2.0, 2.0 / f64::from(size)),
+                false => self.real_of(texel, part, divisor.unwrap_or(1.0) / f64::from(size)),
+            }
         }));
         if image.is_cube() {
-            let side = self.int_from(0, 1);
-            parts.insert(self.rng.below(3) as usize, self.real_of(side, -0.5, 2.0));
+            let side = if stride.is_some() { self.uniform_below(2) } else { self.int_from(0, 1) };
+            parts.insert(major, self.real_of(side, -0.5, 2.0));
         }
         if image.is_arrayed {
             let (layer, part) = (self.int_from(-1, 3), self.rng.one_of(&[0.0, 0.0, 0.25, -0.25]));

@@ -16,13 +16,26 @@ use crate::graphics::{FRAMEBUFFER, add_stage};
 use crate::leaf::Want;
 use crate::rng::Rng;
 use crate::swarm::Front;
-use crate::ty::{BOOL, F32, Ty, U32};
-use crate::varyings::{Declared, Varying, domain_at_vertex};
+use crate::ty::{BOOL, F32, I32, Ty, U32};
+use crate::varying_access::Vertices;
+use crate::varyings::{Declared, Shape, Varying, domain_at_vertex};
 use crate::weights;
 use crate::writer::{Value, Writer};
 
 pub const ROWS: u32 = FRAMEBUFFER[0] * FRAMEBUFFER[1];
-pub const PATCH_SIZE: u32 = 4;
+/// A draw starts at this vertex or at 0.
+pub const FIRST_VERTEX: u32 = 3;
+/// The vertices that a control shader puts out.
+const PATCH_SIZE: u32 = 4;
+/// What a geometry shader takes, and its number of vertices.
+const GEOMETRY_INPUTS: [(Mode, u32); 6] = [
+    (Mode::InputPoints, 1),
+    (Mode::InputLines, 2),
+    (Mode::Triangles, 3),
+    (Mode::Triangles, 3),
+    (Mode::InputLinesAdjacency, 4),
+    (Mode::InputTrianglesAdjacency, 6),
+];
 /// From a pixel's corner: a point at its centre, and a triangle that holds no other pixel's centre.
 const POINT: &[[f32; 2]] = &[[0.5, 0.5]];
 const TRIANGLE: &[[f32; 2]] = &[[0.0, 0.0], [1.375, 0.0], [0.0, 1.375]];
@@ -31,98 +44,112 @@ const TRIANGLE: &[[f32; 2]] = &[[0.0, 0.0], [1.375, 0.0], [0.0, 1.375]];
 pub fn add_stages(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec<Varying>, Draw) {
     let front = rng.swarm.front;
     if matches!(front, Front::Mesh | Front::Task) {
-        let (groups, has_task) = (rng.within(1..=2), front == Front::Task);
+        let (mut groups, has_task) = ([1; 3], front == Front::Task);
+        groups[rng.below(3) as usize] = rng.within(1..=2);
         let payload = match has_task {
             true => add_stage(Stage::Task, ROWS, rng, job, pipeline, |it| it.write_task(groups)),
             false => Vec::new(),
         };
         let varyings =
             add_stage(Stage::Mesh, ROWS, rng, job, pipeline, |it| it.write_mesh(groups, &payload));
-        return (varyings, Draw::Mesh { groups: [if has_task { 1 } else { groups }, 1, 1] });
+        return (varyings, Draw::Mesh { groups: if has_task { [1; 3] } else { groups } });
     }
-    let given = add_stage(Stage::Vertex, ROWS, rng, job, pipeline, |it| {
-        it.write_vertices(front == Front::Points)
-    });
-    let (varyings, topology) = match front {
-        Front::Tessellation => {
-            let is_quad = rng.flip();
-            let patch = add_stage(Stage::TessellationControl, ROWS, rng, job, pipeline, |it| {
-                it.write_control(&given, is_quad)
-            });
-            let stage = Stage::TessellationEvaluation;
-            (
-                add_stage(stage, ROWS, rng, job, pipeline, |it| {
-                    it.write_evaluation(&patch, is_quad)
-                }),
-                Topology::PatchList,
-            )
-        }
-        Front::Geometry => {
-            // A device may start a triangle at any corner, so a wrong vertex of one would not show.
-            let (mode, size) = rng.one_of(&[
-                (Mode::InputPoints, 1),
-                (Mode::InputLines, 2),
-                (Mode::InputLinesAdjacency, 4),
-            ]);
-            let varyings = add_stage(Stage::Geometry, ROWS, rng, job, pipeline, |it| {
-                it.write_geometry(&given, mode, size)
-            });
-            (varyings, Topology::feeding(mode).expect("it is an input mode"))
-        }
-        _ => (given, Topology::PointList),
+    // The vertices of each primitive that a later stage takes.
+    let (input, size) = match front {
+        Front::Geometry => rng.one_of(&GEOMETRY_INPUTS),
+        _ => (Mode::InputPoints, rng.one_of(&[PATCH_SIZE, PATCH_SIZE, 2])),
     };
-    (varyings, Draw::arrays(topology, ROWS))
+    let (topology, count) = match front {
+        Front::Geometry => (Topology::feeding(input).expect("it is an input"), ROWS / size * size),
+        Front::Tessellation => (Topology::PatchList, ROWS / PATCH_SIZE * size),
+        _ => (Topology::PointList, ROWS),
+    };
+    // A primitive's id starts again with each instance, so only points are drawn in several.
+    let instances = if front == Front::Points { rng.within(1..=2) } else { 1 };
+    let (first, first_instance) = (rng.one_of(&[0, FIRST_VERTEX]), rng.below(2));
+    let count = count / instances;
+    let mut varyings = add_stage(Stage::Vertex, ROWS, rng, job, pipeline, |it| {
+        it.write_vertices([first, first_instance], count)
+    });
+    if front == Front::Tessellation {
+        pipeline.graphics.get_or_insert_default().state.patch_size = size;
+        let domain = rng.one_of(&[Mode::Quads, Mode::Isolines, Mode::Triangles]);
+        let patch = add_stage(Stage::TessellationControl, ROWS, rng, job, pipeline, |it| {
+            it.write_control(&varyings, size, domain)
+        });
+        varyings = add_stage(Stage::TessellationEvaluation, ROWS, rng, job, pipeline, |it| {
+            it.write_evaluation(&patch, domain)
+        });
+    } else if front == Front::Geometry {
+        varyings = add_stage(Stage::Geometry, ROWS, rng, job, pipeline, |it| {
+            it.write_geometry(&varyings, input, size)
+        });
+    }
+    (varyings, Draw::Arrays { topology, indexed: false, first, count, first_instance, instances })
 }
 
 /// The outputs of the last stage.
-struct Outputs {
-    position: Id,
-    /// Present if it puts out points.
-    size: Option<Id>,
-    /// The position again, at location 0.
-    place: Id,
+pub struct Outputs {
+    /// The x and y of the position at location 0, the position, and the size if it puts out points.
+    fixed: Vec<Declared>,
     varyings: Vec<Declared>,
 }
 
 impl Outputs {
     fn corners(&self) -> &'static [[f32; 2]] {
-        if self.size.is_some() { POINT } else { TRIANGLE }
+        if self.fixed.len() > 2 { POINT } else { TRIANGLE }
     }
 
-    fn into_varyings(self) -> Vec<Varying> {
+    pub fn into_varyings(self) -> Vec<Varying> {
         self.varyings.into_iter().map(|own| own.varying).collect()
     }
 }
 
+/// Holds the number of a vertex, for a geometry shader.
+fn row_varying() -> Varying {
+    Varying::at(0, Shape::Plain(U32))
+}
+
 impl Writer<'_> {
-    fn write_vertices(&mut self, is_last: bool) -> Vec<Varying> {
-        self.scope.row = self.read_built_in(BuiltIn::VertexIndex, U32);
-        let attributes = self.read_attributes();
-        if !is_last {
-            let declared = self.draw_outputs(&[None], [None; 2]);
-            declared.iter().for_each(|own| self.write_varying(own, None));
-            return declared.into_iter().map(|own| own.varying).collect();
+    /// `firsts` are the draw's first vertex and instance, and `count` is its number of vertices.
+    fn write_vertices(&mut self, firsts: [u32; 2], count: u32) -> Vec<Varying> {
+        let [vertex, instance] = [(BuiltIn::VertexIndex, 0), (BuiltIn::InstanceIndex, 1)].map(
+            |(built_in, at): (_, usize)| {
+                let index = self.read_built_in(built_in, U32);
+                self.with_word(Op::ISub, index, firsts[at])
+            },
+        );
+        self.scope.row = self.multiply_add(instance, count, vertex);
+        self.read_attributes();
+        if self.rng.swarm.front == Front::Points {
+            let outputs = self.last_outputs(true, [None; 2]);
+            self.write_vertex(&outputs, POINT[0], None);
+            return outputs.into_varyings();
         }
-        self.forwarded = attributes;
-        let outputs = self.last_outputs(true, [None; 2]);
-        self.write_vertex(&outputs, POINT[0], None);
-        outputs.into_varyings()
+        for row in self.declare_outputs(&[row_varying()], [None; 2]) {
+            self.store_varying(&row, None, self.scope.row);
+        }
+        let varyings = self.inner_varyings(&[None]);
+        self.declare_outputs(&varyings, [None; 2])
+            .iter()
+            .for_each(|it| self.write_varying(it, None));
+        varyings
     }
 
-    fn write_control(&mut self, given: &[Varying], is_quad: bool) -> Vec<Varying> {
+    /// Between two stages before the rasterizer, the built-ins are passed on like any other value.
+    fn inner_varyings(&mut self, rates: &[Option<Decoration>]) -> Vec<Varying> {
+        let built_ins = if self.rng.flip() { self.draw_built_ins(false) } else { Vec::new() };
+        [built_ins, self.draw_varyings(rates)].concat()
+    }
+
+    fn write_control(&mut self, given: &[Varying], size: u32, domain: Mode) -> Vec<Varying> {
         self.require(Capability::Tessellation);
         self.add_mode(Mode::OutputVertices, &[PATCH_SIZE]);
-        let (patch, own) = (
-            self.read_built_in(BuiltIn::PrimitiveId, U32),
-            self.read_built_in(BuiltIn::InvocationId, U32),
-        );
-        self.scope.row = self.multiply_add(patch, PATCH_SIZE, own);
-        let length = self.rng.one_of(&[PATCH_SIZE, 32]);
-        for declared in self.declare_inputs(given, Some(length)) {
-            self.receive(&declared, own, PATCH_SIZE);
-        }
-        let declared =
-            self.draw_outputs(&[None, None, Some(Decoration::Patch)], [Some(PATCH_SIZE), None]);
+        let own = self.read_built_in(BuiltIn::InvocationId, U32);
+        let first = if size == PATCH_SIZE { own } else { self.with_word(Op::UMod, own, size) };
+        self.receive_patch(given, own, Vertices { own: first, count: size, may_rotate: false });
+        let mut varyings = self.inner_varyings(&[None, None, Some(Decoration::Patch)]);
+        let declared = self.declare_outputs(&varyings, [Some(PATCH_SIZE), None]);
         // What is written before the barrier may be read after it, by any invocation.
         let (first, second) = declared.split_at(self.rng.below(declared.len() as u32) as usize);
         self.write_control_outputs(first, own);
@@ -130,36 +157,52 @@ impl Writer<'_> {
             self.patch_barrier();
             // What came from the vertex shader is forgotten, so that the values from here go on.
             self.scope.received.clear();
-            first.iter().for_each(|it| self.receive(it, own, PATCH_SIZE));
+            let vertices = Vertices { own, count: PATCH_SIZE, may_rotate: false };
+            first.iter().for_each(|it| self.receive(it, Some(vertices)));
             if self.rng.chance(weights::REWRITTEN_AFTER_BARRIER) {
                 self.patch_barrier();
                 self.write_control_outputs(first, own);
             }
         }
         self.write_control_outputs(second, own);
-        // Levels of up to 1 give the four corners. A level of 0 discards the patch.
+        // Levels of up to 1 give the corners. A level of 0 discards the patch.
+        let levels = [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)];
+        let levels = levels.map(|(built_in, count)| Varying {
+            rate: Some(Decoration::Patch),
+            domain: Some(Domain::Reals(0.0, 2.0)),
+            ..Varying::built_in(built_in, Shape::array(F32, count))
+        });
+        let declared = self.declare_outputs(&levels, [None; 2]);
         self.in_one_invocation(own, |it| {
-            for (built_in, count) in [(BuiltIn::TessLevelOuter, 4), (BuiltIn::TessLevelInner, 2)] {
-                let levels = it.built_in_output(built_in, F32, Some(count));
-                it.edit.decorate(levels, Decoration::Patch, &[]);
+            for (output, count) in declared.iter().zip([4, 2]) {
                 for index in 0..count {
-                    let least = if it.rng.chance(weights::PATCH_DISCARDED) && count == 4 {
-                        0.0
-                    } else {
-                        0.25
-                    };
-                    let domain = if !is_quad && index == 0 {
-                        Domain::Reals(1.25, 2.0)
-                    } else {
-                        Domain::Reals(least, 1.0)
+                    let may_discard = count == 4 && it.rng.chance(weights::PATCH_DISCARDED);
+                    let range = match (domain, index) {
+                        (Mode::Isolines, 0) => Domain::Reals(1.25, 2.0),
+                        _ => Domain::Reals(if may_discard { 0.0 } else { 0.25 }, 1.0),
                     };
                     let (level, index) =
-                        (it.pattern(Want::new(F32, domain), 1).id, it.edit.u32(index));
-                    it.store_output(levels, F32, Some(index), level);
+                        (it.pattern(Want::new(F32, range), 1).id, it.edit.u32(index));
+                    it.store_output(output.variable, F32, Some(index), level);
                 }
             }
         });
-        declared.into_iter().map(|own| own.varying).collect()
+        varyings.extend(levels.into_iter().filter(|_| self.rng.flip()));
+        varyings
+    }
+
+    /// `own` is the invocation's number within its patch.
+    fn receive_patch(&mut self, given: &[Varying], own: Id, vertices: Vertices) {
+        let patch = self.read_built_in(BuiltIn::PrimitiveId, U32);
+        self.scope.row = self.multiply_add(patch, PATCH_SIZE, own);
+        if self.rng.chance(weights::PATCH_VERTICES_READ) {
+            let count = self.read_built_in(BuiltIn::PatchVertices, U32);
+            self.forwarded.push(Value::exact(count, U32, Domain::Any));
+        }
+        let length = self.rng.one_of(&[vertices.count, 32]);
+        for declared in self.declare_inputs(given, Some(length)) {
+            self.receive(&declared, Some(vertices));
+        }
     }
 
     fn write_control_outputs(&mut self, outputs: &[Declared], own: Id) {
@@ -178,28 +221,20 @@ impl Writer<'_> {
         self.statement(Op::ControlBarrier, operands);
     }
 
-    fn write_evaluation(&mut self, given: &[Varying], is_quad: bool) -> Vec<Varying> {
+    fn write_evaluation(&mut self, given: &[Varying], domain: Mode) -> Vec<Varying> {
         self.require(Capability::Tessellation);
         self.require(Capability::TessellationPointSize);
         let order = self.rng.one_of(&[Mode::VertexOrderCw, Mode::VertexOrderCcw]);
-        for mode in [
-            if is_quad { Mode::Quads } else { Mode::Isolines },
-            Mode::SpacingEqual,
-            order,
-            Mode::PointMode,
-        ] {
+        let spacing = self.rng.one_of(&[Mode::SpacingEqual, Mode::SpacingFractionalOdd]);
+        for mode in [domain, spacing, order, Mode::PointMode] {
             self.add_mode(mode, &[]);
         }
-        let (patch, coordinate) = (
-            self.read_built_in(BuiltIn::PrimitiveId, U32),
-            self.read_built_in(BuiltIn::TessCoord, F32.times(3)),
-        );
-        let own = self.corner_of(coordinate, 0.25);
-        self.scope.row = self.multiply_add(patch, PATCH_SIZE, own);
-        let length = self.rng.one_of(&[PATCH_SIZE, 32]);
-        for declared in self.declare_inputs(given, Some(length)) {
-            self.receive(&declared, own, PATCH_SIZE);
+        let coordinate = self.read_built_in(BuiltIn::TessCoord, F32.times(3));
+        if self.rng.flip() {
+            self.forwarded.push(Value::exact(coordinate, F32.times(3), Domain::Reals(0.0, 1.0)));
         }
+        let own = self.corner_of(coordinate, 0.25);
+        self.receive_patch(given, own, Vertices { own, count: PATCH_SIZE, may_rotate: false });
         let outputs = self.last_outputs(true, [None; 2]);
         self.write_vertex(&outputs, POINT[0], None);
         outputs.into_varyings()
@@ -211,23 +246,30 @@ impl Writer<'_> {
         if has_points {
             self.require(Capability::GeometryPointSize);
         }
+        // A device may start a triangle at any corner, so all of those get the same code.
+        let may_rotate = size.is_multiple_of(3);
         // One invocation writes at most three vertices, to keep the program small.
-        let count = if has_points { self.rng.one_of(&[1, size.min(2)]) } else { 1 };
+        let count = if has_points && !may_rotate { self.rng.one_of(&[1, size.min(2)]) } else { 1 };
         self.add_mode(input, &[]);
         self.add_mode(Mode::Invocations, &[size / count]);
         self.add_mode(if has_points { Mode::OutputPoints } else { Mode::OutputTriangleStrip }, &[]);
         let spare = self.rng.below(3);
         self.add_mode(Mode::OutputVertices, &[if has_points { count } else { 3 } + spare]);
-        let (primitive, invocation) = (
-            self.read_built_in(BuiltIn::PrimitiveId, U32),
-            self.read_built_in(BuiltIn::InvocationId, U32),
-        );
+        let invocation = self.read_built_in(BuiltIn::InvocationId, U32);
+        let rows =
+            self.declare_variable_for(&[row_varying()], StorageClass::Input, [Some(size), None]);
         let (inputs, mut outputs) = (self.declare_inputs(given, Some(size)), None);
+        if self.rng.flip() {
+            let primitive = self.read_built_in(BuiltIn::PrimitiveId, U32);
+            self.forwarded.push(Value::exact(primitive, U32, Domain::Any));
+        }
         for index in 0..count {
             let index = self.edit.u32(index);
             let own = self.multiply_add(invocation, count, index);
-            self.scope.row = self.multiply_add(primitive, size, own);
-            inputs.iter().for_each(|it| self.receive(it, own, size));
+            let row = self.pointer(StorageClass::Input, U32, rows[0].variable, &[own]);
+            self.scope.row = self.emit(Op::Load, U32, [row]);
+            let vertices = Vertices { own, count: size, may_rotate };
+            inputs.iter().for_each(|it| self.receive(it, Some(vertices)));
             let outputs = &*outputs.get_or_insert_with(|| self.last_outputs(has_points, [None; 2]));
             let emit = |it: &mut Self| {
                 for &corner in outputs.corners() {
@@ -249,7 +291,7 @@ impl Writer<'_> {
     }
 
     /// Gives the types of the payload's arrays, which have an element for each row.
-    fn write_task(&mut self, groups: u32) -> Vec<Ty> {
+    fn write_task(&mut self, groups: [u32; 3]) -> Vec<Ty> {
         self.require(Capability::MeshShadingEXT);
         self.add_mode(Mode::LocalSize, &[ROWS, 1, 1]);
         self.scope.row = self.read_built_in(BuiltIn::LocalInvocationIndex, U32);
@@ -270,8 +312,8 @@ impl Writer<'_> {
             );
             self.statement(Op::Store, [pointer, value]);
         }
-        let [groups, one] = [groups, 1].map(|count| self.edit.u32(count));
-        self.statement(Op::EmitMeshTasksEXT, [groups, one, one, payload]);
+        let [x, y, z] = groups.map(|count| self.edit.u32(count));
+        self.statement(Op::EmitMeshTasksEXT, [x, y, z, payload]);
         types
     }
 
@@ -281,9 +323,9 @@ impl Writer<'_> {
         self.edit.add_global_variable(StorageClass::TaskPayloadWorkgroupEXT, ty, None)
     }
 
-    fn write_mesh(&mut self, groups: u32, payload: &[Ty]) -> Vec<Varying> {
+    fn write_mesh(&mut self, groups: [u32; 3], payload: &[Ty]) -> Vec<Varying> {
         self.require(Capability::MeshShadingEXT);
-        let (count, has_points) = (ROWS / groups, self.rng.flip());
+        let (count, has_points) = (ROWS / groups.iter().product::<u32>(), self.rng.flip());
         let corners = if has_points { 1 } else { 3 };
         let most = [count * corners, count].map(|least| least + self.rng.one_of(&[0, 0, 1, 48]));
         self.add_mode(Mode::LocalSize, &[count, 1, 1]);
@@ -296,12 +338,14 @@ impl Writer<'_> {
             self.read_built_in(BuiltIn::WorkgroupId, U32.times(3)),
             self.read_built_in(BuiltIn::LocalInvocationIndex, U32),
         );
-        let group = self.extract(U32, group, 0);
+        let axis = groups.iter().position(|&count| count > 1).unwrap_or(0);
+        let group = self.extract(U32, group, axis as u32);
         self.scope.row = self.multiply_add(group, count, own);
         if !payload.is_empty() {
             let variable = self.declare_payload(payload);
             for (member, &ty) in (0..).zip(payload) {
-                let path = [self.edit.u32(member), self.own_or_other(self.scope.row, ROWS)];
+                let rows = Vertices { own: self.scope.row, count: ROWS, may_rotate: false };
+                let path = [self.edit.u32(member), self.some_vertex(rows)];
                 let pointer =
                     self.pointer(StorageClass::TaskPayloadWorkgroupEXT, ty, variable, &path);
                 let value = self.emit(Op::Load, ty, [pointer]);
@@ -348,17 +392,40 @@ impl Writer<'_> {
     }
 
     /// `lengths` are those of a mesh's arrays of vertices and of primitives.
-    fn last_outputs(&mut self, has_points: bool, lengths: [Option<u32>; 2]) -> Outputs {
-        let rates = [None, None, lengths[1].map(|_| Decoration::PerPrimitiveEXT)];
-        let place = lengths[0]
-            .map_or(F32.times(2).into(), |own| Type::Array(Box::new(F32.times(2).into()), own));
-        let mut varyings = self.draw_outputs(&rates, lengths);
-        varyings.extend(self.draw_distances(has_points, lengths[0]));
-        Outputs {
-            position: self.built_in_output(BuiltIn::Position, F32.times(4), lengths[0]),
-            size: has_points.then(|| self.built_in_output(BuiltIn::PointSize, F32, lengths[0])),
-            place: self.located(StorageClass::Output, &place, 0),
-            varyings,
+    pub fn last_outputs(&mut self, has_points: bool, lengths: [Option<u32>; 2]) -> Outputs {
+        let rate = lengths[1].map(|_| Decoration::PerPrimitiveEXT);
+        let mut all = vec![Varying::at(0, Shape::Plain(F32.times(2)))];
+        all.extend(self.draw_built_ins(has_points));
+        all.extend(self.draw_varyings(&[None, None, rate]));
+        if matches!(self.stage, Stage::Geometry | Stage::Mesh)
+            && self.rng.swarm.has(Capability::Geometry)
+            && self.rng.chance(weights::PRIMITIVE_ID_WRITTEN)
+        {
+            all.push(Varying {
+                interpolation: vec![Decoration::Flat],
+                rate,
+                domain: Some(Domain::Ints(0, 1000)),
+                ..Varying::built_in(BuiltIn::PrimitiveId, Shape::Plain(I32))
+            });
+        }
+        let mut fixed = self.declare_outputs(&all, lengths);
+        let varyings = fixed.split_off(2 + usize::from(has_points));
+        Outputs { fixed, varyings }
+    }
+
+    /// Well within the view, so that nothing is clipped.
+    pub fn vertex_depth(&mut self) -> Id {
+        self.pattern(Want::new(F32, Domain::Reals(0.125, 0.875)), 0).id
+    }
+
+    /// Writes all outputs of one vertex. `fixed` are its place and its position.
+    pub fn write_outputs(&mut self, outputs: &Outputs, fixed: [Id; 2], element: Option<Id>) {
+        let size = self.float(1.0);
+        for (output, value) in outputs.fixed.iter().zip(fixed.into_iter().chain([size])) {
+            self.store_varying(output, element, value);
+        }
+        for output in outputs.varyings.iter().filter(|own| own.varying.rate.is_none()) {
+            self.write_varying(output, element);
         }
     }
 
@@ -373,18 +440,9 @@ impl Writer<'_> {
             let scaled = self.emit(Op::FMul, F32, [pixel, step]);
             self.emit(Op::FAdd, F32, [scaled, start])
         });
-        let [zero, one] = [0.0, 1.0].map(|own| self.float(own));
-        for (variable, lanes) in
-            [(outputs.position, &[x, y, zero, one][..]), (outputs.place, &[x, y])]
-        {
-            let ty = F32.times(lanes.len() as u32);
-            let value = self.emit(Op::CompositeConstruct, ty, lanes.iter().copied());
-            self.store_output(variable, ty, element, value);
-        }
-        outputs.size.into_iter().for_each(|size| self.store_output(size, F32, element, one));
-        for output in outputs.varyings.iter().filter(|own| own.varying.rate.is_none()) {
-            self.write_varying(output, element);
-        }
+        let (z, w) = (self.vertex_depth(), self.float(1.0));
+        let fixed = [self.vector_of(F32, &[x, y]), self.vector_of(F32, &[x, y, z, w])];
+        self.write_outputs(outputs, fixed, element);
     }
 
     fn in_one_invocation(&mut self, id: Id, write: impl FnOnce(&mut Self)) {

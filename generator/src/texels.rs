@@ -1,7 +1,7 @@
 //! Statements on images: queries, fetches, reads, writes and atomics. `sampling` has the rest.
 
 use spirv::{Capability, ImageOperands, Op, StorageClass};
-use spvfuzz_ir::{Code, Id, Inst};
+use spvfuzz_ir::{Code, Id, Inst, Version};
 use spvfuzz_job::DescriptorKind;
 
 use crate::domain::Domain;
@@ -34,17 +34,20 @@ impl Writer<'_> {
         let is_new = self.images.len() < MOST_IMAGES && self.rng.chance(weights::NEW_IMAGE);
         let known = self.rng.any_of(self.images.iter().cloned()).filter(|_| !is_new);
         let image = known.unwrap_or_else(|| self.declare_image());
-        // A fragment that reads what the draw writes may be shaded twice.
-        let may_read = !(image.is_written && self.rng.swarm.is_fragment);
+        let may_read = !image.is_written || self.may_update();
         let has_atomics = image.format.texel_bytes() == 4
             && image.format.components().len() == 1
             && image.channel.is_int();
         match self.rng.below(10) {
             0 if self.rng.swarm.has(Capability::ImageQuery) => self.query(&image),
-            1..3 if image.sampler.is_some() && !image.is_cube() && !image.is_depth() => {
+            1..3 if image.is_sampled() && !image.is_cube() && !image.is_depth() => {
                 self.read(&image);
             }
-            _ if image.sampler.is_some() => self.sample(&image),
+            _ if image.is_sampled() => self.sample(&image),
+            // Where a shader may run twice, an atomic may meet the result of any other access.
+            _ if image.is_written && has_atomics && !may_read && image.channel == I32 => {
+                self.texel_atomic(&image);
+            }
             1..5 if image.is_written && may_read && has_atomics => self.texel_atomic(&image),
             1..7 if image.is_written => self.write(&image),
             _ if may_read => self.read(&image),
@@ -52,14 +55,16 @@ impl Writer<'_> {
         }
     }
 
-    /// A pointer to the image's descriptor, and whether invocations may differ in it.
-    fn descriptor_of(&mut self, image: &Image, may_vary: bool) -> (Id, bool) {
-        if image.count == 1 {
-            return (image.variable, false);
-        }
-        let (index, varies) = self.descriptor_index(image.kind, image.count, may_vary);
-        let ty = self.edit.pointer_type(StorageClass::UniformConstant, image.held);
-        let pointer = self.edit.value(self.here(), Op::AccessChain, ty, [image.variable, index]);
+    /// A pointer to one of a variable's descriptors, and whether invocations may differ in it.
+    fn descriptor_of(&mut self, variable: Id, kind: DescriptorKind, may_vary: bool) -> (Id, bool) {
+        let (_, whole) = self.edit.pointee(variable).expect("it is a variable");
+        let Some((count, held)) = self.edit.part_count(whole).zip(self.edit.part_type(whole, 0))
+        else {
+            return (variable, false);
+        };
+        let (index, varies) = self.descriptor_index(kind, count, may_vary);
+        let ty = self.edit.pointer_type(StorageClass::UniformConstant, held);
+        let pointer = self.edit.value(self.here(), Op::AccessChain, ty, [variable, index]);
         self.mark_non_uniform(&[pointer], varies);
         (pointer, varies)
     }
@@ -67,21 +72,22 @@ impl Writer<'_> {
     /// Loads the image, with its sampler if that is wanted. `is_uniform` asks for one descriptor in
     /// all invocations.
     pub fn handle(&mut self, image: &Image, wants_sampler: bool, is_uniform: bool) -> Id {
-        let (pointer, varies) = self.descriptor_of(image, !is_uniform);
-        let mut made = Vec::new();
+        let (pointer, varies) = self.descriptor_of(image.variable, image.kind, !is_uniform);
         let mut handle = self.edit.value(self.here(), Op::Load, image.held, [pointer]);
-        made.push(handle);
+        self.mark_non_uniform(&[handle], varies);
         if let (true, Some(variable)) = (wants_sampler, image.sampler_variable) {
             let ty = self.edit.declare(Inst::bare(Op::TypeSampler));
-            let sampler = self.edit.value(self.here(), Op::Load, ty, [variable]);
+            let (pointer, sampler_varies) =
+                self.descriptor_of(variable, DescriptorKind::Sampler, !is_uniform);
+            let sampler = self.edit.value(self.here(), Op::Load, ty, [pointer]);
+            self.mark_non_uniform(&[sampler], sampler_varies);
             let ty = self.sampled_image_type(image.ty);
             handle = self.edit.value(self.here(), Op::SampledImage, ty, [handle, sampler]);
-            made.push(handle);
+            self.mark_non_uniform(&[handle], varies || sampler_varies);
         } else if !wants_sampler && image.kind == DescriptorKind::CombinedImageSampler {
             handle = self.edit.value(self.here(), Op::Image, image.ty, [handle]);
-            made.push(handle);
+            self.mark_non_uniform(&[handle], varies);
         }
-        self.mark_non_uniform(&made, varies);
         handle
     }
 
@@ -129,9 +135,12 @@ impl Writer<'_> {
         self.pattern(Want::new(I32, Domain::Ints(least.into(), most.into())), 1).id
     }
 
-    /// A small offset for each axis, and the constant that holds them.
+    /// An offset for each axis, from -8 to 7, and the constant that holds them.
     pub fn texel_offset(&mut self, axes: usize) -> (Vec<i32>, Id) {
-        let offsets = Vec::from_iter((0..axes).map(|_| self.rng.below(5) as i32 - 2));
+        let reach = self.rng.one_of(&[2, 2, 2, 8]);
+        let offsets = Vec::from_iter(
+            (0..axes).map(|_| (self.rng.below(2 * reach + 1) as i32 - reach as i32).min(7)),
+        );
         let bits = Vec::from_iter(offsets.iter().map(|&own| u64::from(own.cast_unsigned())));
         let ty = self.type_id(I32.times(axes as u32));
         (offsets, self.edit.constant_of(ty, &bits))
@@ -147,14 +156,15 @@ impl Writer<'_> {
                 false => self.int_from(-offset, extent[axis] as i32 - 1 - offset),
             }
         }));
-        parts.extend(image.is_arrayed.then(|| self.int_from(0, image.elements() as i32 - 1)));
+        let has_layers = image.is_arrayed || image.is_cube();
+        parts.extend(has_layers.then(|| self.int_from(0, image.shape.layers as i32 - 1)));
         self.vector_of(I32, &parts)
     }
 
     fn read(&mut self, image: &Image) {
         let (level, mut extras) = (self.rng.below(image.shape.mip_levels), Extras::default());
         let mut offsets = Vec::new();
-        if image.sampler.is_some() {
+        if image.is_sampled() {
             // The texel is in every larger level too.
             extras.add(ImageOperands::LOD, &[self.int_from(0, level as i32)]);
             if self.rng.chance(weights::TEXEL_OFFSET) {
@@ -166,12 +176,20 @@ impl Writer<'_> {
         let place = self.texel_place(image, level, &offsets);
         let op = if image.kind.is_writable() { Op::ImageRead } else { Op::ImageFetch };
         let operands = [self.handle(image, false, false), place];
+        if image.channel.is_int()
+            && self.rng.swarm.version >= Version(1, 4)
+            && self.rng.chance(weights::EXTENSION_OPERAND)
+        {
+            let (signed, unsigned) = (ImageOperands::SIGN_EXTEND, ImageOperands::ZERO_EXTEND);
+            extras.add(if image.channel == I32 { signed } else { unsigned }, &[]);
+        }
         self.image_result(op, image.channel.times(4), &operands, extras, true);
     }
 
     fn write(&mut self, image: &Image) {
         let (_, domain) = texel_of(&image.format);
-        let texel = self.pattern(Want::new(image.channel.times(4), domain), 2).id;
+        let lanes = if self.rng.flip() { image.format.components().len() as u32 } else { 4 };
+        let texel = self.pattern(Want::new(image.channel.times(lanes), domain), 2).id;
         let (place, handle) = (self.texel_place(image, 0, &[]), self.handle(image, false, false));
         if !self.rng.swarm.avoids(Code::Core(Op::ImageWrite)) {
             self.statement(Op::ImageWrite, [handle, place, texel]);
@@ -181,7 +199,7 @@ impl Writer<'_> {
     fn texel_atomic(&mut self, image: &Image) {
         let (place, zero) = (self.texel_place(image, 0, &[]), self.edit.u32(0));
         let (channel, (descriptor, varies)) =
-            (self.type_id(image.channel), self.descriptor_of(image, true));
+            (self.type_id(image.channel), self.descriptor_of(image.variable, image.kind, true));
         let ty = self.edit.pointer_type(StorageClass::Image, channel);
         let operands = [descriptor, place, zero];
         let pointer = self.edit.value(self.here(), Op::ImageTexelPointer, ty, operands);
@@ -192,7 +210,7 @@ impl Writer<'_> {
     fn query(&mut self, image: &Image) {
         self.require(Capability::ImageQuery);
         let size = I32.times(image.axes() as u32 + u32::from(image.is_arrayed));
-        let (op, ty, level) = match image.sampler {
+        let (op, ty, level) = match image.samplers.first() {
             None => (Op::ImageQuerySize, size, None),
             Some(_) if self.rng.chance(weights::QUERY_LEVELS) => (Op::ImageQueryLevels, I32, None),
             Some(_) => {

@@ -1,82 +1,171 @@
-//! The values that one stage passes to the next.
-//!
-//! A linker packs varyings, drops the unused, folds the constant, joins the duplicated, and moves
-//! arithmetic from one stage to the other. So each of those kinds is made here.
+//! The values that one stage passes to the next: their types and locations, and their variables.
+//! `varying_access` writes and reads them.
 
 use spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
-use spvfuzz_ir::{Id, Type};
+use spvfuzz_ir::{Id, Inst, Type};
+use spvfuzz_job::Stage;
 
 use crate::domain::Domain;
-use crate::leaf::Want;
 use crate::swarm::Front;
-use crate::ty::{BOOL, F32, Kind, Ty};
+use crate::ty::{F32, Ty};
 use crate::weights;
-use crate::writer::{Value, Writer};
+use crate::writer::Writer;
 
 /// Vulkan promises 16 locations, of which the built-ins may take three.
 const LOCATIONS: u32 = 13;
+/// How many of those the values that a stage forwards may take.
+const FORWARDED_LOCATIONS: u32 = 7;
 /// The greatest magnitude of a float at a vertex. Outside its triangle, a helper may see three times that.
-const MOST: f64 = 4.0;
+pub const MOST: f64 = 4.0;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Form {
-    Plain,
-    Array,
-    Struct,
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Plain(Ty),
+    Array(Box<Shape>, u32),
+    Struct(Vec<Shape>),
+}
+
+impl Shape {
+    pub fn array(ty: Ty, length: u32) -> Self {
+        Self::Array(Box::new(Self::Plain(ty)), length)
+    }
+
+    /// Its elements or members.
+    pub fn parts(&self) -> Vec<&Self> {
+        match self {
+            Self::Plain(_) => Vec::new(),
+            Self::Array(element, length) => vec![element; *length as usize],
+            Self::Struct(members) => members.iter().collect(),
+        }
+    }
+
+    /// Each scalar, vector and matrix in it, with the indices that lead there.
+    pub fn leaves(&self) -> Vec<(Vec<u32>, Ty)> {
+        if let Self::Plain(ty) = self {
+            return vec![(Vec::new(), *ty)];
+        }
+        let within = |(index, part): (u32, &Self)| {
+            part.leaves().into_iter().map(move |(path, ty)| ([vec![index], path].concat(), ty))
+        };
+        (0..).zip(self.parts()).flat_map(within).collect()
+    }
+
+    pub fn locations(&self) -> u32 {
+        self.leaves().iter().map(|(_, ty)| ty.columns * components(*ty).div_ceil(4)).sum()
+    }
+
+    pub fn to_type(&self) -> Type {
+        match self {
+            Self::Plain(ty) => (*ty).into(),
+            Self::Array(element, length) => Type::Array(Box::new(element.to_type()), *length),
+            Self::Struct(members) => Type::Struct(members.iter().map(Self::to_type).collect()),
+        }
+    }
+
+    /// The type in each of its locations, if it may share those with another varying. An old
+    /// `spirv-val` refuses that for an array in an array of vertices.
+    fn shareable(&self, front: Front) -> Option<Ty> {
+        let has_plain_interfaces = matches!(front, Front::Rectangle | Front::Points);
+        match self {
+            Self::Plain(ty) => Some(*ty).filter(|ty| !ty.is_matrix() && components(*ty) < 4),
+            Self::Array(element, _)
+                if has_plain_interfaces && matches!(**element, Self::Plain(_)) =>
+            {
+                element.shareable(front)
+            }
+            _ => None,
+        }
+    }
+
+    /// For a shape that is [`Self::shareable`].
+    fn with_type(&self, ty: Ty) -> Self {
+        match self {
+            Self::Array(_, length) => Self::array(ty, *length),
+            _ => Self::Plain(ty),
+        }
+    }
+}
+
+/// How many components of a location one column takes.
+fn components(ty: Ty) -> u32 {
+    ty.lanes * ty.width.div_ceil(32)
 }
 
 #[derive(Clone, Debug)]
 pub struct Varying {
-    form: Form,
-    /// The types of its elements or members.
-    parts: Vec<Ty>,
-    location: u32,
-    component: u32,
-    interpolation: Option<Decoration>,
+    pub shape: Shape,
+    pub location: u32,
+    pub component: u32,
+    /// `Flat`, `NoPerspective`, `Centroid` and `Sample`.
+    pub interpolation: Vec<Decoration>,
     /// `Patch` or `PerPrimitiveEXT`, unless each vertex has its own.
     pub rate: Option<Decoration>,
-    /// Set for clip or cull distances, which have no location.
-    built_in: Option<BuiltIn>,
+    /// It then has no location.
+    pub built_in: Option<BuiltIn>,
+    /// Neighbours with the same number are the members of one block.
+    pub block: Option<u32>,
     /// Set if its values are not those of [`domain_at_vertex`].
-    domain: Option<Domain>,
-    /// Set if it passes on a value that is not known to the bit.
-    forwarded: Option<Id>,
+    pub domain: Option<Domain>,
+    /// Whether its values are known to the bit.
+    pub is_exact: bool,
+    /// Set if it is to hold this value of the stage that writes it.
+    pub forwarded: Option<Id>,
 }
 
 /// A varying as one stage's input or output.
 pub struct Declared {
     pub varying: Varying,
-    variable: Id,
-    class: StorageClass,
-    /// Whether it is an array with an element for each vertex or primitive.
-    is_arrayed: bool,
+    pub variable: Id,
+    pub class: StorageClass,
+    /// Whether the variable is an array with an element for each vertex or primitive.
+    pub is_arrayed: bool,
+    /// Its index in its block.
+    pub member: Option<u32>,
 }
 
 impl Varying {
-    fn plain(ty: Ty, location: u32) -> Self {
-        let (component, interpolation, rate, built_in, domain, forwarded) = Default::default();
+    pub fn at(location: u32, shape: Shape) -> Self {
+        let (component, interpolation, rate, built_in, block, domain, forwarded) =
+            Default::default();
         Self {
-            form: Form::Plain,
-            parts: vec![ty],
+            shape,
             location,
             component,
             interpolation,
             rate,
             built_in,
+            block,
             domain,
+            is_exact: true,
             forwarded,
         }
     }
 
-    fn locations(&self) -> u32 {
-        self.parts.iter().map(|part| part.columns).sum()
+    pub fn built_in(built_in: BuiltIn, shape: Shape) -> Self {
+        Self { built_in: Some(built_in), ..Self::at(0, shape) }
     }
 
-    /// The first component after it, if it is one that can share its location.
-    fn next_component(&self) -> Option<u32> {
-        let ty = self.parts[0];
-        (self.form == Form::Plain && !ty.is_matrix() && ty.width <= 32)
-            .then_some(self.component + ty.lanes)
+    pub fn domain_of(&self, ty: Ty) -> Domain {
+        self.domain.unwrap_or(domain_at_vertex(ty))
+    }
+
+    pub fn is_flat(&self) -> bool {
+        self.interpolation.contains(&Decoration::Flat)
+    }
+
+    fn end(&self) -> u32 {
+        self.location + self.shape.locations()
+    }
+
+    fn decorations(&self) -> Vec<(Decoration, Option<u32>)> {
+        let place = match self.built_in {
+            Some(built_in) => (Decoration::BuiltIn, Some(built_in as u32)),
+            None => (Decoration::Location, Some(self.location)),
+        };
+        let component =
+            (self.component > 0).then_some((Decoration::Component, Some(self.component)));
+        let others = self.interpolation.iter().chain(&self.rate).map(|&own| (own, None));
+        [place].into_iter().chain(component).chain(others).collect()
     }
 }
 
@@ -85,135 +174,56 @@ pub fn domain_at_vertex(ty: Ty) -> Domain {
 }
 
 impl Writer<'_> {
-    /// Declares new outputs, each with one of `rates`. `lengths` are those of the stage's arrays of
-    /// vertices and of primitives.
-    pub fn draw_outputs(
-        &mut self,
-        rates: &[Option<Decoration>],
-        lengths: [Option<u32>; 2],
-    ) -> Vec<Declared> {
-        let mut varyings =
-            Vec::from_iter((1..).zip(&self.forwarded).map(|(location, value)| Varying {
-                interpolation: Some(Decoration::Flat),
+    /// New outputs from location 1 on, each with one of `rates`. The first hold what the stage forwards.
+    pub fn draw_varyings(&mut self, rates: &[Option<Decoration>]) -> Vec<Varying> {
+        self.compute_in_front();
+        let mut varyings = Vec::new();
+        while !self.forwarded.is_empty() {
+            let index = self.rng.below(self.forwarded.len() as u32);
+            let value = self.forwarded.swap_remove(index as usize);
+            let varying = Varying {
+                interpolation: vec![Decoration::Flat],
+                domain: Some(value.domain),
+                is_exact: value.is_exact,
                 forwarded: Some(value.id),
-                ..Varying::plain(value.ty, location)
-            }));
+                ..Varying::at(varyings.last().map_or(1, Varying::end), Shape::Plain(value.ty))
+            };
+            varyings.extend(Some(varying).filter(|own| own.end() <= FORWARDED_LOCATIONS));
+        }
         let most = if self.rng.swarm.front == Front::Rectangle { 14 } else { 6 };
         for _ in 0..self.rng.within(2..=most) {
             let varying = self.draw_varying(varyings.last(), rates);
-            if varying.location + varying.locations() <= LOCATIONS {
-                varyings.push(varying);
-            }
+            varyings.extend(Some(varying).filter(|own| own.end() <= LOCATIONS));
         }
-        let declare = |own: Varying| {
-            let length = lengths[usize::from(own.rate.is_some())];
-            self.declare_varying(own, StorageClass::Output, length)
-        };
-        varyings.into_iter().map(declare).collect()
+        // The members of a block need not be in the order of their locations.
+        if self.rng.chance(weights::REVERSED_VARYINGS) {
+            varyings.reverse();
+        }
+        varyings
     }
 
-    /// Only a point may be clipped away. A cut through a triangle would leave its pixels in doubt.
-    pub fn draw_distances(&mut self, has_points: bool, length: Option<u32>) -> Vec<Declared> {
-        let kinds = [
+    /// The built-ins of a vertex, with the position first, and then any point size. Only a point may
+    /// be clipped away: a cut through a triangle would leave its pixels in doubt.
+    pub fn draw_built_ins(&mut self, has_points: bool) -> Vec<Varying> {
+        let mut all = vec![Varying::built_in(BuiltIn::Position, Shape::Plain(F32.times(4)))];
+        all.extend(has_points.then(|| Varying::built_in(BuiltIn::PointSize, Shape::Plain(F32))));
+        for (built_in, capability) in [
             (BuiltIn::ClipDistance, Capability::ClipDistance),
             (BuiltIn::CullDistance, Capability::CullDistance),
-        ];
-        let mut declared = Vec::new();
-        for (built_in, capability) in kinds {
+        ] {
             if self.rng.swarm.has(capability) && self.rng.chance(weights::DISTANCES) {
                 let may_drop = (has_points || built_in == BuiltIn::CullDistance) && self.rng.flip();
-                let varying = Varying {
-                    form: Form::Array,
-                    parts: vec![F32; self.rng.within(1..=if may_drop { 1 } else { 4 }) as usize],
-                    built_in: Some(built_in),
-                    domain: Some(Domain::Reals(if may_drop { -1.0 } else { 0.25 }, MOST)),
-                    ..Varying::plain(F32, 0)
-                };
-                declared.push(self.declare_varying(varying, StorageClass::Output, length));
+                let length = self.rng.within(1..=if may_drop { 2 } else { 4 });
+                let domain = Some(Domain::Reals(if may_drop { -1.0 } else { 0.25 }, MOST));
+                all.push(Varying {
+                    domain,
+                    ..Varying::built_in(built_in, Shape::array(F32, length))
+                });
             }
         }
-        declared
-    }
-
-    pub fn write_varying(&mut self, output: &Declared, element: Option<Id>) {
-        for (index, ty) in self.parts_to_access(&output.varying) {
-            let want = Want::new(ty, output.varying.domain.unwrap_or(domain_at_vertex(ty)));
-            let fits = |own: &&Value| own.ty == ty && want.domain.holds(own.domain);
-            let earlier = self.rng.any_of(self.scope.received.iter().filter(fits).copied());
-            let value = match (output.varying.forwarded, self.rng.below(9), earlier) {
-                (Some(id), ..) => id,
-                (_, 0, _) => self.in_new_pattern(|it| it.constant(want)).id,
-                (_, 1..6, Some(earlier)) => earlier.id,
-                (_, 6, Some(earlier)) if !ty.is_matrix() => {
-                    let condition = self.pattern(Want::usual(BOOL.times(ty.lanes)), 1).id;
-                    let other = self.pattern(want, 1).id;
-                    self.emit(Op::Select, ty, [condition, earlier.id, other])
-                }
-                _ => {
-                    let value = self.pattern(want, 2);
-                    self.scope.received.push(value);
-                    value.id
-                }
-            };
-            let pointer = self.part_of(output, index, element);
-            if !(ty.is_vector() && self.rng.chance(weights::VARYING_BY_COMPONENT)) {
-                self.statement(Op::Store, [pointer, value]);
-                continue;
-            }
-            let first = self.rng.below(ty.lanes);
-            for lane in (first..ty.lanes).chain(0..first) {
-                let (scalar, path) =
-                    (self.extract(ty.scalar(), value, lane), [self.edit.u32(lane)]);
-                let part = self.pointer(output.class, ty.scalar(), pointer, &path);
-                self.statement(Op::Store, [part, scalar]);
-            }
-        }
-    }
-
-    /// Loads a part of a varying whole, or one component at a time.
-    fn load_varying(&mut self, class: StorageClass, ty: Ty, pointer: Id) -> Id {
-        if !(ty.is_vector() && self.rng.chance(weights::VARYING_BY_COMPONENT)) {
-            return self.emit(Op::Load, ty, [pointer]);
-        }
-        let lanes = Vec::from_iter((0..ty.lanes).map(|_| {
-            let path = [self.index_below(ty.lanes)];
-            let part = self.pointer(class, ty.scalar(), pointer, &path);
-            self.emit(Op::Load, ty.scalar(), [part])
-        }));
-        self.emit(Op::CompositeConstruct, ty, lanes)
-    }
-
-    /// Declares most of the previous stage's outputs as inputs, in arrays of `length` vertices.
-    pub fn declare_inputs(&mut self, given: &[Varying], length: Option<u32>) -> Vec<Declared> {
-        let mut declared = Vec::new();
-        for varying in given {
-            if !self.rng.chance(weights::UNDECLARED_VARYING) {
-                let length = length.filter(|_| varying.rate.is_none());
-                declared.push(self.declare_varying(varying.clone(), StorageClass::Input, length));
-            }
-        }
-        declared
-    }
-
-    /// Loads most parts of a varying, each from the vertex `own` or from another of `count`.
-    pub fn receive(&mut self, input: &Declared, own: Id, count: u32) {
-        for (index, ty) in self.parts_to_access(&input.varying) {
-            if !self.rng.chance(weights::UNREAD_VARYING) {
-                let element = input.is_arrayed.then(|| self.own_or_other(own, count));
-                let pointer = self.part_of(input, index, element);
-                let id = self.load_varying(input.class, ty, pointer);
-                self.add_received(Value::exact(id, ty, domain_at_vertex(ty)));
-            }
-        }
-    }
-
-    pub fn own_or_other(&mut self, own: Id, count: u32) -> Id {
-        if self.rng.flip() { own } else { self.index_below(count) }
-    }
-
-    pub fn add_received(&mut self, value: Value) {
-        self.scope.values.push(value);
-        self.scope.received.push(value);
+        // Clip and cull distances need a block once they are in an array of vertices.
+        let block = (self.rng.swarm.front != Front::Rectangle || self.rng.flip()).then_some(0);
+        all.into_iter().map(|own| Varying { block, ..own }).collect()
     }
 
     fn draw_varying(
@@ -221,35 +231,53 @@ impl Writer<'_> {
         previous: Option<&Varying>,
         rates: &[Option<Decoration>],
     ) -> Varying {
-        let location = previous.map_or(1, |own| own.location + own.locations());
+        let front = self.rng.swarm.front;
         // Varyings may share a location if they have one type of scalar and one interpolation.
-        let shared = previous.and_then(|own| Some((own, own.next_component()?)));
-        if let Some((other, component)) = shared.filter(|own| own.1 < 4 && self.rng.flip()) {
-            let parts = vec![other.parts[0].times(self.rng.within(1..=4 - component))];
-            return Varying { parts, component, forwarded: None, ..other.clone() };
+        if let Some((other, ty)) = previous.and_then(|own| Some((own, own.shape.shareable(front)?)))
+            && let (component, unit) = (other.component + components(ty), components(ty.scalar()))
+            && component < 4
+            && self.rng.flip()
+        {
+            let lanes = self.rng.within(1..=(4 - component) / unit);
+            let shape = other.shape.with_type(ty.times(lanes));
+            let (domain, is_exact, forwarded) = (None, true, None);
+            return Varying { shape, component, domain, is_exact, forwarded, ..other.clone() };
         }
-        let form =
-            self.rng.one_of(&[Form::Plain, Form::Plain, Form::Plain, Form::Array, Form::Struct]);
-        let parts = match form {
-            Form::Plain => vec![self.varying_type()],
-            Form::Array => vec![self.varying_type(); self.rng.within(1..=3) as usize],
-            Form::Struct => vec![self.varying_type(), self.varying_type()],
+        let gap = self.rng.chance(weights::VARYING_GAP);
+        let location = previous.map_or(1, Varying::end) + u32::from(gap);
+        let (shape, rate) = (self.draw_shape(2), self.rng.one_of(rates));
+        let component =
+            match shape.shareable(front).filter(|_| self.rng.chance(weights::VARYING_GAP)) {
+                Some(ty) => 4 - components(ty),
+                None => 0,
+            };
+        let must_be_flat = |(_, ty): &(_, Ty)| ty.is_int() || ty.width == 64;
+        let mut interpolation = vec![Decoration::Flat];
+        if rate.is_none()
+            && !shape.leaves().iter().any(must_be_flat)
+            && !self.rng.chance(weights::FLAT_FLOAT)
+        {
+            let sample = (self.rng.swarm.samples > 1).then_some(Decoration::Sample);
+            let place = self.rng.one_of(&[None, sample, sample, Some(Decoration::Centroid)]);
+            let linear = self.rng.one_of(&[None, None, Some(Decoration::NoPerspective)]);
+            interpolation = linear.into_iter().chain(place).collect();
+        }
+        let block = match previous.and_then(|own| own.block) {
+            _ if rate.is_some() => None,
+            same @ Some(_) if self.rng.chance(weights::SAME_BLOCK) => same,
+            _ => self.rng.chance(weights::VARYING_BLOCK).then_some(location),
         };
-        let (flat, rate) = (Some(Decoration::Flat), self.rng.one_of(rates));
-        let per_sample = (self.rng.swarm.samples > 1).then_some(Decoration::Sample);
-        let smooth = [
-            per_sample,
-            per_sample,
-            flat,
-            Some(Decoration::NoPerspective),
-            Some(Decoration::Centroid),
-        ];
-        let is_flat = rate.is_some() || parts.iter().any(|own| own.is_int() || own.width == 64);
-        let interpolation = if is_flat { flat } else { self.rng.one_of(&smooth) };
-        Varying { form, parts, interpolation, rate, ..Varying::plain(F32, location) }
+        Varying { component, interpolation, rate, block, ..Varying::at(location, shape) }
     }
 
-    /// Each column of it fits one location.
+    fn draw_shape(&mut self, depth: u32) -> Shape {
+        match self.rng.below([1, 10, 5][depth as usize]) {
+            1 => Shape::Array(Box::new(self.draw_shape(depth - 1)), self.rng.within(1..=3)),
+            2 => Shape::Struct(vec![self.draw_shape(depth - 1), self.draw_shape(depth - 1)]),
+            _ => Shape::Plain(self.varying_type()),
+        }
+    }
+
     pub fn varying_type(&mut self) -> Ty {
         let received = self.rng.any_of(self.scope.received.iter().map(|own| own.ty));
         if let Some(ty) = received.filter(|_| self.rng.chance(weights::VARYING_PASSED_ON)) {
@@ -258,96 +286,104 @@ impl Writer<'_> {
         self.rng.change_theme();
         let lanes = self.rng.within(1..=4);
         let ty = match self.rng.below(8) {
-            0 => F32.matrix(self.rng.within(2..=3), lanes.max(2)),
+            0 => F32.matrix(self.rng.vector_size(), lanes.max(2)),
             1..4 => self.rng.int_type(lanes),
             _ => self.rng.float_type(lanes),
         };
+        self.passable(ty)
+    }
+
+    /// A type of 32 bits stands in for one that no varying can have.
+    pub fn passable(&self, ty: Ty) -> Ty {
         match ty.width {
+            1 => crate::ty::U32.times(ty.lanes),
             16 if self.rng.swarm.has(Capability::StorageInputOutput16) => ty,
-            64 => ty.times(lanes.min(2)),
+            64 => ty,
             _ => Ty { width: 32, ..ty },
         }
     }
 
-    fn declare_varying(
-        &mut self,
-        varying: Varying,
-        class: StorageClass,
-        length: Option<u32>,
-    ) -> Declared {
-        for &part in &varying.parts {
-            self.type_id(part);
-            if part.width == 16 {
-                self.require(Capability::StorageInputOutput16);
+    /// `lengths` are those of the stage's arrays of vertices and of primitives.
+    pub fn declare_outputs(&mut self, all: &[Varying], lengths: [Option<u32>; 2]) -> Vec<Declared> {
+        let declare = |group| self.declare_variable_for(group, StorageClass::Output, lengths);
+        all.chunk_by(shares_variable).flat_map(declare).collect()
+    }
+
+    /// Declares most of the previous stage's outputs as inputs, in arrays of `length` vertices.
+    pub fn declare_inputs(&mut self, given: &[Varying], length: Option<u32>) -> Vec<Declared> {
+        let (mut given, mut declared) = (given.to_vec(), Vec::new());
+        // A fragment shader has no block of built-ins.
+        for own in given.iter_mut().filter(|own| own.built_in.is_some()) {
+            own.block = own.block.filter(|_| self.stage != Stage::Fragment);
+        }
+        for group in given.chunk_by(shares_variable) {
+            if !self.rng.chance(weights::UNDECLARED_VARYING) {
+                declared.extend(self.declare_variable_for(
+                    group,
+                    StorageClass::Input,
+                    [length, None],
+                ));
             }
         }
+        declared
+    }
+
+    /// Declares one varying, or the members of one block.
+    pub fn declare_variable_for(
+        &mut self,
+        group: &[Varying],
+        class: StorageClass,
+        lengths: [Option<u32>; 2],
+    ) -> Vec<Declared> {
+        group.iter().for_each(|own| self.require_for(own));
+        let types = Vec::from_iter(group.iter().map(|own| self.edit.type_id(&own.shape.to_type())));
+        let (first, mut ty) = (&group[0], types[0]);
+        if first.block.is_some() {
+            ty = self.edit.add_global(Inst::new(Op::TypeStruct, types));
+            self.edit.decorate(ty, Decoration::Block, &[]);
+            for (index, member) in (0..).zip(group) {
+                for (decoration, value) in member.decorations() {
+                    self.edit.decorate_member(ty, index, decoration, value.as_slice());
+                }
+            }
+        }
+        let length = lengths[usize::from(first.rate.is_some())];
+        let whole = length
+            .map_or(Type::Declared(ty), |length| Type::Array(Box::new(Type::Declared(ty)), length));
+        let whole = self.edit.type_id(&whole);
+        let variable = self.edit.add_global_variable(class, whole, None);
+        for (decoration, value) in first.decorations().into_iter().filter(|_| first.block.is_none())
+        {
+            self.edit.decorate(variable, decoration, value.as_slice());
+        }
+        let declared = |(index, own): (u32, &Varying)| Declared {
+            varying: own.clone(),
+            variable,
+            class,
+            is_arrayed: length.is_some(),
+            member: own.block.map(|_| index),
+        };
+        (0..).zip(group).map(declared).collect()
+    }
+
+    fn require_for(&mut self, varying: &Varying) {
+        let leaves = varying.shape.leaves();
+        for &(_, ty) in &leaves {
+            self.type_id(ty);
+        }
+        let is = |built_in| varying.built_in == Some(built_in);
         let needs = [
-            (varying.built_in == Some(BuiltIn::ClipDistance), Capability::ClipDistance),
-            (varying.built_in == Some(BuiltIn::CullDistance), Capability::CullDistance),
+            (leaves.iter().any(|(_, ty)| ty.width == 16), Capability::StorageInputOutput16),
+            (is(BuiltIn::ClipDistance), Capability::ClipDistance),
+            (is(BuiltIn::CullDistance), Capability::CullDistance),
+            (is(BuiltIn::PrimitiveId), Capability::Geometry),
             (varying.rate == Some(Decoration::PerPrimitiveEXT), Capability::MeshShadingEXT),
-            (varying.interpolation == Some(Decoration::Sample), Capability::SampleRateShading),
+            (varying.interpolation.contains(&Decoration::Sample), Capability::SampleRateShading),
         ];
         needs.into_iter().filter(|own| own.0).for_each(|(_, capability)| self.require(capability));
-        let first = Type::from(varying.parts[0]);
-        let whole = match varying.form {
-            Form::Plain => first,
-            Form::Array => Type::Array(Box::new(first), varying.parts.len() as u32),
-            Form::Struct => Type::Struct(varying.parts.iter().map(|&own| own.into()).collect()),
-        };
-        let whole = length.map_or(whole.clone(), |length| Type::Array(Box::new(whole), length));
-        let variable = match varying.built_in {
-            Some(built_in) => self.built_in(class, &whole, built_in),
-            None => self.located(class, &whole, varying.location),
-        };
-        if varying.component > 0 {
-            self.edit.decorate(variable, Decoration::Component, &[varying.component]);
-        }
-        for decoration in varying.interpolation.into_iter().chain(varying.rate) {
-            self.edit.decorate(variable, decoration, &[]);
-        }
-        Declared { varying, variable, class, is_arrayed: length.is_some() }
     }
+}
 
-    /// The index and type of each part. An array may have one more, whose index is computed.
-    fn parts_to_access(&mut self, varying: &Varying) -> Vec<(Option<u32>, Ty)> {
-        let is_indexed = varying.form == Form::Array && self.rng.chance(weights::INDEXED_VARYING);
-        let computed = is_indexed.then_some((None, varying.parts[0]));
-        (0..).map(Some).zip(varying.parts.iter().copied()).chain(computed).collect()
-    }
-
-    /// A pointer to a part, in the vertex or primitive `element`.
-    fn part_of(&mut self, own: &Declared, index: Option<u32>, element: Option<Id>) -> Id {
-        let parts = &own.varying.parts;
-        let part = (own.varying.form != Form::Plain).then(|| match index {
-            Some(index) => self.edit.u32(index),
-            None => self.index_below(parts.len() as u32),
-        });
-        let path = Vec::from_iter(element.into_iter().chain(part));
-        self.pointer(own.class, parts[index.unwrap_or(0) as usize], own.variable, &path)
-    }
-
-    /// In a fragment shader, stores most of a varying's parts, or something that is computed from them.
-    pub fn read_varying(&mut self, varying: &Varying) {
-        let Some(input) = self.declare_inputs(std::slice::from_ref(varying), None).pop() else {
-            return;
-        };
-        let is_exact =
-            varying.interpolation == Some(Decoration::Flat) && varying.forwarded.is_none();
-        for (index, ty) in self.parts_to_access(varying) {
-            if self.rng.chance(weights::UNREAD_VARYING) {
-                continue;
-            }
-            let domain = match ty.kind {
-                Kind::Float if !is_exact => Domain::around_zero(4.0 * MOST),
-                _ => domain_at_vertex(ty),
-            };
-            let pointer = self.part_of(&input, index, None);
-            let id = self.load_varying(input.class, ty, pointer);
-            let value = Value { is_exact, ..Value::exact(id, ty, domain) };
-            let has_user = self.rng.flip();
-            let user = has_user.then(|| self.in_new_pattern(|it| it.user_of(value))).flatten();
-            self.scope.values.push(value);
-            self.output(user.unwrap_or(value));
-        }
-    }
+fn shares_variable(first: &Varying, second: &Varying) -> bool {
+    first.block.is_some() && first.block == second.block
 }

@@ -117,7 +117,9 @@ pub const RANGE_JOIN: u32 = 25;
 /// One condition selects between whole vectors.
 pub const SELECT_OF_WHOLE: u32 = 30;
 /// A select on a comparison chooses between the two values that are compared.
-pub const SELECT_OF_COMPARED: u32 = 40;
+pub const SELECT_OF_COMPARED: u32 = 35;
+/// Its condition is joined with an earlier one.
+pub const JOINED_CONDITIONS: u32 = 25;
 /// A float divisor is positive.
 pub const POSITIVE_FLOAT_DIVISOR: u32 = 70;
 /// A signed divisor is positive.
@@ -152,6 +154,8 @@ pub const FALL_THROUGH: u32 = 30;
 pub const TEST_AT_BOTTOM: u32 = 35;
 /// A rising counter starts at zero.
 pub const COUNT_FROM_ZERO: u32 = 60;
+/// All invocations take a selection, or a loop with a constant count, in the same way.
+pub const UNIFORM_FLOW: u32 = 30;
 /// A loop has a constant count.
 pub const CONSTANT_TRIP_COUNT: u32 = 45;
 /// A loop ends when its counter equals its limit.
@@ -222,7 +226,9 @@ pub const VARYING_DESCRIPTOR_INDEX: u32 = 70;
 pub const UNIFORM_DESCRIPTOR_INDEX: u32 = 60;
 /// Only one channel of a texel is used.
 pub const ONE_CHANNEL: u32 = 30;
-/// A fetched texel is converted to 16 bits.
+/// A fetch of integers says how they are extended.
+pub const EXTENSION_OPERAND: u32 = 20;
+/// A fetched texel, a vertex attribute or a colour has 16 bits.
 pub const NARROW_TEXEL: u32 = 25;
 /// A fetch or a sample has an offset.
 pub const TEXEL_OFFSET: u32 = 35;
@@ -243,17 +249,45 @@ pub const MIN_LOD: u32 = 20;
 
 // Varyings.
 
+/// A stage before the rasterizer has statements with control flow or images.
+pub const STATEMENTS_IN_FRONT: u32 = 30;
+/// A varying leaves a location free before it. The same holds for its first components.
+pub const VARYING_GAP: u32 = 12;
+/// A varying is in the block of the one before it, if that has one.
+pub const SAME_BLOCK: u32 = 70;
+/// Any other starts a block.
+pub const VARYING_BLOCK: u32 = 15;
+/// A stage declares its outputs from the last location to the first.
+pub const REVERSED_VARYINGS: u32 = 25;
+/// A float varying is flat.
+pub const FLAT_FLOAT: u32 = 20;
+/// An array or a struct is written or read whole.
+pub const WHOLE_VARYING: u32 = 25;
+/// Some invocations write an output a second time.
+pub const WRITTEN_AGAIN: u32 = 12;
+/// A stage reads an output that it has written.
+pub const READ_BACK: u32 = 12;
+/// An input is interpolated at the centroid, a sample or an offset.
+pub const INTERPOLATED_ELSEWHERE: u32 = 20;
+/// An interpolated input gets a derivative.
+pub const DERIVATIVE_OF_INPUT: u32 = 20;
+/// A tessellation shader reads the size of its patch.
+pub const PATCH_VERTICES_READ: u32 = 25;
+/// A geometry or mesh shader gives its primitives ids.
+pub const PRIMITIVE_ID_WRITTEN: u32 = 30;
 /// A stage does not declare a varying.
 pub const UNDECLARED_VARYING: u32 = 10;
 /// It does not read a part of one that it declares.
 pub const UNREAD_VARYING: u32 = 15;
 /// An array is also written or read at a computed index.
 pub const INDEXED_VARYING: u32 = 60;
-/// A vector is written or read one component at a time.
+/// A vector or a matrix is written or read one component or column at a time.
 pub const VARYING_BY_COMPONENT: u32 = 20;
+/// A component or column of an output is also written at a computed index.
+pub const INDEXED_COMPONENT: u32 = 8;
 /// An output has the type of a value that its stage has received.
 pub const VARYING_PASSED_ON: u32 = 75;
-/// The last stage has clip distances. The same holds for cull distances.
+/// A stage has clip distances. The same holds for cull distances.
 pub const DISTANCES: u32 = 25;
 /// One corner of a rectangle lies further away, so that interpolation has perspective.
 pub const PERSPECTIVE: u32 = 60;
@@ -280,8 +314,8 @@ pub const TESTED_IN_INTERFACES: u32 = 40;
 pub const EARLY_TESTS: u32 = 20;
 /// Any other depth test is of `FragDepth`.
 pub const DEPTH_REPLACED: u32 = 85;
-/// That has the mode `DepthGreater`.
-pub const DEPTH_HINT: u32 = 25;
+/// That has a hint, such as `DepthGreater`.
+pub const DEPTH_HINT: u32 = 35;
 /// The depth is not written.
 pub const DEPTH_READ_ONLY: u32 = 10;
 /// A program about interfaces blends its colours.

@@ -76,10 +76,13 @@ pub struct Writer<'a> {
     /// The invocation's id in its workgroup, in `main`, unless all values have to be uniform.
     pub local_id: Option<Bounded>,
     pub varying: Option<Id>,
+    pub frag_coord: Option<Id>,
     /// The formats of the vertex attributes, by location.
     pub attributes: Vec<Format>,
     /// Values that each get a varying of their own.
     pub forwarded: Vec<Value>,
+    /// The variables that hold the results of statements before the rasterizer.
+    pub kept: Vec<Value>,
     /// Taken by the blocks of workgroup memory, which all overlap, or else by its large arrays.
     pub workgroup_bytes: u32,
     /// (`SpecId`, bits) for the pipeline.

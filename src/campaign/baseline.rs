@@ -17,9 +17,18 @@ pub struct Baseline {
     pub oracle: Oracle,
     /// What the job did as it is, without `--via`.
     pub original: Outcome,
+    /// What it did with its first shader given to `--via`, if there is such a compiler.
+    pub through_via: Option<Outcome>,
     /// False if variants would only hang or lose the device as the original did, or if there is
     /// nothing to compare them with.
     pub takes_variants: bool,
+}
+
+impl Baseline {
+    /// The result of the seed's first test, which calibration has run.
+    pub fn first_outcome(&self) -> &Outcome {
+        self.through_via.as_ref().unwrap_or(&self.original)
+    }
 }
 
 pub struct Assessment {
@@ -27,6 +36,11 @@ pub struct Assessment {
     pub remark: Option<String>,
     failed_expectation: Option<String>,
     pub baseline: Option<Baseline>,
+}
+
+fn refusal(status: Status, reason: &str) -> Result<Assessment, Halt> {
+    let remark = Some(reason.to_owned());
+    Ok(Assessment { status, remark, failed_expectation: None, baseline: None })
 }
 
 /// With `has_taken_down`, the job has twice taken this target down, and is not run again.
@@ -37,26 +51,36 @@ pub fn assess(
     target: usize,
     runner: &mut Runner,
 ) -> Result<Assessment, Halt> {
+    let mut assessment = assess_device(case, is_program, has_taken_down, target, runner)?;
+    if let Some(baseline) = assessment.baseline.as_mut().filter(|own| own.takes_variants)
+        && runner.setup(target).via.is_some()
+    {
+        match runner.test(case, &baseline.oracle, Route::to(target))? {
+            Outcome::Skipped(reason) => return refusal(Status::Skipped, &reason),
+            outcome => baseline.through_via = Some(outcome),
+        }
+    }
+    Ok(assessment)
+}
+
+/// The part that leaves out `--via`.
+fn assess_device(
+    case: &Case,
+    is_program: bool,
+    has_taken_down: bool,
+    target: usize,
+    runner: &mut Runner,
+) -> Result<Assessment, Halt> {
     let route = Route { target, skips_via: true };
-    let refusal = |status, reason: &String| {
-        Ok(Assessment {
-            status,
-            remark: Some(reason.clone()),
-            failed_expectation: None,
-            baseline: None,
-        })
-    };
     let has_via = runner.setup(target).via.is_some();
     // A program is tested once or twice, so running it without `--via` too would double its cost.
-    if has_via && is_program && !runner.is_hardware(target) {
+    if has_via && is_program && !has_taken_down && !runner.is_hardware(target) {
         let (status, remark, oracle) = choose_oracle(case, target, runner);
         let oracle = if let Oracle::Baseline(_) = oracle { Oracle::CompileOnly } else { oracle };
+        let (original, takes_variants) = (Outcome::Pass, true);
         let baseline =
-            Some(Baseline { target, oracle, original: Outcome::Pass, takes_variants: true });
+            Some(Baseline { target, oracle, original, through_via: None, takes_variants });
         return Ok(Assessment { status, remark, failed_expectation: None, baseline });
-    }
-    if has_via && let Err(Failure::Unsupported(reason)) = runner.translate(case, target) {
-        return refusal(Status::Skipped, &reason);
     }
     let (mut status, mut remark, mut oracle) = choose_oracle(case, target, runner);
     let (mut original, mut takes_variants) = (Outcome::Alarm(Alarm::outage()), false);
@@ -124,7 +148,7 @@ pub fn assess(
         Outcome::Alarm(alarm) if is_old => Outcome::Old(alarm),
         other => other,
     };
-    let baseline = Some(Baseline { target, oracle, original, takes_variants });
+    let baseline = Some(Baseline { target, oracle, original, through_via: None, takes_variants });
     Ok(Assessment { status, remark, failed_expectation, baseline })
 }
 

@@ -43,6 +43,11 @@ impl Test {
         self.seed.fuzzed(self.id.shader).expect("tests are made from their seed's shaders")
     }
 
+    /// Whether calibration has run it on every target, so that [`Self::run`] only reports.
+    pub fn is_calibrated(&self) -> bool {
+        self.id.variant == 0 && self.id.shader == self.seed.shaders[0].case.shader
+    }
+
     /// Its folder, within one of the campaign's.
     pub fn folder_in(&self, parent: &str) -> String {
         format!("{parent}/{:04x}-{}", self.fuzzed().key as u16, self.id.variant)
@@ -55,11 +60,15 @@ impl Test {
         runner: &mut Runner,
     ) -> Result<(Tested, KindUsage), Halt> {
         let (fuzzed, is_original) = (self.fuzzed(), self.id.variant == 0);
-        let has_passed = |own: &Baseline| {
-            matches!(own.original, Outcome::Pass) && runner.setup(own.target).via.is_none()
+        // Calibration has run the original, and has given its first shader to `--via`.
+        let known = |own: &Baseline| match &own.through_via {
+            _ if !is_original => None,
+            _ if self.is_calibrated() => Some(own.first_outcome().clone()),
+            Some(_) if own.takes_variants => None,
+            _ => Some(Outcome::Pass),
         };
-        // Calibration has already run the original.
-        if is_original && !caution.is_suspect && self.seed.baselines.iter().all(has_passed) {
+        let has_passed = |own| matches!(known(own), Some(Outcome::Pass));
+        if !caution.is_suspect && self.seed.baselines.iter().all(has_passed) {
             return Ok((Tested::default(), KindUsage::new()));
         }
         let mut tested = Tested { not_run: true, ..Tested::default() };
@@ -77,16 +86,12 @@ impl Test {
         }
         tested.bytes = size_of_val(variant.words()) as u64;
         let case = fuzzed.case.with_variant(&variant);
-        let is_first_shader = self.id.shader == self.seed.shaders[0].case.shader;
         for baseline in self.seed.baselines.iter().filter(|own| is_original || own.takes_variants) {
             let target = baseline.target;
-            let needs_run =
-                !is_original || (runner.setup(target).via.is_some() && baseline.takes_variants);
-            let outcome = match needs_run {
+            let outcome = match known(baseline) {
                 _ if caution.taken_down == Some(target) => Outcome::Alarm(Alarm::outage()),
-                true => runner.test(&case, &baseline.oracle, Route::to(target))?,
-                false if is_first_shader => baseline.original.clone(),
-                false => Outcome::Pass,
+                Some(outcome) => outcome,
+                None => runner.test(&case, &baseline.oracle, Route::to(target))?,
             };
             match outcome {
                 Outcome::Pass => tested.not_run = false,

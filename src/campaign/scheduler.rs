@@ -57,6 +57,8 @@ struct Busy {
 
 pub struct Scheduler<'a> {
     recorder: &'a mut Recorder,
+    /// The threads have siblings of it. It runs no test itself.
+    runner: Runner,
     limits: Limits,
     clock: &'a mut Clock,
     schedule: Schedule,
@@ -82,6 +84,7 @@ pub struct Scheduler<'a> {
 impl<'a> Scheduler<'a> {
     pub fn new(
         recorder: &'a mut Recorder,
+        runner: Runner,
         limits: Limits,
         clock: &'a mut Clock,
         schedule: Schedule,
@@ -89,6 +92,7 @@ impl<'a> Scheduler<'a> {
         let pace = Pace::new(recorder.is_gate());
         Self {
             recorder,
+            runner,
             limits,
             clock,
             schedule,
@@ -108,9 +112,10 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Runs to the end of the work or of the time, or to an interrupt or a failure.
-    pub fn run(mut self, runner: &Runner) -> Result<()> {
+    pub fn run(mut self) -> Result<()> {
         let ((sender, messages), context) = (mpsc::channel(), &self.recorder.context);
-        let spawn = |index| thread::spawn(index, context.clone(), runner.sibling(), sender.clone());
+        let spawn =
+            |index| thread::spawn(index, context.clone(), self.runner.sibling(), sender.clone());
         let threads: Vec<_> = (0..self.limits.jobs).map(spawn).collect::<Result<_>>()?;
         for id in Vec::from_iter(self.recorder.state.waiting.keys().copied()) {
             self.enqueue(id);
@@ -433,6 +438,21 @@ impl<'a> Scheduler<'a> {
         self.schedule.follow(slice, seed.takes_variants());
     }
 
+    /// A seed counts as tested once it is calibrated. So what that showed is recorded at once, and
+    /// does not wait for a thread, which the end of the time could prevent.
+    fn report_originals(&mut self) -> Result<()> {
+        while let Some(index) = self.ready.iter().position(Test::is_calibrated)
+            && let Some(test) = self.ready.remove(index)
+        {
+            let Some(caution) = self.caution(&test)? else { continue };
+            let (tested, kinds) = test
+                .run(&caution, &self.recorder.context, &mut self.runner)
+                .map_err(Halt::into_error)?;
+            self.finish(Done::Tested(test, tested, kinds))?;
+        }
+        Ok(())
+    }
+
     fn enqueue(&mut self, id: AlarmId) {
         if self.recorder.state.resume.is_barred(Task::Examine(id)) {
             return self.set_aside(id, "the campaign has died again and again while examining it");
@@ -494,6 +514,7 @@ impl<'a> Scheduler<'a> {
                 }
                 self.recorder.calibrated(id, result, seed.is_some())?;
                 self.calibrated(id, seed.map(Arc::new));
+                self.report_originals()?;
             }
             Done::Tested(test, tested, kinds) => {
                 let targets = Vec::from_iter(tested.alarms.iter().map(|raised| raised.target));

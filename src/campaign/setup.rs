@@ -155,7 +155,7 @@ pub fn run(given: Plan, settings: Settings) -> Result<Summary> {
         (schedule, clock) = (Schedule::default(), Clock::new(start, None));
     }
     schedule.undecided = undecided;
-    let ended = Scheduler::new(&mut recorder, limits, &mut clock, schedule).run(&runner);
+    let ended = Scheduler::new(&mut recorder, runner, limits, &mut clock, schedule).run();
     let ended = ended.and(recorder.finish());
     let (mut summary, findings) = recorder.summary();
     summary.complete = !clock.is_cut_short && ended.is_ok();

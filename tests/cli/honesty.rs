@@ -37,9 +37,25 @@ fn an_alarm_that_was_never_examined_gives_exit_2() {
     let scratch = Scratch::new();
     // It crashes once, and every later run outlasts the campaign.
     scratch.write("compiler.sh", "[ -e crashed ] && sleep 600; touch crashed; kill -s SEGV $$");
-    scratch.run("--device reference --programs 1 --seed 1 --variants 0 --time 3s --timeout 5m --via 'sh compiler.sh {in} {out}'")
-        .exits(2)
-        .says(" not examined");
+    scratch.write("a.amber", script(SOUND));
+    let rest = "--device reference --seed 1 --variants 0 --time 1s --timeout 5m";
+    for seed in ["--programs 1", "a.amber"] {
+        scratch
+            .run(&format!("{seed} {rest} --via 'sh compiler.sh {{in}} {{out}}'"))
+            .exits(2)
+            .says(" not examined");
+        std::fs::remove_file(scratch.path("crashed")).unwrap();
+    }
+}
+
+#[test]
+fn a_failure_that_comes_after_the_end_of_the_time_is_kept() {
+    let scratch = Scratch::new();
+    scratch.write("compiler.sh", "sleep 3; kill -s SEGV $$");
+    scratch.write("a.amber", script(SOUND));
+    // The crash falls between the end of the time and the moment at which all work is stopped.
+    let command = "a.amber --device reference --variants 0 --time 1s --timeout 5m";
+    scratch.run(&format!("{command} --via 'sh compiler.sh {{in}} {{out}}'")).exits(2);
 }
 
 #[test]

@@ -70,8 +70,10 @@ pub fn parts() -> Vec<Signature> {
             call(args)
         }),
         Composite.core(&[Op::VectorShuffle], Ty::is_vector, |rng, r| {
-            let sizes = [rng.vector_size(), rng.vector_size()];
-            let lanes = (0..r.lanes).map(|_| Literal(rng.below(sizes[0] + sizes[1])));
+            let sizes = [(); 2].map(|()| if rng.flip() { r.lanes } else { rng.vector_size() });
+            // A swizzle takes from the first vector alone.
+            let end = sizes[0] + if rng.flip() { 0 } else { sizes[1] };
+            let lanes = (0..r.lanes).map(|_| Literal(rng.below(end)));
             call(sizes.map(|size| usual(r.times(size))).into_iter().chain(lanes))
         }),
         Composite
