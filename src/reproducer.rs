@@ -15,6 +15,8 @@ use crate::source::Source;
 
 /// A failure that looked steady gets this many runs, in case it is not.
 const LEAST_RUNS: u32 = 4;
+/// For a finding that was only confirmed, and so may fail less often than it seemed to.
+const RUNS_AT_UNKNOWN_RATE: u32 = 8;
 
 pub struct Failure {
     kind: Kind,
@@ -51,7 +53,8 @@ pub fn failure(
             Err(why) => bail!("repro.amber is not safe to run on this device: {why}"),
         },
     };
-    for _ in 0..finding.reproduced.attempts().max(LEAST_RUNS) {
+    let least = if finding.reproduced.runs > 2 { LEAST_RUNS } else { RUNS_AT_UNKNOWN_RATE };
+    for _ in 0..finding.reproduced.attempts().max(least) {
         let Some(failure) = run(&case, &oracle, route, limit, runner)? else {
             // Some failures depend on the layout of their process's memory.
             runner.restart(target);

@@ -183,14 +183,14 @@ impl Swarm {
             && has(&Capability::SampleRateShading)
             && rng.random_ratio(percent, 100);
         let oldest = if has_matrices { 6 } else { oldest_for(front) };
+        let small =
+            if policy == Policy::Pressure { weights::SMALL_UNDER_PRESSURE } else { weights::SMALL };
         Self {
             policy,
             is_fragment,
             front,
             samples: if is_multisampled { SAMPLES } else { 1 },
-            is_small: features.wants_small
-                && policy != Policy::Pressure
-                && rng.random_ratio(weights::SMALL, 100),
+            is_small: features.wants_small && rng.random_ratio(small, 100),
             cooperates,
             is_uniform: has_matrices
                 || (is_gpu_compute && !cooperates && rng.random_ratio(weights::ALL_UNIFORM, 100)),

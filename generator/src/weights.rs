@@ -39,7 +39,8 @@ pub fn statements(policy: Policy, is_small: bool) -> RangeInclusive<u32> {
     match (policy, is_small) {
         (Policy::Algebra | Policy::Folding | Policy::FloatControls, true) => 3..=9,
         (Policy::Algebra | Policy::Folding | Policy::FloatControls, false) => 30..=70,
-        (Policy::Pressure, _) => 80..=160,
+        (Policy::Pressure, true) => 30..=60,
+        (Policy::Pressure, false) => 80..=160,
         (Policy::Matrices | Policy::Interfaces, _) => 2..=8,
         (Policy::Images, true) => 4..=14,
         (Policy::Images, false) => 15..=40,
@@ -56,7 +57,9 @@ pub const COOPERATIVE_ON_GPU: u32 = 20;
 /// A program may use one of the targets' capabilities.
 pub const CAPABILITY_KEPT: u32 = 80;
 /// A program is small, for targets that want that.
-pub const SMALL: u32 = 90;
+pub const SMALL: u32 = 94;
+/// The same, for a program about register pressure, which needs its size more.
+pub const SMALL_UNDER_PRESSURE: u32 = 50;
 /// A compute program for a GPU has only uniform values.
 pub const ALL_UNIFORM: u32 = 33;
 /// A program uses features that Amber cannot run.

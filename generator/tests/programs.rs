@@ -10,7 +10,7 @@ use spirv::Op;
 use spvfuzz_generator::{Features, generate};
 use spvfuzz_ir::{Code, Module};
 use spvfuzz_job::reflect::MatrixProduct;
-use spvfuzz_job::{Job, ScalarType, amber, tools};
+use spvfuzz_job::{Job, ScalarType, amber, rules, tools};
 use spvfuzz_reference::{Assumption, Options, Reference, judge};
 
 fn features() -> Features {
@@ -57,6 +57,9 @@ fn check(seed: u64) -> Result<[usize; 3], String> {
         // Campaigns generate no cooperative matrices with such a validator.
         Err(error) if error.kind == tools::ErrorKind::TooOld && has_matrices(&job) => {}
         outcome => outcome.map_err(|error| error.to_string())?,
+    }
+    if let [rule, ..] = &rules::broken_links(&job, &job.pipelines[0])[..] {
+        return Err(rule.text.to_owned());
     }
     for input in 0..job.input_count() {
         let judged = |doubted: &[Assumption]| {

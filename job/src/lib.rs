@@ -37,3 +37,4 @@ pub mod unobserved;
 pub mod vkrunner;
 
 pub use model::*;
+pub use stages::passthrough;

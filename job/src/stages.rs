@@ -155,7 +155,7 @@ impl StageBuilder {
 }
 
 /// AmberScript's `PASSTHROUGH` vertex shader.
-pub(crate) fn passthrough() -> Vec<u32> {
+pub fn passthrough() -> Vec<u32> {
     let mut stage = StageBuilder::new(Stage::Vertex);
     stage.pass_position();
     stage.finish()

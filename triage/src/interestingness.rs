@@ -95,8 +95,9 @@ impl<'a> InterestingnessTest<'a> {
             return Ok(None);
         }
         let case = editable.to_case();
-        let is_under_test = editable.shader == case.shader;
-        if is_under_test && self.kept.as_ref().is_some_and(|own| !own.is_in(&editable.module)) {
+        if editable.is_under_test()
+            && self.kept.as_ref().is_some_and(|own| !own.is_in(&editable.module))
+        {
             return Ok(None);
         }
         let is_valid = || tools::validate(&case.job.shaders[editable.shader].words).is_ok();

@@ -307,6 +307,9 @@ impl Investigation {
     }
 
     fn shrink(&mut self, budget: &Budget, runner: &mut Runner) -> Result<Step, Halt> {
+        let Failing { case, oracle, .. } = self.shrunk();
+        self.reproduced =
+            self.recheck.calibrate_further(&case, &oracle, self.reproduced, runner)?;
         self.time_sound_run(runner)?;
         loop {
             let least = self.recheck.search_timeout(runner).saturating_mul(MIN_SHRINK_TIMEOUTS);

@@ -14,7 +14,7 @@ const CALIBRATION_RUNS: u32 = 8;
 const LEAST_CALIBRATION_RUNS: u32 = 2;
 /// A reduced shader that fails in this many new workers is taken to fail in all.
 const STEADY_RUNS: u32 = 4;
-/// Once this long has gone and two runs or more have all failed, the failure is taken to be steady.
+/// How long the rate of a failure is measured, as long as every run fails.
 const CALIBRATION_TIME: Duration = Duration::from_secs(1);
 /// While a shader that hangs is cut down, a candidate gets this many times what it should need, and
 /// a little more.
@@ -197,7 +197,8 @@ impl Recheck {
         }
     }
 
-    /// Measures how often the case fails in a new worker.
+    /// Runs the case again in a new worker, twice if it fails each time. Otherwise, or if there is a
+    /// baseline that may fail only sometimes, this also measures how often it fails.
     pub fn calibrate(
         &mut self,
         case: &Case,
@@ -205,7 +206,37 @@ impl Recheck {
         runner: &mut Runner,
     ) -> Result<Calibration, Halt> {
         runner.restart(self.route.target);
-        let (mut seen, mut limit) = (Reproduced { failures: 0, runs: 0 }, self.careful(runner));
+        let time = if runner.baseline().is_some() { CALIBRATION_TIME } else { Duration::ZERO };
+        self.run_again(case, oracle, Reproduced { failures: 0, runs: 0 }, time, runner)
+    }
+
+    /// Adds more runs to those of [`Self::calibrate`], since a search has to know the failure's rate.
+    pub fn calibrate_further(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        seen: Reproduced,
+        runner: &mut Runner,
+    ) -> Result<Reproduced, Halt> {
+        if self.hangs_in.is_some() || self.is_disruptive || seen.runs > LEAST_CALIBRATION_RUNS {
+            return Ok(seen);
+        }
+        Ok(match self.run_again(case, oracle, seen, CALIBRATION_TIME, runner)? {
+            Calibration::Measured(more) => more,
+            _ => seen,
+        })
+    }
+
+    /// Once `time` has gone and every run has failed, the failure is taken to be steady.
+    fn run_again(
+        &mut self,
+        case: &Case,
+        oracle: &Oracle,
+        mut seen: Reproduced,
+        time: Duration,
+        runner: &mut Runner,
+    ) -> Result<Calibration, Halt> {
+        let mut limit = self.careful(runner);
         let (is_hang, first_start) = (self.kind == Kind::Hang, Instant::now());
         while seen.runs < CALIBRATION_RUNS {
             let start = runner.time_used();
@@ -227,7 +258,7 @@ impl Recheck {
                 _ => {}
             }
             seen.runs += 1;
-            let is_steady = seen.failures == seen.runs && first_start.elapsed() > CALIBRATION_TIME;
+            let is_steady = seen.failures == seen.runs && first_start.elapsed() >= time;
             let is_costly = (is_hang || self.is_disruptive) && seen.failures > 0;
             if seen.runs >= LEAST_CALIBRATION_RUNS && (is_steady || is_costly) {
                 break;

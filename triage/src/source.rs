@@ -2,10 +2,14 @@
 
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_harness::runner::{Case, Halt, Oracle, Runner};
-use spvfuzz_ir::{Editor, Effect, InstRef, Module, Op, Use};
+use spvfuzz_ir::{At, Editor, Effect, Inst, InstRef, Module, Op, Section, Use, string_operands};
 use spvfuzz_job::tools;
 
+use crate::cause::opcodes;
 use crate::recheck::Recheck;
+
+/// How many instructions are tried as intrinsics.
+const MAX_INTRINSICS: usize = 6;
 
 pub struct Glsl {
     pub text: String,
@@ -16,8 +20,13 @@ pub struct Glsl {
 /// `None` if SPIRV-Cross is missing or refuses the shader.
 pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Option<Glsl>, Halt> {
     let mut plain = None;
-    for words in [Some(case.words().to_vec()), unfoldable(case.words())].into_iter().flatten() {
-        let Ok(text) = tools::decompile(&words) else { continue };
+    let whole = [Some(case.words().to_vec()), unfoldable(case.words())].into_iter().flatten();
+    let module = Module::from_words(case.words())?;
+    let sites = Vec::from_iter(computations(&module).take(MAX_INTRINSICS));
+    let choices = sites.chunks(1).chain((sites.len() > 1).then_some(&sites[..]));
+    let texts = (whole.map(|words| tools::decompile(&words).ok()))
+        .chain(choices.map(|sites| with_intrinsics(module.clone(), sites)));
+    for text in texts.flatten() {
         let glsl = Glsl { fails: fails(&text, case, recheck, runner)?, text };
         if glsl.fails == Some(true) {
             return Ok(Some(glsl));
@@ -51,6 +60,53 @@ fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
         edit.set_operand(usage, loaded);
     }
     Some(module.to_words())
+}
+
+/// The instructions that compute a number from other values alone.
+fn computations(module: &Module) -> impl Iterator<Item = InstRef> {
+    let insts = module.functions().iter().flat_map(|&function| module.body(function));
+    insts.filter(|&inst| {
+        let own = &module[inst];
+        module.effect(own) == Effect::Pure
+            && own.ty.is_some_and(|ty| module.is_plain(ty))
+            && (module.glsl_op(own).is_some() || own.ids().count() == own.operands.len())
+    })
+}
+
+/// GLSL that names these instructions through `GL_EXT_spirv_intrinsics`. It can then say what plain
+/// GLSL cannot, such as a signed operation on an unsigned type.
+fn with_intrinsics(mut module: Module, sites: &[InstRef]) -> Option<String> {
+    let mut declarations = Vec::new();
+    for (index, &site) in sites.iter().enumerate() {
+        let (inst, name) = (module[site].clone(), opcodes::name(&module, site));
+        let name = format!("op{name}{}", if index > 0 { index.to_string() } else { String::new() });
+        let (set, number, first) = match module.glsl_op(&inst) {
+            Some(op) => ("set = \"GLSL.std.450\", ", op as u32, 1),
+            None => ("", inst.op as u32, 0),
+        };
+        // SPIRV-Cross writes the instruction as a call of a function, whose body is then replaced.
+        let (mut edit, ty) = (Editor::new(&mut module), inst.ty?);
+        let (function, block) = edit.add_function(ty);
+        for operand in inst.ids().skip(first) {
+            edit.add_parameter(function, edit.type_of(operand)?);
+        }
+        let zero = edit.constant_of(ty, &[]);
+        edit.statement(At::EndOf(block), Op::ReturnValue, [zero]);
+        let mut naming = Inst::new(Op::Name, [function]);
+        naming.operands.extend(string_operands(&name));
+        edit.add_to_section(Section::Names, naming);
+        let call = Inst::typed(Op::FunctionCall, ty, [function]).with_ids(inst.ids().skip(first));
+        edit.replace(site, call);
+        declarations.push((name, format!("spirv_instruction({set}id = {number})")));
+    }
+    let mut text = tools::decompile(&module.to_words()).ok()?;
+    for (name, qualifier) in declarations {
+        let at = text.find(&format!(" {name}("))?;
+        let (start, body) = (text[..at].rfind('\n')? + 1, at + text[at..].find("\n{")?);
+        let end = body + text[body..].find("\n}")? + "\n}".len();
+        text.replace_range(start..end, &format!("{qualifier} {};", &text[start..body]));
+    }
+    Some(text.replacen('\n', "\n#extension GL_EXT_spirv_intrinsics : require\n", 1))
 }
 
 fn fails(

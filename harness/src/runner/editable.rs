@@ -33,6 +33,10 @@ impl EditableCase {
         Case { job, shader: self.under_test }
     }
 
+    pub fn is_under_test(&self) -> bool {
+        self.shader == self.under_test
+    }
+
     pub fn edit(&mut self) -> Editor<'_> {
         Editor::new(&mut self.module)
     }

@@ -12,6 +12,7 @@ use spvfuzz_job::reflect::{Interface, used_built_ins};
 use spvfuzz_job::{Job, Stage};
 
 use crate::cause::{Condition, attributes, opcodes};
+use crate::subject::{is_varying, without_placing};
 
 const OTHER_STAGE: &str = "in other stage";
 
@@ -47,10 +48,11 @@ fn interfaces(job: &Job) -> BTreeSet<Condition> {
 }
 
 /// What is left in the job's other shaders: their instructions, and their varyings.
-pub fn outline(Case { job, shader }: &Case) -> BTreeSet<Condition> {
-    let others = job.shaders.iter().enumerate().filter(|(at, own)| at != shader && !own.generated);
-    let mut found = interfaces(job);
-    for module in others.filter_map(|(_, own)| Module::from_words(&own.words).ok()) {
+pub fn outline(case: &Case) -> BTreeSet<Condition> {
+    let shaders = case.job.stages_in_use().map(|own| own.shader);
+    let others = shaders.filter(|&own| own != case.shader && !case.job.shaders[own].generated);
+    let mut found = interfaces(&case.job);
+    for module in others.filter_map(|own| without_placing(case, own)) {
         for inst in attributes::subjects(&module).filter(|&it| opcodes::is_unusual(module[it].op)) {
             let mut described = attributes::of_types(&module, inst);
             described.insert(OTHER_STAGE.to_owned());
@@ -63,11 +65,10 @@ pub fn outline(Case { job, shader }: &Case) -> BTreeSet<Condition> {
 }
 
 fn varying(module: &Module, variable: Id) -> Option<Condition> {
-    let (class, ty) = module.pointee(variable)?;
-    if class != StorageClass::Output || !module.has_decoration(variable, Decoration::Location) {
-        return None;
-    }
-    let decorations = module.decorations(variable).filter(|it| it.0 != Decoration::Location);
+    let (_, ty) =
+        module.pointee(variable).filter(|_| is_varying(module, variable, StorageClass::Output))?;
+    let decorations = module.decorations(variable).chain(module.member_decorations(ty, 0));
+    let decorations = decorations.filter(|it| it.0 != Decoration::Location);
     let mut described =
         BTreeSet::from_iter(decorations.map(|(it, _)| format!("{it:?}").to_lowercase()));
     described.extend(match (module.type_kind(ty), module.lane_kind(ty)) {
@@ -95,7 +96,7 @@ mod tests {
                 SHADER vertex first GLSL\n#version 450
                 layout(location = 0) in vec4 place;
                 layout(location = 0) {varying} passed;
-                void main() {{ gl_Position = place; passed = {value}; }}\nEND
+                void main() {{ gl_Position = floor(place); passed = {value}; }}\nEND
                 SHADER fragment second GLSL\n#version 450
                 void main() {{}}\nEND
                 IMAGE color FORMAT R8_UNORM DIM_2D WIDTH 1 HEIGHT 1 FILL 0

@@ -131,11 +131,13 @@ impl Candidate {
         });
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
+        let others = job.stages_in_use().filter(|own| own.shader != self.editable.shader);
+        let other_words = others.map(|own| job.shaders[own.shader].words.len());
         Cost {
             invocations: self.editable.invocations(),
             instructions,
             detail,
-            job: bytes.chain(parts).sum::<usize>() + job.samplers.len(),
+            job: bytes.chain(parts).chain(other_words).sum::<usize>() + job.samplers.len(),
             names: module.section(Section::Names).len(),
         }
     }

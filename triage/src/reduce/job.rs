@@ -3,12 +3,16 @@
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
-use spvfuzz_job::{Address, Command, CompareOp, Draw, Graphics, ImageShape, Job};
+use spvfuzz_job::{
+    Address, Command, CompareOp, Draw, Graphics, ImageShape, Job, Pipeline, PipelineStage, Shader,
+    Stage,
+};
 use spvfuzz_reference::InvocationId;
 
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
 use super::{hidden, tidy};
+use crate::subject::is_varying;
 
 /// How many commands are tried one by one.
 const MAX_SINGLE_COMMANDS: usize = 32;
@@ -148,6 +152,38 @@ fn impersonate_culprit(candidate: &mut Candidate) -> Option<()> {
         hidden::hide(candidate, load);
     }
     resize(&mut candidate.editable, |_, _| 1)
+}
+
+/// Puts Amber's own vertex shader and a rectangle before a fragment shader that has no varyings.
+pub fn plain_rectangle(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
+    let module = &editable.module;
+    let mut variables = module.entry_points().flat_map(|entry| entry.interface);
+    if !editable.is_under_test()
+        || editable.stage().is_none_or(|own| own.stage != Stage::Fragment)
+        || variables.any(|id| is_varying(module, id, StorageClass::Input))
+    {
+        return Vec::new();
+    }
+    let shader = editable.shader;
+    vec![on_job(move |job| {
+        let (vertex, words) = (job.shaders.len(), spvfuzz_job::passthrough().into());
+        job.shaders.push(Shader { name: "passthrough".to_owned(), words, generated: true });
+        for command in &mut job.commands {
+            let Command::Draw { pipeline, draw } = command else { continue };
+            let Pipeline { stages, graphics, .. } = &mut job.pipelines[*pipeline];
+            let Some(graphics) = graphics.as_mut() else { continue };
+            if stages.iter().any(|own| own.shader == shader) {
+                stages.retain(|own| own.shader == shader);
+                stages.insert(0, PipelineStage::new(Stage::Vertex, vertex));
+                graphics.vertex_inputs.clear();
+                if !matches!(draw, Draw::Rect { .. }) {
+                    let size = graphics.framebuffer.map(|side| side as f32);
+                    *draw = Draw::Rect { origin: [0.0; 2], size };
+                }
+            }
+        }
+        Some(())
+    })]
 }
 
 /// Drops what nothing uses, and what the job asks of the device by name.

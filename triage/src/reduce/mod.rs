@@ -63,7 +63,7 @@ enum Style {
 type Pass = (fn(&Context<'_>) -> Vec<Change>, Style);
 
 /// Big steps first: less work for the interpreter, then less code, then what is left over.
-const PASSES: [Pass; 27] = [
+const PASSES: [Pass; 28] = [
     (declarations::debug_info, Style::Single),
     (job::commands, Style::Single),
     (job::invocations, Style::Single),
@@ -89,11 +89,14 @@ const PASSES: [Pass; 27] = [
     (calls::parameters, Style::Risky),
     (declarations::hints, Style::Risky),
     (declarations::declarations, Style::Risky),
+    (job::plain_rectangle, Style::Single),
     (job::resources, Style::Single),
     (job::contents, Style::Safe),
 ];
 
-const SIMPLIFYING_PASSES: [Pass; 8] = [
+const SIMPLIFYING_PASSES: [Pass; 10] = [
+    (values::stores_alone, Style::Single),
+    (values::invocation_ids, Style::Single),
     (flow::loops_to_selections, Style::Single),
     (values::conditions, Style::Single),
     (buffers::flattening, Style::Single),
@@ -164,9 +167,17 @@ fn reduce_by(passes: &[Pass], failing: &Failing, test: &mut InterestingnessTest<
     let (job, under_test) = (&failing.case.job, failing.case.shader);
     let others = (0..job.shaders.len()).filter(|&i| i != under_test && !job.shaders[i].generated);
     // A stage can drop an output only after the next stage has dropped that input.
-    let mut shaders = std::iter::once(under_test).chain(others.rev());
-    // When it is stopped, the stages so far are the result.
-    let _ = shaders.try_for_each(|shader| reducer.reduce_shader(shader, passes));
+    let shaders = Vec::from_iter(std::iter::once(under_test).chain(others.rev()));
+    // Each shader may free code in the others, so this goes round until none has got smaller.
+    let mut idle = 0;
+    for &shader in shaders.iter().cycle() {
+        let before = reducer.stages.len();
+        // When it is stopped, the stages so far are the result.
+        if idle == shaders.len() || reducer.reduce_shader(shader, passes).is_err() {
+            break;
+        }
+        idle = if reducer.stages.len() > before { 1 } else { idle + 1 };
+    }
     reducer.stages
 }
 
@@ -297,8 +308,7 @@ impl Reducer<'_, '_> {
         traced: &Rc<Traced>,
         smaller: &mut Option<Failing>,
     ) -> Result<(), Stopped> {
-        let is_located =
-            style == Style::Located && editable.shader == self.best().failing.case.shader;
+        let is_located = style == Style::Located && editable.is_under_test();
         if is_located {
             self.locate()?;
         }

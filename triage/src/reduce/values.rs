@@ -1,5 +1,7 @@
 //! Passes that remove instructions, and put something simpler in the place of their results.
 
+use spvfuzz_harness::runner::editable::built_in_input;
+use spvfuzz_ir::spirv::BuiltIn;
 use spvfuzz_ir::{Editor, Effect, Id, Inst, InstRef, Module, Op, TypeKind, Use};
 
 use super::candidate::{Candidate, Change, Context};
@@ -44,6 +46,43 @@ pub fn statements(context: &Context<'_>) -> Vec<Change> {
         Effect::Pure | Effect::Convergent | Effect::Layout => false,
     };
     backwards(module).filter(has_effect).map(remove).collect()
+}
+
+/// Removes a store and keeps what computes its value. A compiler that fails before it removes dead
+/// code needs no output.
+pub fn stores_alone(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let change = |store: InstRef| {
+        let value =
+            module.def_ref(module[store].id(1).filter(|_| module[store].op == Op::Store)?)?;
+        Some(Change::at(store, move |candidate| {
+            candidate.spared.insert(value);
+            candidate.editable.edit().remove(store);
+            Some(())
+        }))
+    };
+    backwards(module).filter_map(change).collect()
+}
+
+/// Reads `LocalInvocationIndex` in place of the x of an invocation's id, which is a vector.
+pub fn invocation_ids(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let is_id = |&inst: &InstRef| {
+        let pointer = module[inst].id(0).and_then(|vector| module.def(vector)?.id(0));
+        let built_in = pointer.and_then(|own| module.built_in(own));
+        module[inst].op == Op::CompositeExtract
+            && matches!(built_in, Some(BuiltIn::GlobalInvocationId | BuiltIn::LocalInvocationId))
+    };
+    let change = |inst| {
+        Change::edit(inst, move |edit| {
+            let ty = edit[inst].ty?;
+            let described = edit.describe_type(ty)?;
+            let variable = built_in_input(edit, BuiltIn::LocalInvocationIndex, &described);
+            edit.replace(inst, Inst::typed(Op::Load, ty, [variable]));
+            Some(())
+        })
+    };
+    backwards(module).filter(is_id).map(change).collect()
 }
 
 /// Folds the values that never varied. That keeps the meaning, so many can go at once.

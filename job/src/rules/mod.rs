@@ -4,10 +4,13 @@
 //! never given such a shader, and a reducer must not make one. The numbers in the comments are those
 //! of Vulkan's valid-usage statements. Limits that depend on the device are checked with the device.
 
+mod links;
+
+pub use links::broken_links;
 use spirv::{BuiltIn, Capability, ExecutionMode as Mode, ExecutionModel, Op, StorageClass};
 use spvfuzz_ir::{Inst, Module, Section};
 
-use crate::reflect::{Interface, used_built_ins};
+use crate::reflect::{Interface, element_type, used_built_ins};
 use crate::{Job, PipelineStage, Stage, Topology};
 
 /// A pipeline's tessellation stages have to give one mode of each group between them.
@@ -25,14 +28,15 @@ pub struct Rule {
     pub is_certain: bool,
 }
 
-/// The rules that any stage of a job breaks. A reduced job may break only those that the job it came
+/// The rules that any stage or pipeline of a job breaks. A reduced job may break only those that the job it came
 /// from breaks.
 pub fn broken_by(job: &Job) -> Vec<Rule> {
     let stages = job.pipelines.iter().flat_map(|pipeline| &pipeline.stages);
     let each = stages.filter(|stage| !job.shaders[stage.shader].generated).filter_map(|stage| {
         Some(broken_rules(&Module::from_words(&job.shaders[stage.shader].words).ok()?, stage))
     });
-    each.flatten().collect()
+    let links = job.pipelines.iter().filter(|pipeline| pipeline.stages.len() > 1);
+    each.chain(links.map(|pipeline| broken_links(job, pipeline))).flatten().collect()
 }
 
 /// The rules that an entry point breaks. There are none if the module has no such entry point.
@@ -118,6 +122,21 @@ impl Shader<'_> {
         let size = self.number(Mode::OutputVertices);
         self.must(size != Some(0), "a patch must have at least one vertex");
         self.should(size.is_some(), "a tessellation stage must give the size of a patch");
+        // GLSL and HLSL cannot say anything else, so compilers rely on it.
+        let (module, stage) = (self.module, self.stage);
+        let writes_other_vertex = |inst: &Inst| {
+            let Some(pointer) = inst.id(0).filter(|_| inst.op == Op::Store) else { return false };
+            let (root, path) = module.pointer_path(pointer);
+            let is_arrayed = module.pointee(root).is_some_and(|(class, ty)| {
+                class == StorageClass::Output && element_type(module, stage, root) != Some(ty)
+            });
+            let source = path.first().and_then(|&index| module.def(index)?.id(0));
+            is_arrayed && source.and_then(|id| module.built_in(id)) != Some(BuiltIn::InvocationId)
+        };
+        self.should(
+            !self.has(writes_other_vertex),
+            "a control shader must write only the vertex of its InvocationId",
+        );
     }
 
     /// 00714, 00715 and 00738.
@@ -352,6 +371,20 @@ mod tests {
             });
             assert_eq!(broken, [0, 1], "{stage:?}");
         }
+    }
+
+    #[test]
+    fn a_control_shader_writes_only_its_own_vertex() {
+        let glsl = "#version 460\nlayout(vertices = 4) out; layout(location = 0) out int n[];
+            void main() { n[gl_InvocationID] = gl_PrimitiveID; }";
+        let stage = Stage::TessellationControl;
+        let text = tools::disassemble(&tools::compile_glsl(glsl, stage, None).unwrap()).unwrap();
+        let broken = ["%gl_InvocationID", "%gl_PrimitiveID"].map(|index| {
+            let text = text.replace("Load %int %gl_InvocationID", &format!("Load %int {index}"));
+            let module = Module::from_words(&tools::assemble(&text, None).unwrap()).unwrap();
+            broken_rules(&module, &PipelineStage::new(stage, 0)).len()
+        });
+        assert_eq!(broken[1], broken[0] + 1);
     }
 
     #[test]
