@@ -244,7 +244,15 @@ impl Writer<'_> {
         let count = rng.one_of(if has_sampler { &[1, 1, 2, 3] } else { &[1, 1, 1, 2] });
 
         capability_of(dim, is_arrayed, is_storage).into_iter().for_each(|own| self.require(own));
-        let (usage, declared) = if is_storage { (2, declared) } else { (1, ImageFormat::Unknown) };
+        let formatless =
+            [Capability::StorageImageReadWithoutFormat, Capability::StorageImageWriteWithoutFormat];
+        let is_formatless = is_storage
+            && FORMATS[..ATOMIC_FORMATS].iter().all(|own| own.0 != name)
+            && formatless.iter().all(|&own| self.rng.swarm.has(own))
+            && self.rng.chance(weights::FORMATLESS);
+        formatless.into_iter().filter(|_| is_formatless).for_each(|own| self.require(own));
+        let declared = if is_storage && !is_formatless { declared } else { ImageFormat::Unknown };
+        let usage = if is_storage { 2 } else { 1 };
         let words = [dim as u32, is_depth.into(), is_arrayed.into(), 0, usage, declared as u32];
         let ty = Inst::new(Op::TypeImage, [self.type_id(channel)]).with_literals(words);
         let ty = self.edit.declare(ty);

@@ -11,7 +11,7 @@ use crate::graphics::FRAMEBUFFER;
 use crate::images::Image;
 use crate::leaf::Want;
 use crate::texels::Extras;
-use crate::ty::{F32, HALF, I32, Ty, U32};
+use crate::ty::{BOOL, F32, HALF, I32, Ty, U32};
 use crate::weights;
 use crate::writer::{Value, Writer};
 
@@ -51,7 +51,19 @@ impl Writer<'_> {
 
     pub fn derivative(&mut self) {
         let ty = F32.times(self.rng.one_of(&[1, 1, 2, 3, 4]));
-        let value = self.pattern(Want::new(ty, Domain::around_zero(8.0)), 2).id;
+        let mut value = self.pattern(Want::new(ty, Domain::around_zero(8.0)), 2).id;
+        // A helper stores nothing, so only a derivative can show what it takes itself for.
+        if self.rng.swarm.has(Capability::DemoteToHelperInvocation)
+            && !self.rng.swarm.avoids(Code::Core(Op::IsHelperInvocationEXT))
+            && self.rng.chance(weights::DERIVATIVE_OF_HELPER)
+        {
+            self.require(Capability::DemoteToHelperInvocation);
+            self.edit.require_extension("SPV_EXT_demote_to_helper_invocation");
+            let is_helper = self.emit::<Id>(Op::IsHelperInvocationEXT, BOOL, []);
+            let is_helper = self.vector_of(BOOL, &vec![is_helper; ty.lanes as usize]);
+            let other = self.splat(ty, encode(7.0, 32));
+            value = self.emit(Op::Select, ty, [is_helper, other, value]);
+        }
         self.derivative_of(value, ty);
     }
 

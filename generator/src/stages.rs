@@ -121,6 +121,13 @@ impl Writer<'_> {
         );
         self.scope.row = self.multiply_add(instance, count, vertex);
         self.read_attributes();
+        if self.rng.swarm.has(Capability::DrawParameters) && self.rng.chance(weights::RARE_BUILT_IN)
+        {
+            self.require(Capability::DrawParameters);
+            let built_in = self.rng.one_of(&[BuiltIn::BaseVertex, BuiltIn::BaseInstance]);
+            let first = self.read_built_in(built_in, U32);
+            self.forwarded.push(Value::exact(first, U32, Domain::Any));
+        }
         if self.rng.swarm.front == Front::Points {
             let outputs = self.last_outputs(true, [None; 2]);
             self.write_vertex(&outputs, POINT[0], None);
@@ -195,7 +202,7 @@ impl Writer<'_> {
     fn receive_patch(&mut self, given: &[Varying], own: Id, vertices: Vertices) {
         let patch = self.read_built_in(BuiltIn::PrimitiveId, U32);
         self.scope.row = self.multiply_add(patch, PATCH_SIZE, own);
-        if self.rng.chance(weights::PATCH_VERTICES_READ) {
+        if self.rng.chance(weights::RARE_BUILT_IN) {
             let count = self.read_built_in(BuiltIn::PatchVertices, U32);
             self.forwarded.push(Value::exact(count, U32, Domain::Any));
         }
@@ -248,13 +255,12 @@ impl Writer<'_> {
         }
         // A device may start a triangle at any corner, so all of those get the same code.
         let may_rotate = size.is_multiple_of(3);
-        // One invocation writes at most three vertices, to keep the program small.
-        let count = if has_points && !may_rotate { self.rng.one_of(&[1, size.min(2)]) } else { 1 };
+        let count = if may_rotate { 1 } else { self.rng.one_of(&[1, size.min(2)]) };
         self.add_mode(input, &[]);
         self.add_mode(Mode::Invocations, &[size / count]);
         self.add_mode(if has_points { Mode::OutputPoints } else { Mode::OutputTriangleStrip }, &[]);
         let spare = self.rng.below(3);
-        self.add_mode(Mode::OutputVertices, &[if has_points { count } else { 3 } + spare]);
+        self.add_mode(Mode::OutputVertices, &[count * if has_points { 1 } else { 3 } + spare]);
         let invocation = self.read_built_in(BuiltIn::InvocationId, U32);
         let rows =
             self.declare_variable_for(&[row_varying()], StorageClass::Input, [Some(size), None]);
@@ -264,6 +270,7 @@ impl Writer<'_> {
             self.forwarded.push(Value::exact(primitive, U32, Domain::Any));
         }
         for index in 0..count {
+            let must_end = !has_points && index + 1 < count;
             let index = self.edit.u32(index);
             let own = self.multiply_add(invocation, count, index);
             let row = self.pointer(StorageClass::Input, U32, rows[0].variable, &[own]);
@@ -276,7 +283,7 @@ impl Writer<'_> {
                     it.write_vertex(outputs, corner, None);
                     it.statement(Op::EmitVertex, []);
                 }
-                if it.rng.flip() {
+                if must_end || it.rng.flip() {
                     it.statement(Op::EndPrimitive, []);
                 }
             };
@@ -351,6 +358,9 @@ impl Writer<'_> {
                 let value = self.emit(Op::Load, ty, [pointer]);
                 self.add_received(Value::exact(value, ty, domain_at_vertex(ty)));
             }
+        }
+        if count == ROWS && self.rng.flip() {
+            self.exchange();
         }
         // Compilers take a quicker way if each invocation writes only the outputs of its own number.
         let [first, primitive] = [(); 2].map(|()| match self.rng.below(count) {

@@ -96,7 +96,7 @@ pub struct Varying {
     pub shape: Shape,
     pub location: u32,
     pub component: u32,
-    /// `Flat`, `NoPerspective`, `Centroid` and `Sample`.
+    /// `Flat`, `NoPerspective`, `Centroid`, `Sample` and `RelaxedPrecision`.
     pub interpolation: Vec<Decoration>,
     /// `Patch` or `PerPrimitiveEXT`, unless each vertex has its own.
     pub rate: Option<Decoration>,
@@ -240,7 +240,8 @@ impl Writer<'_> {
         {
             let lanes = self.rng.within(1..=(4 - component) / unit);
             let shape = other.shape.with_type(ty.times(lanes));
-            let (domain, is_exact, forwarded) = (None, true, None);
+            let is_exact = !other.interpolation.contains(&Decoration::RelaxedPrecision);
+            let (domain, forwarded) = (None, None);
             return Varying { shape, component, domain, is_exact, forwarded, ..other.clone() };
         }
         let gap = self.rng.chance(weights::VARYING_GAP);
@@ -260,14 +261,18 @@ impl Writer<'_> {
             let sample = (self.rng.swarm.samples > 1).then_some(Decoration::Sample);
             let place = self.rng.one_of(&[None, sample, sample, Some(Decoration::Centroid)]);
             let linear = self.rng.one_of(&[None, None, Some(Decoration::NoPerspective)]);
-            interpolation = linear.into_iter().chain(place).collect();
+            let is_relaxed = shape.leaves().iter().all(|(_, ty)| ty.width == 32)
+                && self.rng.chance(weights::RELAXED_VARYING);
+            let precision = is_relaxed.then_some(Decoration::RelaxedPrecision);
+            interpolation = linear.into_iter().chain(place).chain(precision).collect();
         }
         let block = match previous.and_then(|own| own.block) {
             _ if rate.is_some() => None,
             same @ Some(_) if self.rng.chance(weights::SAME_BLOCK) => same,
             _ => self.rng.chance(weights::VARYING_BLOCK).then_some(location),
         };
-        Varying { component, interpolation, rate, block, ..Varying::at(location, shape) }
+        let is_exact = !interpolation.contains(&Decoration::RelaxedPrecision);
+        Varying { component, interpolation, rate, block, is_exact, ..Varying::at(location, shape) }
     }
 
     fn draw_shape(&mut self, depth: u32) -> Shape {

@@ -7,10 +7,10 @@ use std::ops::RangeInclusive;
 
 use crate::swarm::{Front, Policy};
 
-/// The weights of the policies. Algebra has the most since it tests the most for its size. The others follow the fixes to
-/// Mesa's compilers by area.
+/// The weights of the policies. Algebra has the most since it tests the most for its size, and
+/// Interfaces has many stages to share among. The others follow the fixes to Mesa's compilers by area.
 pub const POLICIES: [(Policy, u32); 12] = [
-    (Policy::Algebra, 14),
+    (Policy::Algebra, 18),
     (Policy::Folding, 3),
     (Policy::Divergence, 3),
     (Policy::Pressure, 1),
@@ -20,16 +20,16 @@ pub const POLICIES: [(Policy, u32); 12] = [
     (Policy::FloatControls, 1),
     (Policy::Cooperation, 2),
     (Policy::Matrices, 1),
-    (Policy::Images, 4),
-    (Policy::Interfaces, 6),
+    (Policy::Images, 6),
+    (Policy::Interfaces, 12),
 ];
 
 /// The weights of the stages before the fragment shader, in a program about interfaces.
 pub const FRONTS: [(Front, u32); 6] = [
     (Front::Rectangle, 5),
-    (Front::Points, 1),
+    (Front::Points, 2),
     (Front::Tessellation, 3),
-    (Front::Geometry, 2),
+    (Front::Geometry, 3),
     (Front::Mesh, 2),
     (Front::Task, 1),
 ];
@@ -217,7 +217,9 @@ pub const STORAGE_IMAGE: u32 = 30;
 pub const IMAGE_WRITTEN: u32 = 75;
 /// A storage image gets a format for atomics.
 pub const ATOMIC_FORMAT: u32 = 35;
-/// Any other image is compared as depth.
+/// Any other storage image has no format in the shader.
+pub const FORMATLESS: u32 = 25;
+/// A sampled image is compared as depth.
 pub const DEPTH_IMAGE: u32 = 25;
 /// An image has layers.
 pub const ARRAYED: u32 = 40;
@@ -247,6 +249,8 @@ pub const QUERY_LOD: u32 = 15;
 pub const GRADIENTS: u32 = 40;
 /// A sample is projective, where it can be.
 pub const PROJECTED: u32 = 40;
+/// A derivative depends on which invocations are helpers.
+pub const DERIVATIVE_OF_HELPER: u32 = 20;
 /// A sample has a least level, where it can.
 pub const MIN_LOD: u32 = 20;
 
@@ -274,8 +278,10 @@ pub const READ_BACK: u32 = 12;
 pub const INTERPOLATED_ELSEWHERE: u32 = 20;
 /// An interpolated input gets a derivative.
 pub const DERIVATIVE_OF_INPUT: u32 = 20;
-/// A tessellation shader reads the size of its patch.
-pub const PATCH_VERTICES_READ: u32 = 25;
+/// An interpolated varying has `RelaxedPrecision`.
+pub const RELAXED_VARYING: u32 = 15;
+/// A stage reads the size of its patch, or where its draw starts.
+pub const RARE_BUILT_IN: u32 = 25;
 /// A geometry or mesh shader gives its primitives ids.
 pub const PRIMITIVE_ID_WRITTEN: u32 = 30;
 /// A stage does not declare a varying.

@@ -137,7 +137,7 @@ const LEFT_OUT: [(&str, &str); 5] = [
     ),
     (
         "the engine puts it into variants",
-        "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier IsHelperInvocationEXT",
+        "CopyLogical CopyMemory InBoundsAccessChain MemoryBarrier",
     ),
     ("the specification has withdrawn it", "IMix"),
 ];

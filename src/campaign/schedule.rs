@@ -18,7 +18,9 @@ const FIRST_SLICE: u64 = 2;
 /// Enough to make up for loading a file again.
 const LARGEST_SLICE: u64 = 32;
 /// The part of the hunting time that programs get beside a corpus.
-const PROGRAM_SHARE: f64 = 0.7;
+const PROGRAM_SHARE: f64 = 0.8;
+/// Programs find a bug sooner than variants do, so they get this many seconds before the first file.
+const PROGRAM_HEAD_START: f64 = 2.0;
 /// Unless `--variants` says otherwise, one program in this many gets a variant. A new program tests
 /// more than a variant does, and costs less.
 const PROGRAMS_A_VARIANT: u64 = 8;
@@ -46,7 +48,11 @@ impl Schedule {
             files.sort_by_cached_key(|index| xxh3_64_with_seed(&index.to_le_bytes(), plan.seed()));
         }
         let (unopened, programs) = (files.into(), 0..plan.program_limit());
-        let mut schedule = Self { plan: plan.clone(), unopened, programs, ..Self::default() };
+        // Files that the user gave are never kept waiting.
+        let head_start = if plan.corpus.is_empty() { PROGRAM_HEAD_START } else { 0.0 };
+        let program_lead = -head_start * (1.0 - PROGRAM_SHARE);
+        let mut schedule =
+            Self { plan: plan.clone(), unopened, programs, program_lead, ..Self::default() };
         (0..window).for_each(|_| schedule.open_next_file());
         schedule
     }

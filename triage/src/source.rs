@@ -2,6 +2,7 @@
 
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_harness::runner::{Case, Halt, Oracle, Runner};
+use spvfuzz_ir::spirv::Decoration;
 use spvfuzz_ir::{At, Editor, Effect, Inst, InstRef, Module, Op, Section, Use, string_operands};
 use spvfuzz_job::tools;
 
@@ -10,6 +11,9 @@ use crate::recheck::Recheck;
 
 /// How many instructions are tried as intrinsics.
 const MAX_INTRINSICS: usize = 6;
+
+/// Above the ids that pipelines set.
+const FIRST_SPEC_ID: u32 = 1000;
 
 pub struct Glsl {
     pub text: String,
@@ -24,7 +28,9 @@ pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Optio
     let module = Module::from_words(case.words())?;
     let sites = Vec::from_iter(computations(&module).take(MAX_INTRINSICS));
     let choices = sites.chunks(1).chain((sites.len() > 1).then_some(&sites[..]));
-    let texts = (whole.map(|words| tools::decompile(&words).ok()))
+    let texts = (whole.map(|words| tools::decompile(&words, &[]).ok()))
+        // A variable for each value keeps the order of the instructions.
+        .chain(std::iter::once_with(|| tools::decompile(case.words(), &["--force-temporary"]).ok()))
         .chain(choices.map(|sites| with_intrinsics(module.clone(), sites)));
     for text in texts.flatten() {
         let glsl = Glsl { fails: fails(&text, case, recheck, runner)?, text };
@@ -37,7 +43,8 @@ pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Optio
 }
 
 /// glslang folds constant expressions, so the compiler under test would never see them. This gives
-/// each such expression one operand from a variable. `None` if there is none.
+/// each such expression one operand from a variable, or from a specialization constant if that is
+/// what it computes. `None` if there is none.
 fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
     let mut module = Module::from_words(words).ok()?;
     let foldable = |inst: InstRef| {
@@ -50,8 +57,24 @@ fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
     };
     let insts = module.functions().iter().flat_map(|&function| module.body(function));
     let sites = Vec::from_iter(insts.filter_map(foldable));
-    sites.first()?;
+    let specialized =
+        Vec::from_iter(module.all_insts().filter(|&inst| module[inst].op == Op::SpecConstantOp));
+    sites.first().map(drop).or(specialized.first().map(drop))?;
     let mut edit = Editor::new(&mut module);
+    for (number, inst) in (FIRST_SPEC_ID..).zip(specialized) {
+        let scalar = edit[inst].ids().find_map(|id| {
+            let op = match edit.op_of(id)? {
+                Op::Constant => Op::SpecConstant,
+                Op::ConstantTrue => Op::SpecConstantTrue,
+                Op::ConstantFalse => Op::SpecConstantFalse,
+                _ => return None,
+            };
+            Some((id, edit.def_ref(id)?, op))
+        });
+        let Some((id, def, op)) = scalar else { continue };
+        edit.modify(def, |own| own.op = op);
+        edit.decorate(id, Decoration::SpecId, &[number]);
+    }
     for (usage, constant) in sites {
         let (function, ty) = (edit.function_of(usage.inst)?, edit.type_of(constant)?);
         let variable = edit.add_local_variable(function, ty, None);
@@ -99,7 +122,7 @@ fn with_intrinsics(mut module: Module, sites: &[InstRef]) -> Option<String> {
         edit.replace(site, call);
         declarations.push((name, format!("spirv_instruction({set}id = {number})")));
     }
-    let mut text = tools::decompile(&module.to_words()).ok()?;
+    let mut text = tools::decompile(&module.to_words(), &[]).ok()?;
     for (name, qualifier) in declarations {
         let at = text.find(&format!(" {name}("))?;
         let (start, body) = (text[..at].rfind('\n')? + 1, at + text[at..].find("\n{")?);

@@ -61,10 +61,10 @@ fn disassemble_with(words: &[u32], flags: &[&str]) -> Result<String, Error> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// GLSL for Vulkan.
-pub fn decompile(words: &[u32]) -> Result<String, Error> {
+/// GLSL for Vulkan. `options` are more flags for SPIRV-Cross.
+pub fn decompile(words: &[u32], options: &[&str]) -> Result<String, Error> {
     let flags = ["--vulkan-semantics", "--no-es", "--version", "460"];
-    let text = Program::Cross.convert(&bytes_from_words(words), flags)?;
+    let text = Program::Cross.convert(&bytes_from_words(words), flags.iter().chain(options))?;
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 

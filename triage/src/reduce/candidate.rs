@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
+use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 use spvfuzz_harness::runner::editable::EditableCase;
@@ -14,6 +15,8 @@ use crate::locate::Departure;
 
 /// An instruction of a function is worth this many declarations.
 const BODY_WEIGHT: u64 = 3;
+
+static PASSTHROUGH: LazyLock<Vec<u32>> = LazyLock::new(spvfuzz_job::passthrough);
 
 /// What a pass lists its changes from.
 pub struct Context<'a> {
@@ -132,7 +135,9 @@ impl Candidate {
         let lists = [&job.features, &job.device_extensions, &job.instance_extensions];
         let parts = bindings.chain(lists.map(Vec::len)).chain([job.commands.len()]);
         let others = job.stages_in_use().filter(|own| own.shader != self.editable.shader);
-        let other_words = others.map(|own| job.shaders[own.shader].words.len());
+        // A script has one line for Amber's own vertex shader.
+        let others = others.map(|own| &job.shaders[own.shader].words);
+        let other_words = others.filter(|own| ***own != **PASSTHROUGH).map(|own| own.len());
         Cost {
             invocations: self.editable.invocations(),
             instructions,

@@ -95,8 +95,11 @@ fn resize(editable: &mut EditableCase, size: impl Fn(usize, u32) -> u32) -> Opti
             }
             _ => {}
         }
-        if let Command::Draw { draw: Draw::Arrays { count, .. }, .. } = command {
-            *count = size(4, *count);
+        // With less than one primitive no later stage would run, so any code in it would pass as defined.
+        if let Command::Draw { pipeline, draw: Draw::Arrays { count, topology, .. } } = command {
+            let graphics = editable.job.pipelines[*pipeline].graphics.as_ref();
+            let least = topology.vertices().or(graphics.map(|own| own.state.patch_size));
+            *count = size(4, *count).max(least.unwrap_or(1).min(*count));
         }
     }
     Some(())
@@ -210,14 +213,13 @@ pub fn resources(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
 
 /// Turns off each part of the pipelines' state, and takes away the attachments that it is for.
 fn fixed_function() -> impl Iterator<Item = Change> {
-    let parts: [fn(&mut Graphics); 7] = [
+    let parts: [fn(&mut Graphics); 6] = [
         |own| (own.stencil, own.state.has_stencil_test) = (None, false),
         |own| (own.depth, own.state.depth) = Default::default(),
         |own| own.state.depth.compare = CompareOp::Always,
         |own| own.state.blend = None,
         |own| own.resolves.clear(),
         |own| _ = own.color.pop(),
-        |own| _ = own.vertex_inputs.pop(),
     ];
     parts.into_iter().map(|simplify| {
         on_job(move |job| {

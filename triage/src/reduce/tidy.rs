@@ -1,10 +1,10 @@
-//! Drops the pipelines, bindings, buffers, samplers and specializations that nothing uses.
+//! Drops the pipelines, bindings, attributes, buffers, samplers and specializations that nothing uses.
 
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::Decoration;
 use spvfuzz_ir::{Module, Section};
 use spvfuzz_job::reflect::Interface;
-use spvfuzz_job::{Command, Job, Pipeline};
+use spvfuzz_job::{Command, Job, Pipeline, Stage};
 
 pub fn drop_unused(editable: &mut EditableCase) -> Option<()> {
     let mut job = editable.to_case().job;
@@ -61,6 +61,13 @@ fn unbind_unused(pipeline: &mut Pipeline, interfaces: &[Interface]) {
         let mut resources = interfaces.iter().flat_map(|interface| &interface.resources);
         resources.any(|used| (used.set, used.binding) == (bound.set, bound.binding))
     });
+    let mut stages = pipeline.stages.iter().zip(interfaces);
+    if let Some((_, vertex)) = stages.find(|(own, _)| own.stage == Stage::Vertex)
+        && let Some(graphics) = &mut pipeline.graphics
+    {
+        let slots = || vertex.inputs.iter().flat_map(|input| &input.slots);
+        graphics.vertex_inputs.retain(|own| slots().any(|slot| slot.location == own.location));
+    }
     let is_pushed = interfaces.iter().any(|interface| interface.push_constants.is_some());
     pipeline.push_constants = pipeline.push_constants.filter(|_| is_pushed);
 }
