@@ -100,8 +100,20 @@ impl Image {
         self.samplers.first().is_some_and(|own| own.compare.is_some())
     }
 
-    fn texels(&self, rng: &mut Rng) -> Vec<u8> {
-        let length = self.shape.texels_before(self.shape.mip_levels) * self.format.texel_bytes();
+    /// The second image of an array is larger, so that a query shows a wrong descriptor too. At three
+    /// times the width, the middle of a texel is still the middle of one.
+    fn shape_of(&self, index: u32) -> ImageShape {
+        let mut shape = self.shape;
+        if index == 1 {
+            shape.extent[0] *= if self.is_cube() { 1 } else { 3 };
+            shape.layers += u32::from(self.is_arrayed) * if self.is_cube() { 6 } else { 1 };
+            shape.mip_levels = if self.is_sampled() { 3 } else { 1 };
+        }
+        shape
+    }
+
+    fn texels(&self, shape: ImageShape, rng: &mut Rng) -> Vec<u8> {
+        let length = shape.texels_before(shape.mip_levels) * self.format.texel_bytes();
         if self.format.numeric() != Numeric::Sfloat {
             return (0..length).map(|_| rng.source.random()).collect();
         }
@@ -125,8 +137,8 @@ impl Image {
             job.buffers.push(Buffer {
                 name: format!("{name}_{index}"),
                 element: Element::Texel(self.format.clone()),
-                bytes: self.texels(rng).into(),
-                image: (self.dim != Dim::DimBuffer).then_some(self.shape),
+                bytes: self.texels(self.shape_of(index), rng).into(),
+                image: (self.dim != Dim::DimBuffer).then_some(self.shape_of(index)),
             });
             let sampler = samplers.first().copied().filter(|_| self.sampler_variable.is_none());
             Descriptor { sampler, ..Descriptor::of_buffer(job.buffers.len() - 1) }
@@ -230,7 +242,7 @@ impl Writer<'_> {
         };
         let layers =
             if dim == DimCube { 6 } else { 1 } * if is_arrayed { rng.within(2..=3) } else { 1 };
-        let mip_levels = if has_sampler { rng.one_of(&[1, 2, 3, 3]) } else { 1 };
+        let mip_levels = if has_sampler { rng.one_of(&[1, 2, 3, 3, 3]) } else { 1 };
         let kind = match (dim == DimBuffer, is_storage) {
             (true, true) => DescriptorKind::StorageTexel,
             (true, false) => DescriptorKind::UniformTexel,

@@ -105,6 +105,7 @@ impl Writer<'_> {
             && self.workgroup_bytes + bytes <= MOST_WORKGROUP_BYTES;
         let buffer = match self.rng.below(8) {
             0 | 1 if !self.is_addressed(Buffer::Inputs) => Some(Buffer::Inputs),
+            5 => Some(Buffer::Uniforms),
             2..5 if self.may_update() => Some(Buffer::Outputs),
             _ => None,
         };

@@ -97,7 +97,7 @@ impl Writer<'_> {
             let far = if is_flat { 7 } else { 0 };
             stride = Some(self.rng.one_of(&if is_biased { [1, 2] } else { [0, far] }));
             if is_biased {
-                let whole = self.int_from(0, 1);
+                let whole = self.int_from(-1, 2);
                 extras.add(ImageOperands::BIAS, &[self.real_of(whole, -0.25, 1.0)]);
             }
         } else if self.rng.chance(weights::GRADIENTS) {

@@ -39,6 +39,8 @@ const GEOMETRY_INPUTS: [(Mode, u32); 6] = [
 /// From a pixel's corner: a point at its centre, and a triangle that holds no other pixel's centre.
 const POINT: &[[f32; 2]] = &[[0.5, 0.5]];
 const TRIANGLE: &[[f32; 2]] = &[[0.0, 0.0], [1.375, 0.0], [0.0, 1.375]];
+/// A strip whose second triangle is that one.
+const STRIP: &[[f32; 2]] = &[[1.375, 1.375], [1.375, 0.0], [0.0, 1.375], [0.0, 0.0]];
 
 /// Adds the stages to a job. Gives the varyings of the last one, and the draw.
 pub fn add_stages(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec<Varying>, Draw) {
@@ -57,11 +59,11 @@ pub fn add_stages(rng: &mut Rng, job: &mut Job, pipeline: &mut Pipeline) -> (Vec
     // The vertices of each primitive that a later stage takes.
     let (input, size) = match front {
         Front::Geometry => rng.one_of(&GEOMETRY_INPUTS),
-        _ => (Mode::InputPoints, rng.one_of(&[PATCH_SIZE, PATCH_SIZE, 2])),
+        _ => (Mode::InputPoints, rng.one_of(&[1, 3, PATCH_SIZE, PATCH_SIZE, 5, 8])),
     };
     let (topology, count) = match front {
         Front::Geometry => (Topology::feeding(input).expect("it is an input"), ROWS / size * size),
-        Front::Tessellation => (Topology::PatchList, ROWS / PATCH_SIZE * size),
+        Front::Tessellation => (Topology::PatchList, ROWS / PATCH_SIZE.max(size) * size),
         _ => (Topology::PointList, ROWS),
     };
     // A primitive's id starts again with each instance, so only points are drawn in several.
@@ -96,10 +98,6 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    fn corners(&self) -> &'static [[f32; 2]] {
-        if self.fixed.len() > 2 { POINT } else { TRIANGLE }
-    }
-
     pub fn into_varyings(self) -> Vec<Varying> {
         self.varyings.into_iter().map(|own| own.varying).collect()
     }
@@ -255,12 +253,14 @@ impl Writer<'_> {
         }
         // A device may start a triangle at any corner, so all of those get the same code.
         let may_rotate = size.is_multiple_of(3);
-        let count = if may_rotate { 1 } else { self.rng.one_of(&[1, size.min(2)]) };
+        let count = if may_rotate { 1 } else { size.min(self.rng.one_of(&[1, 2, 2])) };
+        let corners =
+            if has_points { POINT } else { self.rng.one_of(&[TRIANGLE, TRIANGLE, STRIP]) };
         self.add_mode(input, &[]);
         self.add_mode(Mode::Invocations, &[size / count]);
         self.add_mode(if has_points { Mode::OutputPoints } else { Mode::OutputTriangleStrip }, &[]);
         let spare = self.rng.below(3);
-        self.add_mode(Mode::OutputVertices, &[count * if has_points { 1 } else { 3 } + spare]);
+        self.add_mode(Mode::OutputVertices, &[count * corners.len() as u32 + spare]);
         let invocation = self.read_built_in(BuiltIn::InvocationId, U32);
         let rows =
             self.declare_variable_for(&[row_varying()], StorageClass::Input, [Some(size), None]);
@@ -279,7 +279,7 @@ impl Writer<'_> {
             inputs.iter().for_each(|it| self.receive(it, Some(vertices)));
             let outputs = &*outputs.get_or_insert_with(|| self.last_outputs(has_points, [None; 2]));
             let emit = |it: &mut Self| {
-                for &corner in outputs.corners() {
+                for &corner in corners {
                     it.write_vertex(outputs, corner, None);
                     it.statement(Op::EmitVertex, []);
                 }
@@ -368,7 +368,7 @@ impl Writer<'_> {
             _ => own,
         });
         let (outputs, mut vertices) = (self.last_outputs(has_points, most.map(Some)), Vec::new());
-        for (index, &corner) in (0..).zip(outputs.corners()) {
+        for (index, &corner) in (0..).zip(if has_points { POINT } else { TRIANGLE }) {
             let index = self.edit.u32(index);
             vertices.push(if has_points {
                 first

@@ -108,9 +108,8 @@ impl Writer<'_> {
         let inst = inst.with_literals(mask).with_ids(extras.ids);
         let (mut id, mut ty) = (self.edit.insert_value(self.here(), inst), ty);
         // GPUs load only the channels that are used, and can give them in 16 bits.
-        if ty.is_vector() && self.rng.chance(weights::ONE_CHANNEL) {
-            let channel = self.rng.below(ty.lanes);
-            (id, ty) = (self.extract(ty.scalar(), id, channel), ty.scalar());
+        if ty.is_vector() && self.rng.chance(weights::SOME_CHANNELS) {
+            (id, ty) = self.some_lanes(id, ty);
         }
         let narrow = Ty { width: 16, ..ty };
         if is_exact && self.rng.has_type(narrow) && self.rng.chance(weights::NARROW_TEXEL) {
@@ -118,6 +117,16 @@ impl Writer<'_> {
         }
         let is_exact = is_exact && ty.is_int();
         self.keep(Value { is_exact, ..Value::exact(id, ty, Domain::Any) });
+    }
+
+    /// Takes one or two components of a vector, so that the others are unused.
+    pub fn some_lanes(&mut self, vector: Id, ty: Ty) -> (Id, Ty) {
+        let lanes = [(); 2].map(|()| self.rng.below(ty.lanes));
+        if lanes[0] == lanes[1] || self.rng.flip() {
+            return (self.extract(ty.scalar(), vector, lanes[0]), ty.scalar());
+        }
+        let shuffle = Inst::typed(Op::VectorShuffle, self.type_id(ty.times(2)), [vector, vector]);
+        (self.edit.insert_value(self.here(), shuffle.with_literals(lanes)), ty.times(2))
     }
 
     /// A vector of these scalars, or the only one.

@@ -153,6 +153,18 @@ impl Writer<'_> {
         self.emit(Op::CompositeConstruct, ty, parts)
     }
 
+    /// Loads one component of a vector, or loads it whole and uses only some.
+    fn load_lanes(&mut self, class: StorageClass, ty: Ty, pointer: Id) -> (Id, Ty) {
+        if self.rng.flip() {
+            let whole = self.emit(Op::Load, ty, [pointer]);
+            return self.some_lanes(whole, ty);
+        }
+        let lane = self.rng.below(ty.lanes);
+        let path = [self.edit.u32(lane)];
+        let from = self.pointer(class, ty.scalar(), pointer, &path);
+        (self.emit(Op::Load, ty.scalar(), [from]), ty.scalar())
+    }
+
     /// Loads most parts of a varying.
     fn load_parts(&mut self, input: &Declared, vertices: Option<Vertices>) -> Vec<Value> {
         let (varying, vertices) = (&input.varying, vertices.filter(|_| input.is_arrayed));
@@ -184,6 +196,11 @@ impl Writer<'_> {
                 _ => {
                     let element = vertices.map(|own| self.some_vertex(own));
                     let (pointer, _) = self.part_of(input, &path, element);
+                    if ty.is_vector() && self.rng.chance(weights::PARTLY_READ) {
+                        let (id, ty) = self.load_lanes(input.class, ty, pointer);
+                        values.push(value(id, ty));
+                        continue;
+                    }
                     let elsewhere = self.interpolate(input, ty, pointer);
                     elsewhere.unwrap_or_else(|| self.load_part(input.class, ty, pointer))
                 }
@@ -256,7 +273,10 @@ impl Writer<'_> {
             if value.is_exact {
                 self.add_received(value);
             }
-            if !value.is_exact || input.varying.forwarded.is_some() {
+            // A later pattern may or may not use it, and a varying of its own is sure to.
+            let is_forwarded =
+                input.varying.forwarded.is_some() || self.rng.chance(weights::FORWARDED);
+            if !value.is_exact || is_forwarded {
                 self.forwarded.push(value);
             }
         }

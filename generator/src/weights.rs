@@ -229,8 +229,8 @@ pub const LINEAR_FILTER: u32 = 25;
 pub const VARYING_DESCRIPTOR_INDEX: u32 = 70;
 /// A descriptor index that all invocations share is not a constant.
 pub const UNIFORM_DESCRIPTOR_INDEX: u32 = 60;
-/// Only one channel of a texel is used.
-pub const ONE_CHANNEL: u32 = 30;
+/// Only one or two channels of a texel are used.
+pub const SOME_CHANNELS: u32 = 30;
 /// A fetch of integers says how they are extended.
 pub const EXTENSION_OPERAND: u32 = 20;
 /// A fetched texel, a vertex attribute or a colour has 16 bits.
@@ -288,6 +288,10 @@ pub const PRIMITIVE_ID_WRITTEN: u32 = 30;
 pub const UNDECLARED_VARYING: u32 = 10;
 /// It does not read a part of one that it declares.
 pub const UNREAD_VARYING: u32 = 15;
+/// It uses only one or two components of a vector.
+pub const PARTLY_READ: u32 = 25;
+/// It passes what it has read on to the next stage, unchanged.
+pub const FORWARDED: u32 = 30;
 /// An array is also written or read at a computed index.
 pub const INDEXED_VARYING: u32 = 60;
 /// A vector or a matrix is written or read one component or column at a time.
@@ -307,7 +311,7 @@ pub const REWRITTEN_AFTER_BARRIER: u32 = 60;
 /// An outer tessellation level may be zero.
 pub const PATCH_DISCARDED: u32 = 5;
 /// A geometry or mesh shader leaves some of its primitives out.
-pub const EMITTED_SOMETIMES: u32 = 30;
+pub const EMITTED_SOMETIMES: u32 = 45;
 
 // Attachments.
 

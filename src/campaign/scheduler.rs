@@ -445,6 +445,7 @@ impl<'a> Scheduler<'a> {
             && let Some(test) = self.ready.remove(index)
         {
             let Some(caution) = self.caution(&test)? else { continue };
+            self.recorder.record(Event::Started(Task::Test(test.id)))?;
             let (tested, kinds) = test
                 .run(&caution, &self.recorder.context, &mut self.runner)
                 .map_err(Halt::into_error)?;

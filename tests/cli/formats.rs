@@ -94,6 +94,17 @@ fn a_store_and_a_campaign_with_an_undecided_alarm_go_on() {
 }
 
 #[test]
+fn a_finding_of_a_driver_keeps_its_inputs_operands_and_hints() {
+    let (scratch, folder) = (with_samples("3/driver"), "mismatch-89bda1e969");
+    let finding = spvfuzz_store::read_finding(&scratch.path(folder)).unwrap();
+    let written = scratch.json(&format!("{folder}/finding.json"));
+    assert_eq!(serde_json::to_value(&finding).unwrap(), written);
+    assert_eq!(finding.inputs, ["data._m0 = 2047"]);
+    assert!(finding.spirv_opt.is_some() && finding.location.unwrap().operands.len() == 1);
+    scratch.run(&format!("check {folder} --device reference")).exits(0);
+}
+
+#[test]
 fn zero_words_after_a_module_are_padding() {
     let scratch = with_samples("1");
     scratch.write("padded.spv", [scratch.read("logs/0/original.spv"), vec![0; 12]].concat());

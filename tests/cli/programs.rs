@@ -61,7 +61,10 @@ fn a_wrong_rule_is_found_and_reduced_and_generate_makes_its_program_again() {
 fn a_timed_campaign_with_no_corpus_mixes_programs_in() {
     let scratch = Scratch::new();
     let child = scratch.start("--device reference --time 1h --out out");
-    scratch.wait_for_tests("out", 12);
+    wait_until("a file is reached", || {
+        let journal = std::fs::read_to_string(scratch.path("out/journal.jsonl"));
+        journal.is_ok_and(|own| own.contains("builtin/") && own.contains("generated/"))
+    });
     signal("INT", child.id());
     finish(child);
     let summary = scratch.json("out/summary.json");

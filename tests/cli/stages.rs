@@ -58,6 +58,28 @@ fn faults_in_survival_samples_and_tessellation_are_confirmed() {
 }
 
 #[test]
+fn a_fault_of_a_fragment_shader_is_left_with_no_other_shader_to_read() {
+    let scratch = Scratch::new();
+    let script = "#!amber
+        SHADER vertex first GLSL\n#version 450
+        layout(location = 0) flat out int number;
+        void main() { gl_Position = vec4(0, 0, 0, 1); gl_PointSize = 1; number = 6; }\nEND
+        SHADER fragment second GLSL\n#version 450
+        layout(location = 0) flat in int number;
+        layout(location = 0) out int color;
+        void main() { color = number | 48; }\nEND
+        IMAGE color FORMAT R32_SINT DIM_2D WIDTH 1 HEIGHT 1 FILL 0
+        PIPELINE graphics pipeline\nATTACH first\nATTACH second\nFRAMEBUFFER_SIZE 1 1
+        BIND BUFFER color AS color LOCATION 0\nEND
+        RUN pipeline DRAW_ARRAY AS POINT_LIST START_IDX 0 COUNT 1\n";
+    scratch.write("a.amber", script);
+    let via = scratch.compiler("s/OpBitwiseOr/OpBitwiseAnd/");
+    scratch.run(&format!("a.amber --device reference --variants 0 --out out {via}")).exits(1);
+    let repro = scratch.text(&format!("{}/repro.amber", scratch.only_finding().0));
+    assert!(repro.contains("PASSTHROUGH") && repro.contains("DRAW_RECT"), "{repro}");
+}
+
+#[test]
 fn each_output_of_a_vertex_shader_is_compared() {
     let source = "#version 450
         layout(location = 0) in vec4 position;

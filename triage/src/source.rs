@@ -152,3 +152,27 @@ fn fails(
     let Some((case, oracle)) = compiled else { return Ok(None) };
     Ok(Some(recheck.any_quickly(&case, &oracle, runner)?.is_some_and(|own| recheck.is_alike(&own))))
 }
+
+#[cfg(test)]
+mod tests {
+    use spvfuzz_job::Stage;
+
+    use super::*;
+
+    #[test]
+    fn intrinsics_keep_a_signed_operation_on_an_unsigned_type() {
+        let compile = |text: &str| tools::compile_glsl(text, Stage::Compute, None).unwrap();
+        let glsl = "#version 450\nlayout(binding = 0) buffer B { uint n; };
+            void main() { n = max(n, 3u); }";
+        let text = tools::disassemble(&compile(glsl)).unwrap().replace("UMax", "SMax");
+        let module = Module::from_words(&tools::assemble(&text, None).unwrap()).unwrap();
+        let again = |glsl: &str| tools::disassemble(&compile(glsl)).unwrap();
+        let plain = tools::decompile(&module.to_words(), &[]).unwrap();
+        assert!(again(&plain).contains("OpExtInst %int"));
+        let sites = Vec::from_iter(computations(&module));
+        let exact = again(&with_intrinsics(module, &sites).unwrap());
+        assert!(
+            exact.lines().any(|line| line.contains("OpExtInst %uint") && line.contains("SMax"))
+        );
+    }
+}

@@ -5,8 +5,9 @@
 
 use spvfuzz_harness::runner::Case;
 use spvfuzz_harness::runner::editable::EditableCase;
-use spvfuzz_ir::spirv::{Decoration, StorageClass};
-use spvfuzz_ir::{Id, Module, Op, TypeKind};
+use spvfuzz_ir::spirv::StorageClass;
+use spvfuzz_ir::{Module, Op};
+use spvfuzz_job::reflect::is_varying;
 
 use crate::reduce::{self, Stage};
 
@@ -23,17 +24,6 @@ const PASSING_ON: [Op; 10] = [
     Op::IMul,
     Op::IAdd,
 ];
-
-/// Whether a variable is an input or an output of this class, and no built-in or block of those.
-pub fn is_varying(module: &Module, variable: Id, class: StorageClass) -> bool {
-    let Some((_, mut ty)) = module.pointee(variable).filter(|own| own.0 == class) else {
-        return false;
-    };
-    while let TypeKind::Array { element, .. } = module.type_kind(ty) {
-        ty = element;
-    }
-    module.built_in(variable).is_none() && !module.member_has_decoration(ty, 0, Decoration::BuiltIn)
-}
 
 /// A stage's module. If it still writes a varying, the code for its built-ins is left out: reduction
 /// has to keep that to place the vertices, so its being there says nothing about the fault.

@@ -19,7 +19,9 @@ use spvfuzz_ir::TypeKind;
 pub use usage::ImageUse;
 use usage::Usage;
 pub(crate) use varying::is_arrayed;
-pub use varying::{Slot, Varying, depends_on_samples, element_type, has_anywhere, used_built_ins};
+pub use varying::{
+    Slot, Varying, depends_on_samples, element_type, has_anywhere, is_varying, used_built_ins,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum ReflectError {

@@ -64,6 +64,17 @@ pub fn has_anywhere(module: &Module, variable: Id, decoration: Decoration) -> bo
     module.has_decoration(variable, decoration) || module.member_has_decoration(ty, 0, decoration)
 }
 
+/// Whether a variable is an input or an output of this class, and no built-in or block of those.
+pub fn is_varying(module: &Module, variable: Id, class: StorageClass) -> bool {
+    let Some((_, mut ty)) = module.pointee(variable).filter(|own| own.0 == class) else {
+        return false;
+    };
+    while let TypeKind::Array { element, .. } = module.type_kind(ty) {
+        ty = element;
+    }
+    module.built_in(variable).is_none() && !module.member_has_decoration(ty, 0, Decoration::BuiltIn)
+}
+
 /// The type of an input or output for one vertex or primitive.
 pub fn element_type(module: &Module, stage: Stage, variable: Id) -> Option<Id> {
     let (class, ty) = module.pointee(variable)?;

@@ -8,11 +8,11 @@ use std::collections::BTreeSet;
 use spvfuzz_harness::runner::Case;
 use spvfuzz_ir::spirv::{BuiltIn, Decoration, StorageClass};
 use spvfuzz_ir::{Id, Module, Op, Section, TypeKind};
-use spvfuzz_job::reflect::{Interface, used_built_ins};
+use spvfuzz_job::reflect::{Interface, is_varying, used_built_ins};
 use spvfuzz_job::{Job, Stage};
 
 use crate::cause::{Condition, attributes, opcodes};
-use crate::subject::{is_varying, without_placing};
+use crate::subject::without_placing;
 
 const OTHER_STAGE: &str = "in other stage";
 

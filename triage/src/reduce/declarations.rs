@@ -200,7 +200,12 @@ fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
             .filter_map(|inst| module.pointee(inst.result?))
             .any(|(class, ty)| is_buffer(class) && is_narrow(ty))
     } else if name.contains("Indexing") {
-        insts.any(|inst| inst.result.is_some_and(|id| module.is_descriptor_array(id)))
+        let is_for_buffers = name.contains("Buffer") && !name.contains("Texel");
+        insts.filter_map(|inst| inst.result).any(|id| {
+            let class = module.pointee(id).map(|own| own.0);
+            module.is_descriptor_array(id)
+                && is_for_buffers != (class == Some(StorageClass::UniformConstant))
+        })
     } else {
         name.contains("Image") && insts.any(|inst| inst.op == Op::TypeImage)
     }

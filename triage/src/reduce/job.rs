@@ -3,6 +3,7 @@
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::spirv::StorageClass;
 use spvfuzz_ir::{InstRef, Op};
+use spvfuzz_job::reflect::is_varying;
 use spvfuzz_job::{
     Address, Command, CompareOp, Draw, Graphics, ImageShape, Job, Pipeline, PipelineStage, Shader,
     Stage,
@@ -12,7 +13,6 @@ use spvfuzz_reference::InvocationId;
 use super::candidate::{Candidate, Change, Context};
 use super::values::plain_values;
 use super::{hidden, tidy};
-use crate::subject::is_varying;
 
 /// How many commands are tried one by one.
 const MAX_SINGLE_COMMANDS: usize = 32;

@@ -112,6 +112,37 @@ fn the_first_corner_of_a_triangle_is_only_assumed() {
 }
 
 #[test]
+fn the_first_corner_does_not_matter_if_all_corners_are_treated_alike() {
+    let compared = |shown: &str| {
+        let job = parse(&format!(
+            "#!amber
+            SHADER vertex first GLSL\n#version 450
+            layout(location = 0) out int number; void main() {{ number = gl_VertexIndex; }}\nEND
+            SHADER geometry second GLSL\n#version 450
+            layout(triangles, invocations = 3) in; layout(points, max_vertices = 1) out;
+            layout(location = 0) in int number[]; layout(location = 0) out int shown;
+            void main() {{
+                gl_Position = vec4(number[gl_InvocationID] * 0.5 - 0.75, 0, 0, 1);
+                gl_PointSize = 1; shown = {shown}; EmitVertex();
+            }}\nEND
+            SHADER fragment third GLSL\n#version 450
+            layout(location = 0) flat in int shown; layout(location = 0) out int color;
+            void main() {{ color = shown; }}\nEND
+            IMAGE color FORMAT R32_SINT DIM_2D WIDTH 4 HEIGHT 1 FILL 0
+            PIPELINE graphics pipeline\nATTACH first\nATTACH second\nATTACH third
+            FRAMEBUFFER_SIZE 4 1\nBIND BUFFER color AS color LOCATION 0\nEND
+            RUN pipeline DRAW_ARRAY AS TRIANGLE_LIST START_IDX 0 COUNT 3\n"
+        ));
+        let doubting = Options { doubted: [Assumption::FirstCorner].into(), ..Options::default() };
+        let judgement = judged(&job, &doubting).ok()?;
+        let color = &judgement.outputs[observation(&job, "color")];
+        Some(color.mismatches(&[9_i32, 9, 9, 0].map(i32::to_le_bytes).concat()).count())
+    };
+    assert_eq!(compared("number[(gl_InvocationID + 1) % 3]"), Some(3));
+    assert_eq!(compared("number[0]"), None);
+}
+
+#[test]
 fn a_mesh_shows_its_vertices_primitives_and_counts() {
     let glsl = format!(
         "{MESH}layout(local_size_x = 3) in; layout(triangles, max_vertices = 3, max_primitives = 1) out;
