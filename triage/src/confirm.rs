@@ -49,6 +49,8 @@ pub enum Doubt {
     Emulated(String),
     #[error("the baseline build does not pass it either")]
     FailsOnBaseline,
+    #[error("it does not happen when the job is read back from repro.amber")]
+    NotFromScript,
     #[error("it did not happen again in {0} runs")]
     NotReproduced(u32),
 }

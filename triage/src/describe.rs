@@ -89,10 +89,15 @@ pub fn describe(
     } else {
         !alarm.fails_on_baseline
     };
+    let is_reduced = investigation.next == Step::Done && investigation.reduced.is_some();
+    let is_drivers = is_reduced && via.is_none() && runner.setup(route.target).is_vulkan();
     let doubt = match &investigation.verdict {
         Verdict::Unconfirmed(doubt) => Some(doubt.clone()),
         _ if !passes_on_baseline => Some(Doubt::FailsOnBaseline),
         _ if blamed.is_none() => Some(Doubt::UnknownCulprit),
+        _ if is_drivers && recheck.passes_as_script(case, oracle, runner)? => {
+            Some(Doubt::NotFromScript)
+        }
         _ if alarm.symptom.kind() == Kind::Mismatch => {
             runner.unverified(case, route).map(Doubt::Emulated)
         }
@@ -101,9 +106,7 @@ pub fn describe(
     let device = runner.record(route.target);
     let size =
         |case: &Case| Module::from_words(case.words()).map_or(0, |module| module.inst_bound());
-    let is_reduced = investigation.next == Step::Done && investigation.reduced.is_some();
     let glsl = if is_reduced { source::glsl(case, recheck, runner)? } else { None };
-    let is_drivers = is_reduced && via.is_none() && runner.setup(route.target).is_vulkan();
     let mut finding = Finding {
         format: FINDING_FORMAT,
         id: String::new(),

@@ -6,6 +6,7 @@ use spvfuzz_harness::Phase;
 use spvfuzz_harness::runner::{
     Alarm, Case, Culprit, Fingerprint, Halt, Kind, Limit, Oracle, Outcome, Route, Runner, Symptom,
 };
+use spvfuzz_job::amber;
 
 use crate::finding::Reproduced;
 
@@ -286,6 +287,36 @@ impl Recheck {
             seen.runs += 1;
         }
         Ok(Some(seen))
+    }
+
+    /// Whether the case, written as a script and read back, passes in every one of several new workers.
+    /// A driver that reads stray memory may fail only with the job's objects in their first order.
+    pub fn passes_as_script(
+        &self,
+        case: &Case,
+        oracle: &Oracle,
+        runner: &mut Runner,
+    ) -> Result<bool, Halt> {
+        let script = amber::write(&case.job).ok();
+        let job = script.and_then(|script| amber::parse(&script, "".as_ref()).ok());
+        let Some(job) = job.filter(|_| self.hangs_in.is_none() && !self.is_disruptive) else {
+            return Ok(false);
+        };
+        let oracle = match oracle {
+            Oracle::Judged(_) => Oracle::judge(&job, runner.info(self.route.target)).ok(),
+            Oracle::CompileOnly => Some(Oracle::CompileOnly),
+            Oracle::Baseline(_) => None,
+        };
+        let Some(oracle) = oracle else { return Ok(false) };
+        let shader = job.shaders.iter().position(|own| *own.words == *case.words()).unwrap_or(0);
+        let case = Case { job, shader };
+        for _ in 0..CALIBRATION_RUNS {
+            runner.restart(self.route.target);
+            if !self.passes(&case, &oracle, runner.usual(), runner)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Whether compiling alone fails alike. If so, no shader is run from here on.

@@ -16,6 +16,7 @@ use crate::cause::attributes;
 use crate::duplicates::FiledBug;
 use crate::finding::{Finding, Origin};
 use crate::investigation::FailedTest;
+use crate::recheck::Recheck;
 use crate::reduce;
 use crate::search::Budget;
 use crate::triage::{Ending, Options, Report, Triage};
@@ -365,6 +366,38 @@ fn a_failure_that_does_not_come_again_is_not_confirmed() {
     };
     let bystander = triage("out0 = a - b;", [loses_device, SOUND], &[], Duration::from_secs(600));
     assert!(bystander.findings.is_empty() && bystander.excuse.unwrap().contains("passes alone"));
+}
+
+#[test]
+fn a_failure_that_needs_more_than_its_script_holds_passes_as_a_script() {
+    /// It crashes on a job with at least this many input sets. A script has one.
+    struct Picky(Reference, usize);
+    impl Target for Picky {
+        fn info(&self) -> &DeviceInfo {
+            self.0.info()
+        }
+
+        fn test(&mut self, test: &Test<'_>) -> Result<Output, Failure> {
+            let (phase, cause) = (Phase::Compile, "SIGSEGV".to_owned());
+            let crash = Failure::Crash { phase, cause, log: String::new(), frames: Vec::new() };
+            if test.job.input_count() >= self.1 { Err(crash) } else { Ok(Output::Compiled) }
+        }
+    }
+    let script = "#!amber\nSHADER compute shader GLSL\n#version 450\nvoid main() {}\nEND
+        PIPELINE compute pipeline\nATTACH shader\nEND\nRUN pipeline 1 1 1\n";
+    let mut case = Case { job: amber::parse(script, "".as_ref()).unwrap(), shader: 0 };
+    case.job.further_inputs.push(Default::default());
+    let passes = [1, 2].map(|sets| {
+        let maker: Maker = Arc::new(move || Box::new(Picky(Reference::new(8), sets)));
+        let setup = Setup { device: "reference".to_owned(), ..Setup::default() };
+        let mut runner = Runner::new([(setup, maker)].into(), Duration::from_secs(60));
+        let oracle = Oracle::CompileOnly;
+        let Ok(Outcome::Alarm(alarm)) = runner.test(&case, &oracle, Route::to(0)) else {
+            panic!("the fault does not show");
+        };
+        Recheck::new(&alarm, 0, &runner).passes_as_script(&case, &oracle, &mut runner).ok()
+    });
+    assert_eq!(passes, [Some(false), Some(true)]);
 }
 
 #[test]
