@@ -78,8 +78,8 @@ impl<'a> Writer<'a> {
         let fans = if flow == 0 { 60 } else { 3 * u32::from(flow == 1) };
         let has_matrices = policy == Policy::Matrices;
         let may_call = self.scope.returns.is_none() && loops < 2 && !has_matrices && !is_closed;
-        // A stage before the rasterizer has its outputs still to write.
-        let may_jump = !is_closed && (loops > 0 || !self.is_in_front());
+        // A stage before the rasterizer never returns early: its outputs and barriers are still to come.
+        let may_jump = !is_closed && (self.scope.nest.innermost.is_some() || !self.is_in_front());
         let is_fragment = u32::from(self.rng.swarm.is_fragment);
         let may_shuffle = self.is_converged()
             && self.rng.swarm.has(Capability::GroupNonUniformShuffle)
