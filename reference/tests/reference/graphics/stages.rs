@@ -113,7 +113,7 @@ fn the_first_corner_of_a_triangle_is_only_assumed() {
 
 #[test]
 fn the_first_corner_does_not_matter_if_all_corners_are_treated_alike() {
-    let compared = |shown: &str| {
+    let wrong = |shown: &str, pixels: [i32; 4]| {
         let job = parse(&format!(
             "#!amber
             SHADER vertex first GLSL\n#version 450
@@ -134,12 +134,13 @@ fn the_first_corner_does_not_matter_if_all_corners_are_treated_alike() {
             RUN pipeline DRAW_ARRAY AS TRIANGLE_LIST START_IDX 0 COUNT 3\n"
         ));
         let doubting = Options { doubted: [Assumption::FirstCorner].into(), ..Options::default() };
-        let judgement = judged(&job, &doubting).ok()?;
+        let judgement = judged(&job, &doubting).unwrap();
         let color = &judgement.outputs[observation(&job, "color")];
-        Some(color.mismatches(&[9_i32, 9, 9, 0].map(i32::to_le_bytes).concat()).count())
+        color.mismatches(&pixels.map(i32::to_le_bytes).concat()).count()
     };
-    assert_eq!(compared("number[(gl_InvocationID + 1) % 3]"), Some(3));
-    assert_eq!(compared("number[0]"), None);
+    let next = "number[(gl_InvocationID + 1) % 3]";
+    assert_eq!([[1, 2, 0, 0], [2, 0, 1, 0]].map(|pixels| wrong(next, pixels)), [0, 3]);
+    assert_eq!([0, 1, 2].map(|first| wrong("number[0]", [first, first, first, 0])), [0; 3]);
 }
 
 #[test]
