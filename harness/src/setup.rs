@@ -31,6 +31,8 @@ pub struct Setup {
     pub file: Option<String>,
     /// An index, part of a name, a driver's manifest, or `reference`.
     pub device: String,
+    /// What signatures call the compiler, in place of the device's or the command's own name.
+    pub name: Option<String>,
     pub env: Environment,
     /// The variables whose paths were made absolute, as the target file has them.
     pub relative_env: Environment,
@@ -94,11 +96,11 @@ impl Setup {
     }
 
     fn of_file(path: &str) -> Result<Self> {
-        let Settings { device, flags, models, symbols, passes, restrictions, folder } =
+        let Settings { device, name, flags, models, symbols, passes, restrictions, folder } =
             target_file::read(path)?;
         let file = Some(path.to_owned());
         let mut setup =
-            Self { file, device, models, symbols, passes, restrictions, ..Self::default() }
+            Self { file, device, name, models, symbols, passes, restrictions, ..Self::default() }
                 .with(&flags, &folder)?;
         let folder = folder.canonicalize()?;
         for (key, value) in &mut setup.env {

@@ -19,6 +19,7 @@ const PATH_VARIABLES: [&str; 8] =
 #[serde(default, deny_unknown_fields)]
 struct TargetFile {
     device: Option<toml::Value>,
+    name: Option<String>,
     env: Option<toml::Value>,
     models: Vec<String>,
     via: Option<String>,
@@ -41,6 +42,7 @@ struct TargetFile {
 /// What a target file says.
 pub(crate) struct Settings {
     pub device: String,
+    pub name: Option<String>,
     pub flags: Flags,
     pub models: Vec<(String, String)>,
     pub symbols: Option<String>,
@@ -54,6 +56,15 @@ pub(crate) fn read(path: &str) -> Result<Settings> {
     let file: TargetFile = toml::from_str(&files::decode_text(&files::read(path.as_ref())?))?;
     let TargetFile { via, launcher, compiler, compile_only, unsupported, skip, avoid, .. } = file;
     ensure!(file.device.is_none() || compiler.is_none(), "it names both a device and a compiler");
+    ensure!(
+        file.models.is_empty() || file.name.is_some(),
+        "`models` needs a `name` for the compiler, so that a bug has one signature on all of them"
+    );
+    // A signature is one line, whose parts and note are set apart by these characters.
+    let is_plain = |name: &String| {
+        !name.is_empty() && name.trim() == name && !name.contains([';', '#', '"', '\n'])
+    };
+    ensure!(file.name.iter().all(is_plain), "`name` needs a few words, with no `;`, `#` or quote");
     let folder = std::path::absolute(path)?.with_file_name("");
     let mut device = file.device.map_or(Ok("0".to_owned()), |value| text("device", value))?;
     if has_extension(&device, "json") {
@@ -89,7 +100,7 @@ pub(crate) fn read(path: &str) -> Result<Settings> {
     let (worker, switches, passes) = (file.worker, file.switches, file.passes);
     passes.iter().try_for_each(PassControl::check).context("[passes]")?;
     let flags = Flags { env, via, launcher, worker, compiler, compile_only, switches };
-    Ok(Settings { device, flags, models, symbols, passes, restrictions, folder })
+    Ok(Settings { device, name: file.name, flags, models, symbols, passes, restrictions, folder })
 }
 
 /// A variable's value, with each relative path in it starting at `folder`. Most values are no paths,

@@ -89,6 +89,7 @@ fn setup_for(finding: &Finding, args: &CheckArgs, needs_switches: bool) -> Resul
         taken.worker =
             stored.worker.clone().filter(|_| setup.launcher.is_none() && setup.worker.is_none());
         setup.symbols = setup.symbols.or(stored.symbols.clone());
+        setup.name = setup.name.or(stored.target_name.clone());
         if args.device.is_none() && taken.compiler.is_none() {
             taken.device = stored.icd.clone().unwrap_or_else(|| stored.name.clone());
             setup.device.clone_from(&taken.device);

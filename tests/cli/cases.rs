@@ -50,7 +50,7 @@ fn an_undefined_shader_is_only_compiled_and_its_cause_is_named() {
     let summary =
         campaign(&Scratch::new(), &case("undefined"), "--device reference --variants 0", 0);
     let shaders = summary["shaders"].as_array().unwrap();
-    assert_eq!(shaders.len(), 10);
+    assert_eq!(shaders.len(), 11);
     for shader in shaders {
         let name = shader["path"].as_str().unwrap().rsplit('/').next().unwrap();
         let (_, cause) = causes.iter().find(|(start, _)| name.starts_with(start)).unwrap();

@@ -91,12 +91,16 @@ fn every_worker_has_run_its_exit_handlers_when_a_campaign_ends() {
 fn the_seed_chooses_the_model_and_a_stored_bug_is_checked_on_its_own() {
     let scratch = Scratch::with_faulty_driver();
     scratch.write("a.amber", script(TRIGGERING));
-    scratch.write("t.toml", "device = 'faulty.json'\nmodels = ['FAULT=none', 'FAULT=assertion']");
+    let target = "device = 'faulty.json'\nmodels = ['FAULT=none', 'FAULT=assertion']";
+    scratch.write("t.toml", target);
+    scratch.run("a.amber --device t.toml").exits(2).says("`models` needs a `name`");
+    scratch.write("t.toml", format!("name = 'Any Model'\n{target}"));
     let campaign = "a.amber --device t.toml --variants 0 --no-shrink";
     scratch.run(&format!("{campaign} --seed 2 --out sound")).exits(0);
     scratch.run(&format!("{campaign} --seed 2 --env FAULT=assertion --out chosen")).exits(1);
     scratch.run(&format!("{campaign} --seed 3 --store store --out out")).exits(1);
     scratch.run(&format!("check {} --device t.toml", scratch.only_finding().0)).exits(1);
+    assert!(scratch.only_finding().1["signature"].as_str().unwrap().ends_with("; on Any Model"));
     scratch.run("bugs check --store store --device t.toml").exits(1);
     scratch.run(&format!("{campaign} --seed 2 --store store --out later")).exits(1);
 }

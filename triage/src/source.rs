@@ -3,7 +3,9 @@
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_harness::runner::{Case, Halt, Oracle, Runner};
 use spvfuzz_ir::spirv::Decoration;
-use spvfuzz_ir::{At, Editor, Effect, Inst, InstRef, Module, Op, Section, Use, string_operands};
+use spvfuzz_ir::{
+    At, Editor, Effect, Inst, InstRef, Module, Op, Operand, Section, Use, string_operands,
+};
 use spvfuzz_job::tools;
 
 use crate::cause::opcodes;
@@ -15,6 +17,8 @@ const MAX_INTRINSICS: usize = 6;
 /// Above the ids that pipelines set.
 const FIRST_SPEC_ID: u32 = 1000;
 
+const NON_UNIFORM: &str = "GL_EXT_nonuniform_qualifier";
+
 pub struct Glsl {
     pub text: String,
     /// Whether it fails when it is compiled again. `None` if it does not compile, or is not defined.
@@ -24,7 +28,9 @@ pub struct Glsl {
 /// `None` if SPIRV-Cross is missing or refuses the shader.
 pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Option<Glsl>, Halt> {
     let mut plain = None;
-    let whole = [Some(case.words().to_vec()), unfoldable(case.words())].into_iter().flatten();
+    let forms =
+        [Some(case.words().to_vec()), unfoldable(case.words()), with_all_blocks(case.words())];
+    let whole = forms.into_iter().flatten();
     let module = Module::from_words(case.words())?;
     let sites = Vec::from_iter(computations(&module).take(MAX_INTRINSICS));
     let choices = sites.chunks(1).chain((sites.len() > 1).then_some(&sites[..]));
@@ -32,7 +38,11 @@ pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Optio
         // A variable for each value keeps the order of the instructions.
         .chain(std::iter::once_with(|| tools::decompile(case.words(), &["--force-temporary"]).ok()))
         .chain(choices.map(|sites| with_intrinsics(module.clone(), sites)));
-    for text in texts.flatten() {
+    for mut text in texts.flatten() {
+        // SPIRV-Cross asks for it only if the shader has a capability that it could do without.
+        if text.contains("nonuniformEXT") && !text.contains(NON_UNIFORM) {
+            text = with_extension(&text, NON_UNIFORM);
+        }
         let glsl = Glsl { fails: fails(&text, case, recheck, runner)?, text };
         if glsl.fails == Some(true) {
             return Ok(Some(glsl));
@@ -85,6 +95,40 @@ fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
     Some(module.to_words())
 }
 
+/// SPIRV-Cross writes a switch with no case as a loop, and glslang joins an empty case to the next.
+/// This gives each such switch a case, and each empty case a statement. `None` if there is no switch.
+fn with_all_blocks(words: &[u32]) -> Option<Vec<u32>> {
+    let mut module = Module::from_words(words).ok()?;
+    let switches = Vec::from_iter(module.all_insts().filter(|&inst| module[inst].op == Op::Switch));
+    switches.first()?;
+    let mut edit = Editor::new(&mut module);
+    for switch in switches {
+        let (function, header) = (edit.function_of(switch)?, edit.block_of(switch)?);
+        let (selector, merge) = (edit[switch].id(0)?, edit[edit.merge_inst(header)?].id(0)?);
+        let (ty, cases) = (edit.type_of(selector)?, Vec::from_iter(edit[switch].targets()));
+        if let [_] = cases[..] {
+            let case = edit.add_block_before(merge);
+            edit.statement(At::EndOf(case), Op::Branch, [merge]);
+            edit.add_phi_inputs(merge, case, |edit, phi| {
+                edit.placeholder(edit[phi].ty.unwrap_or(ty))
+            });
+            // The new case must not be taken.
+            let zero = edit.u32(0);
+            edit.modify(switch, |own| {
+                own.operands[0] = zero.into();
+                own.operands.extend([Operand::Literal(1), case.into()]);
+            });
+        }
+        for case in cases.into_iter().filter(|&case| case != merge) {
+            if let &[branch] = edit.block(case).insts() {
+                let variable = edit.add_local_variable(function, ty, None);
+                edit.statement(branch, Op::Store, [variable, selector]);
+            }
+        }
+    }
+    Some(module.to_words())
+}
+
 /// The instructions that compute a number from other values alone.
 fn computations(module: &Module) -> impl Iterator<Item = InstRef> {
     let insts = module.functions().iter().flat_map(|&function| module.body(function));
@@ -129,7 +173,11 @@ fn with_intrinsics(mut module: Module, sites: &[InstRef]) -> Option<String> {
         let end = body + text[body..].find("\n}")? + "\n}".len();
         text.replace_range(start..end, &format!("{qualifier} {};", &text[start..body]));
     }
-    Some(text.replacen('\n', "\n#extension GL_EXT_spirv_intrinsics : require\n", 1))
+    Some(with_extension(&text, "GL_EXT_spirv_intrinsics"))
+}
+
+fn with_extension(text: &str, name: &str) -> String {
+    text.replacen('\n', &format!("\n#extension {name} : require\n"), 1)
 }
 
 fn fails(

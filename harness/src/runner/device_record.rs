@@ -36,6 +36,9 @@ pub struct DeviceRecord {
     /// The target file that named it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub target: Option<String>,
+    /// The compiler's name in that file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target_name: Option<String>,
     #[serde(default, skip_serializing_if = "Environment::is_empty")]
     pub env: Environment,
     /// The driver's manifest, if that named it.
@@ -68,6 +71,7 @@ impl DeviceRecord {
             driver: info.driver.clone(),
             vulkan: format!("{major}.{minor}.{patch}"),
             target: setup.file.clone(),
+            target_name: setup.name.clone(),
             env: inherited.chain(setup.env.clone()).collect(),
             icd: setup.icd(),
             launcher: setup.launcher.clone(),
@@ -81,12 +85,14 @@ impl DeviceRecord {
 
     /// `guilty_via` is the `--via` command, if the fault is in that.
     pub fn id(&self, guilty_via: Option<&CommandLine>) -> TargetId {
-        if let Some(line) = guilty_via.or(self.compiler.as_ref()) {
-            return TargetId { compiler: line.compiler_name(), build: None };
-        }
+        let command = guilty_via.or(self.compiler.as_ref());
+        let given = self.target_name.clone().filter(|_| guilty_via.is_none());
         // What follows in brackets may be a version, as in `llvmpipe (LLVM 15.0.6, 256 bits)`.
-        let compiler = self.name.split(" (").next().unwrap_or_default().trim().to_owned();
-        TargetId { compiler, build: Some(self.driver.clone()) }
+        let device = self.name.split(" (").next().unwrap_or_default().trim();
+        TargetId {
+            compiler: given.or(command.map(CommandLine::compiler_name)).unwrap_or(device.into()),
+            build: command.is_none().then(|| self.driver.clone()),
+        }
     }
 }
 

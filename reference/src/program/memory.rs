@@ -1,9 +1,10 @@
 //! Decodes the instructions that make and use pointers.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use spirv::{Decoration, GlslStd450Op, MemoryAccess, MemorySemantics, StorageClass};
-use spvfuzz_ir::{Id, Inst, Op};
+use spvfuzz_ir::{Id, Inst, Module, Op, Use};
 
 use super::pointer::{Chain, Index};
 use super::types::{Form, Layout, Type};
@@ -277,12 +278,7 @@ impl Builder<'_, '_> {
     ) -> Result<Slot, Refusal> {
         let module = self.program.module;
         let Index { slot: index, width, .. } = self.index(id, 0, None)?;
-        // The decoration counts on the pointer or on what is made from it, and not on the index.
-        let users = module.uses(result).iter().filter_map(|&user| module[user].result);
-        let mut marked = [result].into_iter().chain(users);
-        if !self.program.template[index].is_exact()
-            && !marked.any(|id| module.has_decoration(id, Decoration::NonUniform))
-        {
+        if !self.program.template[index].is_exact() && !is_used_as_non_uniform(module, result) {
             place.uniform.push(index);
         }
         let to = self.program.temporary(2)?.start;
@@ -384,4 +380,37 @@ impl Builder<'_, '_> {
         self.load(source, value, inst.literal(second).map_or(first, |_| Access::of(inst, second)))?;
         self.store(target, value, first)
     }
+}
+
+/// Whether each instruction that accesses this descriptor has `NonUniform` on its own operand. On the
+/// index, or on a pointer that the operand was made from, it does not count (VUID 10148 and 10149).
+fn is_used_as_non_uniform(module: &Module, descriptor: Id) -> bool {
+    let (mut pending, mut seen) = (vec![descriptor], BTreeSet::new());
+    while let Some(id) = pending.pop() {
+        let is_handle =
+            module.pointee(id).is_some_and(|own| own.0 == StorageClass::UniformConstant);
+        let uses = if seen.insert(id) { module.operand_uses(id) } else { Vec::new() };
+        for Use { inst, operand } in uses {
+            let user = &module[inst];
+            match user.op {
+                Op::AccessChain
+                | Op::InBoundsAccessChain
+                | Op::PtrAccessChain
+                | Op::CopyObject
+                | Op::Phi
+                | Op::Select
+                | Op::SampledImage
+                | Op::Image
+                | Op::ImageTexelPointer => pending.extend(user.result),
+                Op::Load if is_handle => pending.extend(user.result),
+                Op::FunctionCall => pending.extend(
+                    user.id(0).and_then(|callee| module.function(callee).params().get(operand - 1)),
+                ),
+                _ if module.is_non_semantic(user) => {}
+                _ if !module.has_decoration(id, Decoration::NonUniform) => return false,
+                _ => {}
+            }
+        }
+    }
+    true
 }

@@ -4,7 +4,7 @@
 use spvfuzz_harness::runner::editable::{EditableCase, buffer_variable, runtime_array};
 use spvfuzz_ir::spirv::{Decoration, StorageClass};
 use spvfuzz_ir::{
-    Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind, Version, string_operands,
+    Editor, Id, Inst, InstRef, Module, Op, Section, Type, TypeKind, Use, Version, string_operands,
 };
 use spvfuzz_job::{DataType, DescriptorKind, ScalarType};
 
@@ -24,6 +24,29 @@ pub fn flattening(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
     let groups = (all.len() > 1).then(|| all.clone()).into_iter().chain(single.map(|&it| vec![it]));
     let ways = groups.flat_map(|group| [(group.clone(), false), (group, true)]);
     ways.map(|(group, keeps)| Change::new(move |it| flatten(it, &group, keeps))).collect()
+}
+
+/// Sends a store to the start of an array of buffers, which cannot be merged with its block.
+pub fn sharing(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
+    let module = &editable.module;
+    let globals = module.section_insts(Section::Globals).filter_map(|inst| inst.result);
+    let arrays =
+        globals.filter(|&id| module.is_global_variable(id) && module.is_descriptor_array(id));
+    let redirect = |array, store| {
+        Change::edit(store, move |edit| {
+            let (class, whole) = edit.pointee(array)?;
+            let ty = edit.type_of(edit[store].id(1)?)?;
+            let mut firsts = std::iter::successors(Some(whole), |&outer| edit.part_type(outer, 0));
+            let depth = firsts.position(|part| part == ty)?;
+            let (pointer_type, zero) = (edit.pointer_type(class, ty), integer(edit, 0));
+            let path = std::iter::once(array).chain(std::iter::repeat_n(zero, depth));
+            let pointer = edit.value(store, Op::AccessChain, pointer_type, path);
+            edit.set_operand(Use { inst: store, operand: 0 }, pointer);
+            Some(())
+        })
+    };
+    let stores = || backwards(module).filter(|&inst| module[inst].op == Op::Store);
+    arrays.flat_map(|array| stores().map(move |store| redirect(array, store))).collect()
 }
 
 /// A scalar, vector or matrix of an old block, or an array of them that one index picks from.
@@ -188,7 +211,7 @@ fn declare(
             edit.decorate_member(block, index, Decoration::ColMajor, &[]);
             edit.decorate_member(block, index, Decoration::MatrixStride, &[stride]);
         }
-        let Some(name) = &member.name else { continue };
+        let Some(name) = member.name.as_ref().filter(|own| *own != name) else { continue };
         let mut naming = Inst::new(Op::MemberName, [block]).with_literals([index]);
         naming.operands.extend(string_operands(name));
         edit.add_to_section(Section::Names, naming);

@@ -2,12 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use spvfuzz_ir::spirv::{
-    BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess, StorageClass,
-};
+use spvfuzz_ir::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, MemoryAccess};
 use spvfuzz_ir::{Editor, Id, Inst, InstRef, Module, Op, Operand, Section, TypeKind, Use};
 
 use super::candidate::{Change, Context, hint_operand};
+use super::capabilities;
 use super::values::remove;
 
 /// `DebugLine` in NonSemantic.Shader.DebugInfo.100.
@@ -129,7 +128,7 @@ fn is_optional(module: &Module, inst: &Inst) -> bool {
         Op::Capability => inst
             .literal(0)
             .and_then(Capability::from_u32)
-            .is_some_and(|it| it != Capability::Shader && !may_be_needed_unchecked(module, it)),
+            .is_some_and(|it| it != Capability::Shader && !capabilities::may_be_needed(module, it)),
         Op::ExecutionMode => !matches!(
             inst.literal(1).and_then(ExecutionMode::from_u32),
             None | Some(ExecutionMode::LocalSize | ExecutionMode::OriginUpperLeft)
@@ -160,54 +159,6 @@ fn is_optional_decoration(inst: &Inst, index: usize) -> bool {
                     | UserTypeGOOGLE
             )
         ),
-    }
-}
-
-/// The validator does not check every use of images, descriptor arrays, variable pointers, narrow
-/// types in buffers, and the operands of dot products.
-fn may_be_needed_unchecked(module: &Module, capability: Capability) -> bool {
-    let name = format!("{capability:?}");
-    let mut insts = module.all_insts().map(|inst| &module[inst]);
-    if name.starts_with("VariablePointers") {
-        let makes_pointer = |inst: &Inst| {
-            !matches!(inst.op, Op::Variable | Op::AccessChain | Op::InBoundsAccessChain)
-                && inst
-                    .ty
-                    .is_some_and(|ty| matches!(module.type_kind(ty), TypeKind::Pointer { .. }))
-        };
-        insts.any(makes_pointer)
-    } else if name.starts_with("DotProduct") {
-        insts.any(|inst| (Op::SDot as u32..=Op::SUDotAccSat as u32).contains(&(inst.op as u32)))
-    } else if let Some(width) =
-        [8, 16].into_iter().find(|width| name.contains(&format!("{width}BitAccess")))
-    {
-        let is_narrow = |ty: Id| {
-            is_made_of(
-                module,
-                ty,
-                &|part| matches!(module.lane_kind(part), TypeKind::Int { width: own, .. } | TypeKind::Float { width: own } if own == width),
-            )
-        };
-        let is_buffer = |class| {
-            matches!(
-                class,
-                StorageClass::StorageBuffer
-                    | StorageClass::Uniform
-                    | StorageClass::PhysicalStorageBuffer
-            )
-        };
-        insts
-            .filter_map(|inst| module.pointee(inst.result?))
-            .any(|(class, ty)| is_buffer(class) && is_narrow(ty))
-    } else if name.contains("Indexing") {
-        let is_for_buffers = name.contains("Buffer") && !name.contains("Texel");
-        insts.filter_map(|inst| inst.result).any(|id| {
-            let class = module.pointee(id).map(|own| own.0);
-            module.is_descriptor_array(id)
-                && is_for_buffers != (class == Some(StorageClass::UniformConstant))
-        })
-    } else {
-        name.contains("Image") && insts.any(|inst| inst.op == Op::TypeImage)
     }
 }
 

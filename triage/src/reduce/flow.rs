@@ -126,6 +126,29 @@ pub fn loops_to_selections(context: &Context<'_>) -> Vec<Change> {
     headers.map(|header| reshape(module, header, convert)).collect()
 }
 
+/// Makes a loop of two blocks one, by moving the second block's code before the test.
+pub fn latches(context: &Context<'_>) -> Vec<Change> {
+    let module = &context.editable.module;
+    let hoist = |edit: &mut Editor<'_>, latch| {
+        let (header, back) = (edit.header_of_continue(latch)?, edit.terminator(latch));
+        let fits = header != latch
+            && edit.predecessors(latch) == [header]
+            && edit[back].op == Op::Branch
+            && edit[back].id(0) == Some(header)
+            && edit.phis(latch).next().is_none();
+        fits.then_some(())?;
+        let end = edit.block_end(header);
+        for inst in edit.block(latch).insts().to_vec().into_iter().filter(|&inst| inst != back) {
+            edit.move_inst(inst, At::Before(end));
+        }
+        edit.replace_uses(latch, header);
+        edit.remove_block(latch);
+        Some(())
+    };
+    let latches = blocks(module).filter(|&label| module.header_of_continue(label).is_some());
+    latches.map(|latch| reshape(module, latch, hoist)).collect()
+}
+
 /// Gives the merge block and the continue target that the loop had.
 fn cut_back_edge(edit: &mut Editor<'_>, header: Id) -> Option<(Id, Id)> {
     let merge = edit.merge_inst(header).filter(|_| edit.is_loop_header(header))?;

@@ -13,6 +13,7 @@
 mod buffers;
 mod calls;
 mod candidate;
+mod capabilities;
 mod dead_code;
 mod declarations;
 mod flow;
@@ -94,12 +95,14 @@ const PASSES: [Pass; 28] = [
     (job::contents, Style::Safe),
 ];
 
-const SIMPLIFYING_PASSES: [Pass; 10] = [
+const SIMPLIFYING_PASSES: [Pass; 12] = [
     (values::stores_alone, Style::Single),
     (values::invocation_ids, Style::Single),
     (flow::loops_to_selections, Style::Single),
+    (flow::latches, Style::Single),
     (values::conditions, Style::Single),
     (buffers::flattening, Style::Single),
+    (buffers::sharing, Style::Single),
     (types::composites, Style::Single),
     (types::scalars, Style::Single),
     (values::any_neighbours, Style::Single),
