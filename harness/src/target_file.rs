@@ -135,6 +135,17 @@ mod tests {
     use super::*;
 
     #[test]
+    fn every_shipped_file_can_be_read() {
+        let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../targets");
+        let paths = folder.read_dir().unwrap().map(|own| own.unwrap().path().display().to_string());
+        let paths = Vec::from_iter(paths.filter(|path| has_extension(path, "toml")));
+        assert!(!paths.is_empty());
+        for path in paths {
+            read(&path).with_context(|| path.clone()).unwrap();
+        }
+    }
+
+    #[test]
     fn only_paths_are_made_absolute() {
         let folder = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(folder.path().join("shaders/old")).unwrap();

@@ -49,6 +49,10 @@ pub struct Part {
 }
 
 impl Part {
+    pub fn whole(ty: Id) -> Self {
+        Self { ty, offset: 0, matrix: None }
+    }
+
     /// The distance between its elements, columns or components. `None` for any other type.
     pub fn stride(self, module: &Module) -> Option<usize> {
         match (module.type_kind(self.ty), self.matrix) {

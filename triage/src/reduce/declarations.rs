@@ -168,7 +168,7 @@ pub fn simplify(module: &Module, handle: InstRef) -> Option<Change> {
     let is_aggregate = matches!(module.value_kind(id), TypeKind::Array { .. } | TypeKind::Struct);
     let op = match inst.op {
         Op::TypeStruct => {
-            return Some(Change::edit(handle, move |it| drop_members(it, handle, id)));
+            return Some(Change::edit(handle, move |it| drop_members(it, id)));
         }
         Op::ConstantNull if !is_aggregate => return spell_out_zero(module, handle),
         Op::SpecConstant => Op::Constant,
@@ -261,13 +261,18 @@ fn member_choices(module: &Module, ty: Id) -> Option<Vec<(Use, u32)>> {
 }
 
 /// Drops the members that no access chain names. The others keep their offsets.
-fn drop_members(edit: &mut Editor<'_>, handle: InstRef, ty: Id) -> Option<()> {
-    let choices = member_choices(edit, ty)?;
-    let kept = Vec::from_iter(BTreeSet::from_iter(choices.iter().map(|&(_, member)| member)));
-    let new_index = |old: u32| kept.binary_search(&old).ok().map(|new| new as u32);
-    if kept.is_empty() || Some(kept.len() as u32) == edit.part_count(ty) {
+fn drop_members(edit: &mut Editor<'_>, ty: Id) -> Option<()> {
+    let named = BTreeSet::from_iter(member_choices(edit, ty)?.into_iter().map(|own| own.1));
+    if named.is_empty() || Some(named.len() as u32) == edit.part_count(ty) {
         return None;
     }
+    rearrange_members(edit, ty, &Vec::from_iter(named))
+}
+
+/// Leaves a struct with these of its members, in this order.
+pub fn rearrange_members(edit: &mut Editor<'_>, ty: Id, kept: &[u32]) -> Option<()> {
+    let (handle, choices) = (edit.def_ref(ty)?, member_choices(edit, ty)?);
+    let new_index = |old: u32| kept.iter().position(|&own| own == old).map(|new| new as u32);
     for (usage, old) in choices {
         let index_type = edit.type_of(edit[usage.inst].id(usage.operand)?)?;
         let index = edit.constant_of(index_type, &[new_index(old)?.into()]);

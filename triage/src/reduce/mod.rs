@@ -32,7 +32,7 @@ mod variables;
 use std::rc::Rc;
 
 use candidate::{Candidate, Change, Context};
-pub use declarations::drop_hints;
+pub use declarations::{drop_hints, rearrange_members};
 pub use longer::with_longer_loops;
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_ir::{InstRef, Module, Op};

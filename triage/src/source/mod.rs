@@ -1,11 +1,11 @@
 //! The reduced shader as GLSL, in a form that still fails if there is one.
 
+mod padding;
+
 use spvfuzz_harness::runner::editable::EditableCase;
 use spvfuzz_harness::runner::{Case, Halt, Oracle, Runner};
 use spvfuzz_ir::spirv::Decoration;
-use spvfuzz_ir::{
-    At, Editor, Effect, Inst, InstRef, Module, Op, Operand, Section, Use, string_operands,
-};
+use spvfuzz_ir::{At, Editor, Effect, Inst, InstRef, Module, Op, Section, Use, string_operands};
 use spvfuzz_job::tools;
 
 use crate::cause::opcodes;
@@ -28,15 +28,18 @@ pub struct Glsl {
 /// `None` if SPIRV-Cross is missing or refuses the shader.
 pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Option<Glsl>, Halt> {
     let mut plain = None;
-    let forms =
-        [Some(case.words().to_vec()), unfoldable(case.words()), with_all_blocks(case.words())];
+    let mut module = Module::from_words(case.words())?;
+    if tools::decompile(case.words(), &[]).is_err() {
+        padding::pad_structs(&mut module);
+    }
+    let words = module.to_words();
+    let forms = [Some(words.clone()), unfoldable(module.clone()), with_full_cases(module.clone())];
     let whole = forms.into_iter().flatten();
-    let module = Module::from_words(case.words())?;
     let sites = Vec::from_iter(computations(&module).take(MAX_INTRINSICS));
     let choices = sites.chunks(1).chain((sites.len() > 1).then_some(&sites[..]));
     let texts = (whole.map(|words| tools::decompile(&words, &[]).ok()))
         // A variable for each value keeps the order of the instructions.
-        .chain(std::iter::once_with(|| tools::decompile(case.words(), &["--force-temporary"]).ok()))
+        .chain(std::iter::once_with(|| tools::decompile(&words, &["--force-temporary"]).ok()))
         .chain(choices.map(|sites| with_intrinsics(module.clone(), sites)));
     for mut text in texts.flatten() {
         // SPIRV-Cross asks for it only if the shader has a capability that it could do without.
@@ -55,8 +58,7 @@ pub fn glsl(case: &Case, recheck: &Recheck, runner: &mut Runner) -> Result<Optio
 /// glslang folds constant expressions, so the compiler under test would never see them. This gives
 /// each such expression one operand from a variable, or from a specialization constant if that is
 /// what it computes. `None` if there is none.
-fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
-    let mut module = Module::from_words(words).ok()?;
+fn unfoldable(mut module: Module) -> Option<Vec<u32>> {
     let foldable = |inst: InstRef| {
         let own = &module[inst];
         let first = usize::from(own.op == Op::ExtInst);
@@ -95,36 +97,22 @@ fn unfoldable(words: &[u32]) -> Option<Vec<u32>> {
     Some(module.to_words())
 }
 
-/// SPIRV-Cross writes a switch with no case as a loop, and glslang joins an empty case to the next.
-/// This gives each such switch a case, and each empty case a statement. `None` if there is no switch.
-fn with_all_blocks(words: &[u32]) -> Option<Vec<u32>> {
-    let mut module = Module::from_words(words).ok()?;
-    let switches = Vec::from_iter(module.all_insts().filter(|&inst| module[inst].op == Op::Switch));
-    switches.first()?;
-    let mut edit = Editor::new(&mut module);
-    for switch in switches {
-        let (function, header) = (edit.function_of(switch)?, edit.block_of(switch)?);
-        let (selector, merge) = (edit[switch].id(0)?, edit[edit.merge_inst(header)?].id(0)?);
-        let (ty, cases) = (edit.type_of(selector)?, Vec::from_iter(edit[switch].targets()));
-        if let [_] = cases[..] {
-            let case = edit.add_block_before(merge);
-            edit.statement(At::EndOf(case), Op::Branch, [merge]);
-            edit.add_phi_inputs(merge, case, |edit, phi| {
-                edit.placeholder(edit[phi].ty.unwrap_or(ty))
-            });
-            // The new case must not be taken.
-            let zero = edit.u32(0);
-            edit.modify(switch, |own| {
-                own.operands[0] = zero.into();
-                own.operands.extend([Operand::Literal(1), case.into()]);
-            });
-        }
-        for case in cases.into_iter().filter(|&case| case != merge) {
-            if let &[branch] = edit.block(case).insts() {
-                let variable = edit.add_local_variable(function, ty, None);
-                edit.statement(branch, Op::Store, [variable, selector]);
+/// glslang joins an empty case to the next, so this gives each a statement. `None` if there is none.
+fn with_full_cases(mut module: Module) -> Option<Vec<u32>> {
+    let mut sites = Vec::new();
+    for switch in module.all_insts().map(|inst| &module[inst]).filter(|own| own.op == Op::Switch) {
+        for case in switch.targets().filter(|&case| module.header_of_merge(case).is_none()) {
+            if let &[branch] = module.block(case).insts() {
+                sites.push((branch, switch.id(0)?));
             }
         }
+    }
+    sites.first()?;
+    let mut edit = Editor::new(&mut module);
+    for (branch, selector) in sites {
+        let (function, ty) = (edit.function_of(branch)?, edit.type_of(selector)?);
+        let variable = edit.add_local_variable(function, ty, None);
+        edit.statement(branch, Op::Store, [variable, selector]);
     }
     Some(module.to_words())
 }
@@ -206,6 +194,22 @@ mod tests {
     use spvfuzz_job::Stage;
 
     use super::*;
+
+    #[test]
+    fn a_case_that_only_falls_through_stays_apart_from_the_next() {
+        let compile = |text: &str| tools::compile_glsl(text, Stage::Compute, None).unwrap();
+        let targets = |words: &[u32]| {
+            let module =
+                Module::from_words(&compile(&tools::decompile(words, &[]).unwrap())).unwrap();
+            let switch = module.all_insts().find(|&inst| module[inst].op == Op::Switch).unwrap();
+            std::collections::BTreeSet::from_iter(module[switch].targets()).len()
+        };
+        let glsl = "#version 450\nlayout(binding = 0) buffer B { uint n; };
+            void main() { switch (n) { default: 0; case 1u: n = 3u; } }";
+        let words = compile(glsl);
+        let full = with_full_cases(Module::from_words(&words).unwrap()).unwrap();
+        assert_eq!([targets(&words), targets(&full)], [1, 2]);
+    }
 
     #[test]
     fn intrinsics_keep_a_signed_operation_on_an_unsigned_type() {
