@@ -2,7 +2,7 @@
 
 use spvfuzz_job::{Filter, InputSet};
 
-use crate::{buffer_named, compute, parse, passes};
+use crate::{LAVAPIPE, buffer_named, compute, lock, parse, passes};
 
 #[test]
 fn texels_are_ordered_by_level_layer_and_position() {
@@ -148,4 +148,22 @@ fn one_buffer_passes_between_image_and_buffer_bindings() {
          RUN small 1 1 1
          EXPECT data IDX 0 EQ 21 11 20 1",
     ));
+}
+
+#[test]
+fn a_read_with_no_format_asks_no_more_of_the_device_in_its_script() {
+    let job = compute(
+        "int",
+        "#extension GL_EXT_shader_image_load_formatted : require
+        layout(binding = 1) uniform readonly iimage2D image;
+        void main() { o[0] = imageLoad(image, ivec2(0)).x; }",
+        "IMAGE image FORMAT R32_SINT DIM_2D WIDTH 1 HEIGHT 1 FILL 7",
+        "BIND BUFFER image AS storage_image DESCRIPTOR_SET 0 BINDING 1",
+        "7",
+    );
+    let script = spvfuzz_job::amber::write(&job).unwrap();
+    assert!(script.contains("shaderStorageImageReadWithoutFormat"), "{script}");
+    let again = spvfuzz_job::amber::parse(&script, "".as_ref()).unwrap();
+    let [first, second] = [job, again].map(|own| format!("{:?}", lock(&LAVAPIPE).run(&own)));
+    assert_eq!(first, second);
 }

@@ -224,7 +224,11 @@ fn check_requests(job: &Job, support: &Support) -> Checked {
     for name in &job.features {
         // AmberScript puts its own name for the feature struct before the member's.
         let member = name.rsplit('.').next().unwrap_or(name);
-        if !support.has(name) && !support.has(member) && !support.offers(member) {
+        // Our scripts name these for a capability, which a newer device allows format by format.
+        let is_by_format = member.starts_with("shaderStorageImage")
+            && member.ends_with("WithoutFormat")
+            && support.has_any("VK_VERSION_1_3 VK_KHR_format_feature_flags2");
+        if !support.has(name) && !support.has(member) && !support.offers(member) && !is_by_format {
             return Err(unsupported!("the feature {name} is not available"));
         }
     }
