@@ -69,12 +69,13 @@ fn what_the_time_leaves_is_saved_as_it_stands_and_resume_finishes_it() {
 #[test]
 fn hunting_goes_on_beside_triage_and_two_kills_lose_no_alarm() {
     let scratch = Scratch::new();
-    // Only the first module with the fault crashes. While `slow` exists, running it again stalls.
+    // Only the first module with the fault crashes, and `mkdir` lets only one of two threads be first.
+    // While `slow` exists, running that module again stalls.
     let again =
         "cmp -s \"$1\" first && { [ -e slow ] && touch stalled && sleep 600; kill -s ABRT $$; }";
     on_volatile(
         &scratch,
-        &format!("[ -e first ] || {{ cp \"$1\" first; kill -s ABRT $$; }}; {again}"),
+        &format!("mkdir claimed 2>/dev/null && {{ cp \"$1\" first; kill -s ABRT $$; }}; {again}"),
     );
     scratch.write("slow", "");
     let options = "--jobs 2 --timeout 5m --out out --resume";
