@@ -1,5 +1,5 @@
 //! The capabilities that a shader may need although the validator accepts it without them. A script
-//! asks for features by its capabilities, so it would be invalid on a device that only has those on.
+//! turns features on by its shaders' capabilities, so dropping one would leave an invalid reproducer.
 
 use spvfuzz_ir::spirv::{Capability, Dim, StorageClass};
 use spvfuzz_ir::{Id, Inst, Module, Op, TypeKind};
