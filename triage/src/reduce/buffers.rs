@@ -41,7 +41,10 @@ pub fn sharing(Context { editable, .. }: &Context<'_>) -> Vec<Change> {
             let (pointer_type, zero) = (edit.pointer_type(class, ty), integer(edit, 0));
             let path = std::iter::once(array).chain(std::iter::repeat_n(zero, depth));
             let pointer = edit.value(store, Op::AccessChain, pointer_type, path);
-            edit.set_operand(Use { inst: store, operand: 0 }, pointer);
+            // The validator does not see every store to a buffer that is only for reading.
+            if edit.is_writable(pointer) {
+                edit.set_operand(Use { inst: store, operand: 0 }, pointer);
+            }
             Some(())
         })
     };
